@@ -1,0 +1,13 @@
+#pragma weak annotate_command
+#pragma weak backtrace_command
+#pragma weak calls_command
+#pragma weak collect_command
+#pragma weak diff_command
+#pragma weak export_command
+#pragma weak info_command
+#pragma weak list_command
+#pragma weak record_command
+#pragma weak report_command
+#pragma weak stat_command
+#pragma weak sysroot_command
+#pragma weak top_command

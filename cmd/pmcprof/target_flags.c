@@ -1,0 +1,22 @@
+#include "pmcprof/target_flags.h"
+
+#include "perf/event.h"
+#include "target/target.h"
+
+#define FIELD(name) offsetof(struct target_options, name)
+
+const struct flag target_flags[] = {
+	{ 'p', "pid", "PID,...", flag_ids, FIELD(pids), "running processes" },
+	{ 't', "tid", "TID,...", flag_ids, FIELD(tids), "running threads" },
+	{ 'a', "all-cpus", NULL, flag_switch, FIELD(all_cpus), "the whole system" },
+	{ 'C', "cpu", "CPULIST", flag_ids, FIELD(cpus),
+	  "all that runs on these CPUs, as in 0,2-3" },
+	{ 0, "cgroup", "PATH", flag_text, FIELD(cgroup), "all that runs in a cgroup" },
+	{ 'd', "duration", "TIME", flag_duration, FIELD(duration_ns), "stop after this long" },
+	{ 0 },
+};
+
+struct error *flag_events(void *field, const char *text)
+{
+	return event_list_parse(field, text);
+}

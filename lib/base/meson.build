@@ -1,0 +1,13 @@
+recorder_sources += files(
+  'arena.c',
+  'array.c',
+  'buffer.c',
+  'error.c',
+  'file.c',
+  'json.c',
+  'names.c',
+  'parse.c',
+  'table.c',
+  'text.c',
+  'thread.c',
+)

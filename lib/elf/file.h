@@ -1,0 +1,40 @@
+/*
+ * An ELF file of any architecture, read through libelf. It is read and never mapped, so a file
+ * that is cut or replaced meanwhile gives failed reads, not SIGBUS. One thread uses it at a time.
+ */
+#pragma once
+
+#include <gelf.h>
+
+#include "base/error.h"
+#include "base/object_id.h"
+
+struct elf_file;
+
+/* Takes ownership of fd, also on failure. Reads headers only. */
+MUST_CHECK struct error *elf_file_open(int fd, struct elf_file **out);
+/* Copies the image. */
+MUST_CHECK struct error *elf_file_from_memory(const void *image, size_t size,
+					      struct elf_file **out);
+void elf_file_destroy(struct elf_file *file);
+DEFINE_AUTO(elf_file)
+
+Elf *elf_file_handle(const struct elf_file *file);
+const GElf_Ehdr *elf_file_header(const struct elf_file *file);
+
+/* The build id or, without one, a hash of the code, computed on first use. */
+const struct object_id *elf_file_id(struct elf_file *file);
+
+/* Converts between file offsets and link-time addresses; false outside the loaded segments. */
+bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address);
+bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset);
+/* Address minus offset in the first executable segment. */
+uint64_t elf_file_link_bias(const struct elf_file *file);
+
+/* The section of that name that has contents, or NULL. */
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
+/* A section's contents, decompressed, valid as long as file; NULL if they cannot be read. */
+const Elf_Data *elf_file_section_data(struct elf_file *file, Elf_Scn *section);
+
+/* Copies bytes at a file offset; false unless all of them are there. */
+bool elf_file_read(const struct elf_file *file, uint64_t offset, void *bytes, size_t size);

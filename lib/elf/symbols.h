@@ -1,0 +1,24 @@
+/* The functions in a file's symbol tables, and its PLT stubs as NAME@plt. */
+#pragma once
+
+#include "elf/file.h"
+
+struct elf_symbol {
+	uint64_t address; /* link-time */
+	uint64_t size;
+	const char *name; /* mangled; valid as long as the table and its file */
+};
+
+struct elf_symbols;
+
+/* A stripped file gives a table with little or nothing in it. file must outlive the table. */
+MUST_CHECK struct error *elf_symbols_load(struct elf_file *file, struct elf_symbols **out);
+void elf_symbols_destroy(struct elf_symbols *symbols);
+DEFINE_AUTO(elf_symbols)
+
+/* The function that holds address. False between functions: a neighbour's name is a guess. */
+bool elf_symbols_find(const struct elf_symbols *symbols, uint64_t address, struct elf_symbol *out);
+
+/* Every function in order of address, aliases included. */
+size_t elf_symbols_count(const struct elf_symbols *symbols);
+struct elf_symbol elf_symbols_at(const struct elf_symbols *symbols, size_t index);

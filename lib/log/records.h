@@ -1,0 +1,164 @@
+/* What a log holds. pmcprof-log(5) describes how it is laid out in bytes. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/object_id.h"
+
+#define LOG_DEFAULT_PATH "profile.pmc"
+#define LOG_KERNEL_PATH "[kernel.kallsyms]"
+#define LOG_OFF_CPU_EVENT "off-cpu"
+#define LOG_NO_CPU UINT32_MAX
+
+enum {
+	LOG_FORMAT_VERSION = 1,
+	LOG_MOST_EVENTS = 256,
+	LOG_MOST_CPUS = 8192,
+	LOG_LONGEST_NAME = 8191,  /* bytes; the writer cuts a longer one */
+	LOG_DEEPEST_STACK = 8192, /* frames; a deeper stack keeps its innermost ones */
+};
+
+enum log_unit {
+	LOG_UNIT_EVENTS,
+	LOG_UNIT_NANOSECONDS,
+};
+
+/* An event as it was really opened. */
+struct log_event {
+	const char *name;
+	enum log_unit unit; /* of its samples' periods */
+	/*
+	 * Its own index, or that of the event whose samples read it. Each such reading is a sample
+	 * of its own right after the leader's, with the same time and stack, and the counter's
+	 * change as its period.
+	 */
+	uint32_t leader;
+	uint32_t type;
+	uint64_t config[3];
+	uint64_t frequency_hz; /* 0 if it was sampled by period */
+	uint64_t period;
+	bool excludes_user;
+	bool excludes_kernel;
+	uint8_t precision;
+};
+
+struct log_header {
+	const char *host;
+	const char *kernel;
+	const char *arch;    /* as uname -m gives it */
+	const char *command; /* the target, in words */
+	const char *unwind;  /* "auto", "fp" or "none" */
+	uint64_t start_unix_ns;
+	const struct log_event *events;
+	size_t event_count;
+};
+
+/* The kind says what a frame's offset counts from. */
+enum log_object_kind {
+	LOG_OBJECT_FILE,    /* the start of the file */
+	LOG_OBJECT_VDSO,    /* the start of its image */
+	LOG_OBJECT_KERNEL,  /* the symbol `anchor`, modulo 2^64; address 0 if that is "" */
+	LOG_OBJECT_MODULE,  /* the module's load address */
+	LOG_OBJECT_JIT,	    /* address 0; code in no ELF file, one object for each process */
+	LOG_OBJECT_UNKNOWN, /* address 0; no mapping held the address */
+	LOG_OBJECT_KINDS,
+};
+
+struct log_object {
+	enum log_object_kind kind;
+	const char *path; /* as the process saw it; in brackets if it is no file */
+	struct object_id id;
+	uint64_t link_bias; /* offset + link_bias is the link-time address of code; 0 if unknown */
+	const char *anchor; /* for the kernel; otherwise "" */
+	uint32_t pid;	    /* for JIT code, the PID in its perf-PID.map; otherwise 0 */
+};
+
+/* A thread that is renamed or that runs exec is defined again. */
+struct log_thread {
+	uint32_t pid;
+	uint32_t tid;
+	const char *name;
+	const char *process_name;
+};
+
+/* A function that the recorder could see, by its mangled name. */
+struct log_symbol {
+	uint32_t object;
+	uint64_t offset;
+	uint64_t size;
+	const char *name;
+};
+
+enum {
+	LOG_FRAME_RETURN = 1, /* a return address: the call is at offset - 1 */
+	LOG_FRAME_GUESS = 2,  /* found by scanning the stack */
+};
+
+struct log_frame {
+	uint64_t offset;
+	uint32_t object;
+	uint32_t flags;
+};
+
+/* Why the walk of a stack ended. */
+enum log_stack_end {
+	LOG_STACK_WHOLE,	 /* at the true root */
+	LOG_STACK_GUESSED,	 /* at a root, but through guessed frames */
+	LOG_STACK_CUT,		 /* at the end of the copy, or at LOG_DEEPEST_STACK */
+	LOG_STACK_NO_RULE,	 /* at a frame that nothing describes */
+	LOG_STACK_FRAME_POINTER, /* where the kernel's walk of frame pointers did */
+	LOG_STACK_NOT_WALKED,	 /* at the sampled address */
+	LOG_STACK_ENDS,
+};
+
+/*
+ * A stack is the id of its innermost node; a node's parent is its caller, and has a lower id.
+ * Ids below LOG_FIRST_NODE have no frame: they are the roots, and each is a log_stack_end.
+ */
+enum {
+	LOG_FIRST_NODE = LOG_STACK_ENDS
+};
+
+struct log_node {
+	uint32_t parent;
+	uint32_t frame;
+};
+
+struct log_sample {
+	uint64_t time_ns; /* since the start, to the microsecond; nearly in order */
+	uint64_t period;  /* the events or nanoseconds that it stands for */
+	uint32_t event;
+	uint32_t thread;
+	uint32_t cpu;	/* or LOG_NO_CPU */
+	uint32_t stack; /* has at least one frame */
+};
+
+enum log_count_cause {
+	LOG_COUNT_READ,
+	LOG_COUNT_EXIT,
+	LOG_COUNT_SWITCH,
+};
+
+/* The reading of a counter that is not sampled. It is no part of a profile. */
+struct log_count {
+	const char *event;
+	enum log_count_cause cause;
+	uint32_t pid;
+	uint32_t cpu; /* or LOG_NO_CPU */
+	uint64_t time_ns;
+	uint64_t value;
+};
+
+/* Running totals since the start of the recording. */
+struct log_totals {
+	uint64_t time_ns;
+	uint64_t samples;      /* written to the log */
+	uint64_t lost;	       /* samples that found the kernel's ring, or the recorder, full */
+	uint64_t dropped;      /* samples that found the sink's backlog full */
+	uint64_t throttled;    /* times that the kernel paused an event for sampling too fast */
+	uint64_t lost_records; /* of mappings and threads: names after them may be missing */
+	uint64_t joined;       /* stacks deeper than the copy, completed from a recent one */
+};
+
+/* A word for each log_stack_end, and NULL. */
+extern const char *const log_stack_end_names[LOG_STACK_ENDS + 1];

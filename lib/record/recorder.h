@@ -1,0 +1,68 @@
+/* Samples targets and writes a log. */
+#pragma once
+
+#include "log/records.h"
+#include "perf/event.h"
+#include "target/target.h"
+
+enum unwind_mode {
+	UNWIND_AUTO,
+	UNWIND_FP,
+	UNWIND_NONE,
+};
+
+/* A word for each unwind_mode, and NULL. */
+extern const char *const unwind_mode_names[];
+
+/* How a list of events is sampled, and on what. */
+struct sampling {
+	const struct event_list *events; /* NULL or empty: cycles, or cpu-clock without a PMU */
+	struct target *target;
+	uint64_t frequency_hz; /* with neither this nor a period, the default frequency */
+	uint64_t period;
+	enum unwind_mode unwind;
+	bool leaves_out_children;	   /* child processes; threads are always followed */
+	bool leaves_out_user_under_kernel; /* a sample in the kernel gets no user frames */
+	bool records_off_cpu;
+};
+
+struct record_options {
+	const struct sampling *samplings;
+	size_t sampling_count;
+	const char *sink;
+	uint64_t stack_bytes; /* copied with each sample; 0: as much as the rings allow */
+	uint64_t ring_bytes;  /* for each CPU; 0: fitted to the rate and to what may be locked */
+	uint64_t segment_ns;  /* 0: the default */
+	FILE *messages;
+};
+
+struct record_summary {
+	struct log_totals totals;
+	uint64_t stack_ends[LOG_STACK_ENDS];
+	uint64_t unsent_samples;
+	uint64_t size_bytes;
+};
+
+struct recorder;
+
+/* Opens the events, and then the sink. Nothing is sampled yet. options must outlive it. */
+MUST_CHECK struct error *recorder_create(const struct record_options *options,
+					 struct recorder **out);
+void recorder_destroy(struct recorder *recorder);
+DEFINE_AUTO(recorder)
+
+/* Starts sampling, on threads of its own. Call target_start after it. */
+MUST_CHECK struct error *recorder_start(struct recorder *recorder);
+/* Readable once recording has failed: go on to recorder_finish, which says why. */
+int recorder_failure_fd(const struct recorder *recorder);
+/* Adds a counter's reading to the log, with the time of the call. */
+MUST_CHECK struct error *recorder_add_count(struct recorder *recorder,
+					    const struct log_count *count);
+/* Stops sampling, drains the rings and ends the log. Fills summary on failure too. */
+MUST_CHECK struct error *recorder_finish(struct recorder *recorder, struct record_summary *summary);
+
+/* recorder_start, target_start, a wait until the target is over, and recorder_finish. */
+MUST_CHECK struct error *recorder_run(struct recorder *recorder, struct target *target,
+				      struct record_summary *summary);
+
+void record_summary_print(const struct record_summary *summary, const char *sink, FILE *stream);

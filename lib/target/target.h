@@ -1,0 +1,78 @@
+/* What is being measured, and for how long. Recording, counting and probing share it. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/parse.h"
+
+struct target_options {
+	char **command; /* ends with NULL */
+	struct id_list pids;
+	struct id_list tids;
+	struct id_list cpus;
+	bool all_cpus;
+	const char *cgroup;
+	uint64_t duration_ns;	  /* 0: no limit */
+	bool output_takes_stdout; /* the command's stdout then goes to stderr */
+};
+
+void target_options_release(struct target_options *options);
+bool target_options_are_set(const struct target_options *options);
+
+/* With -a, -C or --cgroup, a command only sets how long; with -p or -t too. */
+enum target_kind {
+	TARGET_COMMAND,
+	TARGET_PROCESSES,
+	TARGET_THREADS,
+	TARGET_CPUS,
+	TARGET_CGROUP,
+};
+
+struct target_thread {
+	uint32_t pid;
+	uint32_t tid;
+	char name[16];
+};
+
+struct target_threads {
+	ARRAY_MEMBERS(struct target_thread);
+};
+
+struct target;
+
+/*
+ * Checks options, which must outlive the target. A command is found, forked and held before its
+ * exec. SIGINT, SIGTERM and SIGHUP are blocked from here on and end the measurement instead, and
+ * the descriptor limit is raised; the command gets the mask and the limit as they were.
+ */
+MUST_CHECK struct error *target_create(const struct target_options *options, struct target **out);
+/* A command that is still held never runs. */
+void target_destroy(struct target *target);
+DEFINE_AUTO(target)
+
+enum target_kind target_kind(const struct target *target);
+/* The target in words, for a log's header. */
+const char *target_description(const struct target *target);
+/* The chosen CPUs, or all that are online. */
+const struct id_list *target_cpus(const struct target *target);
+/* -1 unless the kind is TARGET_CGROUP. */
+int target_cgroup_fd(const struct target *target);
+/* Replaces threads with the target's living ones: for CPUs and cgroups, all in the system. */
+MUST_CHECK struct error *target_list_threads(const struct target *target,
+					     struct target_threads *threads);
+
+/* Lets the command run and starts the clock. Fails if the exec does. */
+MUST_CHECK struct error *target_start(struct target *target);
+/* Readable when target_is_over may have changed. */
+int target_fd(const struct target *target);
+/* The target has ended, the time is up or a signal came. Never blocks. */
+bool target_is_over(struct target *target);
+/* Makes target_is_over true. Safe from any thread. */
+void target_stop(struct target *target);
+
+/*
+ * Waits for the command and returns its status, 128 + N for signal N; 0 without a command. If
+ * the time ran out, a signal came or target_stop was called, the command is first asked to end;
+ * otherwise it runs to its own end.
+ */
+int target_finish(struct target *target);

@@ -1,0 +1,1 @@
+units += ['containers', 'parse', 'text']

@@ -1,0 +1,130 @@
+"""What the end-to-end tests share: the programs under test, workloads, and readers of output."""
+
+import atexit
+import collections
+import contextlib
+import functools
+import json
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("PMCPROF_BUILD", ROOT / "build")).resolve()
+PMCPROF = BUILD / "pmcprof"
+PMCSTAT = BUILD / "pmcstat"
+WORKLOADS = ROOT / "tests" / "workloads"
+SHARED = ROOT.parent / "shared"
+IS_SANITIZED = PMCPROF.exists() and b"__asan_init" in PMCPROF.read_bytes()
+AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+not_sanitized = pytest.mark.skipif(IS_SANITIZED, reason="runs with the plain build only")
+
+
+def needs(*programs):
+    missing = [name for name in programs if not shutil.which(name)]
+    return pytest.mark.skipif(bool(missing), reason=f"needs {', '.join(missing)}")
+
+
+def run(*command, status=0, **options):
+    """Runs a command to its end and checks its status, unless that is None."""
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 120, **options}
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    if options.setdefault("text", True):
+        options.setdefault("errors", "backslashreplace")
+    result = subprocess.run([str(word) for word in command], **options)
+    assert status in (None, result.returncode), f"status {result.returncode}: {result.stderr}"
+    return result
+
+
+def pmcprof(*arguments, **options):
+    return run(PMCPROF, *arguments, **options)
+
+
+@contextlib.contextmanager
+def running(*command, **options):
+    """A process that is killed, if need be, on leaving the block."""
+    options.setdefault("stdin", subprocess.DEVNULL)
+    with subprocess.Popen([str(word) for word in command], **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_until(condition, what, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"waited in vain for {what}"
+        time.sleep(0.02)
+    return result
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@functools.cache
+def scratch():
+    """A folder for the whole run, which every user can read."""
+    folder = Path(tempfile.mkdtemp(prefix="pmcprof-tests-"))
+    folder.chmod(0o755)
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+@functools.cache
+def workload(source, *flags, compiler="gcc"):
+    """Compiles tests/workloads/SOURCE, without frame pointers unless flags say otherwise."""
+    folder = Path(tempfile.mkdtemp(dir=scratch()))
+    folder.chmod(0o755)
+    program = folder / Path(source).stem
+    run(compiler, "-O2", "-g", "-D_GNU_SOURCE", "-fomit-frame-pointer", "-pthread",
+        WORKLOADS / source, *flags, "-o", program)
+    return program
+
+
+def record(log, *command, flags=(), **options):
+    """Samples a command with cpu-clock at 2 kHz, and returns the log's path."""
+    pmcprof("record", "-e", "cpu-clock", "-F", 2000, *flags, "-o", log, "--", *command, **options)
+    return log
+
+
+@functools.cache
+def shares_log():
+    """A recording of workloads/shares.c that tests may read but not change."""
+    return record(scratch() / "shares.pmc", workload("shares.c"), 1000)
+
+
+def info(log):
+    return json.loads(pmcprof("info", log, "--json").stdout)
+
+
+def flat(*arguments):
+    """The rows of `report --json` by name; of rows that share a name, the heaviest."""
+    rows = json.loads(pmcprof("report", *arguments, "--json").stdout)["rows"]
+    return {row["name"]: row for row in reversed(rows)}
+
+
+def parse_folded(text):
+    stacks = collections.Counter()
+    for line in text.splitlines():
+        frames, weight = line.rsplit(" ", 1)
+        stacks[tuple(frames.split(";"))] += int(weight)
+    return stacks
+
+
+def folded(*arguments):
+    """Samples by (thread, root, ..., leaf)."""
+    return parse_folded(
+        pmcprof("report", *arguments, "--format", "folded", "--weight", "samples").stdout)
