@@ -1,0 +1,11 @@
+/* `pmcprof record --ssh`: a recorder on another machine, and its log on this one. */
+#pragma once
+
+#include "source/source.h"
+
+/*
+ * Runs command, passes its log on to the SINK `sink_name`, and sets *status to its exit status.
+ * Ctrl-C and SIGTERM end the recording cleanly.
+ */
+MUST_CHECK struct error *remote_record(const struct recorder_command *command,
+				       const char *sink_name, FILE *messages, int *status);

@@ -1,0 +1,76 @@
+/* Where blocks come from: a log, a perf.data file, stdin, a listening socket or a recorder. */
+#pragma once
+
+#include "log/reader.h"
+
+enum source_kind {
+	SOURCE_FILE,	 /* a log or a perf.data file, which can be rewound */
+	SOURCE_PIPE,	 /* stdin or a FIFO */
+	SOURCE_LISTENER, /* HOST:PORT; it serves the first recording that connects */
+	SOURCE_RECORDER, /* from source_spawn */
+};
+
+struct source_options {
+	const char *name;      /* a path, "-" or HOST:PORT; NULL: LOG_DEFAULT_PATH */
+	const char *save_path; /* keeps a private copy of the log, and an old file as NAME.old */
+	const char *sysroot;   /* holds the files that unwind the stack copies of a perf.data file */
+	/*
+	 * For a live view. The end of a file is not the end of a log that is still being written,
+	 * a recorder that lost its link is awaited for ever, and signals are left to the caller.
+	 * Otherwise Ctrl-C ends a source that is no file, and what came can be reported.
+	 */
+	bool is_live;
+	/* News of the link, progress and a spawned recorder's stderr. Used only within calls. */
+	FILE *messages;
+};
+
+/* A `pmcprof record` to run. */
+struct recorder_command {
+	const char *host;	      /* [USER@]HOST, reached with ssh; NULL: this machine */
+	const char *program;	      /* NULL: "pmcprof" on a host, and this program here */
+	const char *const *arguments; /* those of record, without -o; ends with NULL */
+};
+
+struct source;
+
+/* Copies options. It does not wait for input, unless to open a FIFO. */
+MUST_CHECK struct error *source_open(const struct source_options *options, struct source **out);
+/*
+ * Runs a recorder, and returns when its first bytes have come: ssh has then asked for any
+ * password, and the terminal is free. options->name is not used.
+ */
+MUST_CHECK struct error *source_spawn(const struct source_options *options,
+				      const struct recorder_command *command, struct source **out);
+/* Ends a spawned recorder too. */
+void source_destroy(struct source *source);
+DEFINE_AUTO(source)
+
+enum {
+	SOURCE_NO_TIMEOUT = -1
+};
+
+/*
+ * Yields the next block, valid until the next call on source. Yields NULL once the source has
+ * ended, or if timeout_ms pass first. Input that is no log, or is empty, is an error.
+ */
+MUST_CHECK struct error *source_next(struct source *source, int timeout_ms,
+				     const struct log_block **out);
+/* source_next has yielded its last block. */
+bool source_has_ended(const struct source *source);
+/* After source_next has yielded NULL, it is worth another call when this is readable. */
+int source_fd(const struct source *source);
+
+/*
+ * Asks for the end. A spawned recorder stops and sends what it holds, and is given a few seconds
+ * for that: go on with source_next until the source has ended.
+ */
+void source_stop(struct source *source);
+/* Starts a SOURCE_FILE again, and its status with it. A copy gets no block twice. */
+MUST_CHECK struct error *source_rewind(struct source *source);
+
+enum source_kind source_kind(const struct source *source);
+/* For people: the path, "stdin", the address, or the recorder's host. Untrusted. */
+const char *source_name(const struct source *source);
+struct log_status source_status(const struct source *source);
+/* Of a spawned recorder, once the source has ended: its command's. Otherwise 0. */
+int source_exit_status(const struct source *source);
