@@ -1,0 +1,26 @@
+/* The flags that choose samples, shared by the commands that analyse a log. */
+#pragma once
+
+#include "cli/flags.h"
+#include "pmcprof/symbol_flags.h"
+#include "profile/load.h"
+
+/* Each fills a struct profile_options. Release its filter afterwards. */
+extern const struct flag profile_event_flags[];	 /* -e, which a TARGET's flags have too */
+extern const struct flag profile_id_flags[];	 /* -p, -t and -C: likewise */
+extern const struct flag profile_filter_flags[]; /* --process, --thread, --from, --to */
+extern const struct flag profile_weight_flags[]; /* --weight */
+
+/* All but --weight, and the symbol flags, for a struct profile_options at this offset. */
+/* clang-format off */
+#define PROFILE_FLAG_GROUPS(offset)                                                                \
+	{ profile_event_flags, (offset) },                                                         \
+	{ profile_id_flags, (offset) },                                                            \
+	{ profile_filter_flags, (offset) },                                                        \
+	{ symbol_flags, (offset) + offsetof(struct profile_options, symbols) }
+/* clang-format on */
+
+/* Makes the operands the sources, and sends messages to stderr. */
+void profile_flags_finish(struct profile_options *options, const struct operands *operands);
+
+flag_setter flag_grouping; /* enum grouping */

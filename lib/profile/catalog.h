@@ -1,0 +1,93 @@
+/*
+ * One numbering for the events, threads, objects, frames and stacks of any number of segments and
+ * logs. Equal things get equal ids, so it grows with what is distinct and not with time.
+ * Ids last as long as the catalog; pointers to its rows, until the next block is added.
+ */
+#pragma once
+
+#include "base/names.h"
+#include "log/reader.h"
+#include "symbol/symbolizer.h"
+
+struct catalog_recording {
+	uint64_t id;
+	struct log_header header; /* a lasting copy; its events are numbered as in the log */
+	struct log_totals totals; /* of its newest block */
+};
+
+struct catalog_thread {
+	const char *name; /* these two last, and equal ones are the same pointer */
+	const char *process_name;
+	uint32_t pid;
+	uint32_t tid;
+	uint32_t recording;
+	uint32_t namesake; /* the first thread that had this name */
+};
+
+/* As in a log: a parent has a lower id, and ids below LOG_FIRST_NODE are roots without a frame. */
+struct catalog_node {
+	uint32_t parent;
+	uint32_t frame;
+	uint16_t depth; /* frames from the root to here */
+	uint16_t end;	/* the enum log_stack_end at the root */
+};
+
+struct catalog {
+	struct symbolizer *symbolizer; /* it holds the objects */
+	/* Matched by name across logs. A name that one log has twice becomes NAME#2. */
+	ARRAY(struct log_event) events;
+	struct table recordings; /* struct catalog_recording */
+	struct table threads;	 /* struct catalog_thread */
+	struct table frames;	 /* struct log_frame, with the symbolizer's object */
+	struct table nodes;	 /* struct catalog_node */
+	struct table namesakes;
+	struct names names;
+	struct arena arena;
+};
+
+MUST_CHECK struct error *catalog_create(const struct symbolizer_options *options,
+					struct catalog **out);
+void catalog_destroy(struct catalog *catalog);
+DEFINE_AUTO(catalog)
+
+struct id_map {
+	ARRAY_MEMBERS(uint32_t);
+};
+
+/* One stream of blocks on its way into a catalog. All zeroes is a new one. */
+struct catalog_input {
+	/* Of the latest block, with the catalog's ids. The caller may change them. */
+	ARRAY(struct log_sample) samples;
+	uint32_t recording;
+	/* From the ids of the current segment to the catalog's. */
+	struct id_map events, objects, threads, frames, nodes;
+};
+
+void catalog_input_release(struct catalog_input *input);
+
+/* Takes each block of a stream in order. A stream that starts again adds nothing new. */
+MUST_CHECK struct error *catalog_add_block(struct catalog *catalog, struct catalog_input *input,
+					   const struct log_block *block);
+
+static inline const struct catalog_recording *catalog_recording(const struct catalog *catalog,
+								uint32_t id)
+{
+	return (const struct catalog_recording *)catalog->recordings.rows + id;
+}
+
+static inline const struct catalog_thread *catalog_thread(const struct catalog *catalog,
+							  uint32_t id)
+{
+	return (const struct catalog_thread *)catalog->threads.rows + id;
+}
+
+static inline const struct log_frame *catalog_frame(const struct catalog *catalog, uint32_t id)
+{
+	return (const struct log_frame *)catalog->frames.rows + id;
+}
+
+/* Innermost first: `for (id = stack; id >= LOG_FIRST_NODE; id = catalog_node(c, id)->parent)`. */
+static inline const struct catalog_node *catalog_node(const struct catalog *catalog, uint32_t id)
+{
+	return (const struct catalog_node *)catalog->nodes.rows + id;
+}

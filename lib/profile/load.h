@@ -1,0 +1,56 @@
+/* Reads SOURCEs to their end, and warns of all that is missing from them. */
+#pragma once
+
+#include "profile/filter.h"
+#include "profile/selection.h"
+
+/* What the commands that analyse logs have in common. All zeroes is the default. */
+struct profile_options {
+	char *const *sources; /* none: LOG_DEFAULT_PATH */
+	size_t source_count;
+	const char *event;
+	enum weighing weighing;
+	struct filter filter;
+	struct symbolizer_options symbols; /* its stream for messages takes the warnings too */
+};
+
+/* Summed over the sources. */
+struct load_summary {
+	struct log_status status; /* its time is the longest; has_ended holds for all */
+	uint64_t samples;	  /* read, before any filter */
+};
+
+/* Samples that were taken but cannot be read. */
+static inline uint64_t load_lost_samples(const struct log_status *status)
+{
+	return status->totals.lost + status->totals.dropped + status->missing;
+}
+
+/* Says what is cut, damaged, lost, dropped or throttled in the source `name`, if anything. */
+void load_warn(const char *name, const struct log_status *status, FILE *messages);
+
+/* Gets each block, with those of its samples that count in input->samples. */
+typedef struct error *load_visitor(void *context, const struct catalog_input *input,
+				   const struct log_block *block);
+
+/*
+ * Streams, in bounded memory. If options name an event, only its samples are passed on, and it is
+ * an error that no source has it. summary may be NULL.
+ */
+MUST_CHECK struct error *load_samples(struct catalog *catalog,
+				      const struct profile_options *options, load_visitor *visit,
+				      void *context, struct load_summary *summary);
+
+/* Logs, summed. */
+struct analysis {
+	struct catalog *catalog;
+	struct profile profile; /* of every event */
+	struct selection selection;
+	struct load_summary summary;
+};
+
+/* keys are enum profile_keys. Warns if no sample is selected. */
+MUST_CHECK struct error *analysis_create(const struct profile_options *options, unsigned keys,
+					 struct analysis **out);
+void analysis_destroy(struct analysis *analysis);
+DEFINE_AUTO(analysis)

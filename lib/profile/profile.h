@@ -1,0 +1,55 @@
+/* Samples summed by stack. Memory follows the distinct stacks, not the samples. */
+#pragma once
+
+#include "profile/catalog.h"
+
+struct weight {
+	uint64_t samples;
+	uint64_t amount; /* the sum of their periods, unless a selection weighs by samples */
+};
+
+static inline void weight_add(struct weight *sum, struct weight more)
+{
+	sum->samples += more.samples;
+	sum->amount += more.amount;
+}
+
+/* What a profile keeps apart besides event and stack. What it does not keep is 0 in its entries. */
+enum profile_keys {
+	PROFILE_THREAD = 1,
+	PROFILE_THREAD_NAME = 2, /* alone: `thread` is the first thread of that name */
+	PROFILE_CPU = 4,
+};
+
+struct profile_entry {
+	uint32_t event;
+	uint32_t thread;
+	uint32_t cpu;
+	uint32_t stack;
+	struct weight weight;
+};
+
+/* Any number of profiles can share a catalog. */
+struct profile {
+	const struct catalog *catalog;
+	unsigned keys;
+	struct table entries;
+	struct weight by_event[LOG_MOST_EVENTS];
+};
+
+struct profile profile_empty(const struct catalog *catalog, unsigned keys);
+void profile_release(struct profile *profile);
+/* Forgets the samples and keeps the memory. */
+void profile_clear(struct profile *profile);
+
+/* The samples have the catalog's ids. */
+MUST_CHECK struct error *profile_add(struct profile *profile, const struct log_sample *samples,
+				     size_t count);
+/* Adds a profile that has the same catalog and keys. */
+MUST_CHECK struct error *profile_merge(struct profile *profile, const struct profile *more);
+
+/* Entries are numbered below profile->entries.count. */
+static inline const struct profile_entry *profile_entry(const struct profile *profile, size_t id)
+{
+	return (const struct profile_entry *)profile->entries.rows + id;
+}

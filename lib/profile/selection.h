@@ -1,0 +1,54 @@
+/* Which event a view shows, and how its samples are weighed. */
+#pragma once
+
+#include "profile/profile.h"
+
+#define SELECTION_WALL "wall"
+
+enum weighing {
+	WEIGH_EVENTS,
+	WEIGH_SAMPLES,
+};
+
+/* A word for each, and NULL. */
+extern const char *const weighing_names[];
+
+struct selection {
+	const char *name;
+	enum log_unit unit; /* of amounts */
+	enum weighing weighing;
+	uint32_t event;
+	uint32_t added_event; /* for wall time, off-cpu; otherwise the same as `event` */
+};
+
+struct selection selection_of(const struct catalog *catalog, uint32_t event,
+			      enum weighing weighing);
+
+/*
+ * By name, in any letter case and with or without its modifiers; "wall" is CPU time plus
+ * off-cpu. The error lists the events that there are.
+ */
+MUST_CHECK struct error *selection_find(const struct catalog *catalog, const char *name,
+					enum weighing weighing, struct selection *out);
+
+/* The same, but a NULL name gives the first event that has samples. */
+MUST_CHECK struct error *selection_choose(const struct profile *profile, const char *name,
+					  enum weighing weighing, struct selection *out);
+
+static inline bool selection_has(const struct selection *selection, uint32_t event)
+{
+	return event == selection->event || event == selection->added_event;
+}
+
+static inline struct weight selection_weigh(const struct selection *selection, struct weight weight)
+{
+	if (selection->weighing == WEIGH_SAMPLES)
+		weight.amount = weight.samples;
+	return weight;
+}
+
+struct weight selection_total(const struct selection *selection, const struct profile *profile);
+
+/* Counts the selected samples by why the walk of their stack ended. */
+void selection_stack_ends(const struct selection *selection, const struct profile *profile,
+			  uint64_t samples[LOG_STACK_ENDS]);
