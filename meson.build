@@ -40,5 +40,8 @@ if not recorder_only
     executable('pmcstat', cli_sources, pmcstat_sources, kwargs: program_options)
   endif
   subdir('man')
+  if fs.exists('scripts/meson.build')
+    subdir('scripts')
+  endif
   subdir('tests')
 endif

@@ -1,0 +1,368 @@
+#include "log/writer.h"
+
+#include <sys/random.h>
+#include <xxhash.h>
+#include <zstd.h>
+
+#include "base/clock.h"
+#include "base/table.h"
+#include "log/definitions.h"
+
+enum {
+	COMPRESSION_LEVEL = 3,
+	WINDOW_LOG = 18,
+	HASH_LOG = 14,
+	/* A column this long pays for entropy tables of its own. */
+	OWN_TABLES_BYTES = 96,
+
+	FULL_BLOCK_BYTES = 256 << 10,
+	FULL_SEGMENT_RECORDS = 250000,
+};
+
+struct frame_row {
+	struct log_frame frame;
+	struct callees callees;
+};
+
+struct symbol_key {
+	uint64_t offset;
+	uint64_t size;
+	uint64_t name_and_object_hash;
+};
+
+struct log_writer {
+	struct buffer header;
+	ZSTD_CCtx *compressor;
+	struct block_head head;
+	struct log_totals totals;
+	uint32_t segment;
+	struct buffer output;
+
+	/* The segment. */
+	uint32_t object_count;
+	uint32_t thread_count;
+	struct table symbols;
+	struct table frames;
+	struct table nodes;
+	uint32_t fresh_frame;
+	struct callees root_callees;
+	struct sample_history history;
+
+	/* The block. */
+	struct buffer columns[COLUMNS];
+	struct chain_ends chain_ends;
+	uint32_t chain_length; /* of the open chain, or 0 */
+	uint64_t block_samples;
+};
+
+static void start_segment(struct log_writer *writer)
+{
+	writer->segment++;
+	writer->head.flags = BLOCK_STARTS_SEGMENT;
+	writer->object_count = 0;
+	writer->thread_count = 0;
+	table_clear(&writer->symbols);
+	table_clear(&writer->frames);
+	table_clear(&writer->nodes);
+	writer->fresh_frame = 0;
+	writer->root_callees = (struct callees){ 0 };
+	writer->history = (struct sample_history){ 0 };
+	ZSTD_CCtx_reset(writer->compressor, ZSTD_reset_session_only);
+	buffer_append(&writer->columns[COLUMN_HEADER], writer->header.bytes, writer->header.size);
+}
+
+struct error *log_writer_create(const struct log_header *header, struct log_writer **out)
+{
+	AUTO(log_writer) *writer = NULL;
+
+	if (header->event_count > LOG_MOST_EVENTS)
+		return error_hint(error_create("a log holds at most %d events", LOG_MOST_EVENTS),
+				  "name fewer events");
+	TRY_ALLOC(writer = calloc(1, sizeof(*writer)));
+	TRY_ALLOC(writer->compressor = ZSTD_createCCtx());
+	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_windowLog, WINDOW_LOG);
+	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_hashLog, HASH_LOG);
+	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_chainLog, HASH_LOG);
+	writer->symbols = TABLE_OF(struct symbol_key, struct symbol_key);
+	writer->frames = TABLE_OF(struct log_frame, struct frame_row);
+	writer->nodes = TABLE_OF(struct log_node, struct log_node);
+	writer->head.version = LOG_FORMAT_VERSION;
+
+	/* A device that has just booted may have no entropy yet; the clock must then do. */
+	uint64_t entropy = 0;
+
+	if (getrandom(&entropy, sizeof(entropy), GRND_NONBLOCK) < 0)
+		entropy = clock_read_ns(CLOCK_REALTIME);
+	writer->head.recording = entropy ^ ((uint64_t)getpid() << 40);
+
+	header_write(&writer->header, header);
+	TRY(buffer_check(&writer->header));
+	start_segment(writer);
+	*out = TAKE(writer);
+	return NULL;
+}
+
+void log_writer_destroy(struct log_writer *writer)
+{
+	if (!writer)
+		return;
+	buffer_release(&writer->header);
+	buffer_release(&writer->output);
+	ZSTD_freeCCtx(writer->compressor);
+	table_release(&writer->symbols);
+	table_release(&writer->frames);
+	table_release(&writer->nodes);
+	for (size_t i = 0; i < COLUMNS; i++)
+		buffer_release(&writer->columns[i]);
+	free(writer->chain_ends.items);
+	free(writer);
+}
+
+uint32_t log_writer_segment(const struct log_writer *writer)
+{
+	return writer->segment;
+}
+
+struct log_totals *log_writer_totals(struct log_writer *writer)
+{
+	return &writer->totals;
+}
+
+struct error *log_writer_object(struct log_writer *writer, const struct log_object *object,
+				uint32_t *id)
+{
+	object_write(&writer->columns[COLUMN_OBJECTS], object);
+	*id = writer->object_count++;
+	return buffer_check(&writer->columns[COLUMN_OBJECTS]);
+}
+
+struct error *log_writer_thread(struct log_writer *writer, const struct log_thread *thread,
+				uint32_t *id)
+{
+	thread_write(&writer->columns[COLUMN_THREADS], thread);
+	*id = writer->thread_count++;
+	return buffer_check(&writer->columns[COLUMN_THREADS]);
+}
+
+struct error *log_writer_count(struct log_writer *writer, const struct log_count *count)
+{
+	count_write(&writer->columns[COLUMN_COUNTS], count);
+	return buffer_check(&writer->columns[COLUMN_COUNTS]);
+}
+
+struct error *log_writer_symbol(struct log_writer *writer, const struct log_symbol *symbol)
+{
+	struct buffer *places = &writer->columns[COLUMN_SYMBOLS];
+	struct symbol_key key = {
+		symbol->offset,
+		symbol->size,
+		XXH3_64bits(symbol->name, strlen(symbol->name)) + symbol->object,
+	};
+	uint32_t id;
+	bool is_new;
+
+	TRY(table_intern(&writer->symbols, &key, &id, &is_new));
+	if (is_new) {
+		buffer_uleb(places, symbol->object);
+		buffer_uleb(places, symbol->offset);
+		buffer_uleb(places, symbol->size);
+		buffer_string(&writer->columns[COLUMN_SYMBOL_NAMES], symbol->name,
+			      LOG_LONGEST_NAME);
+	}
+	return NULL;
+}
+
+struct error *log_writer_frame(struct log_writer *writer, const struct log_frame *frame,
+			       uint32_t *id, bool *is_new)
+{
+	bool was_added;
+
+	TRY(table_intern(&writer->frames, frame, id, &was_added));
+	if (was_added) {
+		buffer_uleb(&writer->columns[COLUMN_FRAME_OBJECTS],
+			    (uint64_t)frame->object << FRAME_FLAG_BITS | frame->flags);
+		buffer_uleb(&writer->columns[COLUMN_FRAME_OFFSETS], frame->offset);
+	}
+	if (is_new)
+		*is_new = was_added;
+	return NULL;
+}
+
+static void close_chain(struct log_writer *writer)
+{
+	if (writer->chain_length)
+		buffer_uleb(&writer->columns[COLUMN_CHAIN_LENGTHS], writer->chain_length);
+	writer->chain_length = 0;
+}
+
+static struct callees *callees_of(struct log_writer *writer, uint32_t node)
+{
+	if (node < LOG_FIRST_NODE)
+		return &writer->root_callees;
+
+	const struct log_node *row = table_row(&writer->nodes, node - LOG_FIRST_NODE);
+
+	return &((struct frame_row *)table_row(&writer->frames, row->frame))->callees;
+}
+
+static void write_node_frame(struct log_writer *writer, struct log_node node)
+{
+	struct buffer *codes = &writer->columns[COLUMN_NODE_CODES];
+	unsigned place = callees_promote(callees_of(writer, node.parent), node.frame);
+
+	if (node.frame == writer->fresh_frame) {
+		buffer_uleb(codes, NODE_CODE_FRESH);
+	} else if (place < RECENT_CALLEES) {
+		buffer_uleb(codes, NODE_CODE_RECENT + place);
+	} else {
+		buffer_uleb(codes, NODE_CODE_LISTED);
+		buffer_uleb(&writer->columns[COLUMN_NODE_FRAMES], node.frame);
+	}
+	writer->fresh_frame = MAX(writer->fresh_frame, node.frame + 1);
+}
+
+struct error *log_writer_node(struct log_writer *writer, struct log_node node, uint32_t *id)
+{
+	struct chain_ends *ends = &writer->chain_ends;
+	bool is_new;
+
+	TRY(table_intern(&writer->nodes, &node, id, &is_new));
+	*id += LOG_FIRST_NODE;
+	if (!is_new)
+		return NULL;
+	if (!writer->chain_length || node.parent != *id - 1) {
+		close_chain(writer);
+		buffer_uleb(&writer->columns[COLUMN_CHAIN_PARENTS], node.parent);
+		TRY(ARRAY_PUSH(ends, 0));
+	}
+	writer->chain_length++;
+	ends->items[ends->count - 1] = *id;
+	write_node_frame(writer, node);
+	return NULL;
+}
+
+struct error *log_writer_sample(struct log_writer *writer, const struct log_sample *sample)
+{
+	struct buffer *columns = writer->columns;
+	struct sample_history *history = &writer->history;
+	uint32_t cpu = sample->cpu < LOG_MOST_CPUS ? sample->cpu : LOG_NO_CPU;
+	uint64_t *last_us = &history->times_us[cpu % TIME_LANES];
+	uint64_t *last_period = &history->periods[sample->event];
+	uint64_t time_us = sample->time_ns / NS_PER_US;
+	uint32_t stack_code = sample->stack;
+
+	close_chain(writer);
+	if (sample->stack == chain_ends_next(&writer->chain_ends))
+		stack_code = STACK_CODE_CHAIN;
+	else if (sample->stack == history->stack)
+		stack_code = STACK_CODE_REPEAT;
+	chain_ends_pass(&writer->chain_ends, sample->stack);
+
+	buffer_uleb(&columns[COLUMN_SAMPLE_PLACES], sample->event);
+	buffer_uleb(&columns[COLUMN_SAMPLE_PLACES], sample->thread);
+	cpu_write(&columns[COLUMN_SAMPLE_PLACES], cpu);
+	buffer_sleb(&columns[COLUMN_SAMPLE_TIMES], (int64_t)(time_us - *last_us));
+	buffer_sleb(&columns[COLUMN_SAMPLE_PERIODS], (int64_t)(sample->period - *last_period));
+	buffer_uleb(&columns[COLUMN_SAMPLE_STACKS], stack_code);
+
+	*last_us = time_us;
+	*last_period = sample->period;
+	history->stack = sample->stack;
+	writer->block_samples++;
+	writer->totals.samples++;
+	writer->totals.time_ns = MAX(writer->totals.time_ns, sample->time_ns);
+	return NULL;
+}
+
+static size_t columns_size(const struct log_writer *writer)
+{
+	size_t size = 0;
+
+	for (size_t i = 0; i < COLUMNS; i++)
+		size += writer->columns[i].size;
+	return size;
+}
+
+bool log_writer_block_is_full(const struct log_writer *writer)
+{
+	return columns_size(writer) >= FULL_BLOCK_BYTES;
+}
+
+bool log_writer_segment_is_full(const struct log_writer *writer)
+{
+	return writer->nodes.count >= FULL_SEGMENT_RECORDS ||
+	       writer->thread_count + writer->object_count + writer->symbols.count >=
+		       FULL_SEGMENT_RECORDS;
+}
+
+static struct error *compress(struct log_writer *writer, const struct buffer *part,
+			      ZSTD_EndDirective then)
+{
+	ZSTD_inBuffer in = { part->bytes, part->size, 0 };
+	size_t pending;
+
+	TRY(buffer_check(part));
+	do {
+		ZSTD_outBuffer out = { .size = ZSTD_compressBound(part->size) + 256 };
+
+		TRY_ALLOC(out.dst = buffer_room(&writer->output, out.size));
+		pending = ZSTD_compressStream2(writer->compressor, &out, &in, then);
+		if (ZSTD_isError(pending))
+			return error_create("cannot compress the log: %s",
+					    ZSTD_getErrorName(pending));
+		writer->output.size += out.pos;
+	} while (in.pos < in.size || (then != ZSTD_e_continue && pending));
+	return NULL;
+}
+
+/* The payload: the number of columns, the size of each, and then their bytes. */
+static struct error *write_payload(struct log_writer *writer)
+{
+	SCOPED(buffer) sizes = { 0 };
+
+	buffer_uleb(&sizes, COLUMNS);
+	for (size_t i = 0; i < COLUMNS; i++)
+		buffer_uleb(&sizes, writer->columns[i].size);
+	if (sizes.size + columns_size(writer) > LARGEST_PAYLOAD_BYTES)
+		return error_create("a block of the log has grown past %d bytes",
+				    LARGEST_PAYLOAD_BYTES);
+	buffer_uleb(&writer->output, sizes.size + columns_size(writer));
+	TRY(compress(writer, &sizes, ZSTD_e_continue));
+	for (size_t i = 0; i < COLUMNS; i++) {
+		struct buffer *column = &writer->columns[i];
+		bool ends_tables = column->size >= OWN_TABLES_BYTES || i == COLUMNS - 1;
+
+		TRY(compress(writer, column, ends_tables ? ZSTD_e_flush : ZSTD_e_continue));
+		column->size = 0;
+	}
+	return NULL;
+}
+
+struct error *log_writer_flush(struct log_writer *writer, enum log_flush kind,
+			       struct log_output *out)
+{
+	struct buffer *output = &writer->output;
+	struct block_head *head = &writer->head;
+
+	close_chain(writer);
+	output->size = 0;
+	TRY_ALLOC(buffer_room(output, BLOCK_HEAD_BYTES + BLOCK_CHECKSUM_BYTES));
+	output->size = BLOCK_HEAD_BYTES + BLOCK_CHECKSUM_BYTES;
+	totals_write(output, &writer->totals);
+	TRY(write_payload(writer));
+
+	head->flags |= kind == LOG_FLUSH_END ? BLOCK_ENDS_RECORDING : 0;
+	head->body_bytes = output->size - BLOCK_HEAD_BYTES;
+	block_seal(output->bytes, head);
+	*out = (struct log_output){ output->bytes, output->size, writer->block_samples,
+				    head->flags & BLOCK_STARTS_SEGMENT };
+
+	head->sequence++;
+	head->flags = 0;
+	writer->block_samples = 0;
+	writer->chain_ends.count = writer->chain_ends.passed = 0;
+	if (kind == LOG_FLUSH_SEGMENT)
+		start_segment(writer);
+	return NULL;
+}
