@@ -4,6 +4,7 @@ recorder_sources += files(
   'buffer.c',
   'error.c',
   'file.c',
+  'interrupts.c',
   'json.c',
   'names.c',
   'parse.c',

@@ -3,6 +3,11 @@
 
 #include "log/writer.h"
 
+enum {
+	SINK_BACKLOG_BYTES = 8 << 20,  /* may wait for a slow reader or a broken link */
+	SINK_HISTORY_BYTES = 16 << 20, /* the most that a link keeps besides, to send again */
+};
+
 struct sink;
 
 /*
@@ -27,5 +32,8 @@ struct sink_summary {
 	uint64_t unsent_samples; /* queued, but never delivered */
 };
 
-/* Waits for the backlog; for a broken link, a few seconds at most. Fills summary on failure too. */
+/*
+ * Waits for the backlog; for a broken link, a few seconds at most. Ctrl-C, SIGTERM or SIGHUP,
+ * pending or new, gives up on what is left. Fills summary on failure too.
+ */
 MUST_CHECK struct error *sink_close(struct sink *sink, struct sink_summary *summary);

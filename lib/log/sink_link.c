@@ -1,0 +1,122 @@
+#include "log/sink_link.h"
+
+#include <errno.h>
+#include <linux/sockios.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+
+enum {
+	CONNECT_MS = 5000,
+	TUNNEL_VERDICT_MS = 200,
+	GOODBYE_MS = 2000,
+	ACKNOWLEDGE_POLL_MS = 5,
+};
+
+/* Returns 0 if one of the events, or a failure of the socket, came in time. */
+static int await(const struct sink_link *link, short events, int timeout_ms)
+{
+	struct pollfd watched[] = { { link->fd, events }, { link->cancel_fd, POLLIN } };
+
+	if (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), timeout_ms)) <= 0)
+		return ETIMEDOUT;
+	return watched[1].revents ? ECANCELED : 0;
+}
+
+int sink_link_failure(const struct sink_link *link)
+{
+	int code = 0;
+
+	getsockopt(link->fd, SOL_SOCKET, SO_ERROR, &code, &(socklen_t){ sizeof(code) });
+	return code;
+}
+
+static bool is_loopback(const struct addrinfo *address)
+{
+	const struct sockaddr_in6 *six = (const void *)address->ai_addr;
+	const struct sockaddr_in *four = (const void *)address->ai_addr;
+
+	if (address->ai_family == AF_INET6)
+		return IN6_IS_ADDR_LOOPBACK(&six->sin6_addr);
+	return ntohl(four->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+}
+
+/*
+ * A tunnel accepts first, and hangs up when it finds that nothing listens behind it. Some netcats
+ * only close their own direction. An urgent byte tells the two apart and is no part of the stream.
+ */
+static bool hangs_up(const struct sink_link *link)
+{
+	if (await(link, POLLRDHUP, TUNNEL_VERDICT_MS) != 0)
+		return false;
+	return send(link->fd, "", 1, MSG_OOB | MSG_NOSIGNAL) < 0 ||
+	       await(link, 0, TUNNEL_VERDICT_MS) == 0;
+}
+
+static int connect_to(struct sink_link *link, const struct addrinfo *address, int timeout_ms)
+{
+	link->fd = endpoint_socket(address);
+	if (link->fd < 0 ||
+	    (connect(link->fd, address->ai_addr, address->ai_addrlen) != 0 && errno != EINPROGRESS))
+		return errno;
+
+	int code = await(link, POLLOUT, timeout_ms);
+
+	if (!code)
+		code = sink_link_failure(link);
+	if (!code && is_loopback(address) && hangs_up(link))
+		code = ECONNRESET;
+	return code;
+}
+
+int sink_link_connect(struct sink_link *link, uint64_t deadline_ns)
+{
+	int most_telling = 0;
+
+	for (const struct addrinfo *at = link->addresses.first; at; at = at->ai_next) {
+		int code = connect_to(link, at, MIN(CONNECT_MS, clock_ms_until(deadline_ns)));
+
+		if (!code)
+			return 0;
+		sink_link_disconnect(link);
+		if (!most_telling || code == ECONNRESET || code == ECONNREFUSED)
+			most_telling = code;
+		if (code == ECONNRESET || code == ECANCELED)
+			break;
+	}
+	return most_telling;
+}
+
+void sink_link_disconnect(struct sink_link *link)
+{
+	cleanup_close(&link->fd);
+	link->fd = -1;
+}
+
+uint64_t sink_link_in_flight(const struct sink_link *link)
+{
+	int size = 0;
+
+	return ioctl(link->fd, SIOCOUTQ, &size) == 0 ? (uint64_t)size : UINT64_MAX;
+}
+
+int sink_link_finish(struct sink_link *link)
+{
+	struct pollfd cancel = { link->cancel_fd, POLLIN };
+
+	if (shutdown(link->fd, SHUT_WR) != 0)
+		return ECONNRESET;
+	while (sink_link_in_flight(link)) {
+		int code = sink_link_failure(link);
+
+		if (code)
+			return code;
+		if (poll(&cancel, 1, ACKNOWLEDGE_POLL_MS) > 0)
+			return ECANCELED;
+	}
+	/* A peer that has read everything closes in turn; one that has not resets the link. */
+	await(link, 0, GOODBYE_MS);
+	return sink_link_failure(link);
+}
