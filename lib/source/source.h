@@ -13,7 +13,7 @@ enum source_kind {
 struct source_options {
 	const char *name;      /* a path, "-" or HOST:PORT; NULL: LOG_DEFAULT_PATH */
 	const char *save_path; /* keeps a private copy of the log, and an old file as NAME.old */
-	const char *sysroot;   /* holds the files that unwind the stack copies of a perf.data file */
+	const char *sysroot; /* holds the files that unwind the stack copies of a perf.data file */
 	/*
 	 * For a live view. The end of a file is not the end of a log that is still being written,
 	 * a recorder that lost its link is awaited for ever, and signals are left to the caller.
@@ -69,6 +69,8 @@ void source_stop(struct source *source);
 MUST_CHECK struct error *source_rewind(struct source *source);
 
 enum source_kind source_kind(const struct source *source);
+/* False for a file that no recorder was writing when it was opened. */
+bool source_is_arriving(const struct source *source);
 /* For people: the path, "stdin", the address, or the recorder's host. Untrusted. */
 const char *source_name(const struct source *source);
 struct log_status source_status(const struct source *source);

@@ -1,0 +1,176 @@
+/* A file, which may still be growing, or a pipe. */
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "log/sink_file.h"
+#include "source/input.h"
+
+enum {
+	MAGIC_BYTES = 8,
+	FOLLOW_MS = 100,
+	QUIET_S = 3, /* a file that no sink holds is finished once it stays the same this long */
+};
+
+struct file_input {
+	struct input input;
+	int fd;
+	off_t start;
+	uint64_t give_up_ns;
+	size_t held; /* bytes in the chunk that were too few to tell the kind of file */
+	bool kind_is_known;
+	uint8_t chunk[INPUT_CHUNK_BYTES];
+};
+
+static const struct {
+	const char *magic;
+	const char *kind;
+	const char *cure;
+} other_kinds[] = {
+	{ ELFMAG, "a program", "record it first: pmcprof record -- PROGRAM" },
+	{ "\x1f\x8b\x08", "compressed with gzip", "if it holds a log, pipe it in through zcat" },
+	{ "\x28\xb5\x2f\xfd", "compressed with zstd",
+	  "if it holds a log, pipe it in through zstdcat" },
+	{ "\xfd"
+	  "7zXZ",
+	  "compressed with xz", "if it holds a log, pipe it in through xzcat" },
+};
+
+static struct error *identify(struct file_input *file)
+{
+	file->kind_is_known = true;
+	for (size_t i = 0; i < COUNT_OF(other_kinds); i++)
+		if (memcmp(file->chunk, other_kinds[i].magic, strlen(other_kinds[i].magic)) == 0)
+			return error_hint(
+				error_create("%s is %s, not a pmcprof log or a perf.data file",
+					     file->input.options->name, other_kinds[i].kind),
+				"%s", other_kinds[i].cure);
+	return NULL;
+}
+
+static bool may_grow(const struct file_input *file)
+{
+	uint64_t now_ns = clock_read_ns(CLOCK_REALTIME);
+	struct stat status;
+
+	if (file->input.kind != SOURCE_FILE || !file->input.options->is_live ||
+	    file->input.log_has_ended || fstat(file->fd, &status) != 0)
+		return false;
+	return sink_file_has_writer(file->fd) || status.st_size > lseek(file->fd, 0, SEEK_CUR) ||
+	       now_ns - timespec_ns(status.st_mtim) < QUIET_S * NS_PER_S;
+}
+
+static struct error *read_log(struct file_input *file, struct input_chunk *chunk)
+{
+	ssize_t got = read(file->fd, file->chunk + file->held, sizeof(file->chunk) - file->held);
+
+	if (got < 0 && errno != EAGAIN && errno != EINTR)
+		return error_system(errno, "cannot read %s", file->input.options->name);
+	if (got == 0 && may_grow(file)) {
+		chunk->alarm_ns = clock_now_ns() + FOLLOW_MS * NS_PER_MS;
+		return NULL;
+	}
+	file->held += MAX(got, 0);
+	chunk->news = got || file->held ? INPUT_BYTES : INPUT_END;
+	if (!file->kind_is_known && got && file->held < MAGIC_BYTES)
+		return NULL;
+	if (!file->kind_is_known && got)
+		TRY(identify(file));
+	chunk->bytes = file->chunk;
+	chunk->size = file->held;
+	file->held = 0;
+	return NULL;
+}
+
+static struct error *file_input_read(struct input *input, struct input_chunk *chunk)
+{
+	struct file_input *file = (struct file_input *)input;
+
+	chunk->alarm_ns = file->give_up_ns;
+	if (clock_now_ns() >= file->give_up_ns) {
+		chunk->news = INPUT_END;
+		return NULL;
+	}
+	/* Others share the flags of stdin, so it stays blocking. */
+	if (input->kind == SOURCE_PIPE && poll(&(struct pollfd){ file->fd, POLLIN }, 1, 0) <= 0)
+		return NULL;
+	return read_log(file, chunk);
+}
+
+static void file_input_stop(struct input *input)
+{
+	struct file_input *file = (struct file_input *)input;
+
+	/* Ctrl-C reaches a whole pipeline, and the recorder in it is about to end its log. */
+	bool waits = input->kind == SOURCE_PIPE && !input->options->is_live &&
+		     file->give_up_ns == WAITER_NEVER;
+
+	file->give_up_ns = waits ? clock_now_ns() + INPUT_PATIENCE_S * NS_PER_S : 0;
+}
+
+static struct error *file_input_rewind(struct input *input)
+{
+	struct file_input *file = (struct file_input *)input;
+
+	if (lseek(file->fd, file->start, SEEK_SET) < 0)
+		return error_system(errno, "cannot read %s again", input->options->name);
+	file->held = 0;
+	file->kind_is_known = false;
+	file->give_up_ns = WAITER_NEVER;
+	return NULL;
+}
+
+static void file_input_destroy(struct input *input)
+{
+	struct file_input *file = (struct file_input *)input;
+
+	cleanup_close(&file->fd);
+	free(file);
+}
+
+static const struct input_type file_type = { file_input_read, file_input_stop, file_input_rewind,
+					     file_input_destroy };
+
+static struct error *refuse_open(const char *name, int code)
+{
+	struct error *error = error_system(code, "cannot open %s", name);
+
+	if (code == EACCES)
+		return error_hint(error, "a log is private to the user who recorded it: read it as "
+					 "that user, or chown it");
+	return error_hint(error, "name a log, or make one: pmcprof record -- COMMAND");
+}
+
+struct error *input_open_file(const struct source_options *options, struct waiter *waiter,
+			      struct input **out)
+{
+	const char *name = options->name;
+	struct file_input *file;
+	struct stat status;
+
+	TRY_ALLOC(file = calloc(1, sizeof(*file)));
+	file->input = (struct input){ &file_type, SOURCE_PIPE, options, waiter };
+	file->give_up_ns = WAITER_NEVER;
+	file->fd = name == input_stdin_name ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)
+					    : open(name, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	*out = &file->input;
+	if (file->fd < 0 || fstat(file->fd, &status) != 0)
+		return refuse_open(name, errno);
+	if (S_ISDIR(status.st_mode))
+		return error_hint(error_create("%s is a folder, not a log", name),
+				  "name the logs in it, as in %s/*.pmc", name);
+	if (!S_ISREG(status.st_mode) && isatty(file->fd))
+		return error_hint(
+			error_usage("%s is a terminal, not a log", name),
+			"name a file, or pipe a log in: pmcprof record -o - ... | pmcprof ...");
+	if (!S_ISREG(status.st_mode))
+		return waiter_watch(waiter, file->fd);
+	file->input.kind = SOURCE_FILE;
+	file->input.has_writer = sink_file_has_writer(file->fd);
+	file->start = lseek(file->fd, 0, SEEK_CUR);
+	return NULL;
+}

@@ -1,0 +1,137 @@
+/* One recording, over however many connections it takes. */
+#include <errno.h>
+
+#include "base/clock.h"
+#include "source/input.h"
+#include "source/listener.h"
+
+struct listener_input {
+	struct input input;
+	struct listener *listener;
+	struct caller current; /* its recording is known once has_recording is set */
+	struct caller next;    /* the same recorder again, while its old connection is drained */
+	bool has_recording;
+	bool has_refused;
+	bool is_stopped;
+	uint64_t give_up_ns;
+	uint8_t chunk[INPUT_CHUNK_BYTES];
+};
+
+static struct error *take_caller(struct listener_input *self)
+{
+	struct caller caller;
+
+	TRY(listener_next(self->listener, &caller));
+	if (caller.fd < 0)
+		return NULL;
+	if (!self->has_recording || caller.recording == self->current.recording) {
+		self->next = caller;
+		return NULL;
+	}
+	if (!self->has_refused)
+		notice(self->input.options->messages,
+		       "refused a second recorder, at %s: `pmcprof collect` takes many",
+		       caller.address);
+	self->has_refused = true;
+	caller_refuse(&caller);
+	return NULL;
+}
+
+static struct error *switch_to_next(struct listener_input *self, struct input_chunk *chunk)
+{
+	self->current = self->next;
+	self->next.fd = -1;
+	notice(self->input.options->messages,
+	       self->has_recording ? "the recorder at %s is back" : "receiving from %s",
+	       self->current.address);
+	self->has_recording = true;
+	self->give_up_ns = WAITER_NEVER;
+	*chunk = (struct input_chunk){ INPUT_BYTES, self->current.first_bytes, self->current.size };
+	return waiter_watch(self->input.waiter, self->current.fd);
+}
+
+static void lose_current(struct listener_input *self)
+{
+	FILE *messages = self->input.options->messages;
+
+	caller_refuse(&self->current);
+	if (self->next.fd >= 0)
+		return;
+	if (self->input.options->is_live) {
+		notice(messages, "lost the recorder at %s; waiting for it", self->current.address);
+		return;
+	}
+	notice(messages, "lost the recorder at %s; waiting %d s for it", self->current.address,
+	       INPUT_PATIENCE_S);
+	self->give_up_ns = clock_now_ns() + INPUT_PATIENCE_S * NS_PER_S;
+}
+
+static void read_current(struct listener_input *self, struct input_chunk *chunk)
+{
+	ssize_t got = read(self->current.fd, self->chunk, sizeof(self->chunk));
+
+	if (got > 0) {
+		*chunk = (struct input_chunk){ INPUT_BYTES, self->chunk, got };
+	} else if (got == 0 || errno != EAGAIN || self->next.fd >= 0) {
+		lose_current(self);
+		chunk->news = INPUT_BROKE;
+	}
+}
+
+static void hang_up(struct listener_input *self)
+{
+	if (self->listener)
+		listener_destroy(TAKE(self->listener));
+	cleanup_close(&self->current.fd);
+	cleanup_close(&self->next.fd);
+	self->current.fd = self->next.fd = -1;
+}
+
+static struct error *listener_input_read(struct input *input, struct input_chunk *chunk)
+{
+	struct listener_input *self = (struct listener_input *)input;
+
+	if (!input->log_has_ended && self->next.fd < 0)
+		TRY(take_caller(self));
+	if (!input->log_has_ended && self->current.fd >= 0)
+		read_current(self, chunk);
+	else if (!input->log_has_ended && self->next.fd >= 0)
+		TRY(switch_to_next(self, chunk));
+	chunk->alarm_ns = self->give_up_ns;
+
+	/* A stop takes what has already arrived, and no more. */
+	if (chunk->news == INPUT_NOTHING &&
+	    (input->log_has_ended || self->is_stopped || clock_now_ns() >= self->give_up_ns)) {
+		hang_up(self);
+		chunk->news = INPUT_END;
+	}
+	return NULL;
+}
+
+static void listener_input_stop(struct input *input)
+{
+	((struct listener_input *)input)->is_stopped = true;
+}
+
+static void listener_input_destroy(struct input *input)
+{
+	hang_up((struct listener_input *)input);
+	free(input);
+}
+
+static const struct input_type listener_type = { listener_input_read, listener_input_stop, NULL,
+						 listener_input_destroy };
+
+struct error *input_open_listener(const struct source_options *options, struct waiter *waiter,
+				  struct input **out)
+{
+	struct listener_input *self;
+
+	TRY_ALLOC(self = calloc(1, sizeof(*self)));
+	self->input = (struct input){ &listener_type, SOURCE_LISTENER, options, waiter };
+	self->current.fd = self->next.fd = -1;
+	self->give_up_ns = WAITER_NEVER;
+	*out = &self->input;
+	TRY(listener_create(options->name, options->messages, &self->listener));
+	return waiter_watch(waiter, listener_fd(self->listener));
+}

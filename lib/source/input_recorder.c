@@ -1,0 +1,178 @@
+/* The log of a recorder that we run, with its messages passed on. */
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/interrupts.h"
+#include "source/input.h"
+#include "source/recorder_process.h"
+
+enum {
+	EXIT_POLL_MS = 10,
+	STATUS_USAGE = 2,
+	STATUS_CANNOT_RUN = 126,
+	STATUS_NOT_FOUND = 127,
+	STATUS_SSH_FAILED = 255,
+};
+
+struct recorder_input {
+	struct input input;
+	struct recorder_process process;
+	uint64_t give_up_ns; /* set once it is asked to stop, and put off while it sends */
+	size_t held;	     /* the first bytes of the log, in the chunk */
+	uint8_t chunk[INPUT_CHUNK_BYTES];
+};
+
+/* Reads what is there, and closes the pipe at its end. */
+static size_t read_pipe(int *fd, void *bytes, size_t size)
+{
+	ssize_t got = *fd >= 0 ? read(*fd, bytes, size) : -1;
+
+	if (got == 0)
+		close(take_fd(fd));
+	return MAX(got, 0);
+}
+
+static void pass_on(const struct recorder_input *self, const void *text, size_t size)
+{
+	FILE *messages = self->input.options->messages;
+
+	if (messages && size) {
+		fwrite(text, 1, size, messages);
+		fflush(messages);
+	}
+}
+
+static void pass_on_messages(struct recorder_input *self)
+{
+	char text[INPUT_CHUNK_BYTES];
+
+	pass_on(self, text, read_pipe(&self->process.message_fd, text, sizeof(text)));
+}
+
+static void be_patient(struct recorder_input *self)
+{
+	self->give_up_ns = clock_now_ns() + INPUT_PATIENCE_S * NS_PER_S;
+}
+
+static struct error *recorder_input_read(struct input *input, struct input_chunk *chunk)
+{
+	struct recorder_input *self = (struct recorder_input *)input;
+	struct recorder_process *process = &self->process;
+	bool has_ended = recorder_process_has_ended(process);
+	size_t size = self->held ?: read_pipe(&process->log_fd, self->chunk, sizeof(self->chunk));
+
+	self->held = 0;
+	pass_on_messages(self);
+	if (size) {
+		if (self->give_up_ns && self->give_up_ns != WAITER_NEVER)
+			be_patient(self);
+		*chunk = (struct input_chunk){ INPUT_BYTES, self->chunk, size };
+	} else if (has_ended || clock_now_ns() >= self->give_up_ns) {
+		recorder_process_end(process, 0);
+		input->exit_status = process->status;
+		chunk->news = INPUT_END;
+	} else {
+		chunk->alarm_ns = process->log_fd < 0 ? clock_now_ns() + EXIT_POLL_MS * NS_PER_MS
+						      : self->give_up_ns;
+	}
+	return NULL;
+}
+
+static void recorder_input_stop(struct input *input)
+{
+	struct recorder_input *self = (struct recorder_input *)input;
+
+	if (self->give_up_ns == WAITER_NEVER)
+		be_patient(self);
+	else
+		self->give_up_ns = 0;
+	recorder_process_stop(&self->process);
+}
+
+static void recorder_input_destroy(struct input *input)
+{
+	recorder_process_end(&((struct recorder_input *)input)->process, NS_PER_S);
+	free(input);
+}
+
+static const struct input_type recorder_type = { recorder_input_read, recorder_input_stop, NULL,
+						 recorder_input_destroy };
+
+/* A remote shell's start-up files may print first. That text joins the messages. */
+static bool find_log(struct recorder_input *self)
+{
+	uint64_t recording;
+	size_t start = 0;
+	bool is_found = false;
+
+	while (start + LOG_IDENTIFY_BYTES <= self->held &&
+	       !(is_found = log_identify(self->chunk + start, self->held - start, &recording)))
+		start++;
+	pass_on(self, self->chunk, start);
+	self->held -= start;
+	memmove(self->chunk, self->chunk + start, self->held);
+	return is_found;
+}
+
+static struct error *explain_silence(const struct recorder_command *command, int status)
+{
+	const char *host = command->host;
+	struct error *error;
+
+	if (host && status == STATUS_SSH_FAILED)
+		return error_hint(error_create("cannot reach %s through ssh", host),
+				  "make `ssh %s true` work first", host);
+	error = error_create("the recorder%s%s ended with status %d before it sent a log",
+			     host ? " on " : "", host ?: "", status);
+	error->is_usage = status == STATUS_USAGE;
+	if (host && (status == STATUS_NOT_FOUND || status == STATUS_CANNOT_RUN))
+		return error_hint(error, "if it is pmcprof that cannot be run there, copy it over "
+					 "and name it with --remote-program PATH");
+	return error;
+}
+
+static struct error *await_log(struct recorder_input *self, const struct recorder_command *command)
+{
+	struct recorder_process *process = &self->process;
+	SCOPED(interrupts) interrupts = { 0 };
+
+	TRY(interrupts_catch(&interrupts));
+	while (!find_log(self)) {
+		struct pollfd watched[] = { { process->log_fd, POLLIN },
+					    { process->message_fd, POLLIN },
+					    { interrupts.fd, POLLIN } };
+		bool has_ended = process->log_fd < 0 && recorder_process_has_ended(process);
+
+		poll(watched, COUNT_OF(watched), process->log_fd < 0 ? EXIT_POLL_MS : -1);
+		pass_on_messages(self);
+		if (has_ended) {
+			pass_on(self, self->chunk, self->held);
+			return explain_silence(command, process->status);
+		}
+		if (interrupts_take(&interrupts)) {
+			recorder_process_end(process, 0);
+			return error_create("interrupted before the recorder had started");
+		}
+		self->held += read_pipe(&process->log_fd, self->chunk + self->held,
+					sizeof(self->chunk) - self->held);
+	}
+	return NULL;
+}
+
+struct error *input_open_recorder(const struct source_options *options,
+				  const struct recorder_command *command, struct waiter *waiter,
+				  struct input **out)
+{
+	struct recorder_input *self;
+
+	TRY_ALLOC(self = calloc(1, sizeof(*self)));
+	self->input = (struct input){ &recorder_type, SOURCE_RECORDER, options, waiter };
+	self->give_up_ns = WAITER_NEVER;
+	*out = &self->input;
+	TRY(recorder_process_start(command, &self->process));
+	TRY(waiter_watch(waiter, self->process.log_fd));
+	TRY(waiter_watch(waiter, self->process.message_fd));
+	return await_log(self, command);
+}

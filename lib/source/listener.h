@@ -1,0 +1,32 @@
+/* Listens on HOST:PORT, and tells recorders from strangers without waiting for either. */
+#pragma once
+
+#include "log/reader.h"
+
+enum {
+	LISTENER_MOST_SILENT = 512 /* connections that have not spoken; the oldest makes room */
+};
+
+/* A connection that has begun with the header of a block. */
+struct caller {
+	int fd; /* never blocks; -1 if there is no caller */
+	uint64_t recording;
+	char address[64]; /* numeric, without the port */
+	size_t size;
+	uint8_t first_bytes[LOG_IDENTIFY_BYTES];
+};
+
+/* Closes the connection so that the recorder knows that its bytes were not taken. */
+void caller_refuse(struct caller *caller);
+
+struct listener;
+
+/* Binds the addresses of HOST and no others. News of strangers goes to messages. */
+MUST_CHECK struct error *listener_create(const char *name, FILE *messages, struct listener **out);
+void listener_destroy(struct listener *listener);
+DEFINE_AUTO(listener)
+
+/* Readable when listener_next has work. */
+int listener_fd(const struct listener *listener);
+/* Yields a recorder, if there is one. Its descriptor is then the caller's to close. */
+MUST_CHECK struct error *listener_next(struct listener *listener, struct caller *out);

@@ -1,0 +1,81 @@
+#include "source/remote.h"
+
+#include <poll.h>
+#include <string.h>
+
+#include "base/interrupts.h"
+#include "base/text.h"
+#include "log/sink.h"
+
+enum {
+	FULL_SINK_POLL_MS = 50
+};
+
+static struct error *pass_on(const struct log_block *block, struct sink *sink)
+{
+	const struct log_output output = { .bytes = block->bytes,
+					   .size_bytes = block->size_bytes,
+					   .samples = block->samples.count,
+					   .starts_segment = block->starts_segment };
+
+	return sink_write(sink, &output);
+}
+
+/* While the sink is full nothing is read, so that the recorder drops samples and counts them. */
+static struct error *relay(struct source *source, struct sink *sink, struct interrupts *interrupts)
+{
+	unsigned stops = 0;
+
+	while (!source_has_ended(source)) {
+		const struct log_block *block = NULL;
+		bool is_full = stops < 2 && sink_is_full(sink);
+		struct pollfd watched[] = { { interrupts->fd, POLLIN },
+					    { is_full ? -1 : source_fd(source), POLLIN } };
+
+		if (!is_full)
+			TRY(source_next(source, 0, &block));
+		if (block)
+			TRY(pass_on(block, sink));
+		else if (!source_has_ended(source))
+			poll(watched, COUNT_OF(watched), is_full ? FULL_SINK_POLL_MS : -1);
+		if (interrupts_take(interrupts)) {
+			source_stop(source);
+			stops++;
+		}
+	}
+	return NULL;
+}
+
+struct error *remote_record(const struct recorder_command *command, const char *sink_name,
+			    FILE *messages, int *status)
+{
+	const struct source_options options = { .is_live = true, .messages = messages };
+	SCOPED(interrupts) interrupts = { 0 };
+	AUTO(sink) *sink = NULL;
+	AUTO(source) *source = NULL;
+	struct sink_summary summary;
+
+	TRY(sink_open(sink_name, messages, &sink));
+	TRY(interrupts_catch(&interrupts));
+	TRY(source_spawn(&options, command, &source));
+
+	struct error *error = relay(source, sink, &interrupts);
+
+	if (error)
+		source_stop(source);
+	*status = source_exit_status(source);
+	TRY(error_first(error, sink_close(sink, &summary)));
+	interrupts_take(&interrupts);
+
+	struct log_status received = source_status(source);
+
+	notice(messages, "received %s samples from %s into %s (%s)",
+	       text_count(received.totals.samples - received.missing).text, source_name(source),
+	       strcmp(sink_name, "-") == 0 ? "stdout" : sink_name,
+	       text_size(summary.size_bytes).text);
+	if (!received.has_ended)
+		return error_hint(
+			error_create("the recording on %s was cut short", source_name(source)),
+			"what arrived still reads");
+	return NULL;
+}
