@@ -214,7 +214,7 @@ static struct error *describe_failure(struct sink *sink)
 	if (!code)
 		return NULL;
 	if (!sink->is_link && code != ECANCELED)
-		return sink_file_failure(&sink->file, code);
+		return sink_file_failure(sink->file.path, code);
 	return error_hint(error_create("%s %s: the last %s samples never arrived",
 				       code == ECANCELED ? "gave up on" : "lost the link to",
 				       sink->is_link ? sink->name : sink->file.path,

@@ -73,9 +73,8 @@ struct error *sink_file_open(struct sink_file *file, const char *path)
 		return error_hint(error_usage("a log is binary, and %s is a terminal", file->path),
 				  "name a file, or pipe it into `pmcprof report -`");
 	file->is_regular = S_ISREG(status.st_mode);
-	/* The lock only tells readers that more is to come, so a refusal does no harm. */
 	if (file->is_regular)
-		fcntl(file->fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK });
+		sink_file_claim(file->fd);
 	return NULL;
 }
 
@@ -95,9 +94,9 @@ void sink_file_release(struct sink_file *file)
 	*file = (struct sink_file){ 0 };
 }
 
-struct error *sink_file_failure(const struct sink_file *file, int code)
+struct error *sink_file_failure(const char *path, int code)
 {
-	struct error *error = error_system(code, "cannot write the log to %s", file->path);
+	struct error *error = error_system(code, "cannot write the log to %s", path);
 
 	if (code == EFBIG)
 		return error_hint(error, "what was written still reads; raise the limit on the "
@@ -106,6 +105,12 @@ struct error *sink_file_failure(const struct sink_file *file, int code)
 		return error_hint(error, "what was written still reads; make room, or write the "
 					 "log elsewhere");
 	return error;
+}
+
+void sink_file_claim(int fd)
+{
+	/* The lock guards nothing, so a refusal does no harm. */
+	fcntl(fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK });
 }
 
 bool sink_file_has_writer(int fd)

@@ -21,7 +21,9 @@ MUST_CHECK struct error *sink_file_open(struct sink_file *file, const char *path
 void sink_file_release(struct sink_file *file);
 
 /* The error for a write that failed with this errno value. */
-NEW_ERROR struct error *sink_file_failure(const struct sink_file *file, int code);
+NEW_ERROR struct error *sink_file_failure(const char *path, int code);
 
+/* Tells readers, until this process closes fd, that more is to come. */
+void sink_file_claim(int fd);
 /* Whether a living process has the regular file fd open as its sink. */
 bool sink_file_has_writer(int fd);

@@ -167,7 +167,7 @@ static struct error *take_block(struct source *source, const struct log_block *b
 
 	int code = file_write_all(source->copy.fd, block->bytes, block->size_bytes);
 
-	return code ? sink_file_failure(&source->copy, code) : NULL;
+	return code ? sink_file_failure(source->copy.path, code) : NULL;
 }
 
 static struct error *end(struct source *source)

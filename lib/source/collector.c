@@ -1,0 +1,230 @@
+#include "source/collector.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+
+#include "base/file.h"
+#include "base/interrupts.h"
+#include "base/text.h"
+#include "source/collected_log.h"
+
+enum {
+	CHUNK_BYTES = 64 << 10,
+	DESCRIPTORS_EACH = 4, /* a socket, a file, and as many again for strangers and ourselves */
+	LAST_STEPS = 8192,    /* to take what has already arrived, from peers that never pause */
+};
+
+struct collector {
+	const char *folder;
+	FILE *messages;
+	struct listener *listener;
+	struct interrupts interrupts;
+	int epoll_fd;
+	size_t most_logs;
+	ARRAY(struct collected_log *) logs; /* oldest first */
+	bool has_said_full;
+	uint64_t forgotten_logs;
+	uint64_t forgotten_samples;
+};
+
+static void collector_release(struct collector *collector)
+{
+	ARRAY_EACH(log, &collector->logs)
+		collected_log_destroy(*log);
+	free(collector->logs.items);
+	listener_cleanup(&collector->listener);
+	cleanup_close(&collector->epoll_fd);
+	interrupts_take(&collector->interrupts);
+	interrupts_release(&collector->interrupts);
+}
+
+static struct error *watch(struct collector *collector, int fd, void *owner)
+{
+	struct epoll_event event = { .events = EPOLLIN, .data.ptr = owner };
+
+	if (epoll_ctl(collector->epoll_fd, EPOLL_CTL_ADD, fd, &event) != 0)
+		return error_system(errno, "cannot wait for recorders");
+	return NULL;
+}
+
+static void forget(struct collector *collector, struct collected_log **place)
+{
+	struct collected_log *log = *place;
+	struct collected_log **end = collector->logs.items + collector->logs.count--;
+
+	collected_log_close(log);
+	collector->forgotten_logs += log->path != NULL;
+	collector->forgotten_samples += log->status.totals.samples - log->status.missing;
+	collected_log_destroy(log);
+	memmove(place, place + 1, (end - place - 1) * sizeof(*place));
+}
+
+/* A recording that has ended goes first, and then the oldest whose recorder is away. */
+static bool make_room(struct collector *collector)
+{
+	struct collected_log **chosen = NULL;
+
+	if (collector->logs.count < collector->most_logs)
+		return true;
+	ARRAY_EACH(log, &collector->logs) {
+		if ((*log)->caller.fd < 0 && (!chosen || ((*chosen)->state == COLLECTED_OPEN &&
+							  (*log)->state != COLLECTED_OPEN)))
+			chosen = log;
+	}
+	if (chosen)
+		forget(collector, chosen);
+	return chosen;
+}
+
+/* Yields NULL if there is no room. */
+static struct error *find_log(struct collector *collector, uint64_t recording,
+			      struct collected_log **out)
+{
+	ARRAY_EACH(log, &collector->logs) {
+		if ((*log)->caller.recording == recording) {
+			*out = *log;
+			return NULL;
+		}
+	}
+	if (make_room(collector)) {
+		TRY(ARRAY_RESERVE(&collector->logs, collector->logs.count + 1));
+		TRY(collected_log_create(collector->folder, collector->messages, out));
+		collector->logs.items[collector->logs.count++] = *out;
+	} else if (!collector->has_said_full) {
+		notice(collector->messages,
+		       "%zu recorders are connected, which is the limit; others must wait",
+		       collector->most_logs);
+		collector->has_said_full = true;
+	}
+	return NULL;
+}
+
+static void disconnect(struct collected_log *log)
+{
+	if (log->state == COLLECTED_ENDED)
+		close(take_fd(&log->caller.fd));
+	else
+		caller_refuse(&log->caller);
+	if (log->state != COLLECTED_OPEN)
+		return;
+	log_reader_restart(log->reader);
+	if (log->path)
+		notice(log->messages, "%s: lost the recorder; waiting for it", log->path);
+}
+
+static struct error *receive(struct collected_log *log, bool *had_bytes)
+{
+	uint8_t chunk[CHUNK_BYTES];
+	ssize_t got = read(log->caller.fd, chunk, sizeof(chunk));
+
+	*had_bytes = got > 0;
+	if (got > 0)
+		TRY(collected_log_feed(log, chunk, got));
+	if (got == 0 || (got < 0 && errno != EAGAIN) || log->state == COLLECTED_REJECTED)
+		disconnect(log);
+	return NULL;
+}
+
+/* The recorder takes what was acknowledged for delivered, so its old connection is drained. */
+static struct error *retire_connection(struct collected_log *log)
+{
+	bool had_bytes = true;
+
+	for (int step = 0; step < LAST_STEPS && had_bytes && log->caller.fd >= 0; step++)
+		TRY(receive(log, &had_bytes));
+	if (log->caller.fd >= 0)
+		disconnect(log);
+	return NULL;
+}
+
+static struct error *admit(struct collector *collector)
+{
+	struct collected_log *log = NULL;
+	struct caller caller;
+
+	TRY(listener_next(collector->listener, &caller));
+	if (caller.fd < 0)
+		return NULL;
+
+	struct error *error = find_log(collector, caller.recording, &log);
+
+	if (log)
+		error = retire_connection(log);
+	if (error || !log || log->state == COLLECTED_REJECTED) {
+		caller_refuse(&caller);
+		return error;
+	}
+	if (log->path && log->state == COLLECTED_OPEN)
+		notice(collector->messages, "%s: the recorder is back", log->path);
+	log->caller = caller;
+	TRY(watch(collector, caller.fd, log));
+	TRY(collected_log_feed(log, caller.first_bytes, caller.size));
+	if (log->state == COLLECTED_REJECTED)
+		disconnect(log);
+	return NULL;
+}
+
+/* One event at a time, since handling one may free the owner of another. */
+static struct error *serve(struct collector *collector)
+{
+	struct epoll_event event;
+	bool is_stopping = false;
+	bool had_bytes;
+
+	for (int steps_left = LAST_STEPS; steps_left; steps_left -= is_stopping) {
+		int count = epoll_wait(collector->epoll_fd, &event, 1, is_stopping ? 0 : -1);
+
+		if (count == 0)
+			break;
+		if (count < 0)
+			continue;
+		if (event.data.ptr == &collector->interrupts)
+			is_stopping |= interrupts_take(&collector->interrupts);
+		else if (event.data.ptr == collector->listener)
+			TRY(admit(collector));
+		else
+			TRY(receive(event.data.ptr, &had_bytes));
+	}
+	return NULL;
+}
+
+static struct error *prepare(struct collector *collector, const char *address)
+{
+	struct rlimit descriptors = { 0 };
+
+	if (collector->epoll_fd < 0)
+		return error_system(errno, "cannot wait for recorders");
+	TRY(listener_create(address, collector->messages, &collector->listener));
+	TRY(file_make_folders(collector->folder));
+	if (access(collector->folder, W_OK | X_OK) != 0)
+		return error_hint(error_system(errno, "cannot write in %s", collector->folder),
+				  "name a folder that you may write to");
+	getrlimit(RLIMIT_NOFILE, &descriptors);
+	collector->most_logs =
+		MIN(COLLECTOR_MOST_RECORDERS, descriptors.rlim_cur / DESCRIPTORS_EACH);
+	TRY(interrupts_catch(&collector->interrupts));
+	TRY(watch(collector, collector->interrupts.fd, &collector->interrupts));
+	return watch(collector, listener_fd(collector->listener), collector->listener);
+}
+
+struct error *collector_run(const char *address, const char *folder, FILE *messages)
+{
+	SCOPED(collector)
+	collector = { .folder = folder,
+		      .messages = messages,
+		      .epoll_fd = epoll_create1(EPOLL_CLOEXEC) };
+
+	TRY(prepare(&collector, address));
+	notice(messages, "listening on %s; Ctrl-C ends", address);
+
+	struct error *error = serve(&collector);
+
+	while (collector.logs.count)
+		forget(&collector, collector.logs.items);
+	notice(messages, "collected %s log%s with %s samples in %s",
+	       text_count(collector.forgotten_logs).text, collector.forgotten_logs == 1 ? "" : "s",
+	       text_count(collector.forgotten_samples).text, folder);
+	return error;
+}
