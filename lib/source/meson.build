@@ -1,2 +1,12 @@
-analyser_sources += files('input_file.c', 'input_listener.c', 'input_recorder.c', 'listener.c',
-			  'recorder_process.c', 'remote.c', 'source.c', 'waiter.c', )
+analyser_sources += files(
+  'collected_log.c',
+  'collector.c',
+  'input_file.c',
+  'input_listener.c',
+  'input_recorder.c',
+  'listener.c',
+  'recorder_process.c',
+  'remote.c',
+  'source.c',
+  'waiter.c',
+)
