@@ -5,10 +5,15 @@
 
 #include "base/parse.h"
 
+enum {
+	EVENT_LONGEST_NAME = 1023,
+	EVENT_MOST_IN_LIST = 256,
+};
+
 /* How an event is opened on one kind of core. */
 struct event_encoding {
-	struct perf_event_attr
-		attr;	     /* what to count; sample_period and freq if the name set them */
+	/* What to count; sample_period and freq if the name set them. */
+	struct perf_event_attr attr;
 	struct id_list cpus; /* empty: every CPU */
 };
 
@@ -17,12 +22,16 @@ struct event {
 	size_t leader;	       /* the index of its group's first event; its own outside a group */
 	bool counts_time;      /* in nanoseconds */
 	bool has_named_levels; /* the user chose user or kernel space */
-	bool wants_best_precision;
-	ARRAY(struct event_encoding) encodings; /* more than one only with several kinds of core */
+	bool wants_best_precision; /* attr.precise_ip is the most to try, and may be lowered */
+	bool needs_kernel; /* it happens only there, so user space alone would count nothing */
+	double scale; /* a count times this is in `unit`; 0 for a plain count */
+	char unit[16];
+	ARRAY(struct event_encoding) encodings; /* one for each kind of core, or each uncore unit */
 };
 
 struct event_list {
 	ARRAY_MEMBERS(struct event);
+	const char *sysfs; /* where the machine is described; NULL: /sys */
 };
 
 /* Adds the events in text: names separated by commas, and {groups}. */

@@ -44,11 +44,16 @@ struct target;
  * Checks options, which must outlive the target. A command is found, forked and held before its
  * exec. SIGINT, SIGTERM and SIGHUP are blocked from here on and end the measurement instead, and
  * the descriptor limit is raised; the command gets the mask and the limit as they were.
+ * So call it before starting threads; and of several targets, create the one with the command
+ * first and wait on that one.
  */
 MUST_CHECK struct error *target_create(const struct target_options *options, struct target **out);
 /* A command that is still held never runs. */
 void target_destroy(struct target *target);
 DEFINE_AUTO(target)
+
+/* The exit status for any error: 127 or 126 if the command was not found or cannot run, or 0. */
+int target_failure_status(const struct error *error);
 
 enum target_kind target_kind(const struct target *target);
 /* The target in words, for a log's header. */
@@ -59,6 +64,9 @@ const struct id_list *target_cpus(const struct target *target);
 int target_cgroup_fd(const struct target *target);
 /* Replaces threads with the target's living ones: for CPUs and cgroups, all in the system. */
 MUST_CHECK struct error *target_list_threads(const struct target *target,
+					     struct target_threads *threads);
+/* The same, but for a cgroup only the threads in it and below it. */
+MUST_CHECK struct error *target_list_members(const struct target *target,
 					     struct target_threads *threads);
 
 /* Lets the command run and starts the clock. Fails if the exec does. */
@@ -73,6 +81,8 @@ void target_stop(struct target *target);
 /*
  * Waits for the command and returns its status, 128 + N for signal N; 0 without a command. If
  * the time ran out, a signal came or target_stop was called, the command is first asked to end;
- * otherwise it runs to its own end.
+ * otherwise it runs to its own end. Ending as asked is status 0, unless a signal was the reason.
+ * A terminal's Ctrl-C has reached the command already, and is not repeated. Further signals ask
+ * it to end, and then kill it.
  */
 int target_finish(struct target *target);
