@@ -58,6 +58,8 @@ int target_failure_status(const struct error *error);
 enum target_kind target_kind(const struct target *target);
 /* The target in words, for a log's header. */
 const char *target_description(const struct target *target);
+/* The command's file, as it was found in PATH; NULL without a command. */
+const char *target_program(const struct target *target);
 /* The chosen CPUs, or all that are online. */
 const struct id_list *target_cpus(const struct target *target);
 /* -1 unless the kind is TARGET_CGROUP. */

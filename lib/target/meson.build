@@ -1,0 +1,1 @@
+recorder_sources += files('cgroup.c', 'child.c', 'target.c', 'threads.c')

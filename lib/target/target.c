@@ -1,0 +1,409 @@
+#include "target/target.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/timerfd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "target/cgroup.h"
+#include "target/child.h"
+#include "target/threads.h"
+
+enum {
+	/* How often we look at what no descriptor watches: threads, and processes before Linux 5.3.
+	 */
+	LOOK_EVERY_MS = 20,
+};
+
+struct target {
+	const struct target_options *options;
+	enum target_kind kind;
+	char *description;
+	struct id_list cpus;
+	char *cgroup_path;
+	int cgroup_fd;
+	struct child child;
+
+	int poll_fd;
+	int signal_fd;
+	int timer_fd;
+	int stop_fd;
+	int child_fd;	      /* -1 without pidfd */
+	size_t ended_count;   /* of the processes or threads: the first that may still live */
+	int member_fd;	      /* a pidfd for that one, or -1 */
+	uint64_t deadline_ns; /* or 0 */
+
+	atomic_bool is_stopped;
+	bool is_over;
+	bool was_signalled;
+	bool child_has_signal; /* the terminal sent it to the whole process group */
+};
+
+void target_options_release(struct target_options *options)
+{
+	free(options->pids.items);
+	free(options->tids.items);
+	free(options->cpus.items);
+}
+
+static bool chooses_cpus(const struct target_options *options)
+{
+	return options->all_cpus || options->cpus.count || options->cgroup;
+}
+
+bool target_options_are_set(const struct target_options *options)
+{
+	return options->command || options->pids.count || options->tids.count ||
+	       chooses_cpus(options);
+}
+
+static struct error *choose_kind(const struct target_options *options, enum target_kind *kind)
+{
+	if (!target_options_are_set(options))
+		return error_hint(
+			error_usage("nothing to measure"),
+			"give a command after --, or -p PID, -t TID, -a, -C CPULIST or --cgroup PATH");
+	if (!!options->pids.count + !!options->tids.count + chooses_cpus(options) > 1)
+		return error_hint(
+			error_usage("more than one kind of target"),
+			"choose processes (-p), threads (-t), or CPUs (-a, -C, --cgroup)");
+	*kind = options->cgroup		? TARGET_CGROUP
+		: chooses_cpus(options) ? TARGET_CPUS
+		: options->pids.count	? TARGET_PROCESSES
+		: options->tids.count	? TARGET_THREADS
+					: TARGET_COMMAND;
+	return NULL;
+}
+
+static struct error *choose_cpus(struct target *target)
+{
+	const struct id_list *chosen = &target->options->cpus;
+	SCOPED(buffer) online = { 0 };
+	struct error *error = file_read(&online, "/sys/devices/system/cpu/online");
+
+	if (error)
+		return error_hint(error, "mount -t sysfs none /sys");
+	online.bytes[strcspn((char *)online.bytes, "\n")] = 0;
+	TRY(parse_id_list((char *)online.bytes, &target->cpus));
+	if (!chosen->count)
+		return NULL;
+	ARRAY_EACH(cpu, chosen)
+		if (!id_list_contains(&target->cpus, *cpu))
+			return error_hint(error_create("CPU %u is offline or does not exist", *cpu),
+					  "choose among %s", (char *)online.bytes);
+	target->cpus.count = 0;
+	ARRAY_EACH(cpu, chosen)
+		TRY(ARRAY_PUSH(&target->cpus, *cpu));
+	return NULL;
+}
+
+/* The processes or threads that the user named. */
+static const struct id_list *members(const struct target *target)
+{
+	return target->kind == TARGET_THREADS ? &target->options->tids : &target->options->pids;
+}
+
+static bool member_lives(const struct target *target, uint32_t id)
+{
+	if (target->kind == TARGET_THREADS)
+		return threads_describe(&(struct target_thread){ .pid = id, .tid = id });
+	return threads_process_lives(id);
+}
+
+static struct error *check_member(const struct target *target, uint32_t id)
+{
+	const char *noun = target->kind == TARGET_THREADS ? "thread" : "process";
+	uint32_t pid = threads_process_of(id);
+
+	if (!pid)
+		return error_hint(error_create("there is no %s %u", noun, id),
+				  access("/proc/self", F_OK) == 0
+					  ? "`ps -eL` lists those that exist"
+					  : "mount -t proc none /proc");
+	if (target->kind == TARGET_PROCESSES && pid != id)
+		return error_hint(error_create("%u is a thread of process %u", id, pid),
+				  "name the process with -p %u, or the thread with -t %u", pid, id);
+	if (!member_lives(target, id))
+		return error_hint(error_create("%s %u has already exited", noun, id),
+				  "it is a zombie; name one that still runs");
+	return NULL;
+}
+
+static void print_ids(FILE *stream, const char *one, const char *many, const struct id_list *ids)
+{
+	ARRAY_EACH(id, ids)
+		fprintf(stream, "%s%u", id != ids->items ? "," : ids->count > 1 ? many : one, *id);
+}
+
+static struct error *describe(struct target *target)
+{
+	const struct target_options *options = target->options;
+	size_t size;
+	FILE *stream = open_memstream(&target->description, &size);
+
+	TRY_ALLOC(stream);
+	for (char **word = options->command; target->kind == TARGET_COMMAND && *word; word++)
+		fprintf(stream, "%s%s", word == options->command ? "" : " ", *word);
+	print_ids(stream, "process ", "processes ", &options->pids);
+	print_ids(stream, "thread ", "threads ", &options->tids);
+	if (options->cgroup)
+		fprintf(stream, "cgroup %s%s", options->cgroup, options->cpus.count ? " on " : "");
+	else if (options->all_cpus && !options->cpus.count)
+		fputs("all CPUs", stream);
+	print_ids(stream, "CPU ", "CPUs ", &options->cpus);
+	return fclose(stream) == 0 ? NULL : error_no_memory();
+}
+
+static bool watch(const struct target *target, int fd)
+{
+	struct epoll_event wanted = { .events = EPOLLIN };
+
+	return fd >= 0 && epoll_ctl(target->poll_fd, EPOLL_CTL_ADD, fd, &wanted) == 0;
+}
+
+/* -1 where the kernel or a sandbox has no pidfd. */
+static int watch_process(const struct target *target, pid_t pid)
+{
+	AUTO_CLOSE int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+
+	return watch(target, fd) ? take_fd(&fd) : -1;
+}
+
+static struct error *prepare_waiting(struct target *target, sigset_t *old_mask)
+{
+	struct sigaction hangup;
+	sigset_t ending;
+
+	sigemptyset(&ending);
+	sigaddset(&ending, SIGINT);
+	sigaddset(&ending, SIGTERM);
+	/* Under nohup, a hang-up must stay harmless. */
+	if (sigaction(SIGHUP, NULL, &hangup) != 0 || hangup.sa_handler != SIG_IGN)
+		sigaddset(&ending, SIGHUP);
+	pthread_sigmask(SIG_BLOCK, &ending, old_mask);
+
+	target->poll_fd = epoll_create1(EPOLL_CLOEXEC);
+	target->signal_fd = signalfd(-1, &ending, SFD_CLOEXEC | SFD_NONBLOCK);
+	target->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	target->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (target->poll_fd < 0 || !watch(target, target->signal_fd) ||
+	    !watch(target, target->timer_fd) || !watch(target, target->stop_fd))
+		return error_hint(error_system(errno, "cannot watch the target"),
+				  "raise the limit on open files (ulimit -n)");
+	return NULL;
+}
+
+struct error *target_create(const struct target_options *options, struct target **out)
+{
+	AUTO(target) *target = calloc(1, sizeof(*target));
+	struct child_setting setting = { .sends_stdout_to_stderr = options->output_takes_stdout };
+
+	TRY_ALLOC(target);
+	target->options = options;
+	target->cgroup_fd = target->poll_fd = target->signal_fd = target->timer_fd = -1;
+	target->stop_fd = target->child_fd = target->member_fd = -1;
+	TRY(choose_kind(options, &target->kind));
+	TRY(choose_cpus(target));
+	ARRAY_EACH(id, members(target))
+		TRY(check_member(target, *id));
+	if (options->cgroup)
+		TRY(cgroup_open(options->cgroup, &target->cgroup_path, &target->cgroup_fd));
+	TRY(describe(target));
+
+	getrlimit(RLIMIT_NOFILE, &setting.descriptors);
+	file_raise_descriptor_limit();
+	TRY(prepare_waiting(target, &setting.mask));
+	if (options->command) {
+		TRY(child_hold(&target->child, options->command, &setting));
+		target->child_fd = watch_process(target, target->child.pid);
+	}
+	*out = TAKE(target);
+	return NULL;
+}
+
+void target_destroy(struct target *target)
+{
+	const int fds[] = { target->cgroup_fd, target->poll_fd, target->signal_fd,
+			    target->timer_fd,  target->stop_fd, target->child_fd,
+			    target->member_fd };
+
+	child_abandon(&target->child);
+	for (size_t i = 0; i < COUNT_OF(fds); i++)
+		cleanup_close(&fds[i]);
+	free(target->child.path);
+	free(target->description);
+	free(target->cpus.items);
+	free(target->cgroup_path);
+	free(target);
+}
+
+enum target_kind target_kind(const struct target *target)
+{
+	return target->kind;
+}
+
+const char *target_description(const struct target *target)
+{
+	return target->description;
+}
+
+const char *target_program(const struct target *target)
+{
+	return target->child.path;
+}
+
+const struct id_list *target_cpus(const struct target *target)
+{
+	return &target->cpus;
+}
+
+int target_cgroup_fd(const struct target *target)
+{
+	return target->cgroup_fd;
+}
+
+struct error *target_list_threads(const struct target *target, struct target_threads *threads)
+{
+	threads->count = 0;
+	if (target->kind == TARGET_COMMAND)
+		return threads_add_process(target->child.pid, threads);
+	if (target->kind == TARGET_CPUS || target->kind == TARGET_CGROUP)
+		return threads_add_all(threads);
+	ARRAY_EACH(id, members(target))
+		TRY(target->kind == TARGET_THREADS ? threads_add_one(*id, threads)
+						   : threads_add_process(*id, threads));
+	return NULL;
+}
+
+struct error *target_list_members(const struct target *target, struct target_threads *threads)
+{
+	if (target->kind != TARGET_CGROUP)
+		return target_list_threads(target, threads);
+	threads->count = 0;
+	return cgroup_add_threads(target->cgroup_path, threads);
+}
+
+static bool is_readable(int fd, int timeout_ms)
+{
+	return poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, timeout_ms) > 0;
+}
+
+/* All must end, so it is enough to watch one at a time. */
+static bool members_have_ended(struct target *target)
+{
+	const struct id_list *ids = members(target);
+
+	for (; target->ended_count < ids->count; target->ended_count++) {
+		uint32_t id = ids->items[target->ended_count];
+
+		if (target->member_fd < 0 && target->kind == TARGET_PROCESSES)
+			target->member_fd = watch_process(target, (pid_t)id);
+		if (target->member_fd >= 0 ? !is_readable(target->member_fd, 0)
+					   : member_lives(target, id))
+			return false;
+		cleanup_close(&target->member_fd);
+		target->member_fd = -1;
+	}
+	return ids->count > 0;
+}
+
+/* Setting the timer also makes it unreadable until then. */
+static void set_timer(const struct target *target)
+{
+	uint64_t when_ns = target->deadline_ns;
+
+	if ((target->child.pid && target->child_fd < 0) ||
+	    (members(target)->count && target->member_fd < 0))
+		when_ns = MIN(when_ns ?: UINT64_MAX, clock_now_ns() + LOOK_EVERY_MS * NS_PER_MS);
+	timerfd_settime(target->timer_fd, TFD_TIMER_ABSTIME,
+			&(struct itimerspec){ .it_value = timespec_of(when_ns) }, NULL);
+}
+
+static bool take_signal(struct target *target)
+{
+	struct signalfd_siginfo signal;
+
+	if (read(target->signal_fd, &signal, sizeof(signal)) != sizeof(signal))
+		return false;
+	target->was_signalled = true;
+	target->child_has_signal = signal.ssi_signo == SIGINT && signal.ssi_code == SI_KERNEL &&
+				   target->child.pid && getpgid(target->child.pid) == getpgrp();
+	return true;
+}
+
+struct error *target_start(struct target *target)
+{
+	if (target->child.pid)
+		TRY(child_let_run(&target->child));
+	if (target->options->duration_ns)
+		target->deadline_ns = clock_now_ns() + target->options->duration_ns;
+	target_is_over(target);
+	return NULL;
+}
+
+int target_fd(const struct target *target)
+{
+	return target->poll_fd;
+}
+
+bool target_is_over(struct target *target)
+{
+	if (target->is_over)
+		return true;
+	target->is_over = take_signal(target) || target->is_stopped ||
+			  (target->child.pid && child_has_ended(&target->child)) ||
+			  (target->deadline_ns && clock_now_ns() >= target->deadline_ns) ||
+			  members_have_ended(target);
+	if (target->is_over)
+		target_stop(target); /* which keeps the descriptor readable */
+	else
+		set_timer(target);
+	return target->is_over;
+}
+
+void target_stop(struct target *target)
+{
+	target->is_stopped = true;
+	eventfd_write(target->stop_fd, 1);
+}
+
+static void ask_child_to_end(const struct target *target, bool *was_asked)
+{
+	kill(target->child.pid, *was_asked ? SIGKILL : SIGTERM);
+	kill(target->child.pid, SIGCONT);
+	*was_asked = true;
+}
+
+int target_finish(struct target *target)
+{
+	struct child *child = &target->child;
+	struct pollfd waited[] = { { target->signal_fd, POLLIN }, { target->child_fd, POLLIN } };
+	bool was_asked = false;
+
+	if (!child->pid)
+		return 0;
+	child_abandon(child);
+	while (!child_has_ended(child)) {
+		bool was_over = target->is_over;
+
+		if (was_over && take_signal(target))
+			ask_child_to_end(target, &was_asked);
+		else if (target_is_over(target) && !was_asked && !target->child_has_signal &&
+			 !child->has_ended)
+			ask_child_to_end(target, &was_asked);
+		else if (!target->is_over)
+			is_readable(target->poll_fd, -1);
+		else if (!child->has_ended)
+			poll(waited, COUNT_OF(waited), target->child_fd < 0 ? LOOK_EVERY_MS : -1);
+	}
+	return was_asked && !target->was_signalled && child->status == 128 + SIGTERM
+		       ? 0
+		       : child->status;
+}
