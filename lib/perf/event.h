@@ -24,7 +24,7 @@ struct event {
 	bool has_named_levels; /* the user chose user or kernel space */
 	bool wants_best_precision; /* attr.precise_ip is the most to try, and may be lowered */
 	bool needs_kernel; /* it happens only there, so user space alone would count nothing */
-	double scale; /* a count times this is in `unit`; 0 for a plain count */
+	double scale;	   /* a count times this is in `unit`; 0 for a plain count */
 	char unit[16];
 	ARRAY(struct event_encoding) encodings; /* one for each kind of core, or each uncore unit */
 };

@@ -1,0 +1,282 @@
+#include "perf/refusal.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <linux/capability.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "perf/pmu.h"
+
+#define SETTINGS "/proc/sys/kernel/"
+
+struct attempt {
+	const struct event *event;
+	const struct perf_event_attr *attr;
+	const struct perf_place *place;
+	const char *verb;
+	int code;
+};
+
+static struct error *with_code(struct error *error, int code)
+{
+	if (error != error_no_memory())
+		error->code = code;
+	return error;
+}
+
+/* "cannot count EVENT: CAUSE", and the cure. */
+static struct error *refused(const struct attempt *attempt, const char *cause, const char *cure)
+{
+	return error_hint(
+		error_create("cannot %s %s: %s", attempt->verb, attempt->event->name, cause), "%s",
+		cure);
+}
+
+static bool opens(const struct perf_event_attr *attr, const struct perf_place *place)
+{
+	AUTO_CLOSE int fd = perf_try_open(attr, place);
+
+	return fd >= 0;
+}
+
+/* Tries the most harmless event there is, to tell a fault of the place from one of the event. */
+static bool place_works(pid_t tid, int cpu, int cgroup_fd)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.config = PERF_COUNT_SW_DUMMY,
+					.disabled = true,
+					.exclude_kernel = true,
+					.exclude_hv = true };
+
+	return opens(&attr, &(struct perf_place){ tid, cpu, cgroup_fd, -1 });
+}
+
+static bool is_privileged(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	SCOPED(buffer) map = { 0 };
+
+	/* Capabilities in a user namespace, which maps only some users, do not count. */
+	if (error_absent(file_read(&map, "/proc/self/uid_map")) &&
+	    !strstr((char *)map.bytes, "4294967295"))
+		return false;
+	syscall(SYS_capget, &header, sets);
+	return sets[CAP_TO_INDEX(CAP_PERFMON)].effective & CAP_TO_MASK(CAP_PERFMON) ||
+	       sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN);
+}
+
+static struct error *too_paranoid(const struct attempt *attempt, const char *what,
+				  const char *otherwise, int64_t level, int needed)
+{
+	return error_hint(error_create("cannot %s %s%s: kernel.perf_event_paranoid is %" PRId64,
+				       attempt->verb, attempt->event->name, what, level),
+			  "%srun with CAP_PERFMON, or `sysctl kernel.perf_event_paranoid=%d`",
+			  otherwise, needed);
+}
+
+static struct error *foreign_process(const struct attempt *attempt)
+{
+	pid_t tid = attempt->place->tid;
+	struct stat status;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d", tid);
+
+	bool is_ours = stat(path, &status) == 0 && status.st_uid == getuid();
+
+	return error_hint(
+		error_create("cannot %s process %d: %s", attempt->verb, tid,
+			     is_ours ? "it has more privileges, or forbids inspection"
+				     : "it belongs to another user"),
+		"run as its owner, or with CAP_PERFMON (CAP_SYS_PTRACE before Linux 5.9)");
+}
+
+static struct error *sandboxed(const struct attempt *attempt)
+{
+	return refused(
+		attempt, "a seccomp filter, as in a container, forbids perf_event_open",
+		"allow that call: start the container with --cap-add PERFMON, or profile from its host");
+}
+
+static struct error *forbidden(const struct attempt *attempt)
+{
+	const struct perf_place *place = attempt->place;
+	int64_t level = file_read_number(2, SETTINGS "perf_event_paranoid");
+	bool is_limited = !is_privileged();
+
+	if (!place_works(0, -1, -1)) {
+		if (prctl(PR_GET_SECCOMP) > 0 && (attempt->code == EPERM || level <= 2))
+			return sandboxed(attempt);
+		if (level > 2)
+			return too_paranoid(attempt, "", "", level, 2);
+	}
+	if (is_limited && level > 0 && (place->tid == -1 || place->cgroup_fd >= 0))
+		return too_paranoid(attempt,
+				    place->cgroup_fd >= 0 ? " in a cgroup" : " on whole CPUs",
+				    "profile one process with -p, ", level, 0);
+	if (place->tid > 0 && place_works(0, -1, -1) && !place_works(place->tid, -1, -1))
+		return foreign_process(attempt);
+	if (is_limited && level > 1 && !attempt->attr->exclude_kernel)
+		return too_paranoid(attempt, " in the kernel",
+				    attempt->event->has_named_levels &&
+						    !attempt->event->needs_kernel
+					    ? "keep to user space with :u, "
+					    : "",
+				    level, 1);
+	if (is_limited && level > -1)
+		return too_paranoid(attempt, "", "", level, -1);
+	return refused(attempt, "the kernel forbids it",
+		       "run as root, and check kernel lockdown and the SELinux or AppArmor policy");
+}
+
+static bool has_cores(void)
+{
+	SCOPED(pmus) cores = { 0 };
+
+	return error_absent(pmus_load(NULL, true, &cores)) && cores.count;
+}
+
+static struct error *unsupported(const struct attempt *attempt)
+{
+	uint32_t type = attempt->attr->type;
+
+	if ((type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE || type == PERF_TYPE_RAW) &&
+	    !has_cores())
+		return refused(
+			attempt, "this machine has no hardware counters (no PMU)",
+			"use a software event such as cpu-clock; in a virtual machine, have the host expose its PMU");
+	return refused(attempt, "this machine does not support the event",
+		       "`pmcprof list` shows what it can count");
+}
+
+/* Finds the part of the request that the kernel dislikes, by asking again without each. */
+static struct error *invalid(struct attempt *attempt)
+{
+	const struct perf_place *place = attempt->place;
+	int64_t most_hz = file_read_number(INT64_MAX, SETTINGS "perf_event_max_sample_rate");
+	struct perf_event_attr attr = *attempt->attr;
+	struct perf_place alone = { place->tid, place->cpu, place->cgroup_fd, -1 };
+
+	attr.disabled = true;
+	if (attr.freq && attr.sample_freq > (uint64_t)most_hz)
+		return error_hint(
+			error_create(
+				"cannot sample %s at %llu Hz: kernel.perf_event_max_sample_rate is %" PRId64,
+				attempt->event->name, attr.sample_freq, most_hz),
+			"lower the rate with -F, or raise that setting");
+	if (place->group_fd >= 0 && opens(&attr, &alone))
+		return refused(
+			attempt, "it does not fit in its group",
+			"a group's events must share one PMU and fit its counters at once: make the group smaller");
+	attr.precise_ip = 0;
+	if (attempt->attr->precise_ip && opens(&attr, &alone))
+		return refused(attempt, "this machine cannot sample it that precisely",
+			       "use fewer p, or :P for the best that it grants");
+	attr.inherit_thread = false;
+	if (attempt->attr->inherit_thread && opens(&attr, &alone))
+		return refused(attempt, "this kernel cannot follow threads without child processes",
+			       "follow children too, or use Linux 5.13 or later");
+	attr = (struct perf_event_attr){ .type = attr.type,
+					 .config = attr.config,
+					 .config1 = attr.config1,
+					 .config2 = attr.config2,
+					 .disabled = true,
+					 .exclude_user = attr.exclude_user,
+					 .exclude_kernel = attr.exclude_kernel,
+					 .exclude_hv = attr.exclude_hv };
+	if (opens(&attr, &alone))
+		return attempt->attr->sample_period
+			       ? refused(attempt,
+					 "it can be counted here, but not sampled in this way",
+					 "use `pmcprof stat`, a longer period, --unwind fp, or the event cpu-clock")
+			       : refused(attempt, "this kernel lacks a feature that is needed",
+					 "use a later kernel");
+	attr.exclude_user = attr.exclude_kernel = attr.exclude_hv = false;
+	if (attempt->event->has_named_levels && opens(&attr, &alone))
+		return refused(attempt, "its PMU cannot tell user space from the kernel",
+			       "leave out :u and :k");
+	if (place->tid != -1 && attempt->event->encodings.count &&
+	    attempt->event->encodings.items[0].cpus.count && attempt->code == EINVAL)
+		return refused(attempt, "its PMU rejects it, or counts whole CPUs only",
+			       "check its terms, and use -a or -C");
+	/* x86 says EINVAL of a cache event that makes no sense for the processor. */
+	attempt->code = EOPNOTSUPP;
+	return unsupported(attempt);
+}
+
+static struct error *out_of_descriptors(const struct attempt *attempt)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	return error_hint(
+		error_create("cannot %s %s: the limit of %ju open files is reached", attempt->verb,
+			     attempt->event->name, (uintmax_t)limit.rlim_cur),
+		"each event needs one for each thread or CPU: raise the hard limit (ulimit -Hn), or choose fewer");
+}
+
+static struct error *explain(struct attempt *attempt)
+{
+	const struct perf_place *place = attempt->place;
+
+	switch (attempt->code) {
+	case EACCES:
+	case EPERM:
+		return forbidden(attempt);
+	case ENOSYS:
+		if (prctl(PR_GET_SECCOMP) > 0)
+			return sandboxed(attempt);
+		return refused(attempt, "this kernel has no perf events",
+			       "use one built with CONFIG_PERF_EVENTS");
+	case ESRCH:
+		return refused(attempt, "the target has exited", "name one that still runs");
+	case EMFILE:
+		return out_of_descriptors(attempt);
+	case ENODEV:
+		if (place->cpu >= 0 && !place_works(place->tid, place->cpu, place->cgroup_fd))
+			return error_hint(error_create("CPU %d has gone offline", place->cpu),
+					  "choose others with -C");
+		attempt->code = EOPNOTSUPP;
+		return unsupported(attempt);
+	case ENOENT:
+	case EBADF:
+		if (place->cgroup_fd < 0 || place_works(-1, place->cpu, place->cgroup_fd))
+			return unsupported(attempt);
+		attempt->code = EBADF;
+		return refused(
+			attempt, "the cgroup has no perf_event controller",
+			"use a cgroup of version 2, and write +pids to its parent's cgroup.subtree_control");
+	case ENXIO:
+	case EOPNOTSUPP:
+	case EINVAL:
+	case E2BIG:
+		return invalid(attempt);
+	case EBUSY:
+		return refused(attempt, "another program has the PMU to itself",
+			       "end that profiler first");
+	case ENOSPC:
+		return refused(attempt, "no counter is left for it", "name fewer events");
+	case EOVERFLOW:
+		return refused(attempt, "the call chain is longer than kernel.perf_event_max_stack",
+			       "raise that setting");
+	default:
+		return refused(attempt, strerror(attempt->code), "`dmesg` may say more");
+	}
+}
+
+struct error *perf_explain_refusal(const struct event *event, const struct perf_event_attr *attr,
+				   const struct perf_place *place, int code)
+{
+	struct attempt attempt = { event, attr, place, attr->sample_period ? "sample" : "count",
+				   code };
+	struct error *error = explain(&attempt);
+
+	return with_code(error, attempt.code);
+}

@@ -1,0 +1,153 @@
+#include "perf/tables.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <string.h>
+#include <strings.h>
+
+/* Keeps out libpfm4's own copy of the kernel's header, which clashes with the real one. */
+#define __PERFMON_PERF_EVENT_H__
+#include <perfmon/pfmlib_perf_event.h>
+
+#define LIBRARY_NAME "libpfm.so.4"
+
+struct library {
+	__typeof__(pfm_initialize) *initialize;
+	__typeof__(pfm_strerror) *strerror;
+	__typeof__(pfm_get_pmu_info) *get_pmu_info;
+	__typeof__(pfm_get_event_next) *get_event_next;
+	__typeof__(pfm_get_event_info) *get_event_info;
+	__typeof__(pfm_get_event_attr_info) *get_event_attr_info;
+	__typeof__(pfm_get_os_event_encoding) *get_os_event_encoding;
+};
+
+/* Relocating the tables takes longer than all the rest of a start, so only their users pay. */
+static struct error *load(struct library *pfm)
+{
+#ifdef RECORDER_ONLY
+#define BIND(name) (pfm->name = pfm_##name)
+#else
+#define BIND(name) (pfm->name = dlsym(handle, "pfm_" #name))
+	void *handle = dlopen(LIBRARY_NAME, RTLD_LAZY);
+
+	if (!handle)
+		return error_hint(error_create("cannot load the tables of events: %s", dlerror()),
+				  "install libpfm4");
+#endif
+	if (!BIND(initialize) || !BIND(strerror) || !BIND(get_pmu_info) || !BIND(get_event_next) ||
+	    !BIND(get_event_info) || !BIND(get_event_attr_info) || !BIND(get_os_event_encoding))
+		return error_hint(error_create(LIBRARY_NAME " lacks a function"),
+				  "reinstall libpfm4");
+	/* It fails where it has no table at all, and then finds no event, which is the answer. */
+	pfm->initialize();
+	return NULL;
+}
+
+struct error *tables_encode(const char *name, struct perf_event_attr *attr)
+{
+	/* Room for a library that was built for a later, longer struct. */
+	struct perf_event_attr encoded[2] = { { .size = sizeof(*attr) } };
+	pfm_perf_encode_arg_t request = { .attr = encoded, .size = sizeof(request) };
+	struct library pfm;
+
+	TRY(load(&pfm));
+
+	int result = pfm.get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH,
+					       PFM_OS_PERF_EVENT_EXT, &request);
+
+	if (result == PFM_ERR_NOTFOUND || result == PFM_ERR_NOINIT)
+		return error_system(ENOENT, "no table has '%s'", name);
+	if (result != PFM_SUCCESS)
+		return error_usage("event '%s': %s", name, pfm.strerror(result));
+	*attr = encoded[0];
+	return NULL;
+}
+
+/* The next table of a real PMU at or after *id. */
+static bool next_table(const struct library *pfm, int *id, pfm_pmu_info_t *table)
+{
+	while (*id < PFM_PMU_MAX) {
+		*table = (pfm_pmu_info_t){ .size = sizeof(*table) };
+		if (pfm->get_pmu_info((*id)++, table) == PFM_SUCCESS &&
+		    table->type != PFM_PMU_TYPE_OS_GENERIC)
+			return true;
+	}
+	return false;
+}
+
+bool tables_know_processor(void)
+{
+	struct library pfm;
+	pfm_pmu_info_t table;
+
+	if (!error_absent(load(&pfm)))
+		return false;
+	/* ix86arch holds only the few events that every Intel processor has. */
+	for (int id = 0; next_table(&pfm, &id, &table);)
+		if (table.is_present && table.type == PFM_PMU_TYPE_CORE &&
+		    table.pmu != PFM_PMU_INTEL_X86_ARCH)
+			return true;
+	return false;
+}
+
+static struct error *add_event(const struct library *pfm, const pfm_pmu_info_t *table, int index,
+			       struct catalog *catalog)
+{
+	pfm_event_info_t event = { .size = sizeof(event) };
+	struct catalog_mask *masks;
+	size_t mask_count = 0;
+
+	if (pfm->get_event_info(index, PFM_OS_NONE, &event) != PFM_SUCCESS)
+		return NULL;
+	TRY_ALLOC(masks = arena_alloc(&catalog->arena, (event.nattrs + 1) * sizeof(*masks)));
+	for (int i = 0; i < event.nattrs; i++) {
+		pfm_event_attr_info_t mask = { .size = sizeof(mask) };
+
+		if (pfm->get_event_attr_info(index, i, PFM_OS_NONE, &mask) == PFM_SUCCESS &&
+		    mask.type == PFM_ATTR_UMASK)
+			masks[mask_count++] =
+				(struct catalog_mask){ mask.name, mask.desc ?: "", mask.is_dfl };
+	}
+	return ARRAY_PUSH(catalog,
+			  (struct catalog_entry){ event.name, NULL, "processor", table->name,
+						  event.desc ?: "", masks, mask_count });
+}
+
+static struct error *add_tables(struct catalog *catalog, const char *name)
+{
+	struct library pfm;
+	pfm_pmu_info_t table;
+
+	TRY(load(&pfm));
+	for (int id = 0; next_table(&pfm, &id, &table);) {
+		if (name ? strcasecmp(table.name, name) != 0 : !table.is_present)
+			continue;
+		for (int index = table.first_event; index != -1; index = pfm.get_event_next(index))
+			TRY(add_event(&pfm, &table, index, catalog));
+	}
+	return NULL;
+}
+
+struct error *tables_add_present(struct catalog *catalog)
+{
+	return add_tables(catalog, NULL);
+}
+
+struct error *tables_add_named(struct catalog *catalog, const char *table)
+{
+	/* libpfm4 has no other switch for the tables of processors that are not here. */
+	setenv("LIBPFM_ENCODE_INACTIVE", "1", 1);
+	return add_tables(catalog, table);
+}
+
+struct error *tables_add_names(struct catalog *catalog)
+{
+	struct library pfm;
+	pfm_pmu_info_t table;
+
+	TRY(load(&pfm));
+	for (int id = 0; next_table(&pfm, &id, &table);)
+		TRY(ARRAY_PUSH(catalog, (struct catalog_entry){ table.name, NULL, "table", "",
+								table.desc }));
+	return NULL;
+}
