@@ -8,10 +8,11 @@
 /* Each fills a struct profile_options. Release its filter afterwards. */
 extern const struct flag profile_event_flags[];	 /* -e, which a TARGET's flags have too */
 extern const struct flag profile_id_flags[];	 /* -p, -t and -C: likewise */
-extern const struct flag profile_filter_flags[]; /* --process, --thread, --from, --to */
+extern const struct flag profile_filter_flags[]; /* --process, --thread, --from, --until */
+extern const struct flag profile_to_flags[];	 /* --to, where it does not name a format */
 extern const struct flag profile_weight_flags[]; /* --weight */
 
-/* All but --weight, and the symbol flags, for a struct profile_options at this offset. */
+/* All but --to and --weight, and the symbol flags, for a struct profile_options at this offset. */
 /* clang-format off */
 #define PROFILE_FLAG_GROUPS(offset)                                                                \
 	{ profile_event_flags, (offset) },                                                         \

@@ -40,6 +40,7 @@ struct catalog {
 	struct table threads;	 /* struct catalog_thread */
 	struct table frames;	 /* struct log_frame, with the symbolizer's object */
 	struct table nodes;	 /* struct catalog_node */
+	uint32_t stack_epoch;	 /* how often frames and nodes were forgotten */
 	struct table namesakes;
 	struct names names;
 	struct arena arena;
@@ -68,6 +69,9 @@ void catalog_input_release(struct catalog_input *input);
 /* Takes each block of a stream in order. A stream that starts again adds nothing new. */
 MUST_CHECK struct error *catalog_add_block(struct catalog *catalog, struct catalog_input *input,
 					   const struct log_block *block);
+
+/* Makes the ids of frames and nodes void. The next block must start a segment. */
+void catalog_forget_stacks(struct catalog *catalog);
 
 static inline const struct catalog_recording *catalog_recording(const struct catalog *catalog,
 								uint32_t id)

@@ -34,12 +34,21 @@ typedef struct error *load_visitor(void *context, const struct catalog_input *in
 				   const struct log_block *block);
 
 /*
- * Streams, in bounded memory. If options name an event, only its samples are passed on, and it is
+ * Keeps no sample. If options name an event, only its samples are passed on, and it is
  * an error that no source has it. summary may be NULL.
  */
 MUST_CHECK struct error *load_samples(struct catalog *catalog,
 				      const struct profile_options *options, load_visitor *visit,
 				      void *context, struct load_summary *summary);
+
+/*
+ * The same in the memory of one segment: after each, `finish` is called, and then the catalog
+ * forgets its frames and stacks.
+ */
+MUST_CHECK struct error *load_segments(struct catalog *catalog,
+				       const struct profile_options *options, load_visitor *visit,
+				       struct error *(*finish)(void *context), void *context,
+				       struct load_summary *summary);
 
 /* Logs, summed. */
 struct analysis {

@@ -31,9 +31,15 @@ struct selection selection_of(const struct catalog *catalog, uint32_t event,
 MUST_CHECK struct error *selection_find(const struct catalog *catalog, const char *name,
 					enum weighing weighing, struct selection *out);
 
-/* The same, but a NULL name gives the first event that has samples. */
+/*
+ * The same, but a NULL name gives the first event that has samples. If the catalog has no event
+ * at all, that is a selection of nothing, whose `event` is no index.
+ */
 MUST_CHECK struct error *selection_choose(const struct profile *profile, const char *name,
 					  enum weighing weighing, struct selection *out);
+
+/* The length of an event's name without modifiers such as ":u". */
+size_t selection_bare_length(const char *name);
 
 static inline bool selection_has(const struct selection *selection, uint32_t event)
 {

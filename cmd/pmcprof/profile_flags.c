@@ -1,0 +1,83 @@
+#include "pmcprof/profile_flags.h"
+
+#include "profile/labels.h"
+
+#define FIELD(name) offsetof(struct profile_options, name)
+
+static struct error *flag_pattern(void *field, const char *text)
+{
+	const char *pattern;
+
+	TRY(flag_text(&pattern, text));
+	return ARRAY_PUSH((struct name_patterns *)field, pattern);
+}
+
+static struct error *check_range(const struct filter *filter)
+{
+	if (filter->to_ns && filter->from_ns >= filter->to_ns)
+		return error_usage("the range of time ends before it starts");
+	return NULL;
+}
+
+static struct error *flag_from(void *filter, const char *text)
+{
+	TRY(parse_duration(text, &((struct filter *)filter)->from_ns));
+	return check_range(filter);
+}
+
+static struct error *flag_until(void *filter, const char *text)
+{
+	TRY(flag_duration(&((struct filter *)filter)->to_ns, text));
+	return check_range(filter);
+}
+
+static struct error *flag_weighing(void *field, const char *text)
+{
+	return parse_choice(text, weighing_names, field);
+}
+
+struct error *flag_grouping(void *field, const char *text)
+{
+	return parse_choice(text, grouping_names, field);
+}
+
+const struct flag profile_event_flags[] = {
+	{ 'e', "event", "EVENT", flag_text, FIELD(event),
+	  "the event to show; wall is CPU time plus off-cpu" },
+	{ 0 },
+};
+
+const struct flag profile_id_flags[] = {
+	{ 'p', "pid", "PID,...", flag_ids, FIELD(filter.pids), "only these processes" },
+	{ 't', "tid", "TID,...", flag_ids, FIELD(filter.tids), "only these threads" },
+	{ 'C', "cpu", "CPULIST", flag_ids, FIELD(filter.cpus), "only these CPUs, as in 0,2-3" },
+	{ 0 },
+};
+
+const struct flag profile_filter_flags[] = {
+	{ 0, "process", "NAME", flag_pattern, FIELD(filter.process_names),
+	  "only processes of this name or shell pattern" },
+	{ 0, "thread", "NAME", flag_pattern, FIELD(filter.thread_names),
+	  "only threads of this name or shell pattern" },
+	{ 0, "from", "TIME", flag_from, FIELD(filter), "only from this long after the start" },
+	{ 0, "until", "TIME", flag_until, FIELD(filter), "only until this long after the start" },
+	{ 0 },
+};
+
+const struct flag profile_to_flags[] = {
+	{ 0, "to", "TIME", flag_until, FIELD(filter), "the same as --until" },
+	{ 0 },
+};
+
+const struct flag profile_weight_flags[] = {
+	{ 0, "weight", "events|samples", flag_weighing, FIELD(weighing),
+	  "what shares are taken of (events)" },
+	{ 0 },
+};
+
+void profile_flags_finish(struct profile_options *options, const struct operands *operands)
+{
+	options->sources = operands->words;
+	options->source_count = operands->count;
+	options->symbols.messages = stderr;
+}

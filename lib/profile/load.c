@@ -1,0 +1,205 @@
+#include "profile/load.h"
+
+#include "base/text.h"
+#include "source/source.h"
+
+struct loader {
+	struct catalog *catalog;
+	const struct profile_options *options;
+	load_visitor *visit;
+	struct error *(*finish_segment)(void *context); /* or NULL */
+	void *context;
+	bool is_in_segment;
+	struct load_summary summary;
+};
+
+void load_warn(const char *name, const struct log_status *status, FILE *messages)
+{
+	const struct log_totals *totals = &status->totals;
+
+	if (!status->has_ended)
+		notice(messages, "%s: the log is cut short or still being written; read up to %s",
+		       name, text_duration(totals->time_ns).text);
+	if (status->gaps)
+		notice(messages, "%s: the log is damaged or has gaps in %s place%s", name,
+		       text_count(status->gaps).text, status->gaps == 1 ? "" : "s");
+	if (status->missing)
+		notice(messages, "%s: %s samples were written but are missing", name,
+		       text_count(status->missing).text);
+	if (totals->lost)
+		notice(messages, "%s: %s samples were lost while recording; sample less often", name,
+		       text_count(totals->lost).text);
+	if (totals->dropped)
+		notice(messages, "%s: %s samples were dropped, as the log was taken too slowly",
+		       name, text_count(totals->dropped).text);
+	if (totals->throttled)
+		notice(messages, "%s: the kernel throttled sampling %s times; sample less often",
+		       name, text_count(totals->throttled).text);
+	if (totals->lost_records)
+		notice(messages, "%s: %s records of mappings or threads were lost; names may be missing",
+		       name, text_count(totals->lost_records).text);
+}
+
+static void add_status(struct log_status *sum, const struct log_status *more)
+{
+	sum->totals.time_ns = MAX(sum->totals.time_ns, more->totals.time_ns);
+	sum->totals.samples += more->totals.samples;
+	sum->totals.lost += more->totals.lost;
+	sum->totals.dropped += more->totals.dropped;
+	sum->totals.throttled += more->totals.throttled;
+	sum->totals.lost_records += more->totals.lost_records;
+	sum->totals.joined += more->totals.joined;
+	sum->missing += more->missing;
+	sum->gaps += more->gaps;
+	sum->blocks += more->blocks;
+	sum->size_bytes += more->size_bytes;
+	sum->has_ended &= more->has_ended;
+}
+
+/* An event that is not found may yet come with a later log. */
+static void keep_event(const struct loader *loader, struct catalog_input *input)
+{
+	struct selection selection;
+	size_t kept = 0;
+
+	if (error_absent(selection_find(loader->catalog, loader->options->event, WEIGH_EVENTS,
+					&selection)))
+		ARRAY_EACH(sample, &input->samples)
+			if (selection_has(&selection, sample->event))
+				input->samples.items[kept++] = *sample;
+	input->samples.count = kept;
+}
+
+static struct error *end_segment(struct loader *loader)
+{
+	if (!loader->is_in_segment || !loader->finish_segment)
+		return NULL;
+	TRY(loader->finish_segment(loader->context));
+	catalog_forget_stacks(loader->catalog);
+	return NULL;
+}
+
+static struct error *take_block(struct loader *loader, struct catalog_input *input,
+				const struct log_block *block)
+{
+	if (block->starts_segment)
+		TRY(end_segment(loader));
+	loader->is_in_segment = true;
+	loader->summary.samples += block->samples.count;
+	TRY(catalog_add_block(loader->catalog, input, block));
+	filter_apply(&loader->options->filter, loader->catalog, input);
+	if (loader->options->event)
+		keep_event(loader, input);
+	return loader->visit(loader->context, input, block);
+}
+
+static struct error *read_source(struct loader *loader, const char *name)
+{
+	const struct symbolizer_options *symbols = &loader->options->symbols;
+	struct source_options options = { .name = name,
+					  .sysroot = symbols->sysroot,
+					  .messages = symbols->messages };
+	SCOPED(catalog_input) input = { 0 };
+	AUTO(source) *source = NULL;
+	const struct log_block *block;
+
+	TRY(source_open(&options, &source));
+	do {
+		TRY(source_next(source, SOURCE_NO_TIMEOUT, &block));
+		if (block)
+			TRY(take_block(loader, &input, block));
+	} while (block);
+
+	struct log_status status = source_status(source);
+
+	load_warn(source_name(source), &status, symbols->messages);
+	add_status(&loader->summary.status, &status);
+	return NULL;
+}
+
+struct error *load_segments(struct catalog *catalog, const struct profile_options *options,
+			    load_visitor *visit, struct error *(*finish)(void *context),
+			    void *context, struct load_summary *summary)
+{
+	struct loader loader = { catalog, options, visit, finish, context };
+	struct selection selection;
+
+	loader.summary.status.has_ended = true;
+	if (!options->source_count)
+		TRY(read_source(&loader, NULL));
+	for (size_t i = 0; i < options->source_count; i++)
+		TRY(read_source(&loader, options->sources[i]));
+	TRY(end_segment(&loader));
+	if (summary)
+		*summary = loader.summary;
+	return options->event ? selection_find(catalog, options->event, WEIGH_EVENTS, &selection)
+			      : NULL;
+}
+
+struct error *load_samples(struct catalog *catalog, const struct profile_options *options,
+			   load_visitor *visit, void *context, struct load_summary *summary)
+{
+	return load_segments(catalog, options, visit, NULL, context, summary);
+}
+
+static struct error *add_to_profile(void *profile, const struct catalog_input *input,
+				    const struct log_block *block)
+{
+	return profile_add(profile, input->samples.items, input->samples.count);
+}
+
+static bool has_event(const struct log_header *header, const char *name)
+{
+	for (size_t i = 0; i < header->event_count; i++)
+		if (header->events[i].name == name)
+			return true;
+	return false;
+}
+
+static void warn_of_selection(const struct analysis *analysis, const struct profile_options *options)
+{
+	const struct catalog *catalog = analysis->catalog;
+	const struct selection *selection = &analysis->selection;
+	FILE *messages = options->symbols.messages;
+	size_t lacking = 0;
+
+	if (!selection_total(selection, &analysis->profile).samples) {
+		if (filter_is_set(&options->filter) && analysis->summary.samples)
+			notice(messages, "no sample of %s passes the filters", selection->name);
+		else if (catalog->events.count)
+			notice(messages, "there are no samples of %s", selection->name);
+		return;
+	}
+	for (size_t id = 0; id < catalog->recordings.count; id++)
+		lacking += !has_event(&catalog_recording(catalog, id)->header,
+				      catalog->events.items[selection->event].name);
+	if (lacking && lacking < catalog->recordings.count)
+		notice(messages, "%zu of the %zu recordings did not sample %s", lacking,
+		       catalog->recordings.count, selection->name);
+}
+
+struct error *analysis_create(const struct profile_options *options, unsigned keys,
+			      struct analysis **out)
+{
+	struct profile_options every_event = *options;
+	AUTO(analysis) *analysis = NULL;
+
+	every_event.event = NULL;
+	TRY_ALLOC(analysis = calloc(1, sizeof(*analysis)));
+	TRY(catalog_create(&options->symbols, &analysis->catalog));
+	analysis->profile = profile_empty(analysis->catalog, keys);
+	TRY(load_samples(analysis->catalog, &every_event, add_to_profile, &analysis->profile,
+			 &analysis->summary));
+	TRY(selection_choose(&analysis->profile, options->event, options->weighing,
+			     &analysis->selection));
+	warn_of_selection(analysis, options);
+	*out = TAKE(analysis);
+	return NULL;
+}
+
+void analysis_destroy(struct analysis *analysis)
+{
+	profile_release(&analysis->profile);
+	catalog_cleanup(&analysis->catalog);
+	free(analysis);
+}

@@ -1,0 +1,12 @@
+analyser_sources += files(
+  'catalog.c',
+  'filter.c',
+  'flat.c',
+  'labels.c',
+  'load.c',
+  'profile.c',
+  'selection.c',
+  'tree.c',
+  'tree_growth.c',
+  'tree_invert.c',
+)
