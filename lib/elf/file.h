@@ -20,7 +20,14 @@ void elf_file_destroy(struct elf_file *file);
 DEFINE_AUTO(elf_file)
 
 Elf *elf_file_handle(const struct elf_file *file);
+/* -1 for an image in memory. */
+int elf_file_descriptor(const struct elf_file *file);
 const GElf_Ehdr *elf_file_header(const struct elf_file *file);
+
+/* The program headers. */
+const GElf_Phdr *elf_file_segments(const struct elf_file *file, size_t *count);
+/* False for a separate debug file, which describes code but does not hold it. */
+bool elf_file_has_code(const struct elf_file *file);
 
 /* The build id or, without one, a hash of the code, computed on first use. */
 const struct object_id *elf_file_id(struct elf_file *file);
@@ -35,6 +42,9 @@ uint64_t elf_file_link_bias(const struct elf_file *file);
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
 /* A section's contents, decompressed, valid as long as file; NULL if they cannot be read. */
 const Elf_Data *elf_file_section_data(struct elf_file *file, Elf_Scn *section);
+
+/* The name of the section with that header; "" if it has none. */
+const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header);
 
 /* Copies bytes at a file offset; false unless all of them are there. */
 bool elf_file_read(const struct elf_file *file, uint64_t offset, void *bytes, size_t size);

@@ -6,7 +6,7 @@
 struct elf_symbol {
 	uint64_t address; /* link-time */
 	uint64_t size;
-	const char *name; /* mangled; valid as long as the table and its file */
+	const char *name; /* mangled, with no version; valid as long as the table and its file */
 };
 
 struct elf_symbols;
@@ -22,3 +22,15 @@ bool elf_symbols_find(const struct elf_symbols *symbols, uint64_t address, struc
 /* Every function in order of address, aliases included. */
 size_t elf_symbols_count(const struct elf_symbols *symbols);
 struct elf_symbol elf_symbols_at(const struct elf_symbols *symbols, size_t index);
+
+/* How widely a name is known, most widely first. */
+enum elf_binding {
+	ELF_GLOBAL,
+	ELF_WEAK,
+	ELF_LOCAL,
+	ELF_LABEL, /* not declared to be a function */
+};
+
+/* Of two names for one function, whether the first is the one that a programmer would know. */
+bool elf_alias_is_better(const char *name, enum elf_binding binding, const char *other,
+			 enum elf_binding other_binding);

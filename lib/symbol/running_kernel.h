@@ -23,3 +23,6 @@ struct kernel_place {
 /* Always gives an object; where addresses are hidden, that is the kernel with a base of 0. */
 MUST_CHECK struct error *running_kernel_find(struct running_kernel *kernel, uint64_t address,
 					     struct kernel_place *out);
+
+/* The build id of the running kernel, or of the loaded module of that name; or OBJECT_ID_NONE. */
+struct object_id running_kernel_id(const char *module);

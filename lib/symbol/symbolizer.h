@@ -68,7 +68,8 @@ struct symbol_place {
 	bool is_unresolved;	  /* one level, named `object+0xoffset` */
 	const char *mangled_name; /* of the last level; NULL if unresolved */
 	uint64_t address;	  /* link-time, of the frame's offset as it was given */
-	uint64_t function_offset; /* where the last level starts; if unresolved, the frame's offset */
+	uint64_t function_offset; /* where the last level starts; if unresolved, the frame's offset
+				   */
 	uint64_t function_size;	  /* 0 if unresolved */
 };
 

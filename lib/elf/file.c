@@ -1,0 +1,211 @@
+#include "elf/file.h"
+
+#include <errno.h>
+
+#include "base/array.h"
+#include "elf/identity.h"
+
+enum {
+	MOST_SEGMENTS = 4096
+};
+
+struct elf_file {
+	int fd;
+	char *image;
+	size_t image_size;
+	Elf *handle;
+	GElf_Ehdr header;
+	ARRAY(GElf_Phdr) segments;
+	struct object_id id;
+	bool has_id;
+};
+
+static struct error *read_headers(struct elf_file *file)
+{
+	size_t count;
+
+	if (!file->handle || elf_kind(file->handle) != ELF_K_ELF ||
+	    !gelf_getehdr(file->handle, &file->header))
+		return error_create("not an ELF file");
+	if (elf_getphdrnum(file->handle, &count) != 0 || count > MOST_SEGMENTS)
+		return error_create("its program headers are damaged");
+	TRY(ARRAY_RESIZE(&file->segments, count));
+	for (size_t i = 0; i < count; i++)
+		if (!gelf_getphdr(file->handle, (int)i, &file->segments.items[i]))
+			return error_create("its program headers are cut short");
+	return NULL;
+}
+
+struct error *elf_file_open(int fd, struct elf_file **out)
+{
+	AUTO_CLOSE int owned = fd;
+	AUTO(elf_file) *file = NULL;
+
+	TRY_ALLOC(file = calloc(1, sizeof(*file)));
+	file->fd = take_fd(&owned);
+	elf_version(EV_CURRENT);
+	file->handle = elf_begin(fd, ELF_C_READ, NULL);
+	TRY(read_headers(file));
+	*out = TAKE(file);
+	return NULL;
+}
+
+struct error *elf_file_from_memory(const void *image, size_t size, struct elf_file **out)
+{
+	AUTO(elf_file) *file = NULL;
+
+	TRY_ALLOC(file = calloc(1, sizeof(*file)));
+	file->fd = -1;
+	TRY_ALLOC(file->image = malloc(MAX(size, 1)));
+	if (size)
+		memcpy(file->image, image, size);
+	file->image_size = size;
+	elf_version(EV_CURRENT);
+	file->handle = elf_memory(file->image, size);
+	TRY(read_headers(file));
+	*out = TAKE(file);
+	return NULL;
+}
+
+void elf_file_destroy(struct elf_file *file)
+{
+	if (!file)
+		return;
+	elf_end(file->handle);
+	cleanup_close(&file->fd);
+	free(file->image);
+	free(file->segments.items);
+	free(file);
+}
+
+Elf *elf_file_handle(const struct elf_file *file)
+{
+	return file->handle;
+}
+
+int elf_file_descriptor(const struct elf_file *file)
+{
+	return file->fd;
+}
+
+const GElf_Ehdr *elf_file_header(const struct elf_file *file)
+{
+	return &file->header;
+}
+
+const GElf_Phdr *elf_file_segments(const struct elf_file *file, size_t *count)
+{
+	*count = file->segments.count;
+	return file->segments.items;
+}
+
+static const GElf_Phdr *first_code_segment(const struct elf_file *file)
+{
+	ARRAY_EACH(segment, &file->segments)
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
+			return segment;
+	return NULL;
+}
+
+bool elf_file_has_code(const struct elf_file *file)
+{
+	const GElf_Phdr *segment = first_code_segment(file);
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->handle, section));)
+		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR) &&
+		    header.sh_size)
+			return header.sh_type != SHT_NOBITS;
+	return segment && segment->p_filesz;
+}
+
+const struct object_id *elf_file_id(struct elf_file *file)
+{
+	if (!file->has_id)
+		file->id = elf_identify(file);
+	file->has_id = true;
+	return &file->id;
+}
+
+bool elf_file_address_of(const struct elf_file *file, uint64_t offset, uint64_t *address)
+{
+	ARRAY_EACH(segment, &file->segments)
+		if (segment->p_type == PT_LOAD && offset - segment->p_offset < segment->p_filesz) {
+			*address = offset - segment->p_offset + segment->p_vaddr;
+			return true;
+		}
+	return false;
+}
+
+bool elf_file_offset_of(const struct elf_file *file, uint64_t address, uint64_t *offset)
+{
+	ARRAY_EACH(segment, &file->segments)
+		if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz) {
+			*offset = address - segment->p_vaddr + segment->p_offset;
+			return true;
+		}
+	return false;
+}
+
+uint64_t elf_file_link_bias(const struct elf_file *file)
+{
+	const GElf_Phdr *segment = first_code_segment(file);
+
+	return segment ? segment->p_vaddr - segment->p_offset : 0;
+}
+
+const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header)
+{
+	const char *name = NULL;
+	size_t names;
+
+	if (elf_getshdrstrndx(file->handle, &names) == 0)
+		name = elf_strptr(file->handle, names, header->sh_name);
+	return name ? name : "";
+}
+
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
+	GElf_Shdr unwanted;
+
+	if (!header)
+		header = &unwanted;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->handle, section));)
+		if (gelf_getshdr(section, header) && header->sh_type != SHT_NOBITS &&
+		    header->sh_size && strcmp(elf_file_section_name(file, header), name) == 0)
+			return section;
+	return NULL;
+}
+
+const Elf_Data *elf_file_section_data(struct elf_file *file, Elf_Scn *section)
+{
+	GElf_Shdr header;
+
+	if (!section || !gelf_getshdr(section, &header))
+		return NULL;
+	if ((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0)
+		return NULL;
+
+	const Elf_Data *data = elf_getdata(section, NULL);
+
+	return data && data->d_buf ? data : NULL;
+}
+
+bool elf_file_read(const struct elf_file *file, uint64_t offset, void *bytes, size_t size)
+{
+	if (file->image) {
+		if (offset > file->image_size || size > file->image_size - offset)
+			return false;
+		memcpy(bytes, file->image + offset, size);
+		return true;
+	}
+	for (size_t done = 0; done < size;) {
+		ssize_t got = TEMP_FAILURE_RETRY(
+			pread(file->fd, (char *)bytes + done, size - done, (off_t)(offset + done)));
+
+		if (got <= 0)
+			return false;
+		done += got;
+	}
+	return true;
+}

@@ -1,0 +1,10 @@
+/* How an object's id is worked out. */
+#pragma once
+
+#include "elf/file.h"
+
+/* Finds the GNU build id among notes that are aligned to `alignment`, four or eight bytes. */
+bool elf_build_id_in_notes(const void *notes, size_t size, size_t alignment, struct object_id *out);
+
+/* The build id, or else the hash of the code, or else OBJECT_ID_NONE. */
+struct object_id elf_identify(const struct elf_file *file);

@@ -1,0 +1,205 @@
+/* A stub is named after the GOT slot that it jumps through, whichever linker laid it out. */
+#include "elf/stubs.h"
+
+#include "base/cursor.h"
+#include "base/table.h"
+
+enum {
+	LONGEST_TARGET_NAME = 8000
+};
+
+struct slot {
+	uint64_t address;
+	const char *name;
+};
+
+struct search {
+	struct elf_file *file;
+	const struct elf_symbols *known;
+	const struct machine *machine;
+	struct table slots;
+};
+
+struct code {
+	const uint8_t *bytes;
+	size_t size;
+	uint64_t address;
+};
+
+struct machine {
+	unsigned number;
+	unsigned jump_slot, global_data, indirect; /* kinds of relocation */
+	size_t step, longest_stub;
+	/* If the jump at `at` goes through a slot, gives that and where its stub starts. */
+	bool (*decode)(struct code code, size_t at, uint64_t *slot, size_t *start);
+};
+
+static bool follows(struct code code, size_t at, size_t distance, const char *bytes)
+{
+	return at >= distance && memcmp(code.bytes + at - distance, bytes, strlen(bytes)) == 0;
+}
+
+static bool decode_x86(struct code code, size_t at, uint64_t *slot, size_t *start)
+{
+	struct cursor jump = cursor_over(code.bytes + at, code.size - at);
+
+	if (cursor_u16(&jump) != 0x25ff) /* jmp *disp32(%rip) */
+		return false;
+	*slot = code.address + at + 6 + (int32_t)cursor_u32(&jump);
+	if (at % 8 && follows(code, at, 1, "\xf2")) /* bnd */
+		at -= 1;
+	else if (at % 8 && follows(code, at, 6, "\x41\xbb")) /* mov $index, %r11d */
+		at -= 6;
+	*start = follows(code, at, 4, X86_ENDBR64) ? at - 4 : at;
+	return !jump.failed;
+}
+
+static bool decode_arm64(struct code code, size_t at, uint64_t *slot, size_t *start)
+{
+	struct cursor jump = cursor_over(code.bytes + at, code.size - at);
+	struct cursor before = cursor_over(code.bytes + at - MIN(at, 4), MIN(at, 4));
+	uint32_t page = cursor_u32(&jump);
+	uint32_t load = cursor_u32(&jump);
+
+	/* adrp x16, page; ldr x17, [x16, #offset] */
+	if ((page & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211)
+		return false;
+
+	uint64_t pages = (page >> 5 & 0x7ffff) << 2 | (page >> 29 & 3);
+
+	pages = (pages ^ 0x100000) - 0x100000;
+	*slot = ((code.address + at) & ~UINT64_C(0xfff)) + (pages << 12) + (load >> 10 & 0xfff) * 8;
+	*start = cursor_u32(&before) == ARM64_BTI_C ? at - 4 : at;
+	return true;
+}
+
+static const struct machine machines[] = {
+	{ EM_X86_64, R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_IRELATIVE, 1, 16, decode_x86 },
+	{ EM_AARCH64, R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT, R_AARCH64_IRELATIVE, 4, 24,
+	  decode_arm64 },
+};
+
+/* The relative relocations come first, name nothing, and may run to megabytes. */
+static uint64_t count_relative(struct elf_file *file)
+{
+	Elf_Scn *section = elf_file_section(file, ".dynamic", NULL);
+	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+	GElf_Dyn entry;
+
+	for (int i = 0; data && gelf_getdyn(data, i, &entry) && entry.d_tag != DT_NULL; i++)
+		if (entry.d_tag == DT_RELACOUNT)
+			return entry.d_un.d_val;
+	return 0;
+}
+
+static const char *target_name(const struct search *search, size_t table, const Elf64_Rela *entry)
+{
+	Elf *handle = elf_file_handle(search->file);
+	unsigned kind = ELF64_R_TYPE(entry->r_info);
+	struct elf_symbol resolver;
+	GElf_Shdr header;
+	GElf_Sym symbol;
+
+	if (kind == search->machine->indirect)
+		return elf_symbols_find(search->known, entry->r_addend, &resolver) ? resolver.name
+										   : NULL;
+	if (kind != search->machine->jump_slot && kind != search->machine->global_data)
+		return NULL;
+
+	Elf_Scn *section = elf_getscn(handle, table);
+
+	if (!gelf_getshdr(section, &header) ||
+	    !gelf_getsym(elf_getdata(section, NULL), (int)ELF64_R_SYM(entry->r_info), &symbol))
+		return NULL;
+	return elf_strptr(handle, header.sh_link, symbol.st_name);
+}
+
+static struct error *add_slots(struct search *search, const char *name, uint64_t skipped)
+{
+	GElf_Shdr header;
+
+	if (!elf_file_section(search->file, name, &header) ||
+	    skipped >= header.sh_size / sizeof(Elf64_Rela))
+		return NULL;
+	skipped *= sizeof(Elf64_Rela);
+
+	const Elf_Data *data = elf_getdata_rawchunk(elf_file_handle(search->file),
+						    (int64_t)(header.sh_offset + skipped),
+						    header.sh_size - skipped, ELF_T_RELA);
+
+	for (size_t i = 0; data && i < data->d_size / sizeof(Elf64_Rela); i++) {
+		const Elf64_Rela *entry = (const Elf64_Rela *)data->d_buf + i;
+		const char *target = target_name(search, header.sh_link, entry);
+		uint32_t id;
+
+		if (!target || !*target)
+			continue;
+		TRY(table_intern(&search->slots, &entry->r_offset, &id, NULL));
+		((struct slot *)table_row(&search->slots, id))->name = target;
+	}
+	return NULL;
+}
+
+static struct error *add_stub(struct elf_stubs *stubs, struct arena *names, const char *target,
+			      uint64_t address, uint64_t size)
+{
+	size_t length = strnlen(target, LONGEST_TARGET_NAME);
+	struct elf_symbol *last = stubs->count ? &stubs->items[stubs->count - 1] : NULL;
+	char *name;
+
+	if (last && address - last->address < last->size)
+		last->size = address - last->address;
+	TRY_ALLOC(name = arena_alloc(names, length + sizeof("@plt")));
+	memcpy(mempcpy(name, target, length), "@plt", sizeof("@plt"));
+	return ARRAY_PUSH(stubs, (struct elf_symbol){ address, size, name });
+}
+
+static struct error *scan_section(const struct search *search, const char *name,
+				  struct arena *names, struct elf_stubs *stubs)
+{
+	const struct machine *machine = search->machine;
+	GElf_Shdr header;
+	const Elf_Data *data =
+		elf_file_section_data(search->file, elf_file_section(search->file, name, &header));
+
+	if (!data)
+		return NULL;
+
+	struct code code = { data->d_buf, data->d_size, header.sh_addr };
+
+	for (size_t at = 0; at < code.size; at += machine->step) {
+		const struct slot *slot;
+		uint64_t address;
+		size_t start;
+
+		if (machine->decode(code, at, &address, &start) &&
+		    (slot = table_find(&search->slots, &address)))
+			TRY(add_stub(stubs, names, slot->name, code.address + start,
+				     MIN(machine->longest_stub, code.size - start)));
+	}
+	return NULL;
+}
+
+static void search_release(struct search *search)
+{
+	table_release(&search->slots);
+}
+
+struct error *elf_find_plt_stubs(struct elf_file *file, const struct elf_symbols *known,
+				 struct arena *names, struct elf_stubs *stubs)
+{
+	static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+	const GElf_Ehdr *header = elf_file_header(file);
+	SCOPED(search) search = { file, known, NULL, TABLE_OF(uint64_t, struct slot) };
+
+	for (size_t i = 0; i < COUNT_OF(machines); i++)
+		if (machines[i].number == header->e_machine)
+			search.machine = &machines[i];
+	if (!search.machine || header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_type == ET_REL)
+		return NULL;
+	TRY(add_slots(&search, ".rela.plt", 0));
+	TRY(add_slots(&search, ".rela.dyn", count_relative(file)));
+	for (size_t i = 0; i < COUNT_OF(sections); i++)
+		TRY(scan_section(&search, sections[i], names, stubs));
+	return NULL;
+}

@@ -1,0 +1,90 @@
+#include "symbol/line_reader.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static bool is_blank(char letter)
+{
+	return letter == ' ' || letter == '\t' || letter == '\r';
+}
+
+static struct error *refill(struct line_reader *reader, bool *got_more)
+{
+	if (reader->read_bytes >> 20 >= LINE_READER_MOST_MIB)
+		return error_create("it is larger than %d MiB", LINE_READER_MOST_MIB);
+	reader->end -= reader->first;
+	memmove(reader->bytes, reader->bytes + reader->first, reader->end);
+	reader->first = 0;
+
+	ssize_t got = TEMP_FAILURE_RETRY(
+		read(reader->fd, reader->bytes + reader->end, LINE_READER_BYTES - reader->end));
+
+	if (got < 0)
+		return error_system(errno, "cannot read it");
+	if (!reader->read_bytes && got >= 3 && memcmp(reader->bytes, BYTE_ORDER_MARK, 3) == 0)
+		reader->first = 3;
+	reader->read_bytes += got;
+	reader->end += got;
+	*got_more = got > 0;
+	return NULL;
+}
+
+static char *trim(char *first, char *end)
+{
+	while (end > first && is_blank(end[-1]))
+		end--;
+	*end = 0;
+	while (is_blank(*first))
+		first++;
+	return first;
+}
+
+struct error *line_reader_next(struct line_reader *reader, char **line)
+{
+	for (bool got_more = true;;) {
+		char *first = reader->bytes + reader->first;
+		size_t size = reader->end - reader->first;
+		char *newline = memchr(first, '\n', size);
+		bool was_skipping = reader->is_skipping;
+
+		if (newline || size == LINE_READER_BYTES ||
+		    (size && !got_more && reader->is_complete)) {
+			reader->first += newline ? (size_t)(newline - first) + 1 : size;
+			reader->is_skipping = !newline;
+			if (was_skipping)
+				continue;
+			*line = trim(first, newline ? newline : first + size);
+			return NULL;
+		}
+		if (!got_more) {
+			*line = NULL;
+			return NULL;
+		}
+		TRY(refill(reader, &got_more));
+	}
+}
+
+bool line_take_hex(char **line, uint64_t *value)
+{
+	char *first = *line + ((*line)[0] == '0' && ((*line)[1] | 0x20) == 'x' ? 2 : 0);
+	char *at = first;
+	uint64_t number = 0;
+
+	for (;; at++) {
+		unsigned digit = *at - '0';
+		unsigned letter = (*at | 0x20) - 'a';
+
+		if (digit >= 10 && letter >= 6)
+			break;
+		number = number << 4 | (digit < 10 ? digit : letter + 10);
+	}
+	if (at == first || at - first > 16 || !is_blank(*at))
+		return false;
+	while (is_blank(*at))
+		at++;
+	*line = at;
+	*value = number;
+	return true;
+}

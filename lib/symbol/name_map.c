@@ -1,0 +1,95 @@
+/*
+ * A range is kept in the bucket where it starts, among buckets at least as wide as itself. An
+ * address can then be in the ranges of just two buckets of each width.
+ */
+#include "symbol/name_map.h"
+
+#include "log/records.h"
+
+enum {
+	FIRST_SHIFT = 9,
+	SHIFT_STEP = 3,
+	LAST_SHIFT = 63,
+	MOST_PASSED = 4096 /* older ranges in one bucket have long been overwritten */
+};
+
+struct name_map_entry {
+	struct elf_symbol symbol;
+	uint32_t older; /* a number plus one, or 0 */
+};
+
+struct bucket {
+	uint64_t key;
+	uint32_t newest;
+};
+
+struct name_map name_map_empty(void)
+{
+	return (struct name_map){ .buckets = TABLE_OF(uint64_t, struct bucket) };
+}
+
+void name_map_release(struct name_map *map)
+{
+	free(map->entries.items);
+	table_release(&map->buckets);
+	arena_release(&map->names);
+	*map = name_map_empty();
+}
+
+static uint64_t bucket_key(uint64_t number, unsigned shift)
+{
+	return number << 6 | shift;
+}
+
+struct error *name_map_add(struct name_map *map, struct elf_symbol symbol)
+{
+	unsigned shift = FIRST_SHIFT;
+	uint32_t id;
+
+	while (shift < LAST_SHIFT && symbol.size >> shift)
+		shift += SHIFT_STEP;
+
+	uint64_t key = bucket_key(symbol.address >> shift, shift);
+
+	TRY_ALLOC(symbol.name = arena_text(&map->names, symbol.name,
+					   strnlen(symbol.name, LOG_LONGEST_NAME)));
+	TRY(table_intern(&map->buckets, &key, &id, NULL));
+
+	struct bucket *bucket = table_row(&map->buckets, id);
+
+	TRY(ARRAY_PUSH(&map->entries, (struct name_map_entry){ symbol, bucket->newest }));
+	bucket->newest = map->entries.count;
+	map->used_shifts |= UINT64_C(1) << shift;
+	return NULL;
+}
+
+static uint32_t newest_in(const struct name_map *map, uint64_t key, uint64_t address, uint32_t best)
+{
+	const struct bucket *bucket = table_find(&map->buckets, &key);
+	uint32_t number = bucket ? bucket->newest : 0;
+
+	for (unsigned passed = 0; number > best && passed < MOST_PASSED; passed++) {
+		const struct name_map_entry *entry = &map->entries.items[number - 1];
+
+		if (address >= entry->symbol.address &&
+		    address - entry->symbol.address < entry->symbol.size)
+			return number;
+		number = entry->older;
+	}
+	return best;
+}
+
+bool name_map_find(const struct name_map *map, uint64_t address, struct elf_symbol *out)
+{
+	uint32_t best = 0;
+
+	for (uint64_t shifts = map->used_shifts; shifts; shifts &= shifts - 1) {
+		unsigned shift = __builtin_ctzll(shifts);
+
+		best = newest_in(map, bucket_key(address >> shift, shift), address, best);
+		best = newest_in(map, bucket_key((address >> shift) - 1, shift), address, best);
+	}
+	if (best)
+		*out = map->entries.items[best - 1].symbol;
+	return best;
+}
