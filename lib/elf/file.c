@@ -18,7 +18,28 @@ struct elf_file {
 	ARRAY(GElf_Phdr) segments;
 	struct object_id id;
 	bool has_id;
+	bool has_code;
 };
+
+static const GElf_Phdr *first_code_segment(const struct elf_file *file)
+{
+	ARRAY_EACH(segment, &file->segments)
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
+			return segment;
+	return NULL;
+}
+
+static bool holds_code(const struct elf_file *file)
+{
+	const GElf_Phdr *segment = first_code_segment(file);
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->handle, section));)
+		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR) &&
+		    header.sh_size)
+			return header.sh_type != SHT_NOBITS;
+	return segment && segment->p_filesz;
+}
 
 static struct error *read_headers(struct elf_file *file)
 {
@@ -33,6 +54,7 @@ static struct error *read_headers(struct elf_file *file)
 	for (size_t i = 0; i < count; i++)
 		if (!gelf_getphdr(file->handle, (int)i, &file->segments.items[i]))
 			return error_create("its program headers are cut short");
+	file->has_code = holds_code(file);
 	return NULL;
 }
 
@@ -99,24 +121,9 @@ const GElf_Phdr *elf_file_segments(const struct elf_file *file, size_t *count)
 	return file->segments.items;
 }
 
-static const GElf_Phdr *first_code_segment(const struct elf_file *file)
-{
-	ARRAY_EACH(segment, &file->segments)
-		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X))
-			return segment;
-	return NULL;
-}
-
 bool elf_file_has_code(const struct elf_file *file)
 {
-	const GElf_Phdr *segment = first_code_segment(file);
-	GElf_Shdr header;
-
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->handle, section));)
-		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR) &&
-		    header.sh_size)
-			return header.sh_type != SHT_NOBITS;
-	return segment && segment->p_filesz;
+	return file->has_code;
 }
 
 const struct object_id *elf_file_id(struct elf_file *file)

@@ -14,6 +14,7 @@ struct function {
 	uint32_t size; /* if it is not stated: at first, the rest of the section */
 	uint8_t binding;
 	bool has_size;
+	bool is_indirect;
 };
 
 struct elf_symbols {
@@ -120,6 +121,7 @@ static bool describe(const GElf_Ehdr *header, const GElf_Sym *symbol, struct spa
 	uint64_t into = out->address - section.address;
 
 	out->has_size = symbol->st_size;
+	out->is_indirect = type == STT_GNU_IFUNC;
 	out->size = MIN(out->has_size ? symbol->st_size : section.size - into, UINT32_MAX);
 	out->binding = type == STT_NOTYPE     ? ELF_LABEL
 		       : binding == STB_LOCAL ? ELF_LOCAL
@@ -289,5 +291,23 @@ struct elf_symbol elf_symbols_at(const struct elf_symbols *symbols, size_t index
 {
 	const struct function *function = &symbols->functions.items[index];
 
-	return (struct elf_symbol){ function->address, function->size, function->name };
+	return (struct elf_symbol){ function->address, function->size, function->name,
+				    function->is_indirect };
+}
+
+uint64_t elf_symbol_value(struct elf_file *file, const char *name)
+{
+	GElf_Shdr header;
+	Elf_Data *table =
+		(Elf_Data *)elf_file_section_data(file, elf_file_section(file, ".symtab", &header));
+	GElf_Sym symbol;
+
+	for (int i = 1; table && gelf_getsym(table, i, &symbol); i++) {
+		const char *found =
+			elf_strptr(elf_file_handle(file), header.sh_link, symbol.st_name);
+
+		if (found && strcmp(found, name) == 0)
+			return symbol.st_value;
+	}
+	return 0;
 }

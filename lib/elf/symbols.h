@@ -7,6 +7,7 @@ struct elf_symbol {
 	uint64_t address; /* link-time */
 	uint64_t size;
 	const char *name; /* mangled, with no version; valid as long as the table and its file */
+	bool is_indirect; /* an ifunc: this code only chooses the function to run */
 };
 
 struct elf_symbols;
@@ -22,6 +23,9 @@ bool elf_symbols_find(const struct elf_symbols *symbols, uint64_t address, struc
 /* Every function in order of address, aliases included. */
 size_t elf_symbols_count(const struct elf_symbols *symbols);
 struct elf_symbol elf_symbols_at(const struct elf_symbols *symbols, size_t index);
+
+/* The value of a symbol of any kind in the full table, or 0. It goes through the whole table. */
+uint64_t elf_symbol_value(struct elf_file *file, const char *name);
 
 /* How widely a name is known, most widely first. */
 enum elf_binding {

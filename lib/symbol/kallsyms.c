@@ -23,6 +23,7 @@ struct kallsyms {
 	ARRAY(struct entry) entries;
 	struct arena names;
 	struct names modules; /* the first is "" */
+	ARRAY(uint64_t) module_starts;
 	unsigned hidden_lines;
 	bool is_unordered;
 	bool has_ended;
@@ -50,6 +51,7 @@ void kallsyms_destroy(struct kallsyms *list)
 		return;
 	close(list->lines.fd);
 	free(list->entries.items);
+	free(list->module_starts.items);
 	arena_release(&list->names);
 	names_release(&list->modules);
 	free(list);
@@ -76,6 +78,20 @@ static enum elf_binding binding_of(char type, const char *name, size_t length)
 	return type == 'T' ? ELF_GLOBAL : type == 't' ? ELF_LOCAL : ELF_WEAK;
 }
 
+static struct error *add_module(struct kallsyms *list, char *name, uint64_t code, uint32_t *id)
+{
+	*strchrnul(name, ']') = 0;
+	TRY(names_intern(&list->modules, name, id));
+	if (*id >= list->module_starts.count)
+		TRY(ARRAY_RESIZE(&list->module_starts, *id + 1));
+
+	uint64_t *start = &list->module_starts.items[*id];
+
+	if (code && (!*start || code < *start))
+		*start = code;
+	return NULL;
+}
+
 static struct error *add_line(struct kallsyms *list, char *line)
 {
 	struct entry entry = { 0 };
@@ -89,16 +105,16 @@ static struct error *add_line(struct kallsyms *list, char *line)
 	char *name = line + 1 + strspn(line + 1, " \t");
 
 	list->hidden_lines += is_code && !entry.address;
-	if (!entry.address || is_filler(name))
+	if (!entry.address)
 		return NULL;
 
 	size_t length = strcspn(name, " \t");
 	char *module = name[length] ? strchr(name + length, '[') : NULL;
 
-	if (module) {
-		*strchrnul(module, ']') = 0;
-		TRY(names_intern(&list->modules, module + 1, &entry.module));
-	}
+	if (module)
+		TRY(add_module(list, module + 1, is_code ? entry.address : 0, &entry.module));
+	if (is_filler(name))
+		return NULL;
 	if (is_code)
 		TRY_ALLOC(entry.name = arena_text(&list->names, name, length));
 	entry.binding = binding_of(type, name, length);
@@ -114,38 +130,55 @@ static bool has_passed(const struct kallsyms *list, uint64_t address)
 	       list->entries.items[list->entries.count - 1].address > address;
 }
 
+static struct error *read_line(struct kallsyms *list)
+{
+	char *line;
+
+	TRY(line_reader_next(&list->lines, &line));
+	if (line)
+		TRY(add_line(list, line));
+	/* To a reader without the privilege, every address is 0. */
+	list->has_ended =
+		!line || (list->hidden_lines > HIDDEN_AFTER_LINES && !list->entries.count);
+	if (!list->has_ended)
+		return NULL;
+	return array_sort_by_key(list->entries.items, list->entries.count, sizeof(struct entry));
+}
+
 struct error *kallsyms_read_past(struct kallsyms *list, uint64_t address)
 {
-	while (!list->has_ended && !has_passed(list, address)) {
-		char *line;
+	while (!list->has_ended && !has_passed(list, address))
+		TRY(read_line(list));
+	return NULL;
+}
 
-		TRY(line_reader_next(&list->lines, &line));
-		if (line)
-			TRY(add_line(list, line));
-		/* To a reader without the privilege, every address is 0. */
-		list->has_ended =
-			!line || (list->hidden_lines > HIDDEN_AFTER_LINES && !list->entries.count);
-		if (list->has_ended)
-			TRY(array_sort_by_key(list->entries.items, list->entries.count,
-					      sizeof(struct entry)));
+bool kallsyms_is_empty(const struct kallsyms *list)
+{
+	return !list->entries.count;
+}
+
+struct error *kallsyms_find_anchor(struct kallsyms *list, const char *name, uint64_t *address)
+{
+	*address = 0;
+	for (size_t i = 0; !*address; i++) {
+		while (i == list->entries.count && !list->has_ended)
+			TRY(read_line(list));
+		if (i == list->entries.count)
+			break;
+
+		const struct entry *entry = &list->entries.items[i];
+
+		if (entry->name && !entry->module && strcmp(entry->name, name) == 0)
+			*address = entry->address;
 	}
 	return NULL;
 }
 
-uint64_t kallsyms_address_of(const struct kallsyms *list, const char *name)
-{
-	ARRAY_EACH(entry, &list->entries)
-		if (entry->name && !entry->module && strcmp(entry->name, name) == 0)
-			return entry->address;
-	return 0;
-}
-
 uint64_t kallsyms_module_start(const struct kallsyms *list, const char *module)
 {
-	ARRAY_EACH(entry, &list->entries)
-		if (entry->name && entry->module &&
-		    strcmp(names_text(&list->modules, entry->module), module) == 0)
-			return entry->address;
+	for (size_t id = 1; id < list->module_starts.count; id++)
+		if (strcmp(names_text(&list->modules, id), module) == 0)
+			return list->module_starts.items[id];
 	return 0;
 }
 

@@ -16,8 +16,11 @@ DEFINE_AUTO(kallsyms)
  */
 MUST_CHECK struct error *kallsyms_read_past(struct kallsyms *list, uint64_t address);
 
-/* The address of a function or marker of the kernel proper that has been read, or 0. */
-uint64_t kallsyms_address_of(const struct kallsyms *list, const char *name);
+bool kallsyms_is_empty(const struct kallsyms *list);
+
+/* Reads on to a function or marker of the kernel proper, and gives its address, or 0. */
+MUST_CHECK struct error *kallsyms_find_anchor(struct kallsyms *list, const char *name,
+					      uint64_t *address);
 /* The lowest address of a module's code, or 0. */
 uint64_t kallsyms_module_start(const struct kallsyms *list, const char *module);
 

@@ -55,7 +55,7 @@ struct object_id running_kernel_id(const char *module)
 	return id;
 }
 
-static struct error *start(struct running_kernel *kernel, uint64_t address)
+static struct error *start(struct running_kernel *kernel)
 {
 	int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
 
@@ -67,11 +67,7 @@ static struct error *start(struct running_kernel *kernel, uint64_t address)
 	if (fd < 0)
 		return NULL;
 	TRY(kallsyms_create(fd, &kernel->symbols));
-	/* The anchor is the start of the kernel's text, so it seldom lies beyond any address. */
-	if (error_absent(kallsyms_read_past(kernel->symbols, address)) &&
-	    (kallsyms_address_of(kernel->symbols, ANCHOR) ||
-	     error_absent(kallsyms_read_past(kernel->symbols, UINT64_MAX))))
-		kernel->base = kallsyms_address_of(kernel->symbols, ANCHOR);
+	error_absent(kallsyms_find_anchor(kernel->symbols, ANCHOR, &kernel->base));
 	if (kernel->base)
 		kernel->object.anchor = ANCHOR;
 	else
@@ -128,7 +124,7 @@ struct error *running_kernel_find(struct running_kernel *kernel, uint64_t addres
 	const char *module_name;
 
 	if (!kernel->has_started)
-		TRY(start(kernel, address));
+		TRY(start(kernel));
 	if (kernel->symbols)
 		TRY(error_context(kallsyms_read_past(kernel->symbols, address), "/proc/kallsyms"));
 	*out = (struct kernel_place){ .object = &kernel->object, .base = kernel->base };

@@ -81,7 +81,12 @@ MUST_CHECK struct error *symbolizer_resolve(struct symbolizer *symbolizer, struc
 					    enum symbol_detail detail, struct symbol_place *out);
 
 struct elf_file;
+struct elf_symbols;
 
 /* The file that holds an object's code and matches its id, or NULL. The symbolizer owns it. */
 MUST_CHECK struct error *symbolizer_object_file(struct symbolizer *symbolizer, uint32_t id,
 						struct elf_file **out);
+
+/* The fullest table of its functions, which may be its debug file's, or NULL. Owned likewise. */
+MUST_CHECK struct error *symbolizer_object_symbols(struct symbolizer *symbolizer, uint32_t id,
+						   const struct elf_symbols **out);

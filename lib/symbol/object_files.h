@@ -1,0 +1,40 @@
+/* The ELF files of one object and the tables in them, each found and read on first use. */
+#pragma once
+
+#include "elf/symbols.h"
+#include "symbol/search.h"
+
+enum {
+	SYMBOL_TABLES = 3
+};
+
+/* Set search and object, and zero the rest. */
+struct object_files {
+	struct search *search;
+	const struct log_object *object;
+	struct found_file own, debug;
+	bool has_sought_own, has_sought_debug;
+	struct elf_file *mini_debug_info;
+	struct elf_symbols *tables[SYMBOL_TABLES];
+	bool has_sought_table[SYMBOL_TABLES];
+	uint64_t anchor_address;
+};
+
+void object_files_release(struct object_files *files);
+
+/* These return a NULL file if there is none. The object's own file may be stripped. */
+struct found_file object_files_own(struct object_files *files);
+struct found_file object_files_separate_debug(struct object_files *files);
+struct found_file object_files_with_dwarf(struct object_files *files);
+struct elf_file *object_files_with_code(struct object_files *files);
+
+/* The link-time address of an offset. False if no file could confirm it. */
+bool object_files_address(struct object_files *files, uint64_t offset, uint64_t *address);
+
+/* One of the SYMBOL_TABLES, the fullest first, or NULL if the object lacks that one. */
+MUST_CHECK struct error *object_files_table(struct object_files *files, size_t index,
+					    const struct elf_symbols **out);
+
+/* Leaves out->name NULL if no symbol table has a function at that link-time address. */
+MUST_CHECK struct error *object_files_find(struct object_files *files, uint64_t address,
+					   struct elf_symbol *out);

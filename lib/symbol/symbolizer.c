@@ -1,0 +1,271 @@
+#include "symbol/symbolizer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "base/names.h"
+#include "symbol/demangle.h"
+#include "symbol/name_lists.h"
+#include "symbol/name_map.h"
+#include "symbol/object_files.h"
+
+struct object {
+	struct log_object recorded;
+	const char *name;
+	struct object_files files;
+	struct name_map embedded;
+	struct name_list list;
+	bool has_unresolved;
+};
+
+struct object_key {
+	const char *path; /* interned, as is the anchor */
+	const char *anchor;
+	uint64_t link_bias;
+	struct object_id id;
+	uint32_t kind;
+	uint64_t pid;
+};
+
+struct object_row {
+	struct object_key key;
+	struct object *object;
+};
+
+/* Symbol tables keep their strings in place, so a name's address stands for it. */
+struct spelling {
+	const char *in_table;
+	const char *mangled;
+	const char *shown;
+};
+
+struct symbolizer {
+	struct search search;
+	struct kernel_lists kernel_lists;
+	struct table objects;
+	struct table spellings;
+	struct names strings;
+	uint64_t generation;
+	struct symbol_level levels[SYMBOL_MOST_LEVELS];
+};
+
+static struct error *check_vmlinux(const char *path)
+{
+	AUTO(elf_file) *file = NULL;
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	struct error *error = fd < 0 ? error_system(errno, "cannot open %s", path)
+				     : error_context(elf_file_open(fd, &file), "%s", path);
+
+	return error ? error_hint(error, "name the kernel's uncompressed vmlinux, not its vmlinuz")
+		     : NULL;
+}
+
+struct error *symbolizer_create(const struct symbolizer_options *options, struct symbolizer **out)
+{
+	AUTO(symbolizer) *symbolizer = NULL;
+
+	TRY_ALLOC(symbolizer = calloc(1, sizeof(*symbolizer)));
+	symbolizer->objects = TABLE_OF(struct object_key, struct object_row);
+	symbolizer->spellings = TABLE_OF(const char *, struct spelling);
+	symbolizer->strings = names_empty();
+	TRY(search_create(options, &symbolizer->search));
+	if (options->vmlinux)
+		TRY(check_vmlinux(options->vmlinux));
+	if (options->kallsyms)
+		TRY(kernel_lists_read_given(&symbolizer->kernel_lists, options->kallsyms));
+	*out = TAKE(symbolizer);
+	return NULL;
+}
+
+static struct object *object_at(const struct symbolizer *symbolizer, uint32_t id)
+{
+	return ((struct object_row *)table_row(&symbolizer->objects, id))->object;
+}
+
+void symbolizer_destroy(struct symbolizer *symbolizer)
+{
+	if (!symbolizer)
+		return;
+	for (size_t id = 0; id < symbolizer->objects.count; id++) {
+		struct object *object = object_at(symbolizer, id);
+
+		object_files_release(&object->files);
+		name_map_release(&object->embedded);
+		name_list_release(&object->list);
+		free(object);
+	}
+	table_release(&symbolizer->objects);
+	table_release(&symbolizer->spellings);
+	names_release(&symbolizer->strings);
+	kernel_lists_release(&symbolizer->kernel_lists);
+	search_release(&symbolizer->search);
+	free(symbolizer);
+}
+
+struct error *symbolizer_add_object(struct symbolizer *symbolizer, const struct log_object *object,
+				    uint32_t *id)
+{
+	struct object_key key = { .link_bias = object->link_bias,
+				  .id = object->id,
+				  .kind = object->kind,
+				  .pid = object->pid };
+	AUTO_FREE struct object *added = NULL;
+	bool is_new;
+
+	TRY(names_keep(&symbolizer->strings, object->path, &key.path));
+	TRY(names_keep(&symbolizer->strings, object->anchor ?: "", &key.anchor));
+	TRY_ALLOC(added = calloc(1, sizeof(*added)));
+	TRY(names_keep(&symbolizer->strings, *basename(key.path) ? basename(key.path) : key.path,
+		       &added->name));
+	TRY(table_intern(&symbolizer->objects, &key, id, &is_new));
+	if (!is_new)
+		return NULL;
+	added->recorded = *object;
+	added->recorded.path = key.path;
+	added->recorded.anchor = key.anchor;
+	added->files = (struct object_files){ &symbolizer->search, &added->recorded };
+	added->embedded = name_map_empty();
+	((struct object_row *)table_row(&symbolizer->objects, *id))->object = TAKE(added);
+	return NULL;
+}
+
+size_t symbolizer_object_count(const struct symbolizer *symbolizer)
+{
+	return symbolizer->objects.count;
+}
+
+const struct log_object *symbolizer_object(const struct symbolizer *symbolizer, uint32_t id)
+{
+	return &object_at(symbolizer, id)->recorded;
+}
+
+const char *symbolizer_object_name(const struct symbolizer *symbolizer, uint32_t id)
+{
+	return object_at(symbolizer, id)->name;
+}
+
+struct error *symbolizer_add_symbol(struct symbolizer *symbolizer, const struct log_symbol *symbol)
+{
+	struct object *object = object_at(symbolizer, symbol->object);
+	struct elf_symbol known;
+
+	/* Every segment of a log repeats its names. */
+	if (name_map_find(&object->embedded, symbol->offset, &known) &&
+	    known.address == symbol->offset && known.size == symbol->size &&
+	    strcmp(known.name, symbol->name) == 0)
+		return NULL;
+	symbolizer->generation += object->has_unresolved;
+	return name_map_add(&object->embedded,
+			    (struct elf_symbol){ symbol->offset, symbol->size, symbol->name });
+}
+
+uint64_t symbolizer_generation(const struct symbolizer *symbolizer)
+{
+	return symbolizer->generation;
+}
+
+static struct error *spell(struct symbolizer *symbolizer, const char *name,
+			   const struct spelling **out)
+{
+	struct demangled demangled;
+	uint32_t id;
+
+	TRY(table_intern(&symbolizer->spellings, &name, &id, NULL));
+
+	struct spelling *spelling = table_row(&symbolizer->spellings, id);
+
+	*out = spelling;
+	if (spelling->shown)
+		return NULL;
+	TRY(names_keep(&symbolizer->strings, name, &spelling->mangled));
+	if (demangle(name, &demangled))
+		return names_keep(&symbolizer->strings, demangled.text, &spelling->shown);
+	spelling->shown = spelling->mangled;
+	return NULL;
+}
+
+static bool has_files(const struct object *object)
+{
+	return object->recorded.kind != LOG_OBJECT_JIT &&
+	       object->recorded.kind != LOG_OBJECT_UNKNOWN;
+}
+
+/* The names in the log, and then lists in text files. out->address is an offset. */
+static struct error *find_without_files(struct symbolizer *symbolizer, struct object *object,
+					uint64_t offset, struct elf_symbol *out)
+{
+	bool is_given = symbolizer->kernel_lists.given && object->recorded.kind != LOG_OBJECT_JIT;
+
+	if (name_map_find(&object->embedded, offset, out))
+		return NULL;
+	/* The recorder has read those lists itself, when they were sure to be the right ones. */
+	if (!object->list.was_sought && (is_given || !object->embedded.entries.count))
+		TRY(name_list_seek(&object->list, &symbolizer->kernel_lists, &symbolizer->search,
+				   &object->recorded));
+	return name_list_find(&object->list, offset, out);
+}
+
+static struct error *leave_unresolved(struct symbolizer *symbolizer, struct object *object,
+				      uint64_t offset, struct symbol_place *out)
+{
+	char name[NAME_MAX + sizeof("+0x0123456789abcdef")];
+
+	snprintf(name, sizeof(name), "%.*s+0x%" PRIx64, NAME_MAX, object->name, offset);
+	object->has_unresolved = true;
+	out->is_unresolved = true;
+	out->function_offset = offset;
+	return names_keep(&symbolizer->strings, name, &symbolizer->levels[0].name);
+}
+
+struct error *symbolizer_resolve(struct symbolizer *symbolizer, struct log_frame frame,
+				 enum symbol_detail detail, struct symbol_place *out)
+{
+	struct object *object = object_at(symbolizer, frame.object);
+	/* A return address may be the first byte of the next function, so look up the call itself.
+	 */
+	uint64_t back = frame.flags & LOG_FRAME_RETURN ? 1 : 0;
+	uint64_t offset = frame.offset - back;
+	uint64_t address = offset;
+	bool is_in_file =
+		has_files(object) && object_files_address(&object->files, offset, &address);
+	struct elf_symbol function = { 0 };
+	const struct spelling *spelling;
+
+	*out = (struct symbol_place){ symbolizer->levels, 1, .address = address + back };
+	symbolizer->levels[0] = (struct symbol_level){ 0 };
+	if (is_in_file)
+		TRY(object_files_find(&object->files, address, &function));
+	if (function.name)
+		function.address += offset - address;
+	else
+		TRY(find_without_files(symbolizer, object, offset, &function));
+	if (!function.name)
+		return leave_unresolved(symbolizer, object, frame.offset, out);
+	TRY(spell(symbolizer, function.name, &spelling));
+	symbolizer->levels[0].name = spelling->shown;
+	out->mangled_name = spelling->mangled;
+	out->function_offset = function.address;
+	out->function_size = function.size;
+	return NULL;
+}
+
+struct error *symbolizer_object_file(struct symbolizer *symbolizer, uint32_t id,
+				     struct elf_file **out)
+{
+	struct object *object = object_at(symbolizer, id);
+
+	*out = has_files(object) ? object_files_with_code(&object->files) : NULL;
+	return NULL;
+}
+
+struct error *symbolizer_object_symbols(struct symbolizer *symbolizer, uint32_t id,
+					const struct elf_symbols **out)
+{
+	struct object *object = object_at(symbolizer, id);
+
+	*out = NULL;
+	for (size_t i = 0; i < SYMBOL_TABLES && has_files(object) && !*out; i++)
+		TRY(object_files_table(&object->files, i, out));
+	return NULL;
+}
