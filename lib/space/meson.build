@@ -1,0 +1,1 @@
+recorder_sources += files('proc_maps.c', 'space.c')

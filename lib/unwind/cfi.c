@@ -1,0 +1,236 @@
+#include "unwind/cfi.h"
+
+#include <xxhash.h>
+
+#include "base/arena.h"
+#include "base/array.h"
+#include "base/table.h"
+#include "unwind/dwarf_codes.h"
+#include "unwind/entries.h"
+
+enum {
+	HEADER_VERSION = 1,
+	LONGEST_HEADER_BYTES = 20,
+	TABLE_ENCODING = DW_EH_PE_datarel | DW_EH_PE_sdata4, /* what every linker writes */
+	TABLE_ROW_BYTES = 8,
+	MOST_CACHED_ADDRESSES = 1 << 16,
+};
+
+struct index_row {
+	uint64_t start;
+	uint64_t offset; /* of the entry */
+};
+
+/* A section, and its entries by address where no linker has listed them. */
+struct indexed_section {
+	struct frame_section section;
+	bool is_indexed;
+	ARRAY(struct index_row) index;
+};
+
+struct address_row {
+	uint64_t address;
+	const struct rule *rule;
+};
+
+struct rule_row {
+	XXH128_hash_t hash;
+	const struct rule *rule;
+};
+
+struct cfi {
+	struct elf_file *file; /* until .debug_frame has been read from it */
+	struct elf_span header;
+	uint64_t table_offset;
+	uint64_t table_rows;
+	struct indexed_section eh_frame;
+	struct indexed_section debug_frame;
+
+	struct table addresses;
+	struct table
+		rules; /* a few hundred serve a whole program, and so stay in the CPU's cache */
+	struct arena arena;
+};
+
+/* Returns the address of .eh_frame, or 0. */
+static uint64_t read_header(struct cfi *cfi)
+{
+	struct cursor in =
+		elf_span_cursor(&cfi->header, 0, MIN(cfi->header.size, LONGEST_HEADER_BYTES));
+	uint8_t version = cursor_u8(&in);
+	uint8_t address_encoding = cursor_u8(&in);
+	uint8_t count_encoding = cursor_u8(&in);
+	uint8_t table_encoding = cursor_u8(&in);
+	uint64_t address = encoded_read(&in, address_encoding, &cfi->header);
+
+	if (version != HEADER_VERSION || in.failed)
+		return 0;
+
+	uint64_t rows = encoded_read(&in, count_encoding, &cfi->header);
+
+	if (!in.failed && table_encoding == TABLE_ENCODING) {
+		cfi->table_offset = in.at - cfi->header.bytes;
+		cfi->table_rows =
+			MIN(rows, (cfi->header.size - cfi->table_offset) / TABLE_ROW_BYTES);
+	}
+	return address;
+}
+
+struct error *cfi_from_spans(struct elf_span eh_frame_header, struct elf_span eh_frame,
+			     struct elf_span debug_frame, struct cfi **out)
+{
+	TRY_ALLOC(*out = malloc(sizeof(**out)));
+	**out = (struct cfi){
+		.header = eh_frame_header,
+		.eh_frame.section = { eh_frame, false },
+		.debug_frame.section = { debug_frame, true },
+		.addresses = TABLE_OF(uint64_t, struct address_row),
+		.rules = TABLE_OF(XXH128_hash_t, struct rule_row),
+	};
+	read_header(*out);
+	return NULL;
+}
+
+struct error *cfi_create(struct elf_file *file, struct cfi **out)
+{
+	AUTO(cfi) *cfi = NULL;
+	struct elf_span none = { 0 };
+
+	TRY(cfi_from_spans(none, none, none, &cfi));
+	cfi->file = file;
+	TRY(elf_eh_frame_header(file, &cfi->header));
+	TRY(elf_eh_frame(file, read_header(cfi), &cfi->eh_frame.section.span));
+	*out = TAKE(cfi);
+	return NULL;
+}
+
+void cfi_destroy(struct cfi *cfi)
+{
+	if (!cfi)
+		return;
+	elf_span_release(&cfi->header);
+	elf_span_release(&cfi->eh_frame.section.span);
+	free(cfi->eh_frame.index.items);
+	free(cfi->debug_frame.index.items);
+	table_release(&cfi->addresses);
+	table_release(&cfi->rules);
+	arena_release(&cfi->arena);
+	free(cfi);
+}
+
+static uint64_t table_value(const struct cfi *cfi, uint64_t row, size_t offset)
+{
+	struct cursor in = elf_span_cursor(&cfi->header,
+					   cfi->table_offset + row * TABLE_ROW_BYTES + offset, 4);
+
+	return cfi->header.address + (uint64_t)(int32_t)cursor_u32(&in);
+}
+
+/* The offset of the last entry that starts by address, or UINT64_MAX. */
+static uint64_t search_table(const struct cfi *cfi, uint64_t address)
+{
+	uint64_t low = 0;
+
+	for (uint64_t high = cfi->table_rows; low < high;) {
+		uint64_t middle = low + (high - low) / 2;
+
+		if (table_value(cfi, middle, 0) <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low ? table_value(cfi, low - 1, 4) - cfi->eh_frame.section.span.address : UINT64_MAX;
+}
+
+static struct error *build_index(struct indexed_section *indexed)
+{
+	struct frame_entry entry;
+	enum entry_kind kind;
+
+	indexed->is_indexed = true;
+	for (uint64_t offset = 0, next = 0;
+	     (kind = frame_entry_read(&indexed->section, &next, &entry)) != ENTRY_END;
+	     offset = next)
+		/* A linker leaves the entries of functions that it dropped at address 0. */
+		if (kind == ENTRY_FUNCTION && entry.start && entry.size)
+			TRY(ARRAY_PUSH(&indexed->index, (struct index_row){ entry.start, offset }));
+	return array_sort_by_key(indexed->index.items, indexed->index.count,
+				 sizeof(struct index_row));
+}
+
+static struct error *search_index(struct indexed_section *indexed, uint64_t address,
+				  uint64_t *offset)
+{
+	if (!indexed->is_indexed)
+		TRY(build_index(indexed));
+
+	size_t count = array_count_up_to(indexed->index.items, indexed->index.count,
+					 sizeof(struct index_row), address);
+
+	*offset = count ? indexed->index.items[count - 1].offset : UINT64_MAX;
+	return NULL;
+}
+
+static bool compile(const struct frame_section *section, uint64_t offset, uint64_t address,
+		    struct rule *out)
+{
+	struct frame_entry entry;
+
+	return offset != UINT64_MAX &&
+	       frame_entry_read(section, &offset, &entry) == ENTRY_FUNCTION &&
+	       address - entry.start < entry.size && frame_entry_rule(&entry, address, out);
+}
+
+static struct error *keep_rule(struct cfi *cfi, const struct rule *rule, const struct rule **out)
+{
+	XXH128_hash_t hash = XXH3_128bits(rule, rule_size(rule));
+	uint32_t id;
+
+	TRY(table_intern(&cfi->rules, &hash, &id, NULL));
+
+	struct rule_row *row = table_row(&cfi->rules, id);
+	void *copy;
+
+	if (!row->rule) {
+		TRY_ALLOC(copy = arena_alloc(&cfi->arena, rule_size(rule)));
+		row->rule = memcpy(copy, rule, rule_size(rule));
+	}
+	*out = row->rule;
+	return NULL;
+}
+
+static struct error *find_uncached(struct cfi *cfi, uint64_t address, const struct rule **out)
+{
+	uint64_t offset = search_table(cfi, address);
+	struct rule rule;
+
+	*out = NULL;
+	if (!cfi->table_rows)
+		TRY(search_index(&cfi->eh_frame, address, &offset));
+	if (compile(&cfi->eh_frame.section, offset, address, &rule))
+		return keep_rule(cfi, &rule, out);
+
+	if (cfi->file)
+		elf_debug_frame(TAKE(cfi->file), &cfi->debug_frame.section.span);
+	TRY(search_index(&cfi->debug_frame, address, &offset));
+	if (compile(&cfi->debug_frame.section, offset, address, &rule))
+		return keep_rule(cfi, &rule, out);
+	return NULL;
+}
+
+struct error *cfi_find(struct cfi *cfi, uint64_t address, const struct rule **out)
+{
+	uint32_t id;
+	bool is_new;
+
+	if (cfi->addresses.count >= MOST_CACHED_ADDRESSES)
+		table_clear(&cfi->addresses);
+	TRY(table_intern(&cfi->addresses, &address, &id, &is_new));
+
+	struct address_row *row = table_row(&cfi->addresses, id);
+
+	if (is_new)
+		TRY(find_uncached(cfi, address, &row->rule));
+	*out = row->rule;
+	return NULL;
+}

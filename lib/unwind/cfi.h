@@ -1,0 +1,18 @@
+/* An object's call frame information: a rule for each address, compiled on first use. */
+#pragma once
+
+#include "elf/unwind_sections.h"
+#include "unwind/rule.h"
+
+struct cfi;
+
+/* Reads next to nothing yet. file must outlive the result. */
+MUST_CHECK struct error *cfi_create(struct elf_file *file, struct cfi **out);
+/* The same from bytes in memory, which must outlive it. Any span may be empty. */
+MUST_CHECK struct error *cfi_from_spans(struct elf_span eh_frame_header, struct elf_span eh_frame,
+					struct elf_span debug_frame, struct cfi **out);
+void cfi_destroy(struct cfi *cfi);
+DEFINE_AUTO(cfi)
+
+/* The rule at a link-time address, valid as long as cfi, or NULL. */
+MUST_CHECK struct error *cfi_find(struct cfi *cfi, uint64_t address, const struct rule **out);

@@ -1,0 +1,220 @@
+/* Runs the call frame instructions of an entry. */
+#include "unwind/dwarf_codes.h"
+#include "unwind/entries.h"
+
+enum {
+	OPERAND_MASK = 0x3f,
+	MOST_REMEMBERED = 8
+};
+
+struct row {
+	struct location cfa;
+	struct location
+		columns[UNWIND_REGISTERS + 1]; /* the last takes those that we do not keep */
+};
+
+struct program {
+	const struct frame_entry *entry;
+	struct cursor code;
+	uint64_t distance; /* from the current row's first address to the wanted one */
+	bool has_arrived;
+	struct row row;
+	struct row initial;
+	size_t remembered_count;
+	struct row remembered[MOST_REMEMBERED];
+};
+
+static size_t column_of(uint64_t number)
+{
+	return number < UNWIND_REGISTERS ? number : UNWIND_REGISTERS;
+}
+
+static void advance(struct program *program, uint64_t steps)
+{
+	uint64_t bytes = steps * program->entry->code_factor;
+
+	program->has_arrived = bytes > program->distance;
+	program->distance -= bytes;
+}
+
+static int64_t factored(struct program *program, bool is_signed)
+{
+	return (int64_t)(cursor_leb(&program->code, is_signed) *
+			 (uint64_t)program->entry->data_factor);
+}
+
+static uint16_t base_read(struct program *program)
+{
+	return column_of(cursor_uleb(&program->code));
+}
+
+static struct location expression_read(struct program *program, enum location_kind kind)
+{
+	struct cursor bytes = cursor_part(&program->code, cursor_uleb(&program->code));
+
+	return (struct location){ .expression = bytes.at,
+				  .expression_size = bytes.left,
+				  .kind = kind };
+}
+
+/* Reads the operands that follow the register's number. */
+static struct location location_read(struct program *program, unsigned operation, size_t column)
+{
+	switch (operation) {
+	case DW_CFA_offset:
+	case DW_CFA_offset_extended:
+	case DW_CFA_offset_extended_sf:
+		return (struct location){ .offset = factored(
+						  program, operation == DW_CFA_offset_extended_sf),
+					  .kind = LOCATION_AT_CFA };
+	case DW_CFA_val_offset:
+	case DW_CFA_val_offset_sf:
+		return (struct location){ .offset = factored(program,
+							     operation == DW_CFA_val_offset_sf),
+					  .kind = LOCATION_IS_CFA };
+	case DW_CFA_register:
+		return (struct location){ .base = base_read(program),
+					  .kind = LOCATION_IS_REGISTER };
+	case DW_CFA_expression:
+		return expression_read(program, LOCATION_AT_EXPRESSION);
+	case DW_CFA_val_expression:
+		return expression_read(program, LOCATION_IS_EXPRESSION);
+	case DW_CFA_restore:
+	case DW_CFA_restore_extended:
+		return program->initial.columns[column];
+	case DW_CFA_undefined:
+		return (struct location){ .kind = LOCATION_UNDEFINED };
+	case DW_CFA_same_value:
+		return (struct location){ .kind = LOCATION_SAME };
+	default:
+		cursor_fail(&program->code);
+		return (struct location){ 0 };
+	}
+}
+
+static void set_column(struct program *program, unsigned operation, uint64_t number)
+{
+	size_t column = column_of(number);
+
+	program->row.columns[column] = location_read(program, operation, column);
+}
+
+static void set_cfa_base(struct program *program)
+{
+	struct location *cfa = &program->row.cfa;
+
+	*cfa = (struct location){ .offset = cfa->kind == LOCATION_IS_REGISTER ? cfa->offset : 0,
+				  .base = base_read(program),
+				  .kind = LOCATION_IS_REGISTER };
+}
+
+static void set_cfa_offset(struct program *program, bool is_signed)
+{
+	int64_t offset = is_signed ? factored(program, true) : (int64_t)cursor_uleb(&program->code);
+
+	if (program->row.cfa.kind == LOCATION_IS_REGISTER)
+		program->row.cfa.offset = offset;
+}
+
+static void remember(struct program *program)
+{
+	if (program->remembered_count < MOST_REMEMBERED)
+		program->remembered[program->remembered_count++] = program->row;
+	else
+		cursor_fail(&program->code);
+}
+
+static void recall(struct program *program)
+{
+	if (program->remembered_count)
+		program->row = program->remembered[--program->remembered_count];
+	else
+		cursor_fail(&program->code);
+}
+
+static void step(struct program *program)
+{
+	struct cursor *code = &program->code;
+	unsigned byte = cursor_u8(code);
+	unsigned operation = byte > OPERAND_MASK ? byte & ~OPERAND_MASK : byte;
+
+	switch (operation) {
+	case DW_CFA_advance_loc:
+		advance(program, byte & OPERAND_MASK);
+		break;
+	case DW_CFA_advance_loc1 ... DW_CFA_advance_loc4:
+		advance(program, cursor_unsigned(code, 1U << (operation - DW_CFA_advance_loc1)));
+		break;
+	case DW_CFA_offset:
+	case DW_CFA_restore:
+		set_column(program, operation, byte & OPERAND_MASK);
+		break;
+	case DW_CFA_def_cfa:
+	case DW_CFA_def_cfa_sf:
+		set_cfa_base(program);
+		set_cfa_offset(program, operation == DW_CFA_def_cfa_sf);
+		break;
+	case DW_CFA_def_cfa_register:
+		set_cfa_base(program);
+		break;
+	case DW_CFA_def_cfa_offset:
+	case DW_CFA_def_cfa_offset_sf:
+		set_cfa_offset(program, operation == DW_CFA_def_cfa_offset_sf);
+		break;
+	case DW_CFA_def_cfa_expression:
+		program->row.cfa = expression_read(program, LOCATION_IS_EXPRESSION);
+		break;
+	case DW_CFA_remember_state:
+		remember(program);
+		break;
+	case DW_CFA_restore_state:
+		recall(program);
+		break;
+	case DW_CFA_GNU_args_size:
+		cursor_uleb(code);
+		break;
+	case DW_CFA_nop:
+	case DW_CFA_AARCH64_negate_ra_state: /* the walk strips signatures wherever they are */
+	case DW_CFA_AARCH64_negate_ra_state_with_pc:
+		break;
+	default:
+		set_column(program, operation, cursor_uleb(code));
+	}
+}
+
+static bool run(struct program *program, struct cursor code)
+{
+	for (program->code = code; program->code.left && !program->has_arrived;)
+		step(program);
+	return !program->code.failed;
+}
+
+bool frame_entry_rule(const struct frame_entry *entry, uint64_t address, struct rule *out)
+{
+	struct program program;
+
+	memset(&program, 0, offsetof(struct program, remembered));
+	program.entry = entry;
+	program.distance = address - entry->start;
+	if (entry->return_column >= UNWIND_REGISTERS || !run(&program, entry->common_program))
+		return false;
+	program.initial = program.row;
+	if (!run(&program, entry->program))
+		return false;
+
+	out->cfa = program.row.cfa;
+	out->return_address = program.row.columns[entry->return_column];
+	if (out->return_address.kind == LOCATION_SAME)
+		out->return_address = (struct location){ .base = entry->return_column,
+							 .kind = LOCATION_IS_REGISTER };
+	out->is_signal = entry->is_signal;
+	out->count = 0;
+	for (size_t number = 0; number < UNWIND_REGISTERS; number++) {
+		if (number == entry->return_column ||
+		    program.row.columns[number].kind == LOCATION_SAME)
+			continue;
+		out->saved[out->count] = program.row.columns[number];
+		out->saved[out->count++].number = number;
+	}
+	return out->cfa.kind != LOCATION_SAME;
+}
