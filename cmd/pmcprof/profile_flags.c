@@ -1,5 +1,7 @@
 #include "pmcprof/profile_flags.h"
 
+#include <sys/stat.h>
+
 #include "profile/labels.h"
 
 #define FIELD(name) offsetof(struct profile_options, name)
@@ -41,6 +43,12 @@ struct error *flag_grouping(void *field, const char *text)
 	return parse_choice(text, grouping_names, field);
 }
 
+struct error *flag_percent(void *field, const char *text)
+{
+	TRY(parse_decimal(text, field));
+	return *(double *)field <= 100 ? NULL : error_usage("a share is at most 100%%");
+}
+
 const struct flag profile_event_flags[] = {
 	{ 'e', "event", "EVENT", flag_text, FIELD(event),
 	  "the event to show; wall is CPU time plus off-cpu" },
@@ -80,4 +88,21 @@ void profile_flags_finish(struct profile_options *options, const struct operands
 	options->sources = operands->words;
 	options->source_count = operands->count;
 	options->symbols.messages = stderr;
+}
+
+struct error *profile_flags_check_output(const struct profile_options *options, const char *path)
+{
+	struct stat output, input;
+
+	if (!path || stat(path, &output) != 0 || !S_ISREG(output.st_mode))
+		return NULL;
+	for (size_t i = 0; i < MAX(options->source_count, 1); i++) {
+		const char *source = options->source_count ? options->sources[i] : LOG_DEFAULT_PATH;
+
+		if (stat(source, &input) == 0 && input.st_dev == output.st_dev &&
+		    input.st_ino == output.st_ino)
+			return error_hint(error_usage("%s is a log that is being read", path),
+					  "write to another file");
+	}
+	return NULL;
 }

@@ -12,16 +12,21 @@ extern const struct flag profile_filter_flags[]; /* --process, --thread, --from,
 extern const struct flag profile_to_flags[];	 /* --to, where it does not name a format */
 extern const struct flag profile_weight_flags[]; /* --weight */
 
-/* All but --to and --weight, and the symbol flags, for a struct profile_options at this offset. */
+/* The event, filter and symbol flags, for a struct profile_options at this offset. */
 /* clang-format off */
 #define PROFILE_FLAG_GROUPS(offset)                                                                \
+	{ symbol_flags, (offset) + offsetof(struct profile_options, symbols) },                    \
 	{ profile_event_flags, (offset) },                                                         \
 	{ profile_id_flags, (offset) },                                                            \
-	{ profile_filter_flags, (offset) },                                                        \
-	{ symbol_flags, (offset) + offsetof(struct profile_options, symbols) }
+	{ profile_filter_flags, (offset) }
 /* clang-format on */
 
 /* Makes the operands the sources, and sends messages to stderr. */
 void profile_flags_finish(struct profile_options *options, const struct operands *operands);
 
+/* Refuses to write results over one of the sources. path may be NULL. */
+MUST_CHECK struct error *profile_flags_check_output(const struct profile_options *options,
+						    const char *path);
+
 flag_setter flag_grouping; /* enum grouping */
+flag_setter flag_percent;  /* double, from 0 to 100 */

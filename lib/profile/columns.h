@@ -18,8 +18,12 @@ size_t columns_count(const struct columns *columns);
 bool columns_is_ratio(const struct columns *columns, size_t column);
 /* An event's name is untrusted. */
 const char *columns_title(const struct columns *columns, size_t column);
+/* The same for programs. */
+const char *columns_key(const struct columns *columns, size_t column);
 
-/* What was counted in the label itself, or a ratio of that: NAN if the divisor is 0. */
+/* What an event counted in the label itself. */
+uint64_t columns_amount(const struct columns *columns, size_t column, uint32_t label);
+/* That, or a ratio of two such amounts: NAN if the divisor is 0. */
 double columns_value(const struct columns *columns, size_t column, uint32_t label);
 /* The same for people. */
 struct phrase columns_text(const struct columns *columns, size_t column, uint32_t label);

@@ -32,9 +32,11 @@ static bool passes_ids(const struct id_list *list, uint32_t id)
 static bool passes_names(const struct name_patterns *patterns, const char *name)
 {
 	ARRAY_EACH(pattern, patterns) {
-		size_t compared = strlen(name) == KERNEL_NAME_LENGTH ? KERNEL_NAME_LENGTH : SIZE_MAX;
+		size_t compared =
+			strlen(name) == KERNEL_NAME_LENGTH ? KERNEL_NAME_LENGTH : SIZE_MAX;
 
-		if (!strncasecmp(*pattern, name, compared) || !fnmatch(*pattern, name, FNM_CASEFOLD))
+		if (!strncasecmp(*pattern, name, compared) ||
+		    !fnmatch(*pattern, name, FNM_CASEFOLD))
 			return true;
 	}
 	return !patterns->count;

@@ -27,8 +27,8 @@ void load_warn(const char *name, const struct log_status *status, FILE *messages
 		notice(messages, "%s: %s samples were written but are missing", name,
 		       text_count(status->missing).text);
 	if (totals->lost)
-		notice(messages, "%s: %s samples were lost while recording; sample less often", name,
-		       text_count(totals->lost).text);
+		notice(messages, "%s: %s samples were lost while recording; sample less often",
+		       name, text_count(totals->lost).text);
 	if (totals->dropped)
 		notice(messages, "%s: %s samples were dropped, as the log was taken too slowly",
 		       name, text_count(totals->dropped).text);
@@ -36,7 +36,8 @@ void load_warn(const char *name, const struct log_status *status, FILE *messages
 		notice(messages, "%s: the kernel throttled sampling %s times; sample less often",
 		       name, text_count(totals->throttled).text);
 	if (totals->lost_records)
-		notice(messages, "%s: %s records of mappings or threads were lost; names may be missing",
+		notice(messages,
+		       "%s: %s records of mappings or threads were lost; names may be missing",
 		       name, text_count(totals->lost_records).text);
 }
 
@@ -156,7 +157,8 @@ static bool has_event(const struct log_header *header, const char *name)
 	return false;
 }
 
-static void warn_of_selection(const struct analysis *analysis, const struct profile_options *options)
+static void warn_of_selection(const struct analysis *analysis,
+			      const struct profile_options *options)
 {
 	const struct catalog *catalog = analysis->catalog;
 	const struct selection *selection = &analysis->selection;

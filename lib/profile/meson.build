@@ -1,5 +1,6 @@
 analyser_sources += files(
   'catalog.c',
+  'columns.c',
   'filter.c',
   'flat.c',
   'labels.c',

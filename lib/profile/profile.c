@@ -22,7 +22,7 @@ void profile_clear(struct profile *profile)
 	memset(profile->by_event, 0, sizeof(profile->by_event));
 }
 
-static struct error *add_entry(struct profile *profile, const struct profile_entry *more)
+struct error *profile_add_entry(struct profile *profile, const struct profile_entry *more)
 {
 	uint32_t id;
 
@@ -52,7 +52,7 @@ struct error *profile_add(struct profile *profile, const struct log_sample *samp
 			.weight = { 1, samples[i].period },
 		};
 
-		TRY(add_entry(profile, &entry));
+		TRY(profile_add_entry(profile, &entry));
 	}
 	return NULL;
 }
@@ -60,6 +60,6 @@ struct error *profile_add(struct profile *profile, const struct log_sample *samp
 struct error *profile_merge(struct profile *profile, const struct profile *more)
 {
 	for (size_t id = 0; id < more->entries.count; id++)
-		TRY(add_entry(profile, profile_entry(more, id)));
+		TRY(profile_add_entry(profile, profile_entry(more, id)));
 	return NULL;
 }

@@ -45,6 +45,9 @@ void profile_clear(struct profile *profile);
 /* The samples have the catalog's ids. */
 MUST_CHECK struct error *profile_add(struct profile *profile, const struct log_sample *samples,
 				     size_t count);
+/* Adds an entry of a profile that has the same catalog and keys. */
+MUST_CHECK struct error *profile_add_entry(struct profile *profile,
+					   const struct profile_entry *more);
 /* Adds a profile that has the same catalog and keys. */
 MUST_CHECK struct error *profile_merge(struct profile *profile, const struct profile *more);
 

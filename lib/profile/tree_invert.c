@@ -79,7 +79,8 @@ static struct error *split_by_label(struct inversion *inversion, struct party pa
 		for (; end < party.count && climbers[end].order == climbers[first].order; end++)
 			weight_add(&weight, climbers[end].weight);
 		if (weight.amount >= inversion->least)
-			TRY(climb(inversion, (struct party){ climbers + first, end - first, party.at },
+			TRY(climb(inversion,
+				  (struct party){ climbers + first, end - first, party.at },
 				  weight));
 	}
 	return NULL;
@@ -99,7 +100,8 @@ static struct error *invert_under(struct inversion *inversion, uint32_t top, uin
 	TRY(split_by_label(inversion, (struct party){ inversion->climbers.items,
 						      inversion->climbers.count, at }));
 	while (inversion->waiting.count)
-		TRY(split_by_label(inversion, inversion->waiting.items[--inversion->waiting.count]));
+		TRY(split_by_label(inversion,
+				   inversion->waiting.items[--inversion->waiting.count]));
 	return NULL;
 }
 

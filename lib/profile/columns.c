@@ -1,0 +1,175 @@
+#include "profile/columns.h"
+
+#include <math.h>
+
+#include "perf/ratio.h"
+
+struct column {
+	const char *title;
+	const struct ratio *ratio; /* NULL for an event */
+	uint32_t event;		   /* of a ratio, the numerator */
+	uint32_t denominator;
+};
+
+struct cell {
+	uint32_t label;
+	uint32_t event;
+	uint64_t amount;
+};
+
+struct columns {
+	ARRAY_MEMBERS(struct column);
+	struct table cells;
+};
+
+/* The leader of the event with this interned name, or -1 if the recording does not have it. */
+static int64_t leader_in(const struct log_header *header, const char *name)
+{
+	for (size_t i = 0; i < header->event_count; i++)
+		if (header->events[i].name == name)
+			return header->events[i].leader;
+	return -1;
+}
+
+/* A ratio would mislead if one of the merged logs had sampled either event without the other. */
+static bool always_ran_together(const struct catalog *catalog, const char *a, const char *b)
+{
+	for (size_t id = 0; id < catalog->recordings.count; id++) {
+		const struct log_header *header = &catalog_recording(catalog, id)->header;
+
+		if (leader_in(header, a) != leader_in(header, b))
+			return false;
+	}
+	return true;
+}
+
+static struct error *add_ratio(struct columns *columns, const struct catalog *catalog,
+			       const struct ratio *ratio, size_t event_count)
+{
+	for (size_t pair = 0; pair < event_count * event_count; pair++) {
+		struct column above = columns->items[pair / event_count];
+		struct column below = columns->items[pair % event_count];
+
+		if (ratio_applies(ratio, above.title, below.title) &&
+		    always_ran_together(catalog, above.title, below.title))
+			return ARRAY_PUSH(columns, (struct column){ ratio->heading, ratio,
+								    above.event, below.event });
+	}
+	return NULL;
+}
+
+static struct error *add_cells(struct columns *columns, const struct profile *profile,
+			       struct labels *labels, uint32_t leader)
+{
+	for (size_t i = 0; i < profile->entries.count; i++) {
+		const struct profile_entry *entry = profile_entry(profile, i);
+		struct cell cell = { .event = entry->event };
+		uint32_t id;
+
+		if (profile->catalog->events.items[entry->event].leader != leader)
+			continue;
+		TRY(labels_of_self(labels, entry, &cell.label));
+		TRY(table_intern(&columns->cells, &cell, &id, NULL));
+		((struct cell *)table_row(&columns->cells, id))->amount += entry->weight.amount;
+	}
+	return NULL;
+}
+
+static struct error *add_group(struct columns *columns, const struct profile *profile,
+			       struct labels *labels, uint32_t member)
+{
+	const struct catalog *catalog = profile->catalog;
+	uint32_t leader = catalog->events.items[member].leader;
+
+	for (uint32_t id = 0; id < catalog->events.count; id++)
+		if (catalog->events.items[id].leader == leader)
+			TRY(ARRAY_PUSH(columns,
+				       (struct column){ .title = catalog->events.items[id].name,
+							.event = id }));
+
+	size_t event_count = columns->count;
+
+	if (event_count < 2) {
+		columns->count = 0;
+		return NULL;
+	}
+	for (const struct ratio *ratio = ratios; ratio->key; ratio++)
+		TRY(add_ratio(columns, catalog, ratio, event_count));
+	return add_cells(columns, profile, labels, leader);
+}
+
+struct error *columns_create(const struct profile *profile, const struct selection *selection,
+			     struct labels *labels, struct columns **out)
+{
+	AUTO(columns) *columns = NULL;
+
+	TRY_ALLOC(columns = calloc(1, sizeof(*columns)));
+	columns->cells = TABLE_OF(uint32_t[2], struct cell);
+	if (profile->catalog->events.count && selection->event == selection->added_event)
+		TRY(add_group(columns, profile, labels, selection->event));
+	*out = TAKE(columns);
+	return NULL;
+}
+
+void columns_destroy(struct columns *columns)
+{
+	table_release(&columns->cells);
+	free(columns->items);
+	free(columns);
+}
+
+size_t columns_count(const struct columns *columns)
+{
+	return columns->count;
+}
+
+bool columns_is_ratio(const struct columns *columns, size_t column)
+{
+	return columns->items[column].ratio;
+}
+
+const char *columns_title(const struct columns *columns, size_t column)
+{
+	return columns->items[column].title;
+}
+
+const char *columns_key(const struct columns *columns, size_t column)
+{
+	const struct column *chosen = &columns->items[column];
+
+	return chosen->ratio ? chosen->ratio->key : chosen->title;
+}
+
+static uint64_t amount_of(const struct columns *columns, uint32_t event, uint32_t label)
+{
+	const struct cell *cell = table_find(&columns->cells, (uint32_t[]){ label, event });
+
+	return cell ? cell->amount : 0;
+}
+
+uint64_t columns_amount(const struct columns *columns, size_t column, uint32_t label)
+{
+	return amount_of(columns, columns->items[column].event, label);
+}
+
+double columns_value(const struct columns *columns, size_t column, uint32_t label)
+{
+	const struct column *chosen = &columns->items[column];
+	double value = (double)columns_amount(columns, column, label);
+
+	if (chosen->ratio &&
+	    !ratio_compute(chosen->ratio, value,
+			   (double)amount_of(columns, chosen->denominator, label), &value))
+		return NAN;
+	return value;
+}
+
+struct phrase columns_text(const struct columns *columns, size_t column, uint32_t label)
+{
+	const struct ratio *ratio = columns->items[column].ratio;
+	double value = columns_value(columns, column, label);
+
+	if (!ratio)
+		return text_count(columns_amount(columns, column, label));
+	return isnan(value) ? (struct phrase){ "-" } : ratio_text(ratio, value);
+}

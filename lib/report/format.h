@@ -1,0 +1,33 @@
+/* What the formats of a report are given, and what they share. */
+#pragma once
+
+#include "base/json.h"
+#include "base/text.h"
+#include "report/report.h"
+
+struct report {
+	const struct report_options *options;
+	const struct analysis *analysis;
+	struct labels *labels;
+	struct weight whole;
+	uint64_t least; /* the threshold, as an amount */
+	FILE *out;
+};
+
+MUST_CHECK struct error *report_flat(const struct report *report);
+MUST_CHECK struct error *report_callgraph(const struct report *report);
+MUST_CHECK struct error *report_folded(const struct report *report);
+
+static inline double report_share(const struct report *report, struct weight weight)
+{
+	return percent_of(weight.amount, report->whole.amount);
+}
+
+/* The lines above a table: what was sampled, and all that makes it less than whole. */
+MUST_CHECK struct error *report_write_overview(const struct report *report);
+/* The same as a new JSON object. */
+MUST_CHECK struct error *report_overview_json(const struct report *report, json_t **out);
+
+/* A new JSON object with the label's name and all else that tells it from others. */
+MUST_CHECK struct error *report_row_json(const struct report *report, uint32_t label,
+					 struct weight self, struct weight total, json_t **out);

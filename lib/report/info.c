@@ -1,0 +1,282 @@
+#include "report/info.h"
+
+#include <time.h>
+
+#include "base/clock.h"
+#include "report/cells.h"
+
+struct facts {
+	const struct catalog *catalog;
+	const struct log_status *status;
+	struct log_header header; /* of the first recording */
+	const struct weight *by_event;
+	uint64_t samples;
+	uint64_t unresolved;
+	uint64_t stack_ends[LOG_STACK_ENDS];
+	size_t thread_count;
+	size_t process_count;
+};
+
+/* Names are looked up for the sampled addresses alone, and not for their callers. */
+static struct error *survey_samples(const struct profile *profile, struct facts *facts)
+{
+	const struct catalog *catalog = profile->catalog;
+	AUTO_ARRAY ARRAY(uint64_t) by_frame = { 0 };
+
+	TRY(ARRAY_RESIZE(&by_frame, catalog->frames.count));
+	for (size_t id = 0; id < profile->entries.count; id++) {
+		const struct profile_entry *entry = profile_entry(profile, id);
+		const struct catalog_node *leaf = catalog_node(catalog, entry->stack);
+
+		facts->stack_ends[leaf->end] += entry->weight.samples;
+		by_frame.items[leaf->frame] += entry->weight.samples;
+	}
+	for (uint32_t frame = 0; frame < by_frame.count; frame++) {
+		struct symbol_place place;
+
+		if (!by_frame.items[frame])
+			continue;
+		TRY(symbolizer_resolve(catalog->symbolizer, *catalog_frame(catalog, frame),
+				       SYMBOL_FUNCTION, &place));
+		facts->unresolved += place.is_unresolved ? by_frame.items[frame] : 0;
+	}
+	return NULL;
+}
+
+/* The catalog has a thread again for each name that it bore. */
+static struct error *count_threads(const struct catalog *catalog, struct facts *facts)
+{
+	SCOPED(table) threads = TABLE_OF(uint32_t[2], uint32_t[2]);
+	SCOPED(table) processes = TABLE_OF(uint32_t[2], uint32_t[2]);
+
+	for (size_t i = 0; i < catalog->threads.count; i++) {
+		const struct catalog_thread *thread = catalog_thread(catalog, i);
+		uint32_t id;
+
+		TRY(table_intern(&threads, (uint32_t[]){ thread->recording, thread->tid }, &id,
+				 NULL));
+		TRY(table_intern(&processes, (uint32_t[]){ thread->recording, thread->pid }, &id,
+				 NULL));
+	}
+	facts->thread_count = threads.count;
+	facts->process_count = processes.count;
+	return NULL;
+}
+
+static void write_field(FILE *out, const char *title, const char *text)
+{
+	if (!text[0])
+		return;
+	fprintf(out, "%-12s", title);
+	text_write(out, text, "");
+	fputc('\n', out);
+}
+
+static void write_origin(const struct facts *facts, FILE *out)
+{
+	const struct log_header *header = &facts->header;
+	time_t start = (time_t)(header->start_unix_ns / NS_PER_S);
+	char date[64] = "";
+	struct tm parts;
+
+	if (start && localtime_r(&start, &parts))
+		strftime(date, sizeof(date), "%F %T %z", &parts);
+	write_field(out, "Target:", header->command);
+	write_field(out, "Host:", header->host);
+	write_field(out, "Kernel:", header->kernel);
+	write_field(out, "Arch:", header->arch);
+	write_field(out, "Started:", date);
+	write_field(out, "Duration:", text_duration(facts->status->totals.time_ns).text);
+	write_field(out, "Unwinding:", header->unwind);
+	if (facts->catalog->recordings.count > 1)
+		fprintf(out, "Recordings: %zu, of which the first is described above\n",
+			facts->catalog->recordings.count);
+}
+
+static void write_health(const struct facts *facts, FILE *out)
+{
+	const struct log_status *status = facts->status;
+	const struct log_totals *totals = &status->totals;
+
+	fprintf(out, "Log:        %s, %s\n", text_size(status->size_bytes).text,
+		log_status_is_complete(status) ? "complete"
+		: !status->gaps		       ? "cut short"
+		: status->has_ended	       ? "damaged"
+					       : "damaged and cut short");
+	fprintf(out, "Samples:    %s, %s unresolved\n", text_count(facts->samples).text,
+		text_count(facts->unresolved).text);
+	fprintf(out, "Lost:       %s", text_count(load_lost_samples(status)).text);
+	if (load_lost_samples(status))
+		fprintf(out, " (%s while recording, %s dropped, %s missing from the log)",
+			text_count(totals->lost).text, text_count(totals->dropped).text,
+			text_count(status->missing).text);
+	if (totals->throttled)
+		fprintf(out, "; throttled %s times", text_count(totals->throttled).text);
+	fputs("\nStacks:     ", out);
+	cell_write_stack_ends(out, facts->stack_ends);
+	if (totals->joined)
+		fprintf(out, "; %s joined", text_count(totals->joined).text);
+	fprintf(out, "\nProcesses:  %s\nThreads:    %s\n", text_count(facts->process_count).text,
+		text_count(facts->thread_count).text);
+}
+
+static void write_event(const struct facts *facts, uint32_t id, FILE *out)
+{
+	const struct log_event *event = &facts->catalog->events.items[id];
+
+	fputs("  ", out);
+	text_write(out, event->name, "");
+	fprintf(out, ": %s samples, %s%s", text_count(facts->by_event[id].samples).text,
+		cell_amount(facts->by_event[id].amount, event->unit).text,
+		event->unit == LOG_UNIT_EVENTS ? " events" : "");
+	if (event->leader != id) {
+		fputs(", read with ", out);
+		text_write(out, facts->catalog->events.items[event->leader].name, "");
+	} else if (event->frequency_hz) {
+		fprintf(out, ", at %s Hz", text_count(event->frequency_hz).text);
+	} else if (event->period > 1) {
+		fprintf(out, ", every %s", cell_amount(event->period, event->unit).text);
+	}
+	if (event->excludes_kernel != event->excludes_user)
+		fputs(event->excludes_kernel ? ", user space only" : ", kernel only", out);
+	if (event->precision)
+		fprintf(out, ", precision %u", event->precision);
+	fputc('\n', out);
+}
+
+static void write_text(const struct facts *facts, FILE *out)
+{
+	const struct symbolizer *symbolizer = facts->catalog->symbolizer;
+
+	write_origin(facts, out);
+	write_health(facts, out);
+	fputs("\nEvents:\n", out);
+	for (uint32_t id = 0; id < facts->catalog->events.count; id++)
+		write_event(facts, id, out);
+	fputs("\nObjects:\n", out);
+	for (uint32_t id = 0; id < symbolizer_object_count(symbolizer); id++) {
+		const struct log_object *object = symbolizer_object(symbolizer, id);
+
+		fprintf(out, "  %-40s  ",
+			object->id.kind == OBJECT_ID_BUILD ? object_id_hex(&object->id).text : "-");
+		text_write(out, object->path, "");
+		fputc('\n', out);
+	}
+}
+
+static struct error *add_event(json_t *events, const struct facts *facts, uint32_t id)
+{
+	const struct log_event *all = facts->catalog->events.items;
+	const struct log_event *event = &all[id];
+	json_t *item;
+
+	TRY(json_append(events, item = json_object()));
+	TRY(json_set(item, "name", json_text(event->name)));
+	TRY(json_set(item, "samples", cell_count_json(facts->by_event[id].samples)));
+	TRY(json_set(item, "weight", cell_count_json(facts->by_event[id].amount)));
+	TRY(json_set(item, "unit", json_string(cell_unit_name(event->unit))));
+	TRY(json_set(item, "leader", json_text(all[event->leader].name)));
+	TRY(json_set(item, "frequency_hz", cell_count_json(event->frequency_hz)));
+	TRY(json_set(item, "period", cell_count_json(event->period)));
+	TRY(json_set(item, "user", json_boolean(!event->excludes_user)));
+	TRY(json_set(item, "kernel", json_boolean(!event->excludes_kernel)));
+	return json_set(item, "precision", json_integer(event->precision));
+}
+
+static struct error *add_object(json_t *objects, const struct log_object *object)
+{
+	json_t *item;
+
+	TRY(json_append(objects, item = json_object()));
+	TRY(json_set(item, "path", json_text(object->path)));
+	return json_set(item, "build_id",
+			object->id.kind == OBJECT_ID_BUILD
+				? json_string(object_id_hex(&object->id).text)
+				: json_null());
+}
+
+static struct error *add_lists(json_t *info, const struct facts *facts)
+{
+	const struct symbolizer *symbolizer = facts->catalog->symbolizer;
+	json_t *list;
+
+	TRY(json_set(info, "stack_ends", list = json_object()));
+	for (size_t end = 0; end < LOG_STACK_ENDS; end++)
+		TRY(json_set(list, log_stack_end_names[end],
+			     cell_count_json(facts->stack_ends[end])));
+	TRY(json_set(info, "events", list = json_array()));
+	for (uint32_t id = 0; id < facts->catalog->events.count; id++)
+		TRY(add_event(list, facts, id));
+	TRY(json_set(info, "objects", list = json_array()));
+	for (uint32_t id = 0; id < symbolizer_object_count(symbolizer); id++)
+		TRY(add_object(list, symbolizer_object(symbolizer, id)));
+	return NULL;
+}
+
+static struct error *add_counts(json_t *info, const struct facts *facts)
+{
+	const struct log_status *status = facts->status;
+	const struct {
+		const char *key;
+		uint64_t value;
+	} counts[] = {
+		{ "start_unix_ns", facts->header.start_unix_ns },
+		{ "duration_ns", status->totals.time_ns },
+		{ "size_bytes", status->size_bytes },
+		{ "samples", facts->samples },
+		{ "unresolved", facts->unresolved },
+		{ "lost", load_lost_samples(status) },
+		{ "dropped", status->totals.dropped },
+		{ "missing", status->missing },
+		{ "throttled", status->totals.throttled },
+		{ "lost_records", status->totals.lost_records },
+		{ "joined", status->totals.joined },
+		{ "processes", facts->process_count },
+		{ "threads", facts->thread_count },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(counts); i++)
+		TRY(json_set(info, counts[i].key, cell_count_json(counts[i].value)));
+	return NULL;
+}
+
+static struct error *write_json(const struct facts *facts, FILE *out)
+{
+	json_auto_t *info = NULL;
+
+	TRY_ALLOC(info = json_object());
+	TRY(json_set(info, "command", json_text(facts->header.command)));
+	TRY(json_set(info, "host", json_text(facts->header.host)));
+	TRY(json_set(info, "kernel", json_text(facts->header.kernel)));
+	TRY(json_set(info, "arch", json_text(facts->header.arch)));
+	TRY(json_set(info, "unwind", json_text(facts->header.unwind)));
+	TRY(json_set(info, "complete", json_boolean(log_status_is_complete(facts->status))));
+	TRY(add_counts(info, facts));
+	TRY(json_set(info, "whole_stacks", json_real(cell_whole_share(facts->stack_ends))));
+	TRY(add_lists(info, facts));
+	return json_write_line(TAKE(info), out);
+}
+
+struct error *info_run(const struct info_options *options, FILE *out)
+{
+	AUTO(analysis) *analysis = NULL;
+
+	TRY(analysis_create(&options->profile, 0, &analysis));
+
+	struct facts facts = {
+		.catalog = analysis->catalog,
+		.status = &analysis->summary.status,
+		.header = { .host = "", .kernel = "", .arch = "", .command = "", .unwind = "" },
+		.by_event = analysis->profile.by_event,
+		.samples = analysis->summary.samples,
+	};
+
+	if (facts.catalog->recordings.count)
+		facts.header = catalog_recording(facts.catalog, 0)->header;
+	TRY(survey_samples(&analysis->profile, &facts));
+	TRY(count_threads(facts.catalog, &facts));
+	if (options->is_json)
+		return write_json(&facts, out);
+	write_text(&facts, out);
+	return NULL;
+}

@@ -1,0 +1,11 @@
+analyser_sources += files(
+  'callgraph.c',
+  'cells.c',
+  'diff.c',
+  'diff_table.c',
+  'flat_table.c',
+  'folded.c',
+  'info.c',
+  'overview.c',
+  'report.c',
+)
