@@ -1,1 +1,2 @@
 units += ['log']
+units += ['sink']
