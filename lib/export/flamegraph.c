@@ -91,12 +91,9 @@ static struct error *merge_nodes(struct drawing *drawing, const struct flame_gra
 
 static struct error *write_functions(const struct drawing *drawing, FILE *stream)
 {
-	fputs(",\n\"strings\":[", stream);
-	for (size_t i = 0; i < drawing->strings.table.count; i++) {
-		fputs(i ? "," : "", stream);
-		TRY(quote_json_write(stream, names_text(&drawing->strings, i)));
-	}
-	fputs("],\n\"functions\":[", stream);
+	fputs(",\n\"strings\":", stream);
+	TRY(quote_json_write_list(stream, &drawing->strings));
+	fputs(",\n\"functions\":[", stream);
 	for (size_t i = 0; i < drawing->functions.count; i++) {
 		const struct function *function = table_row(&drawing->functions, i);
 
@@ -124,7 +121,8 @@ static void write_boxes(const struct table *boxes, bool is_differential, FILE *s
 
 struct error *flamegraph_write(const struct flame_graph *graph, FILE *stream)
 {
-	SCOPED(drawing) drawing = {
+	SCOPED(drawing)
+	drawing = {
 		.strings = names_empty(),
 		.known = TABLE_OF(struct function_key, struct known_function),
 		.functions = TABLE_OF(struct function, struct function),

@@ -1,6 +1,23 @@
+recorder_sources += files('output.c', 'pmcstat_counts.c')
+
+analyser_libraries += dependency('zlib', required: not recorder_only)
 analyser_sources += files(
+  'callgrind.c',
+  'export.c',
+  'file_names.c',
+  'firefox.c',
+  'firefox_tables.c',
   'flamegraph.c',
+  'flamegraph_series.c',
+  'gmon.c',
+  'jsonl.c',
+  'pmcstat_graph.c',
+  'pmcstat_samples.c',
+  'pmcstat_statistics.c',
+  'pprof.c',
   'quote.c',
+  'series.c',
+  'sites.c',
 )
 
 # The page's bytes, as the numbers of a C initialiser.

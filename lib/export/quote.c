@@ -17,9 +17,9 @@ static int append_without_markup(const char *json, size_t size, void *quoted)
 	return 0;
 }
 
-char *quote_json(const char *text, const char *special)
+char *quote_json(const char *text)
 {
-	AUTO_FREE char *escaped = text_escape(text, special);
+	AUTO_FREE char *escaped = text_escape(text, "");
 	json_auto_t *string = escaped ? json_string_nocheck(escaped) : NULL;
 	SCOPED(buffer) quoted = { 0 };
 
@@ -34,7 +34,18 @@ struct error *quote_json_write(FILE *stream, const char *text)
 {
 	AUTO_FREE char *quoted = NULL;
 
-	TRY_ALLOC(quoted = quote_json(text, ""));
+	TRY_ALLOC(quoted = quote_json(text));
 	fputs(quoted, stream);
+	return NULL;
+}
+
+struct error *quote_json_write_list(FILE *stream, const struct names *names)
+{
+	fputc('[', stream);
+	for (size_t i = 0; i < names->table.count; i++) {
+		fputs(i ? "," : "", stream);
+		TRY(quote_json_write(stream, names_text(names, i)));
+	}
+	fputc(']', stream);
 	return NULL;
 }

@@ -1,0 +1,25 @@
+/* The events that a format with room for several of them gets, and their sums by stack. */
+#pragma once
+
+#include "profile/selection.h"
+
+struct series {
+	const struct profile *profile;
+	struct selection items[LOG_MOST_EVENTS];
+	size_t count;
+};
+
+/* Every event that has samples or, if none has, the first. */
+void series_of_all(struct series *series, const struct profile *profile, enum weighing weighing);
+
+/* By node of the catalog: the weight of the stacks that end there, and of all that pass it. */
+struct node_weights {
+	struct weight *self;
+	struct weight *total;
+};
+
+/* Replaces what weights held. */
+MUST_CHECK struct error *node_weights_sum(struct node_weights *weights,
+					  const struct profile *profile,
+					  const struct selection *selection);
+void node_weights_release(struct node_weights *weights);
