@@ -24,6 +24,7 @@ struct top_totals {
 	const struct profile *profile; /* of every event, by stack; its catalog has the symbolizer */
 	struct log_status status;
 	uint64_t unresolved; /* samples in code that has no name */
+	bool was_left_early; /* so a log that has no end is not cut */
 };
 
 struct top_options {
@@ -36,6 +37,7 @@ struct top_options {
 	enum top_layout layout;
 	struct pmcstat_look pmcstat;
 	enum grouping by;
+	bool shows_recent; /* TOP_PMCSTAT always starts with deltas */
 	uint64_t interval_ns; /* between refreshes; 0: a second */
 	uint64_t duration_ns; /* leave after this long; 0: no limit */
 	double speed;	      /* INFINITY: no waiting; 0: recorded time for a finished file */

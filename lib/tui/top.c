@@ -1,0 +1,242 @@
+#include "tui/top.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+
+#include "base/clock.h"
+#include "base/interrupts.h"
+#include "tui/screen.h"
+
+#define SLOW_PICTURE_NS (300 * NS_PER_MS)
+
+enum {
+	/* How soon new output, and a picture that takes long, are noticed. */
+	GLANCE_MS = 200
+};
+
+struct session {
+	struct screen screen;
+	const struct layout *layout;
+	struct model *model;
+	struct terminal *terminal; /* NULL for plain text */
+	int keyboard;
+	int window_signals;
+	struct interrupts *interrupts;
+	uint64_t deadline_ns;
+	uint64_t lines_drawn; /* of the transcript */
+	bool must_draw;
+};
+
+static struct error *draw(struct session *session)
+{
+	struct pen pen = pen_on_terminal(session->terminal);
+
+	session->must_draw = false;
+	return session->layout->draw(&session->screen, &pen);
+}
+
+static struct error *print(struct session *session)
+{
+	const struct layout *layout = session->layout;
+	FILE *out = session->screen.options->out;
+	struct pen pen = pen_on_stream(out, layout->width, layout->height);
+
+	TRY(layout->draw(&session->screen, &pen));
+	fprintf(out, "%s\n", layout->separator);
+	return fflush(out) == 0 ? NULL : error_system(errno, "cannot write the profile");
+}
+
+static struct error *take_news(struct session *session, bool has_news)
+{
+	struct screen *screen = &session->screen;
+	struct news news = model_take(session->model);
+	bool is_waiting = news.busy_ns > SLOW_PICTURE_NS;
+	uint64_t lines = transcript_count(screen->transcript);
+
+	session->must_draw |= has_news || news.picture || is_waiting != screen->is_waiting ||
+			      lines != session->lines_drawn;
+	session->lines_drawn = lines;
+	screen->progress = news.progress;
+	screen->is_waiting = is_waiting;
+	screen->must_leave |= news.has_failed || (news.is_final && screen->options->leaves_at_end);
+	if (!news.picture)
+		return NULL;
+	picture_cleanup(&screen->picture);
+	screen->picture = news.picture;
+	return session->terminal ? NULL : print(session);
+}
+
+static bool same_wishes(const struct wishes *a, const struct wishes *b)
+{
+	return a->event == b->event && a->by == b->by && a->focus.by == b->focus.by &&
+	       a->focus.label == b->focus.label && a->listed == b->listed &&
+	       a->shows_recent == b->shows_recent && a->shows_addresses == b->shows_addresses &&
+	       a->shows_offsets == b->shows_offsets && a->splits_cpus == b->splits_cpus &&
+	       a->cpu_turn == b->cpu_turn;
+}
+
+/* Drawing settles the cursor, which the next key may act on, so it follows every key. */
+static struct error *press(struct session *session, int key)
+{
+	struct screen *screen = &session->screen;
+	const struct orders *orders = &screen->orders;
+	struct wishes wishes = screen->wishes;
+	bool was_paused = screen->is_paused;
+
+	screen->orders = (struct orders){ 0 };
+	if (key == CONTROL('l'))
+		terminal_repaint(session->terminal);
+	else
+		session->layout->press(screen, key);
+	if (!same_wishes(&wishes, &screen->wishes) || was_paused != screen->is_paused ||
+	    orders->resets || orders->seeks_tenths || orders->speed_doublings)
+		model_ask(session->model, &screen->wishes, screen->is_paused, *orders);
+	return draw(session);
+}
+
+static struct error *take_keys(struct session *session)
+{
+	int key;
+
+	while (!session->screen.must_leave && (key = terminal_key(session->terminal)) != PRESS_NOTHING)
+		TRY(press(session, key));
+	terminal_show(session->terminal);
+	return NULL;
+}
+
+static void take_window_signal(struct session *session)
+{
+	struct signalfd_siginfo signal;
+
+	if (read(session->window_signals, &signal, sizeof(signal)) != sizeof(signal))
+		return;
+	if (signal.ssi_signo == SIGTSTP)
+		terminal_suspend(session->terminal);
+	else
+		terminal_resize(session->terminal);
+	session->must_draw = true;
+}
+
+static struct error *take_turn(struct session *session)
+{
+	struct screen *screen = &session->screen;
+	struct pollfd fds[] = { { model_fd(session->model), POLLIN },
+				{ session->interrupts->fd, POLLIN },
+				{ session->keyboard, POLLIN },
+				{ session->window_signals, POLLIN } };
+
+	poll(fds, session->terminal ? 4 : 2, MIN(clock_ms_until(session->deadline_ns), GLANCE_MS));
+	screen->must_leave |= (fds[1].revents && interrupts_take(session->interrupts)) ||
+			      (fds[2].revents & (POLLHUP | POLLERR)) ||
+			      clock_now_ns() >= session->deadline_ns;
+	if (fds[3].revents)
+		take_window_signal(session);
+	TRY(take_news(session, fds[0].revents));
+	if (!session->terminal)
+		return NULL;
+	if (session->must_draw) {
+		TRY(draw(session));
+		terminal_show(session->terminal);
+	}
+	return fds[2].revents ? take_keys(session) : NULL;
+}
+
+static struct error *watch(struct session *session)
+{
+	while (!session->screen.must_leave)
+		TRY(take_turn(session));
+	return NULL;
+}
+
+static struct error *watch_on_terminal(struct session *session, const sigset_t *signals)
+{
+	AUTO_CLOSE int window_signals = signalfd(-1, signals, SFD_CLOEXEC | SFD_NONBLOCK);
+	AUTO(terminal) *terminal = NULL;
+
+	if (window_signals < 0)
+		return error_system(errno, "cannot make a signalfd");
+	TRY(terminal_create(session->screen.options->out, session->keyboard, &terminal));
+	session->terminal = terminal;
+	session->window_signals = window_signals;
+	return watch(session);
+}
+
+static struct error *show(struct session *session)
+{
+	sigset_t signals;
+	sigset_t mask;
+
+	if (session->screen.options->is_batch)
+		return watch(session);
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGWINCH);
+	sigaddset(&signals, SIGTSTP);
+	sigaddset(&signals, SIGCONT);
+	pthread_sigmask(SIG_BLOCK, &signals, &mask);
+
+	struct error *error = watch_on_terminal(session, &signals);
+
+	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+	transcript_pass_on(session->screen.transcript);
+	return error;
+}
+
+static struct error *run_session(struct session *session, struct source *source,
+				 struct catalog *catalog)
+{
+	struct screen *screen = &session->screen;
+	const struct top_options *options = screen->options;
+	AUTO(model) *model = NULL;
+	SCOPED(interrupts) interrupts = { 0 };
+	struct top_totals totals;
+
+	screen->wishes = (struct wishes){ .event = EVENT_FIRST_SAMPLED, .listed = LABEL_NONE };
+	session->layout = options->layout == TOP_PMCSTAT ? &pmcstat_layout : &native_layout;
+	session->layout->start(screen);
+	session->deadline_ns = options->duration_ns ? clock_now_ns() + options->duration_ns : UINT64_MAX;
+	session->interrupts = &interrupts;
+	TRY(interrupts_catch(&interrupts));
+	if (!options->is_batch)
+		transcript_hold(screen->transcript);
+	TRY(model_create(options, source, catalog, &screen->wishes, &model));
+	session->model = model;
+
+	struct error *error = show(session);
+
+	/* The rest may have to wait for the recorder or a debug file: a second Ctrl-C ends that. */
+	interrupts_take(&interrupts);
+	interrupts_release(&interrupts);
+	picture_cleanup(&screen->picture);
+	TRY(error_first(error, model_finish(model, &totals)));
+	return options->leave ? options->leave(options->context, &totals) : NULL;
+}
+
+struct error *top_run(const struct top_options *given, int *status)
+{
+	struct top_options options = *given;
+	bool has_screen = !options.is_batch && isatty(fileno(options.out));
+	AUTO_CLOSE int keyboard = has_screen ? terminal_open_keyboard() : -1;
+	AUTO(transcript) *transcript = NULL;
+	AUTO(catalog) *catalog = NULL;
+	AUTO(source) *source = NULL;
+
+	TRY(transcript_create(options.messages, &transcript));
+	options.is_batch = keyboard < 0;
+	options.leaves_at_end |= options.is_batch;
+	options.interval_ns = options.interval_ns ?: NS_PER_S;
+	options.source.is_live = true;
+	options.source.sysroot = options.symbols.sysroot;
+	options.source.messages = options.symbols.messages = transcript_stream(transcript);
+	TRY(catalog_create(&options.symbols, &catalog));
+	TRY(options.recorder ? source_spawn(&options.source, options.recorder, &source)
+			     : source_open(&options.source, &source));
+
+	struct session session = { .screen = { &options, transcript }, .keyboard = keyboard };
+	struct error *error = run_session(&session, source, catalog);
+
+	*status = source_exit_status(source);
+	return error;
+}
