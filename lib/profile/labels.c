@@ -155,10 +155,12 @@ static struct error *label_levels(struct labels *labels, struct log_frame frame,
 				  const struct label *start)
 {
 	bool wants_lines = labels->options.by == BY_LINE;
+	enum symbol_detail detail = wants_lines			    ? SYMBOL_LINES
+				    : labels->options.skips_inlines ? SYMBOL_FUNCTION
+								    : SYMBOL_INLINES;
 	struct symbol_place place;
 
-	TRY(symbolizer_resolve(labels->catalog->symbolizer, frame,
-			       wants_lines ? SYMBOL_LINES : SYMBOL_INLINES, &place));
+	TRY(symbolizer_resolve(labels->catalog->symbolizer, frame, detail, &place));
 	for (size_t i = 0; i < place.level_count; i++) {
 		struct label label = *start;
 		uint32_t id;

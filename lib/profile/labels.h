@@ -47,6 +47,7 @@ struct label_options {
 	enum grouping by;
 	/* Equal names are one label, whatever their objects, threads or files. */
 	bool merges_namesakes;
+	bool skips_inlines; /* even if the symbolizer would give them */
 };
 
 struct labels;

@@ -16,29 +16,31 @@ struct loader {
 void load_warn(const char *name, const struct log_status *status, FILE *messages)
 {
 	const struct log_totals *totals = &status->totals;
+	const struct {
+		const char *before;
+		uint64_t count;
+		const char *noun;
+		const char *after;
+	} warnings[] = {
+		{ "the log is damaged or has gaps in", status->gaps, "place", "" },
+		{ "the log is missing", status->missing, "sample", " that the recorder wrote" },
+		{ "the recorder lost", totals->lost, "sample", "; sample less often" },
+		{ "the recorder dropped", totals->dropped, "sample",
+		  ", as its output was taken too slowly" },
+		{ "the kernel throttled sampling", totals->throttled, "time",
+		  "; sample less often" },
+		{ "the recorder lost", totals->lost_records, "record",
+		  " of mappings or threads, so names may be absent" },
+	};
 
 	if (!status->has_ended)
 		notice(messages, "%s: the log is cut short or still being written; read up to %s",
 		       name, text_duration(totals->time_ns).text);
-	if (status->gaps)
-		notice(messages, "%s: the log is damaged or has gaps in %s place%s", name,
-		       text_count(status->gaps).text, status->gaps == 1 ? "" : "s");
-	if (status->missing)
-		notice(messages, "%s: %s samples were written but are missing", name,
-		       text_count(status->missing).text);
-	if (totals->lost)
-		notice(messages, "%s: %s samples were lost while recording; sample less often",
-		       name, text_count(totals->lost).text);
-	if (totals->dropped)
-		notice(messages, "%s: %s samples were dropped, as the log was taken too slowly",
-		       name, text_count(totals->dropped).text);
-	if (totals->throttled)
-		notice(messages, "%s: the kernel throttled sampling %s times; sample less often",
-		       name, text_count(totals->throttled).text);
-	if (totals->lost_records)
-		notice(messages,
-		       "%s: %s records of mappings or threads were lost; names may be missing",
-		       name, text_count(totals->lost_records).text);
+	for (size_t i = 0; i < COUNT_OF(warnings); i++)
+		if (warnings[i].count)
+			notice(messages, "%s: %s %s %s%s%s", name, warnings[i].before,
+			       text_count(warnings[i].count).text, warnings[i].noun,
+			       warnings[i].count == 1 ? "" : "s", warnings[i].after);
 }
 
 static void add_status(struct log_status *sum, const struct log_status *more)

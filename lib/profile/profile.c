@@ -41,6 +41,12 @@ static uint32_t kept_thread(const struct profile *profile, uint32_t thread)
 	return 0;
 }
 
+static uint32_t kept_stack(const struct profile *profile, uint32_t stack)
+{
+	return profile->keys & PROFILE_NO_FRAMES ? catalog_node(profile->catalog, stack)->end
+						 : stack;
+}
+
 struct error *profile_add(struct profile *profile, const struct log_sample *samples, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
@@ -48,7 +54,7 @@ struct error *profile_add(struct profile *profile, const struct log_sample *samp
 			.event = samples[i].event,
 			.thread = kept_thread(profile, samples[i].thread),
 			.cpu = profile->keys & PROFILE_CPU ? samples[i].cpu : 0,
-			.stack = samples[i].stack,
+			.stack = kept_stack(profile, samples[i].stack),
 			.weight = { 1, samples[i].period },
 		};
 

@@ -19,6 +19,7 @@ enum profile_keys {
 	PROFILE_THREAD = 1,
 	PROFILE_THREAD_NAME = 2, /* alone: `thread` is the first thread of that name */
 	PROFILE_CPU = 4,
+	PROFILE_NO_FRAMES = 8, /* `stack` is its root: enough for a table of threads or CPUs */
 };
 
 struct profile_entry {

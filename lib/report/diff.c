@@ -1,6 +1,7 @@
 #include "report/diff.h"
 
 #include <math.h>
+#include <strings.h>
 
 #include "base/text.h"
 
@@ -19,6 +20,8 @@ struct match_key {
 struct match {
 	struct match_key key;
 	uint32_t uses[DIFF_SIDES];
+	bool has_inlines[DIFF_SIDES];
+	bool lacks_file[DIFF_SIDES];
 	uint32_t row_plus_one;
 	const char *path;
 };
@@ -27,16 +30,12 @@ static struct error *load_side(struct diff *diff, enum diff_side_index index)
 {
 	struct profile_options options = diff->options->profile;
 	struct diff_side *side = &diff->sides[index];
-	enum grouping by = diff->options->by;
-	/* Ids and folders change from run to run. */
-	struct label_options labelling = { by, by == BY_OBJECT || grouping_is_of_samples(by) };
 
 	options.sources += index;
 	options.source_count = 1;
 	options.event = NULL;
 	side->source = options.sources[0];
-	TRY(analysis_create(&options, grouping_keys(by), &side->analysis));
-	return labels_create(side->analysis->catalog, labelling, &side->labels);
+	return analysis_create(&options, grouping_keys(diff->options->by), &side->analysis);
 }
 
 static struct error *select_event(struct diff *diff, enum diff_side_index index, const char *name)
@@ -59,12 +58,13 @@ static struct error *select_events(struct diff *diff)
 
 	if (options->event)
 		TRY(select_event(diff, DIFF_BEFORE, options->event));
-	if (error_absent(select_event(diff, DIFF_AFTER, before->name)))
-		return NULL;
 	TRY_ALLOC(bare = strndup(before->name, selection_bare_length(before->name)));
-	TRY(select_event(diff, DIFF_AFTER, bare));
-	notice(options->symbols.messages, "comparing %s with %s, which may not count the same",
-	       before->name, after->name);
+	if (!error_absent(select_event(diff, DIFF_AFTER, before->name)))
+		TRY(select_event(diff, DIFF_AFTER, bare));
+	if (strcasecmp(before->name, after->name) != 0)
+		notice(options->symbols.messages,
+		       "comparing %s with %s, which may not count the same", before->name,
+		       after->name);
 	return NULL;
 }
 
@@ -98,6 +98,69 @@ struct error *diff_common_path(struct diff *diff, const struct label *label, con
 
 	TRY(find_match(diff, label, &match));
 	*out = match->path;
+	return NULL;
+}
+
+static struct error *label_sides(struct diff *diff, bool skips_inlines)
+{
+	enum grouping by = diff->options->by;
+	/* Ids and folders change from run to run. */
+	struct label_options options = { .by = by,
+					 .merges_namesakes =
+						 by == BY_OBJECT || grouping_is_of_samples(by),
+					 .skips_inlines = skips_inlines };
+
+	for (struct diff_side *side = diff->sides; side < diff->sides + DIFF_SIDES; side++) {
+		if (side->labels)
+			labels_destroy(TAKE(side->labels));
+		TRY(labels_create(side->analysis->catalog, options, &side->labels));
+	}
+	return NULL;
+}
+
+static struct error *survey_inlines(struct diff *diff, enum diff_side_index index)
+{
+	const struct diff_side *side = &diff->sides[index];
+	const struct catalog *catalog = side->analysis->catalog;
+
+	for (uint32_t frame = 0; frame < catalog->frames.count; frame++) {
+		struct label_chain chain;
+		struct elf_file *file;
+		struct match *match;
+
+		TRY(labels_of_frame(side->labels, frame, &chain));
+		TRY(symbolizer_object_file(catalog->symbolizer,
+					   catalog_frame(catalog, frame)->object, &file));
+		TRY(intern_match(diff, labels_get(side->labels, chain.ids[chain.count - 1])->name,
+				 NULL, &match));
+		match->has_inlines[index] |= chain.count > 1;
+		match->lacks_file[index] |= !file;
+	}
+	return NULL;
+}
+
+/*
+ * After a rebuild, the older log has only the names that it carries, and no inlined ones. Work
+ * would then seem to have moved from each function into those that are inlined in it.
+ */
+static struct error *even_out_inlines(struct diff *diff)
+{
+	if (diff->options->by != BY_FUNCTION)
+		return NULL;
+	TRY(survey_inlines(diff, DIFF_BEFORE));
+	TRY(survey_inlines(diff, DIFF_AFTER));
+	for (size_t id = 0; id < diff->matches.count; id++) {
+		const struct match *match = table_row(&diff->matches, id);
+		size_t plain = match->has_inlines[DIFF_BEFORE] ? DIFF_AFTER : DIFF_BEFORE;
+
+		if (match->has_inlines[DIFF_BEFORE] == match->has_inlines[DIFF_AFTER] ||
+		    !match->lacks_file[plain])
+			continue;
+		notice(diff->options->profile.symbols.messages,
+		       "a build that %s sampled is gone, so neither side shows inlined functions",
+		       diff->sides[plain].source);
+		return label_sides(diff, true);
+	}
 	return NULL;
 }
 
@@ -203,6 +266,8 @@ struct error *diff_create(const struct diff_options *options, struct diff **out)
 	TRY(load_side(diff, DIFF_BEFORE));
 	TRY(load_side(diff, DIFF_AFTER));
 	TRY(select_events(diff));
+	TRY(label_sides(diff, false));
+	TRY(even_out_inlines(diff));
 	TRY(sum_side(diff, DIFF_BEFORE));
 	TRY(sum_side(diff, DIFF_AFTER));
 	/* A row that both sides have takes its object from the newer. */

@@ -18,6 +18,12 @@ MUST_CHECK struct error *report_flat(const struct report *report);
 MUST_CHECK struct error *report_callgraph(const struct report *report);
 MUST_CHECK struct error *report_folded(const struct report *report);
 
+/* A table of threads, processes or CPUs is made without looking at any frame. */
+static inline bool report_names_frames(const struct report_options *options)
+{
+	return options->format != REPORT_FLAT || !grouping_is_of_samples(options->by);
+}
+
 static inline double report_share(const struct report *report, struct weight weight)
 {
 	return percent_of(weight.amount, report->whole.amount);

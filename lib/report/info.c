@@ -111,7 +111,7 @@ static void write_health(const struct facts *facts, FILE *out)
 			text_count(totals->lost).text, text_count(totals->dropped).text,
 			text_count(status->missing).text);
 	if (totals->throttled)
-		fprintf(out, "; throttled %s times", text_count(totals->throttled).text);
+		fprintf(out, "\nThrottled:  %s", text_count(totals->throttled).text);
 	fputs("\nStacks:     ", out);
 	cell_write_stack_ends(out, facts->stack_ends);
 	if (totals->joined)

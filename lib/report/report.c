@@ -27,11 +27,12 @@ struct error *report_run(const struct report_options *options, FILE *out)
 {
 	const struct format *format = &formats[options->format];
 	struct label_options labelling = { options->by, format->merges_namesakes };
+	unsigned keys = format->keys | grouping_keys(options->by) |
+			(report_names_frames(options) ? 0 : PROFILE_NO_FRAMES);
 	AUTO(analysis) *analysis = NULL;
 	AUTO(labels) *labels = NULL;
 
-	TRY(analysis_create(&options->profile, format->keys | grouping_keys(options->by),
-			    &analysis));
+	TRY(analysis_create(&options->profile, keys, &analysis));
 	TRY(labels_create(analysis->catalog, labelling, &labels));
 
 	struct report report = {

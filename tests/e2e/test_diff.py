@@ -1,0 +1,115 @@
+"""diff, on logs whose changes are known."""
+
+import collections
+import json
+import random
+import shutil
+
+import pytest
+
+from harness import pmcprof, record, workload
+from synthetic import Log
+
+
+def write(path, stacks, **options):
+    log = Log(**options)
+    for stack, count in stacks.items():
+        log.add(stack, count)
+    return log.write(path)
+
+
+def changes(*arguments):
+    return json.loads(pmcprof("diff", *arguments, "--json").stdout)["rows"]
+
+
+@pytest.fixture
+def builds(tmp_path):
+    """The functions lie at other offsets of a file with another name."""
+    return (write(tmp_path / "before", {"main parse": 600, "main steady": 300, "main gone": 100},
+                  program="app-1"),
+            write(tmp_path / "after", {"main new": 200, "main steady": 305, "main parse": 1495},
+                  program="app-2"))
+
+
+def test_functions_are_matched_by_name_across_builds(builds):
+    rows = {row["name"]: row for row in changes(*builds)}
+    assert {name: (row["share_change"], row["weight_change"]) for name, row in rows.items()} == {
+        "parse": (14.75, 895000), "steady": (-14.75, 5000), "new": (10, 200000),
+        "gone": (-10, -100000), "main": (0, 0)}
+    assert list(rows) == ["parse", "steady", "new", "gone", "main"]
+    assert rows["parse"]["before"] == {"samples": 600, "weight": 600000, "self": 60, "total": 60}
+
+
+def test_share_and_weight_are_judged_apart(builds):
+    output = pmcprof("diff", *builds).stdout
+    lines = {line.split()[-1]: line for line in output.splitlines() if line}
+    assert lines["steady"].split()[:9] == [
+        "30.00%", "15.25%", "-14.75%", "300.00", "us", "305.00", "us", "+5.00", "us~"]
+    assert "~" not in lines["parse"]
+
+
+def test_two_runs_of_one_program_differ_only_by_noise(tmp_path):
+    draw = random.Random(1)
+    names = [f"f{rank}" for rank in range(40)]
+    weights = [1 / (rank + 1) for rank in range(40)]
+    runs = [write(tmp_path / name, collections.Counter(draw.choices(names, weights, k=5000)))
+            for name in ("first", "second")]
+    rows = changes(*runs)
+    assert any(row["share_change"] for row in rows)
+    assert all(row["share_is_noise"] and row["weight_is_noise"] for row in rows)
+
+
+def test_noise_ends_at_three_standard_deviations(tmp_path):
+    before = write(tmp_path / "before", {"within": 100, "beyond": 100})
+    after = write(tmp_path / "after", {"within": 147, "beyond": 148})
+    assert {row["name"]: row["weight_is_noise"] for row in changes(before, after)} == {
+        "within": True, "beyond": False}
+
+
+def test_namesakes_are_matched_by_their_objects(tmp_path):
+    before = write(tmp_path / "before", {"a.so!init": 30, "b.so!init": 10})
+    after = write(tmp_path / "after", {"b.so!init": 30, "a.so!init": 10})
+    assert {row["object"]: row["share_change"] for row in changes(before, after)} == {
+        "a.so": -50, "b.so": 50}
+
+
+def test_threshold_and_grouping_apply(builds):
+    assert [row["name"] for row in changes(*builds, "--threshold", 50)] == ["parse"]
+    assert [(row["name"], row["weight_change"]) for row in changes(*builds, "--by", "thread")] == [
+        ("demo", 1000000)]
+
+
+def test_only_the_same_event_is_compared(tmp_path):
+    clock, user, cycles = (write(tmp_path / name, {"f": 1}, events=[name])
+                           for name in ("cpu-clock", "cpu-clock:u", "cycles"))
+    assert "comparing cpu-clock:u with cpu-clock" in pmcprof("diff", user, clock).stderr
+    assert "comparing cpu-clock with cpu-clock:u" in pmcprof("diff", clock, user).stderr
+    assert "no event 'cpu-clock'" in pmcprof("diff", clock, cycles, status=1).stderr
+
+
+def test_empty_side_and_absent_side_are_refused(builds, tmp_path):
+    empty = write(tmp_path / "empty", {})
+    assert "nothing of cpu-clock to compare" in pmcprof("diff", builds[0], empty, status=1).stderr
+    assert "BEFORE and AFTER" in pmcprof("diff", builds[0], status=2).stderr
+
+
+def test_flame_graph_holds_both_sides_and_never_replaces_a_log(builds, tmp_path):
+    page = tmp_path / "change.html"
+    assert "steady" in pmcprof("diff", *builds, "--flamegraph", page).stdout
+    assert all(page.read_text().count(f'"{name}"') == 1 for name in ("gone", "new", "steady"))
+    assert pmcprof("diff", *builds, "--flamegraph", "-").stdout == page.read_text()
+    kept = builds[1].read_bytes()
+    assert "being read" in pmcprof("diff", *builds, "--flamegraph", builds[1], status=2).stderr
+    assert builds[1].read_bytes() == kept
+
+
+def test_rebuild_does_not_move_work_into_inlined_functions(tmp_path):
+    program, logs = tmp_path / "program", []
+    for level in "-O1", "-O2":
+        shutil.copy(workload("inlined_loop.c", level), program)
+        logs.append(record(tmp_path / f"log{level}", program))
+    assert "neither side shows inlined functions" in pmcprof("diff", *logs).stderr
+    rows = {row["name"]: row for row in changes(*logs)}
+    assert "innermost" not in rows
+    assert rows["host"]["before"]["self"] > 80 and rows["host"]["after"]["self"] > 80
+    assert "innermost" in [row["name"] for row in changes(logs[1], logs[1])]
