@@ -2,6 +2,13 @@ recorder_sources += files('jit_map.c', 'kallsyms.c', 'line_reader.c', 'name_map.
 
 if not recorder_only
   analyser_sources += files(
+    'debug_entry.c',
+    'debug_file.c',
+    'debug_info.c',
+    'debug_lines.c',
+    'debug_ranges.c',
+    'debug_scopes.c',
+    'debug_split.c',
     'debuginfod.c',
     'demangle.c',
     'name_lists.c',
@@ -11,7 +18,13 @@ if not recorder_only
     'symbolizer.c',
     'unpack.c',
   )
+  # Debian's release comes without a pkg-config file.
+  libdwarf = dependency('libdwarf', required: false, method: 'pkg-config')
+  if not libdwarf.found()
+    libdwarf = cc.find_library('dwarf', has_headers: 'libdwarf/libdwarf.h')
+  endif
   analyser_libraries += [
+    libdwarf,
     cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
     dependency('libdeflate'),
     dependency('liblzma'),

@@ -6,6 +6,7 @@
 
 void object_files_release(struct object_files *files)
 {
+	debug_info_destroy(files->dwarf);
 	for (size_t i = 0; i < SYMBOL_TABLES; i++)
 		elf_symbols_destroy(files->tables[i]);
 	elf_file_destroy(files->mini_debug_info);
@@ -39,11 +40,19 @@ struct found_file object_files_separate_debug(struct object_files *files)
 	return files->debug;
 }
 
-struct found_file object_files_with_dwarf(struct object_files *files)
+struct error *object_files_dwarf(struct object_files *files, struct debug_info **out)
 {
-	if (has_dwarf(object_files_separate_debug(files)))
-		return files->debug;
-	return has_dwarf(files->own) ? files->own : (struct found_file){ 0 };
+	if (!files->has_sought_dwarf) {
+		struct found_file file =
+			has_dwarf(object_files_separate_debug(files)) ? files->debug : files->own;
+
+		files->has_sought_dwarf = true;
+		if (has_dwarf(file))
+			TRY(debug_info_open(files->search, file, files->object->path,
+					    &files->dwarf));
+	}
+	*out = files->dwarf;
+	return NULL;
 }
 
 struct elf_file *object_files_with_code(struct object_files *files)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "elf/symbols.h"
-#include "symbol/search.h"
+#include "symbol/debug_info.h"
 
 enum {
 	SYMBOL_TABLES = 3
@@ -17,6 +17,8 @@ struct object_files {
 	struct elf_file *mini_debug_info;
 	struct elf_symbols *tables[SYMBOL_TABLES];
 	bool has_sought_table[SYMBOL_TABLES];
+	struct debug_info *dwarf;
+	bool has_sought_dwarf;
 	uint64_t anchor_address;
 };
 
@@ -25,8 +27,10 @@ void object_files_release(struct object_files *files);
 /* These return a NULL file if there is none. The object's own file may be stripped. */
 struct found_file object_files_own(struct object_files *files);
 struct found_file object_files_separate_debug(struct object_files *files);
-struct found_file object_files_with_dwarf(struct object_files *files);
 struct elf_file *object_files_with_code(struct object_files *files);
+
+/* NULL if it has none. */
+MUST_CHECK struct error *object_files_dwarf(struct object_files *files, struct debug_info **out);
 
 /* The link-time address of an offset. False if no file could confirm it. */
 bool object_files_address(struct object_files *files, uint64_t offset, uint64_t *address);

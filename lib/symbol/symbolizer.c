@@ -218,6 +218,35 @@ static struct error *leave_unresolved(struct symbolizer *symbolizer, struct obje
 	return names_keep(&symbolizer->strings, name, &symbolizer->levels[0].name);
 }
 
+static struct error *add_details(struct symbolizer *symbolizer, struct object *object,
+				 uint64_t address, enum symbol_detail detail, size_t *count)
+{
+	struct debug_query query = { address,
+				     detail >= SYMBOL_INLINES &&
+					     !symbolizer->search.options.no_inline,
+				     detail >= SYMBOL_LINES };
+	struct debug_answer answer = { symbolizer->levels };
+	struct debug_info *dwarf = NULL;
+	const struct spelling *spelling;
+
+	if (query.wants_inlines || query.wants_lines)
+		TRY(object_files_dwarf(&object->files, &dwarf));
+	if (!dwarf)
+		return NULL;
+	TRY(debug_info_find(dwarf, query, &answer));
+	for (struct symbol_level *level = answer.levels; level < answer.levels + answer.count;
+	     level++) {
+		if (level->file)
+			TRY(names_keep(&symbolizer->strings, level->file, &level->file));
+		if (!level->name)
+			continue;
+		TRY(spell(symbolizer, level->name, &spelling));
+		level->name = spelling->shown;
+	}
+	*count = answer.count;
+	return NULL;
+}
+
 struct error *symbolizer_resolve(struct symbolizer *symbolizer, struct log_frame frame,
 				 enum symbol_detail detail, struct symbol_place *out)
 {
@@ -242,8 +271,10 @@ struct error *symbolizer_resolve(struct symbolizer *symbolizer, struct log_frame
 		TRY(find_without_files(symbolizer, object, offset, &function));
 	if (!function.name)
 		return leave_unresolved(symbolizer, object, frame.offset, out);
+	if (is_in_file)
+		TRY(add_details(symbolizer, object, address, detail, &out->level_count));
 	TRY(spell(symbolizer, function.name, &spelling));
-	symbolizer->levels[0].name = spelling->shown;
+	symbolizer->levels[out->level_count - 1].name = spelling->shown;
 	out->mangled_name = spelling->mangled;
 	out->function_offset = function.address;
 	out->function_size = function.size;

@@ -1,16 +1,23 @@
 #include "symbol/unpack.h"
 
+#include <libdeflate.h>
 #include <lzma.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <zstd.h>
 
 #include "base/buffer.h"
+#include "base/cursor.h"
 
 #define XZ_MAGIC "\xfd\x37zX"
 #define ZSTD_MAGIC "\x28\xb5\x2f\xfd"
 
 enum {
 	MAGIC_BYTES = 4,
+	METHOD_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
+	HUGE_PAGE_BYTES = 2 << 20,
+	GNU_HEADER_BYTES = 12,
 	STEP_BYTES = 1 << 16,
 	LARGEST_IMAGE_BYTES = UNPACK_LARGEST_IMAGE_MIB << 20
 };
@@ -92,4 +99,83 @@ struct elf_file *unpack_mini_debug_info(struct elf_file *file)
 		elf_file_section_data(file, elf_file_section(file, ".gnu_debugdata", NULL));
 
 	return data ? unpack_image(data->d_buf, data->d_size) : NULL;
+}
+
+bool unpack_find_section(const struct elf_file *file, const char *name, struct packed_section *out)
+{
+	size_t word = elf_file_header(file)->e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+	uint8_t prefix[sizeof(Elf64_Chdr)];
+	struct cursor fields = cursor_over(prefix, sizeof(prefix));
+	char old_name[64];
+	GElf_Shdr header;
+
+	snprintf(old_name, sizeof(old_name), ".z%s", name + 1);
+
+	bool is_old = !elf_file_section(file, name, &header);
+	size_t skipped = is_old ? GNU_HEADER_BYTES : 3 * word;
+
+	if (is_old && !elf_file_section(file, old_name, &header))
+		return false;
+	if (!is_old && !(header.sh_flags & SHF_COMPRESSED)) {
+		*out = (struct packed_section){ header.sh_offset, header.sh_size, header.sh_size };
+		return true;
+	}
+	if (header.sh_size <= skipped || !elf_file_read(file, header.sh_offset, prefix, skipped))
+		return false;
+	*out = (struct packed_section){ header.sh_offset + skipped, header.sh_size - skipped };
+	if (is_old) {
+		cursor_bytes(&fields, strlen("ZLIB"));
+		out->method = ELFCOMPRESS_ZLIB;
+		out->size = __builtin_bswap64(cursor_u64(&fields));
+	} else {
+		out->method = (uint32_t)cursor_unsigned(&fields, word);
+		out->size = cursor_unsigned(&fields, word);
+	}
+	return true;
+}
+
+/* Filling small pages one fault at a time would cost nearly as much as the unpacking. */
+static uint8_t *allocate_large(uint64_t size)
+{
+	if (size >> 20 >= UNPACK_LARGEST_SECTION_MIB)
+		return NULL;
+	if (size < HUGE_PAGE_BYTES / 2)
+		return malloc(size + 1);
+	size = roundup(size + 1, HUGE_PAGE_BYTES);
+
+	uint8_t *bytes = aligned_alloc(HUGE_PAGE_BYTES, size);
+
+	if (bytes)
+		madvise(bytes, size, MADV_HUGEPAGE);
+	return bytes;
+}
+
+static bool expand(const struct packed_section *section, const uint8_t *stored, uint8_t *bytes)
+{
+	if (section->method == METHOD_ZSTD)
+		return ZSTD_decompress(bytes, section->size, stored, section->stored_size) ==
+		       section->size;
+
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	bool is_whole = inflater && section->method == ELFCOMPRESS_ZLIB &&
+			libdeflate_zlib_decompress(inflater, stored, section->stored_size, bytes,
+						   section->size, NULL) == LIBDEFLATE_SUCCESS;
+
+	libdeflate_free_decompressor(inflater);
+	return is_whole;
+}
+
+uint8_t *unpack_section(const struct elf_file *file, const struct packed_section *section)
+{
+	AUTO_FREE uint8_t *stored = allocate_large(section->stored_size);
+	AUTO_FREE uint8_t *bytes = NULL;
+
+	if (!stored || !elf_file_read(file, section->offset, stored, section->stored_size))
+		return NULL;
+	if (!section->method && section->size == section->stored_size)
+		bytes = TAKE(stored);
+	else if (!(bytes = allocate_large(section->size)) || !expand(section, stored, bytes))
+		return NULL;
+	bytes[section->size] = 0;
+	return TAKE(bytes);
 }

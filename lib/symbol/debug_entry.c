@@ -1,0 +1,183 @@
+#include "symbol/debug_entry.h"
+
+struct attribute {
+	Dwarf_Attribute handle;
+	Dwarf_Half form;
+};
+
+static void attribute_release(struct attribute *attribute)
+{
+	if (attribute->handle)
+		dwarf_dealloc_attribute(attribute->handle);
+}
+
+static struct attribute attribute_of(struct debug_entry entry, unsigned name)
+{
+	struct debug_file *file = entry.file;
+	struct attribute attribute = { 0 };
+
+	if (entry.die &&
+	    debug_ok(file, dwarf_attr(entry.die, name, &attribute.handle, &file->error)))
+		debug_ok(file, dwarf_whatform(attribute.handle, &attribute.form, &file->error));
+	return attribute;
+}
+
+void debug_entry_release(struct debug_entry *entry)
+{
+	if (entry->die)
+		dwarf_dealloc_die(TAKE(entry->die));
+}
+
+static struct debug_entry entry_if(struct debug_file *file, int status, const Dwarf_Die *die)
+{
+	return (struct debug_entry){ file, debug_ok(file, status) ? *die : NULL };
+}
+
+struct debug_entry debug_entry_at(struct debug_file *file, uint64_t offset)
+{
+	Dwarf_Die die = NULL;
+
+	return entry_if(file, dwarf_offdie_b(file->handle, offset, true, &die, &file->error), &die);
+}
+
+struct debug_entry debug_entry_child(struct debug_entry entry)
+{
+	Dwarf_Die die = NULL;
+
+	if (!entry.die)
+		return entry;
+	return entry_if(entry.file, dwarf_child(entry.die, &die, &entry.file->error), &die);
+}
+
+/* After no entry comes the root of the current unit. */
+static struct debug_entry sibling_of(struct debug_entry entry)
+{
+	struct debug_file *file = entry.file;
+	Dwarf_Die die = NULL;
+
+	return entry_if(file, dwarf_siblingof_b(file->handle, entry.die, true, &die, &file->error),
+			&die);
+}
+
+void debug_entry_advance(struct debug_entry *entry)
+{
+	struct debug_entry next = sibling_of(*entry);
+
+	/* A damaged link to a sibling must not lead in a circle. */
+	if (next.die && debug_entry_offset(next) <= debug_entry_offset(*entry))
+		debug_entry_release(&next);
+	debug_entry_release(entry);
+	*entry = next;
+}
+
+struct debug_entry debug_entry_follow(struct debug_entry entry, unsigned name)
+{
+	SCOPED(attribute) link = attribute_of(entry, name);
+	struct debug_file *file = entry.file;
+	bool is_shared = link.form == DW_FORM_GNU_ref_alt || link.form == DW_FORM_ref_sup4 ||
+			 link.form == DW_FORM_ref_sup8;
+	Dwarf_Off offset;
+
+	if (!link.form || link.form == DW_FORM_ref_sig8 || (is_shared && !file->shared) ||
+	    !debug_ok(file, dwarf_global_formref(link.handle, &offset, &file->error)))
+		return (struct debug_entry){ 0 };
+	return debug_entry_at(is_shared ? file->shared : file, offset);
+}
+
+uint64_t debug_entry_offset(struct debug_entry entry)
+{
+	Dwarf_Off offset = 0;
+
+	debug_ok(entry.file, dwarf_dieoffset(entry.die, &offset, &entry.file->error));
+	return offset;
+}
+
+unsigned debug_entry_tag(struct debug_entry entry)
+{
+	Dwarf_Half tag = 0;
+
+	debug_ok(entry.file, dwarf_tag(entry.die, &tag, &entry.file->error));
+	return tag;
+}
+
+const char *debug_entry_text(struct debug_entry entry, unsigned name)
+{
+	SCOPED(attribute) attribute = attribute_of(entry, name);
+	struct debug_file *file = entry.file;
+	char *text = NULL;
+	Dwarf_Off offset;
+
+	if (attribute.form == DW_FORM_GNU_strp_alt || attribute.form == DW_FORM_strp_sup) {
+		if (!file->shared ||
+		    !debug_ok(file, dwarf_global_formref(attribute.handle, &offset, &file->error)))
+			return NULL;
+
+		struct cursor strings = debug_file_cursor(file->shared, DEBUG_STR, offset);
+
+		text = (char *)cursor_string(&strings);
+	} else if (attribute.form &&
+		   !debug_ok(file, dwarf_formstring(attribute.handle, &text, &file->error))) {
+		return NULL;
+	}
+	return text && *text ? text : NULL;
+}
+
+static int read_number(struct attribute attribute, Dwarf_Unsigned *number, Dwarf_Error *error)
+{
+	switch (attribute.form) {
+	case DW_FORM_addr:
+		return dwarf_formaddr(attribute.handle, number, error);
+	case DW_FORM_addrx:
+	case DW_FORM_addrx1:
+	case DW_FORM_addrx2:
+	case DW_FORM_addrx3:
+	case DW_FORM_addrx4:
+	case DW_FORM_GNU_addr_index:
+		return dwarf_get_debug_addr_index(attribute.handle, number, error);
+	case DW_FORM_sec_offset:
+		return dwarf_global_formref(attribute.handle, number, error);
+	case DW_FORM_sdata:
+	case DW_FORM_implicit_const:
+		return dwarf_formsdata(attribute.handle, (Dwarf_Signed *)number, error);
+	default:
+		return dwarf_formudata(attribute.handle, number, error);
+	}
+}
+
+struct debug_value debug_entry_value(struct debug_entry entry, unsigned name)
+{
+	SCOPED(attribute) attribute = attribute_of(entry, name);
+	Dwarf_Unsigned number = 0;
+
+	if (!attribute.form ||
+	    !debug_ok(entry.file, read_number(attribute, &number, &entry.file->error)))
+		return (struct debug_value){ 0 };
+	return (struct debug_value){ number, attribute.form };
+}
+
+bool debug_unit_next(struct debug_file *file, struct debug_unit *unit, struct debug_entry *root)
+{
+	Dwarf_Half extension_size, kind;
+	Dwarf_Unsigned length, type_offset, next;
+	Dwarf_Off abbreviations;
+	Dwarf_Sig8 signature = { 0 };
+
+	*unit = (struct debug_unit){ .file = file, .linked = file };
+	if (!debug_ok(file, dwarf_next_cu_header_d(file->handle, true, &length, &unit->version,
+						   &abbreviations, &unit->address_size,
+						   &unit->offset_size, &extension_size, &signature,
+						   &type_offset, &next, &kind, &file->error)))
+		return false;
+	*root = sibling_of((struct debug_entry){ .file = file });
+	if (!root->die)
+		return false;
+
+	struct cursor id = cursor_over(signature.signature, sizeof(signature.signature));
+
+	unit->root = debug_entry_offset(*root);
+	unit->split_id = unit->version >= 5 ? cursor_u64(&id)
+					    : debug_entry_value(*root, DW_AT_GNU_dwo_id).number;
+	unit->address_size = unit->address_size == 4 ? 4 : 8;
+	unit->offset_size = unit->offset_size == 4 ? 4 : 8;
+	return true;
+}

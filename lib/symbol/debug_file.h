@@ -1,0 +1,70 @@
+/*
+ * One file's DWARF, open in libdwarf, which gets its sections from here: each is read and unpacked
+ * on first use. All that differs between the releases of libdwarf is in this pair of files.
+ */
+#pragma once
+
+#if __has_include(<libdwarf.h>)
+#include <dwarf.h>
+#include <libdwarf.h>
+#else
+#include <libdwarf/dwarf.h>
+#include <libdwarf/libdwarf.h>
+#endif
+
+#include "base/cursor.h"
+#include "elf/file.h"
+#include "symbol/unpack.h"
+
+enum debug_section {
+	DEBUG_NOTHING,
+	DEBUG_INFO,
+	DEBUG_ABBREV,
+	DEBUG_STR,
+	DEBUG_STR_OFFSETS,
+	DEBUG_LINE,
+	DEBUG_LINE_STR,
+	DEBUG_ADDR,
+	DEBUG_CU_INDEX,
+	/* Kept from libdwarf, whose releases disagree about the ranges of split units. */
+	DEBUG_RANGES,
+	DEBUG_RNGLISTS,
+	DEBUG_SECTIONS,
+};
+
+#ifdef DW_LIBDWARF_VERSION_MAJOR
+typedef Dwarf_Obj_Access_Interface_a debug_access;
+#else
+typedef Dwarf_Obj_Access_Interface debug_access;
+#endif
+
+struct debug_file {
+	Dwarf_Debug handle;
+	Dwarf_Error error;	   /* for every call: pass its result to debug_ok */
+	struct debug_file *shared; /* what dwz moved out of it, or NULL; not its own */
+	struct elf_file *elf;
+	bool owns_elf;
+	struct {
+		char name[32];
+		struct packed_section packed;
+		uint8_t *bytes;
+	} sections[DEBUG_SECTIONS];
+	debug_access access;
+};
+
+enum debug_file_kind {
+	DEBUG_FILE_BORROWED, /* the ELF file outlives it */
+	DEBUG_FILE_SHARED,   /* made by dwz; takes the ELF file, also on failure */
+	DEBUG_FILE_SPLIT,    /* a .dwo or .dwp; takes it likewise */
+};
+
+/* NULL if elf is NULL, or has no DWARF that can be read. */
+struct debug_file *debug_file_open(struct elf_file *elf, enum debug_file_kind kind);
+void debug_file_destroy(struct debug_file *file);
+
+/* Whether a call succeeded. Damage is no error: it only leaves a frame without its details. */
+bool debug_ok(struct debug_file *file, int status);
+
+/* A section from that offset on; a failed cursor if there is no such place. */
+struct cursor debug_file_cursor(struct debug_file *file, enum debug_section section,
+				uint64_t offset);

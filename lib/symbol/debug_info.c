@@ -1,0 +1,174 @@
+/*
+ * Units are found by the ranges in their root entries. .debug_aranges is often absent or lists
+ * only some of them, and would save nothing: libdwarf reads each root on its way to a later unit.
+ */
+#include "symbol/debug_info.h"
+
+#include "base/text.h"
+#include "symbol/debug_scopes.h"
+#include "symbol/debug_split.h"
+
+enum {
+	SLOW_SECTION_BYTES = 32 << 20
+};
+
+struct unit {
+	struct debug_unit linked;
+	struct debug_unit full; /* the split unit, if there is one; no file until it is sought */
+	struct debug_lines lines;
+	struct debug_scopes scopes;
+};
+
+struct debug_info {
+	struct debug_file *file;
+	struct debug_file *shared;
+	struct debug_split split;
+	ARRAY(struct unit) units;
+	struct debug_ranges ranges;
+	struct arena paths;
+};
+
+static uint64_t code_start_of(const struct elf_file *file)
+{
+	uint64_t start = UINT64_MAX;
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf_file_handle(file), section));)
+		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR))
+			start = MIN(start, header.sh_addr);
+	return start;
+}
+
+static struct error *list_units(struct debug_info *info)
+{
+	uint64_t code_start = code_start_of(info->file->elf);
+	struct debug_unit unit;
+
+	for (SCOPED(debug_entry) root = { 0 }; debug_unit_next(info->file, &unit, &root);
+	     debug_entry_release(&root)) {
+		size_t before = info->ranges.count;
+
+		unit.code_start = code_start;
+		debug_unit_read_bases(&unit, root);
+		TRY(debug_ranges_add(&info->ranges, &unit, root, info->units.count));
+		if (info->ranges.count > before)
+			TRY(ARRAY_PUSH(&info->units, (struct unit){ .linked = unit }));
+	}
+	return debug_ranges_sort(&info->ranges);
+}
+
+static struct error *list_units_visibly(struct debug_info *info, const char *name, FILE *messages)
+{
+	uint64_t size = info->file->sections[DEBUG_INFO].packed.size;
+	bool is_shown = size >= SLOW_SECTION_BYTES && messages && isatty(fileno(messages));
+
+	if (is_shown) {
+		fprintf(messages, "\r\033[Kreading %s of debug information for ",
+			text_size(size).text);
+		text_write(messages, name, "");
+		fflush(messages);
+	}
+
+	struct error *error = list_units(info);
+
+	if (is_shown)
+		fputs("\r\033[K", messages);
+	return error;
+}
+
+struct error *debug_info_open(struct search *search, struct found_file file,
+			      const char *program_path, struct debug_info **out)
+{
+	FILE *messages = search->options.messages;
+	const char *name = basename(program_path);
+	AUTO(debug_info) *info = NULL;
+
+	*out = NULL;
+	/* The DWARF of a module would first have to be relocated. */
+	if (!file.elf || elf_file_header(file.elf)->e_type == ET_REL)
+		return NULL;
+	TRY_ALLOC(info = calloc(1, sizeof(*info)));
+	info->split = debug_split_empty(search, program_path, file.path);
+	info->file = debug_file_open(file.elf, DEBUG_FILE_BORROWED);
+	if (info->file && elf_file_section(file.elf, ".gnu_debugaltlink", NULL)) {
+		info->shared =
+			debug_file_open(search_shared_dwarf(search, file).elf, DEBUG_FILE_SHARED);
+		info->file->shared = info->shared;
+		if (!info->shared)
+			notice(messages, "%s lacks some inlined functions: its dwz file is missing",
+			       name);
+	}
+	if (info->file)
+		TRY(list_units_visibly(info, name, messages));
+	if (!info->file || !info->file->sections[DEBUG_INFO].bytes)
+		notice(messages, "%s has no lines or inlined functions: its DWARF cannot be read",
+		       name);
+	else
+		*out = TAKE(info);
+	return NULL;
+}
+
+void debug_info_destroy(struct debug_info *info)
+{
+	if (!info)
+		return;
+	ARRAY_EACH(unit, &info->units) {
+		debug_lines_release(&unit->lines);
+		debug_scopes_release(&unit->scopes);
+	}
+	debug_split_release(&info->split);
+	debug_file_destroy(info->file);
+	debug_file_destroy(info->shared);
+	free(info->units.items);
+	free(info->ranges.items);
+	arena_release(&info->paths);
+	free(info);
+}
+
+static struct symbol_level level_at(const struct unit *unit, struct debug_query query,
+				    struct debug_line place)
+{
+	const char *file = query.wants_lines ? debug_lines_file(&unit->lines, place.file) : NULL;
+
+	return (struct symbol_level){ .file = file, .line = file ? place.line : 0 };
+}
+
+static struct error *add_inlined(struct debug_info *info, struct unit *unit,
+				 struct debug_query query, struct debug_answer *answer)
+{
+	struct debug_chain chain;
+
+	if (!unit->full.file)
+		TRY(debug_split_find(&info->split, &unit->linked, &unit->full));
+	TRY(debug_scopes_find(&unit->scopes, &unit->full, query.address, &chain));
+	for (size_t depth = chain.count; depth > 1; depth--) {
+		const struct debug_scope *scope =
+			debug_scopes_describe(&unit->scopes, &unit->full, chain.scopes[depth - 1]);
+
+		/* One without a name, or without room, counts as a part of its caller. */
+		if (scope->name && answer->count < SYMBOL_MOST_LEVELS)
+			answer->levels[answer->count++ - 1].name = scope->name;
+		answer->levels[answer->count - 1] = level_at(unit, query, scope->call);
+	}
+	return NULL;
+}
+
+struct error *debug_info_find(struct debug_info *info, struct debug_query query,
+			      struct debug_answer *answer)
+{
+	const struct debug_range *range = debug_ranges_find(&info->ranges, query.address);
+
+	answer->count = 1;
+	answer->levels[0] = (struct symbol_level){ 0 };
+	if (!range)
+		return NULL;
+
+	struct unit *unit = &info->units.items[range->owner];
+
+	if (query.wants_lines) {
+		TRY(debug_lines_read(&unit->lines, &unit->linked, &info->paths));
+		answer->levels[0] =
+			level_at(unit, query, debug_lines_find(&unit->lines, query.address));
+	}
+	return query.wants_inlines ? add_inlined(info, unit, query, answer) : NULL;
+}

@@ -1,0 +1,27 @@
+/* Source lines and inlined functions from an object's DWARF. Nothing above this sees libdwarf. */
+#pragma once
+
+#include "symbol/search.h"
+
+struct debug_info;
+
+/* Lists the file's units. *out is NULL if its DWARF cannot be used. The file must outlive it. */
+MUST_CHECK struct error *debug_info_open(struct search *search, struct found_file file,
+					 const char *program_path, struct debug_info **out);
+void debug_info_destroy(struct debug_info *info);
+DEFINE_AUTO(debug_info)
+
+struct debug_query {
+	uint64_t address; /* link-time */
+	bool wants_inlines;
+	bool wants_lines;
+};
+
+/* As in a symbol_place, but names are mangled and the last one is NULL. Strings last as info. */
+struct debug_answer {
+	struct symbol_level *levels; /* the caller's room for SYMBOL_MOST_LEVELS */
+	size_t count;		     /* at least 1 */
+};
+
+MUST_CHECK struct error *debug_info_find(struct debug_info *info, struct debug_query query,
+					 struct debug_answer *answer);

@@ -1,0 +1,23 @@
+/* Split DWARF: the units that -gsplit-dwarf leaves in .dwo files, or that dwp packs into one. */
+#pragma once
+
+#include "base/table.h"
+#include "symbol/debug_ranges.h"
+#include "symbol/search.h"
+
+struct debug_split {
+	struct search *search;
+	const char *program_path, *debug_path; /* in the root; the second may be NULL */
+	bool has_sought_package, has_warned;
+	ARRAY(struct debug_file *) files;
+	struct table units;
+};
+
+struct debug_split debug_split_empty(struct search *search, const char *program_path,
+				     const char *debug_path);
+void debug_split_release(struct debug_split *split);
+
+/* The unit that a skeleton stands for or, if it is no skeleton or that is missing, itself. */
+MUST_CHECK struct error *debug_split_find(struct debug_split *split,
+					  const struct debug_unit *skeleton,
+					  struct debug_unit *out);

@@ -1,0 +1,1 @@
+executable('resolve', 'resolve.c', dependencies: library)
