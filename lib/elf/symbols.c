@@ -292,7 +292,7 @@ struct elf_symbol elf_symbols_at(const struct elf_symbols *symbols, size_t index
 	const struct function *function = &symbols->functions.items[index];
 
 	return (struct elf_symbol){ function->address, function->size, function->name,
-				    function->is_indirect };
+				    function->is_indirect, function->binding == ELF_LABEL };
 }
 
 uint64_t elf_symbol_value(struct elf_file *file, const char *name)

@@ -8,6 +8,7 @@ struct elf_symbol {
 	uint64_t size;
 	const char *name; /* mangled, with no version; valid as long as the table and its file */
 	bool is_indirect; /* an ifunc: this code only chooses the function to run */
+	bool is_label;	  /* not declared to be a function, so it may be data among the code */
 };
 
 struct elf_symbols;

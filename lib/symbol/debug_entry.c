@@ -100,26 +100,56 @@ unsigned debug_entry_tag(struct debug_entry entry)
 	return tag;
 }
 
+uint64_t debug_entry_part_offset(struct debug_entry entry, unsigned section)
+{
+	Dwarf_Debug_Fission_Per_CU parts = { 0 };
+
+	debug_ok(entry.file, dwarf_get_debugfission_for_die(entry.die, &parts, &entry.file->error));
+	return parts.pcu_offset[section];
+}
+
+/* libdwarf 20210528 would look in the first unit's part of a package, whatever the unit. */
+static const char *split_text(struct debug_entry entry, uint64_t index)
+{
+	Dwarf_Half version = 0, offset_size = 0;
+
+	dwarf_get_version_of_die(entry.die, &version, &offset_size);
+	offset_size = offset_size == 8 ? 8 : 4;
+
+	uint64_t table = debug_entry_part_offset(entry, DW_SECT_STR_OFFSETS) +
+			 (version >= 5 ? 2 * offset_size : 0);
+	struct cursor slot =
+		debug_file_cursor(entry.file, DEBUG_STR_OFFSETS, table + index * offset_size);
+	uint64_t offset = cursor_unsigned(&slot, offset_size);
+
+	return slot.failed ? "" : debug_file_text(entry.file, DEBUG_STR, offset);
+}
+
+static const char *read_text(struct debug_entry entry, struct attribute attribute)
+{
+	struct debug_file *file = entry.file;
+	Dwarf_Unsigned number;
+	char *text;
+
+	if (attribute.form == DW_FORM_GNU_strp_alt || attribute.form == DW_FORM_strp_sup)
+		return file->shared && debug_ok(file, dwarf_global_formref(attribute.handle,
+									   &number, &file->error))
+			       ? debug_file_text(file->shared, DEBUG_STR, number)
+			       : "";
+	if (file->is_split && attribute.form != DW_FORM_string && attribute.form != DW_FORM_strp)
+		return debug_ok(file,
+				dwarf_get_debug_str_index(attribute.handle, &number, &file->error))
+			       ? split_text(entry, number)
+			       : "";
+	return debug_ok(file, dwarf_formstring(attribute.handle, &text, &file->error)) ? text : "";
+}
+
 const char *debug_entry_text(struct debug_entry entry, unsigned name)
 {
 	SCOPED(attribute) attribute = attribute_of(entry, name);
-	struct debug_file *file = entry.file;
-	char *text = NULL;
-	Dwarf_Off offset;
+	const char *text = attribute.form ? read_text(entry, attribute) : "";
 
-	if (attribute.form == DW_FORM_GNU_strp_alt || attribute.form == DW_FORM_strp_sup) {
-		if (!file->shared ||
-		    !debug_ok(file, dwarf_global_formref(attribute.handle, &offset, &file->error)))
-			return NULL;
-
-		struct cursor strings = debug_file_cursor(file->shared, DEBUG_STR, offset);
-
-		text = (char *)cursor_string(&strings);
-	} else if (attribute.form &&
-		   !debug_ok(file, dwarf_formstring(attribute.handle, &text, &file->error))) {
-		return NULL;
-	}
-	return text && *text ? text : NULL;
+	return *text ? text : NULL;
 }
 
 static int read_number(struct attribute attribute, Dwarf_Unsigned *number, Dwarf_Error *error)

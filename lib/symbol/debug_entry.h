@@ -21,6 +21,8 @@ struct debug_entry debug_entry_follow(struct debug_entry entry, unsigned attribu
 
 uint64_t debug_entry_offset(struct debug_entry entry);
 unsigned debug_entry_tag(struct debug_entry entry);
+/* In a package, where the entry's unit has its part of a section, DW_SECT_...; otherwise 0. */
+uint64_t debug_entry_part_offset(struct debug_entry entry, unsigned section);
 /* Lasts as long as the file; NULL if there is none. */
 const char *debug_entry_text(struct debug_entry entry, unsigned attribute);
 

@@ -28,7 +28,7 @@ static Dwarf_Small pointer_size(void *object)
 
 static Dwarf_Unsigned section_count(void *object)
 {
-	return DEBUG_RANGES;
+	return DEBUG_LINE;
 }
 
 #ifdef DW_LIBDWARF_VERSION_MAJOR
@@ -113,13 +113,13 @@ static void finish(struct debug_file *file)
 
 #endif
 
-static void find_sections(struct debug_file *file, bool is_split)
+static void find_sections(struct debug_file *file)
 {
 	for (size_t i = DEBUG_INFO; i < DEBUG_SECTIONS; i++) {
 		char *name = file->sections[i].name;
 
 		snprintf(name, sizeof(file->sections[i].name), ".debug_%s%s", section_names[i],
-			 is_split && i != DEBUG_CU_INDEX ? ".dwo" : "");
+			 file->is_split && i != DEBUG_CU_INDEX ? ".dwo" : "");
 		if (!unpack_find_section(file->elf, name, &file->sections[i].packed))
 			*name = 0;
 	}
@@ -135,7 +135,8 @@ struct debug_file *debug_file_open(struct elf_file *elf, enum debug_file_kind ki
 	*file = (struct debug_file){ .elf = elf,
 				     .owns_elf = TAKE(owned),
 				     .access = { file, &methods } };
-	find_sections(file, kind == DEBUG_FILE_SPLIT);
+	file->is_split = kind == DEBUG_FILE_SPLIT;
+	find_sections(file);
 	/* Everything is freed by hand, which spares libdwarf a third of its time in bookkeeping. */
 	dwarf_set_de_alloc_flag(0);
 	if (elf_file_header(elf)->e_ident[EI_DATA] == ELFDATA2LSB &&
@@ -177,4 +178,11 @@ struct cursor debug_file_cursor(struct debug_file *file, enum debug_section sect
 		cursor_fail(&cursor);
 	cursor_bytes(&cursor, offset);
 	return cursor;
+}
+
+const char *debug_file_text(struct debug_file *file, enum debug_section section, uint64_t offset)
+{
+	struct cursor text = debug_file_cursor(file, section, offset);
+
+	return cursor_string(&text);
 }

@@ -22,11 +22,11 @@ enum debug_section {
 	DEBUG_ABBREV,
 	DEBUG_STR,
 	DEBUG_STR_OFFSETS,
-	DEBUG_LINE,
 	DEBUG_LINE_STR,
 	DEBUG_ADDR,
 	DEBUG_CU_INDEX,
-	/* Kept from libdwarf, whose releases disagree about the ranges of split units. */
+	/* From here on they are kept from libdwarf, whose older release misreads them. */
+	DEBUG_LINE,
 	DEBUG_RANGES,
 	DEBUG_RNGLISTS,
 	DEBUG_SECTIONS,
@@ -43,7 +43,7 @@ struct debug_file {
 	Dwarf_Error error;	   /* for every call: pass its result to debug_ok */
 	struct debug_file *shared; /* what dwz moved out of it, or NULL; not its own */
 	struct elf_file *elf;
-	bool owns_elf;
+	bool owns_elf, is_split;
 	struct {
 		char name[32];
 		struct packed_section packed;
@@ -68,3 +68,5 @@ bool debug_ok(struct debug_file *file, int status);
 /* A section from that offset on; a failed cursor if there is no such place. */
 struct cursor debug_file_cursor(struct debug_file *file, enum debug_section section,
 				uint64_t offset);
+/* The string at that offset, or "". */
+const char *debug_file_text(struct debug_file *file, enum debug_section section, uint64_t offset);

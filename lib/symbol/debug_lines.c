@@ -1,136 +1,132 @@
+/*
+ * The line program is run here, not by libdwarf: its 20210528 release starts each DWARF 5 sequence
+ * in file 0 where the standard says 1, which puts lines in the wrong file and leaves no trace.
+ */
 #include "symbol/debug_lines.h"
 
-#include <limits.h>
-
-struct line_program {
-	struct debug_file *file;
-	Dwarf_Line_Context context;
-	Dwarf_Unsigned version;
-	const char *build_folder;
+struct row {
+	uint64_t address;
+	struct debug_line place;
 };
 
-static void line_program_release(struct line_program *program)
+struct program {
+	struct cursor code;
+	uint8_t instruction_size, line_range, first_special;
+	int8_t line_base;
+	const uint8_t *operand_counts;
+	uint64_t code_start;
+	struct row now, before;
+	bool is_in_sequence, is_discarded;
+};
+
+static const struct row first_row = { .place = { .file = 1, .line = 1 } };
+
+/* Leaves the program without code if the header is damaged. */
+static void read_header(struct cursor table, struct program *program,
+			struct debug_path_lists *lists)
 {
-	if (program->context)
-		dwarf_srclines_dealloc_b(program->context);
+	uint64_t length = cursor_u32(&table);
+
+	lists->offset_size = length == UINT32_MAX ? 8 : 4;
+	table = cursor_part(&table, length == UINT32_MAX ? cursor_u64(&table) : length);
+	lists->version = cursor_u16(&table);
+	cursor_bytes(&table, lists->version >= 5 ? 2 : 0); /* the sizes of addresses */
+
+	struct cursor header = cursor_part(&table, cursor_unsigned(&table, lists->offset_size));
+
+	program->instruction_size = cursor_u8(&header);
+	cursor_bytes(&header, lists->version >= 4 ? 2 : 1); /* for VLIW, and for breakpoints */
+	program->line_base = (int8_t)cursor_u8(&header);
+	program->line_range = cursor_u8(&header);
+	program->first_special = cursor_u8(&header);
+	program->operand_counts = cursor_bytes(&header, program->first_special - 1);
+	lists->bytes = header;
+	if (!header.failed && program->line_range && lists->version >= 2 && lists->version <= 5)
+		program->code = table;
 }
 
-/* Drops `.` and `folder/..`, so that a header has one name however it was reached. */
-static void tidy_path(char *path)
+static struct error *add_range(struct debug_lines *lines, struct row row, uint64_t end)
 {
-	char *floor = path + (*path == '/');
-	char *end = floor;
+	struct debug_range *last =
+		lines->ranges.count ? &lines->ranges.items[lines->ranges.count - 1] : NULL;
 
-	for (const char *part = floor; *part;) {
-		size_t length = strcspn(part, "/");
-		size_t taken = length + (part[length] == '/');
-		bool is_parent = length == 2 && strncmp(part, "..", 2) == 0;
-
-		if (is_parent && end > floor) {
-			for (end--; end > floor && end[-1] != '/';)
-				end--;
-		} else if (length > 1 || (length == 1 && *part != '.')) {
-			end = (char *)memmove(end, part, taken) + taken;
-			floor = is_parent ? end : floor;
-		}
-		part += taken;
-	}
-	*end = 0;
-}
-
-static void join_path(const struct line_program *program, uint64_t folder_number, const char *name,
-		      char path[PATH_MAX])
-{
-	struct debug_file *file = program->file;
-	const char *folder = "";
-	const char *top = "";
-
-	/* Folder 0 is the build's own, which only DWARF 5 lists. */
-	if (*name != '/' && (folder_number || program->version >= 5))
-		debug_ok(file, dwarf_srclines_include_dir_data(program->context,
-							       (Dwarf_Signed)folder_number, &folder,
-							       &file->error));
-	if (*name != '/' && *folder != '/' && strcmp(folder, program->build_folder) != 0)
-		top = program->build_folder;
-	snprintf(path, PATH_MAX, "%s%s%s%s%s", top, *top ? "/" : "", folder, *folder ? "/" : "",
-		 name);
-	tidy_path(path);
-}
-
-static struct error *read_files(struct debug_lines *lines, const struct line_program *program,
-				struct arena *paths)
-{
-	struct debug_file *file = program->file;
-	Dwarf_Signed first, count, end;
-
-	if (!debug_ok(file, dwarf_srclines_files_indexes(program->context, &first, &count, &end,
-							 &file->error)))
+	if (end <= row.address || end - row.address > INT32_MAX)
 		return NULL;
-	TRY(ARRAY_RESIZE(&lines->files, end));
-	for (Dwarf_Signed number = first; number < end; number++) {
-		Dwarf_Unsigned folder, time, size;
-		Dwarf_Form_Data16 *checksum;
-		const char *name = NULL;
-		char path[PATH_MAX];
+	if (last && last->start + last->size == row.address && last->size <= INT32_MAX &&
+	    memcmp(&lines->rows.items[last->owner], &row.place, sizeof(row.place)) == 0) {
+		last->size += end - row.address;
+		return NULL;
+	}
+	TRY(ARRAY_PUSH(&lines->rows, row.place));
+	return ARRAY_PUSH(&lines->ranges, (struct debug_range){ row.address, end - row.address,
+								lines->rows.count - 1 });
+}
 
-		if (!debug_ok(file,
-			      dwarf_srclines_files_data_b(program->context, number, &name, &folder,
-							  &time, &size, &checksum, &file->error)) ||
-		    !name)
-			continue;
-		join_path(program, folder, name, path);
-		TRY_ALLOC(lines->files.items[number] = arena_strdup(paths, path));
+/* A row holds from its address to that of the next one in its sequence. */
+static struct error *emit_row(struct debug_lines *lines, struct program *program)
+{
+	if (!program->is_in_sequence)
+		program->is_discarded = program->now.address < program->code_start;
+	else if (!program->is_discarded)
+		TRY(add_range(lines, program->before, program->now.address));
+	program->before = program->now;
+	program->is_in_sequence = true;
+	return NULL;
+}
+
+static struct error *run_extended(struct debug_lines *lines, struct program *program)
+{
+	struct cursor operands = cursor_part(&program->code, cursor_uleb(&program->code));
+	uint8_t opcode = cursor_u8(&operands);
+
+	if (opcode == DW_LNE_set_address)
+		program->now.address = cursor_unsigned(&operands, MIN(operands.left, 8));
+	if (opcode == DW_LNE_end_sequence) {
+		TRY(emit_row(lines, program));
+		program->now = first_row;
+		program->is_in_sequence = false;
 	}
 	return NULL;
 }
 
-static struct error *add_row(struct debug_lines *lines, struct debug_file *file, Dwarf_Line row,
-			     uint64_t start, uint64_t end)
+static void advance(struct program *program, uint64_t instructions)
 {
-	struct debug_range *last =
-		lines->rows.count ? &lines->ranges.items[lines->rows.count - 1] : NULL;
-	Dwarf_Unsigned file_number, line;
-
-	if (end <= start || end - start > INT32_MAX ||
-	    !debug_ok(file, dwarf_line_srcfileno(row, &file_number, &file->error)) ||
-	    !debug_ok(file, dwarf_lineno(row, &line, &file->error)))
-		return NULL;
-	if (last && last->start + last->size == start && last->size <= INT32_MAX &&
-	    lines->rows.items[last->owner].line == line &&
-	    lines->rows.items[last->owner].file == file_number) {
-		last->size += end - start;
-		return NULL;
-	}
-	TRY(ARRAY_PUSH(&lines->rows, (struct debug_line){ file_number, line }));
-	return ARRAY_PUSH(&lines->ranges,
-			  (struct debug_range){ start, end - start, lines->rows.count - 1 });
+	program->now.address += instructions * program->instruction_size;
 }
 
-/* A row holds from its address to that of the next one in its sequence. */
-static struct error *read_rows(struct debug_lines *lines, const struct line_program *program,
-			       uint64_t code_start)
+static struct error *run_opcode(struct debug_lines *lines, struct program *program, uint8_t opcode)
 {
-	struct debug_file *file = program->file;
-	Dwarf_Bool is_end = true;
-	bool is_discarded = false;
-	Dwarf_Addr address = 0;
-	Dwarf_Signed count;
-	Dwarf_Line *rows;
-
-	if (!debug_ok(file, dwarf_srclines_from_linecontext(program->context, &rows, &count,
-							    &file->error)))
-		return NULL;
-	for (Dwarf_Signed i = 0; i < count; i++) {
-		uint64_t before = address;
-
-		debug_ok(file, dwarf_lineaddr(rows[i], &address, &file->error));
-		if (is_end)
-			is_discarded = address < code_start;
-		else if (!is_discarded)
-			TRY(add_row(lines, file, rows[i - 1], before, address));
-		debug_ok(file, dwarf_lineendsequence(rows[i], &is_end, &file->error));
+	if (opcode >= program->first_special) {
+		opcode -= program->first_special;
+		advance(program, opcode / program->line_range);
+		program->now.place.line += program->line_base + opcode % program->line_range;
+		return emit_row(lines, program);
 	}
-	return debug_ranges_sort(&lines->ranges);
+	switch (opcode) {
+	case 0:
+		return run_extended(lines, program);
+	case DW_LNS_copy:
+		return emit_row(lines, program);
+	case DW_LNS_advance_pc:
+		advance(program, cursor_uleb(&program->code));
+		break;
+	case DW_LNS_const_add_pc:
+		advance(program, (UINT8_MAX - program->first_special) / program->line_range);
+		break;
+	case DW_LNS_fixed_advance_pc:
+		program->now.address += cursor_u16(&program->code);
+		break;
+	case DW_LNS_advance_line:
+		program->now.place.line += (uint32_t)cursor_sleb(&program->code);
+		break;
+	case DW_LNS_set_file:
+		program->now.place.file = cursor_uleb(&program->code);
+		break;
+	default:
+		for (unsigned left = program->operand_counts[opcode - 1]; left; left--)
+			cursor_uleb(&program->code);
+	}
+	return NULL;
 }
 
 struct error *debug_lines_read(struct debug_lines *lines, const struct debug_unit *unit,
@@ -140,19 +136,20 @@ struct error *debug_lines_read(struct debug_lines *lines, const struct debug_uni
 		return NULL;
 	lines->were_read = true;
 
-	struct debug_file *file = unit->file;
-	SCOPED(debug_entry) root = debug_entry_at(file, unit->root);
-	SCOPED(line_program)
-	program = { file, .build_folder = debug_entry_text(root, DW_AT_comp_dir) ?: "" };
-	Dwarf_Line_Context context = NULL;
-	Dwarf_Small tables;
+	SCOPED(debug_entry) root = debug_entry_at(unit->file, unit->root);
+	struct debug_value offset = debug_entry_value(root, DW_AT_stmt_list);
+	struct debug_path_lists lists = { unit->file,
+					  .build_folder =
+						  debug_entry_text(root, DW_AT_comp_dir) ?: "" };
+	struct program program = { .code_start = unit->code_start, .now = first_row };
 
-	if (!root.die || !debug_ok(file, dwarf_srclines_b(root.die, &program.version, &tables,
-							  &context, &file->error)))
+	if (!offset.form)
 		return NULL;
-	program.context = context;
-	TRY(read_files(lines, &program, paths));
-	return read_rows(lines, &program, unit->code_start);
+	read_header(debug_file_cursor(unit->file, DEBUG_LINE, offset.number), &program, &lists);
+	TRY(debug_paths_read(&lists, paths, &lines->files));
+	while (program.code.left)
+		TRY(run_opcode(lines, &program, cursor_u8(&program.code)));
+	return debug_ranges_sort(&lines->ranges);
 }
 
 void debug_lines_release(struct debug_lines *lines)

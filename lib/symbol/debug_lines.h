@@ -1,7 +1,7 @@
 /* The line table of one DWARF unit, in a compact form. All zeroes is one that is yet to be read. */
 #pragma once
 
-#include "base/arena.h"
+#include "symbol/debug_paths.h"
 #include "symbol/debug_ranges.h"
 
 struct debug_line {
@@ -13,7 +13,7 @@ struct debug_lines {
 	bool were_read;
 	struct debug_ranges ranges;
 	ARRAY(struct debug_line) rows;
-	ARRAY(const char *) files;
+	struct debug_paths files;
 };
 
 /* Reads the table unless it was read before. The paths are kept in `paths`. */

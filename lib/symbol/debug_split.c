@@ -25,16 +25,6 @@ void debug_split_release(struct debug_split *split)
 	table_release(&split->units);
 }
 
-/* In a package, each unit has its own part of each section. */
-static uint64_t list_base_of(const struct debug_unit *unit, struct debug_entry root)
-{
-	Dwarf_Debug_Fission_Per_CU parts = { 0 };
-
-	debug_ok(root.file, dwarf_get_debugfission_for_die(root.die, &parts, &root.file->error));
-	return parts.pcu_offset[DW_SECT_RNGLISTS] + (unit->offset_size == 8 ? 12 : 4) +
-	       LIST_HEADER_BYTES;
-}
-
 static struct error *add_file(struct debug_split *split, struct found_file found)
 {
 	struct debug_unit unit;
@@ -51,7 +41,8 @@ static struct error *add_file(struct debug_split *split, struct found_file found
 
 		if (debug_entry_tag(root) != DW_TAG_compile_unit)
 			continue;
-		unit.list_base = list_base_of(&unit, root);
+		unit.list_base = debug_entry_part_offset(root, DW_SECT_RNGLISTS) +
+				 (unit.offset_size == 8 ? 12 : 4) + LIST_HEADER_BYTES;
 		TRY(table_intern(&split->units, &unit.split_id, &row, &is_new));
 		if (is_new)
 			((struct split_unit *)table_row(&split->units, row))->unit = unit;

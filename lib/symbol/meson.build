@@ -6,6 +6,7 @@ if not recorder_only
     'debug_file.c',
     'debug_info.c',
     'debug_lines.c',
+    'debug_paths.c',
     'debug_ranges.c',
     'debug_scopes.c',
     'debug_split.c',
