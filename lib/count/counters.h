@@ -64,7 +64,7 @@ struct count_rows {
 
 enum count_span {
 	COUNT_SINCE_START,
-	COUNT_SINCE_LAST_READ, /* a thread that has exited appears one last time */
+	COUNT_SINCE_LAST_READ, /* a thread that has exited appears once more, and is forgotten */
 };
 
 struct counters;

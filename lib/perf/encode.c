@@ -119,16 +119,16 @@ static struct error *encode_generic(const char *sysfs, const struct generic_even
 
 static struct error *unknown_event(const char *sysfs, const char *name, const char *bare)
 {
-	SCOPED(catalog) known = { 0 };
+	SCOPED(glossary) known = { 0 };
 
-	TRY(catalog_add_generic(&known));
-	TRY(catalog_add_sysfs(&known, sysfs, NULL));
+	TRY(glossary_add_generic(&known));
+	TRY(glossary_add_sysfs(&known, sysfs, NULL));
 	if (strchr(bare, ':'))
-		TRY(catalog_add_tracepoints(&known, sysfs));
+		TRY(glossary_add_tracepoints(&known, sysfs));
 	error_destroy(tables_add_present(&known));
 
 	const char *table_end = strstr(bare, "::");
-	AUTO_FREE char *nearest = catalog_nearest(&known, table_end ? table_end + 2 : bare);
+	AUTO_FREE char *nearest = glossary_nearest(&known, table_end ? table_end + 2 : bare);
 	struct error *error = error_usage("unknown event '%s'", name);
 
 	if (nearest)

@@ -49,6 +49,11 @@ static int levels(const char *name)
 	return (!!strpbrk(modifiers, "uU") + 2 * !!strpbrk(modifiers, "kK")) % 3;
 }
 
+bool ratio_has_numerator(const struct ratio *ratio, const char *name)
+{
+	return is_event(name, ratio->numerator);
+}
+
 bool ratio_applies(const struct ratio *ratio, const char *numerator, const char *denominator)
 {
 	return is_event(numerator, ratio->numerator) && is_event(denominator, ratio->denominator) &&

@@ -23,6 +23,7 @@ extern const struct ratio ratios[];
  * and count the same privilege levels.
  */
 bool ratio_applies(const struct ratio *ratio, const char *numerator, const char *denominator);
+bool ratio_has_numerator(const struct ratio *ratio, const char *name);
 /* False if the denominator is zero. A percentage runs to 100. */
 bool ratio_compute(const struct ratio *ratio, double numerator, double denominator, double *out);
 /* 1.52, or 3.10% */

@@ -91,29 +91,29 @@ bool tables_know_processor(void)
 }
 
 static struct error *add_event(const struct library *pfm, const pfm_pmu_info_t *table, int index,
-			       struct catalog *catalog)
+			       struct glossary *glossary)
 {
 	pfm_event_info_t event = { .size = sizeof(event) };
-	struct catalog_mask *masks;
+	struct glossary_mask *masks;
 	size_t mask_count = 0;
 
 	if (pfm->get_event_info(index, PFM_OS_NONE, &event) != PFM_SUCCESS)
 		return NULL;
-	TRY_ALLOC(masks = arena_alloc(&catalog->arena, (event.nattrs + 1) * sizeof(*masks)));
+	TRY_ALLOC(masks = arena_alloc(&glossary->arena, (event.nattrs + 1) * sizeof(*masks)));
 	for (int i = 0; i < event.nattrs; i++) {
 		pfm_event_attr_info_t mask = { .size = sizeof(mask) };
 
 		if (pfm->get_event_attr_info(index, i, PFM_OS_NONE, &mask) == PFM_SUCCESS &&
 		    mask.type == PFM_ATTR_UMASK)
 			masks[mask_count++] =
-				(struct catalog_mask){ mask.name, mask.desc ?: "", mask.is_dfl };
+				(struct glossary_mask){ mask.name, mask.desc ?: "", mask.is_dfl };
 	}
-	return ARRAY_PUSH(catalog,
-			  (struct catalog_entry){ event.name, NULL, "processor", table->name,
-						  event.desc ?: "", masks, mask_count });
+	return ARRAY_PUSH(glossary,
+			  (struct glossary_entry){ event.name, NULL, "processor", table->name,
+						   event.desc ?: "", masks, mask_count });
 }
 
-static struct error *add_tables(struct catalog *catalog, const char *name)
+static struct error *add_tables(struct glossary *glossary, const char *name)
 {
 	struct library pfm;
 	pfm_pmu_info_t table;
@@ -123,31 +123,31 @@ static struct error *add_tables(struct catalog *catalog, const char *name)
 		if (name ? strcasecmp(table.name, name) != 0 : !table.is_present)
 			continue;
 		for (int index = table.first_event; index != -1; index = pfm.get_event_next(index))
-			TRY(add_event(&pfm, &table, index, catalog));
+			TRY(add_event(&pfm, &table, index, glossary));
 	}
 	return NULL;
 }
 
-struct error *tables_add_present(struct catalog *catalog)
+struct error *tables_add_present(struct glossary *glossary)
 {
-	return add_tables(catalog, NULL);
+	return add_tables(glossary, NULL);
 }
 
-struct error *tables_add_named(struct catalog *catalog, const char *table)
+struct error *tables_add_named(struct glossary *glossary, const char *table)
 {
 	/* libpfm4 has no other switch for the tables of processors that are not here. */
 	setenv("LIBPFM_ENCODE_INACTIVE", "1", 1);
-	return add_tables(catalog, table);
+	return add_tables(glossary, table);
 }
 
-struct error *tables_add_names(struct catalog *catalog)
+struct error *tables_add_names(struct glossary *glossary)
 {
 	struct library pfm;
 	pfm_pmu_info_t table;
 
 	TRY(load(&pfm));
 	for (int id = 0; next_table(&pfm, &id, &table);)
-		TRY(ARRAY_PUSH(catalog, (struct catalog_entry){ table.name, NULL, "table", "",
-								table.desc }));
+		TRY(ARRAY_PUSH(glossary, (struct glossary_entry){ table.name, NULL, "table", "",
+								  table.desc }));
 	return NULL;
 }

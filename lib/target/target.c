@@ -26,7 +26,7 @@ struct target {
 	const struct target_options *options;
 	enum target_kind kind;
 	char *description;
-	struct id_list cpus;
+	struct id_list online_cpus;
 	char *cgroup_path;
 	int cgroup_fd;
 	struct child child;
@@ -82,7 +82,7 @@ static struct error *choose_kind(const struct target_options *options, enum targ
 	return NULL;
 }
 
-static struct error *choose_cpus(struct target *target)
+static struct error *check_cpus(struct target *target)
 {
 	const struct id_list *chosen = &target->options->cpus;
 	SCOPED(buffer) online = { 0 };
@@ -91,16 +91,11 @@ static struct error *choose_cpus(struct target *target)
 	if (error)
 		return error_hint(error, "mount -t sysfs none /sys");
 	online.bytes[strcspn((char *)online.bytes, "\n")] = 0;
-	TRY(parse_id_list((char *)online.bytes, &target->cpus));
-	if (!chosen->count)
-		return NULL;
+	TRY(parse_id_list((char *)online.bytes, &target->online_cpus));
 	ARRAY_EACH(cpu, chosen)
-		if (!id_list_contains(&target->cpus, *cpu))
+		if (!id_list_contains(&target->online_cpus, *cpu))
 			return error_hint(error_create("CPU %u is offline or does not exist", *cpu),
 					  "choose among %s", (char *)online.bytes);
-	target->cpus.count = 0;
-	ARRAY_EACH(cpu, chosen)
-		TRY(ARRAY_PUSH(&target->cpus, *cpu));
 	return NULL;
 }
 
@@ -210,7 +205,7 @@ struct error *target_create(const struct target_options *options, struct target 
 	target->cgroup_fd = target->poll_fd = target->signal_fd = target->timer_fd = -1;
 	target->stop_fd = target->child_fd = target->member_fd = -1;
 	TRY(choose_kind(options, &target->kind));
-	TRY(choose_cpus(target));
+	TRY(check_cpus(target));
 	ARRAY_EACH(id, members(target))
 		TRY(check_member(target, *id));
 	if (options->cgroup)
@@ -239,7 +234,7 @@ void target_destroy(struct target *target)
 		cleanup_close(&fds[i]);
 	free(target->child.path);
 	free(target->description);
-	free(target->cpus.items);
+	free(target->online_cpus.items);
 	free(target->cgroup_path);
 	free(target);
 }
@@ -261,7 +256,12 @@ const char *target_program(const struct target *target)
 
 const struct id_list *target_cpus(const struct target *target)
 {
-	return &target->cpus;
+	return target->options->cpus.count ? &target->options->cpus : &target->online_cpus;
+}
+
+const struct id_list *target_online_cpus(const struct target *target)
+{
+	return &target->online_cpus;
 }
 
 int target_cgroup_fd(const struct target *target)

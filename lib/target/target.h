@@ -62,6 +62,7 @@ const char *target_description(const struct target *target);
 const char *target_program(const struct target *target);
 /* The chosen CPUs, or all that are online. */
 const struct id_list *target_cpus(const struct target *target);
+const struct id_list *target_online_cpus(const struct target *target);
 /* -1 unless the kind is TARGET_CGROUP. */
 int target_cgroup_fd(const struct target *target);
 /* Replaces threads with the target's living ones: for CPUs and cgroups, all in the system. */

@@ -1,4 +1,4 @@
-#include "perf/catalog.h"
+#include "perf/glossary.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -15,22 +15,22 @@ enum {
 	LONGEST_COMPARED = 128,
 };
 
-void catalog_release(struct catalog *catalog)
+void glossary_release(struct glossary *glossary)
 {
-	free(catalog->items);
-	arena_release(&catalog->arena);
+	free(glossary->items);
+	arena_release(&glossary->arena);
 }
 
 /* Copies the name and the description, and the PMU's name. */
-static struct error *add_entry(struct catalog *catalog, struct catalog_entry entry)
+static struct error *add_entry(struct glossary *glossary, struct glossary_entry entry)
 {
-	TRY_ALLOC(entry.name = arena_strdup(&catalog->arena, entry.name));
-	TRY_ALLOC(entry.description = arena_strdup(&catalog->arena, entry.description));
-	TRY_ALLOC(entry.pmu = arena_strdup(&catalog->arena, entry.pmu));
-	return ARRAY_PUSH(catalog, entry);
+	TRY_ALLOC(entry.name = arena_strdup(&glossary->arena, entry.name));
+	TRY_ALLOC(entry.description = arena_strdup(&glossary->arena, entry.description));
+	TRY_ALLOC(entry.pmu = arena_strdup(&glossary->arena, entry.pmu));
+	return ARRAY_PUSH(glossary, entry);
 }
 
-struct error *catalog_add_generic(struct catalog *catalog)
+struct error *glossary_add_generic(struct glossary *glossary)
 {
 	static const char *const kinds[] = { [PERF_TYPE_HARDWARE] = "hardware",
 					     [PERF_TYPE_SOFTWARE] = "software",
@@ -38,13 +38,13 @@ struct error *catalog_add_generic(struct catalog *catalog)
 	struct generic_event event;
 
 	for (size_t i = 0; generic_at(i, &event); i++)
-		TRY(add_entry(catalog,
-			      (struct catalog_entry){ event.name, event.alias, kinds[event.type],
+		TRY(add_entry(glossary,
+			      (struct glossary_entry){ event.name, event.alias, kinds[event.type],
 						      "", event.description }));
 	return NULL;
 }
 
-static struct error *add_pmu_events(struct catalog *catalog, const struct pmu *pmu)
+static struct error *add_pmu_events(struct glossary *glossary, const struct pmu *pmu)
 {
 	SCOPED(sysfs_names) events = { 0 };
 	SCOPED(buffer) terms = { 0 };
@@ -55,25 +55,25 @@ static struct error *add_pmu_events(struct catalog *catalog, const struct pmu *p
 		if (!error_absent(file_read(&terms, "%s/events/%s", pmu->path, *event)))
 			continue;
 		snprintf(name, sizeof(name), "%s/%s/", pmu->name, *event);
-		TRY(add_entry(catalog,
-			      (struct catalog_entry){ name, NULL, "pmu", pmu->name,
+		TRY(add_entry(glossary,
+			      (struct glossary_entry){ name, NULL, "pmu", pmu->name,
 						      trim_in_place((char *)terms.bytes) }));
 	}
 	return NULL;
 }
 
-struct error *catalog_add_sysfs(struct catalog *catalog, const char *sysfs, const char *name)
+struct error *glossary_add_sysfs(struct glossary *glossary, const char *sysfs, const char *name)
 {
 	SCOPED(pmus) pmus = { 0 };
 
 	TRY(pmus_load(sysfs, false, &pmus));
 	ARRAY_EACH(pmu, &pmus)
 		if (!name || pmu_is_called(pmu, name))
-			TRY(add_pmu_events(catalog, pmu));
+			TRY(add_pmu_events(glossary, pmu));
 	return NULL;
 }
 
-struct error *catalog_add_tracepoints(struct catalog *catalog, const char *sysfs)
+struct error *glossary_add_tracepoints(struct glossary *glossary, const char *sysfs)
 {
 	SCOPED(sysfs_names) systems = { 0 };
 	char name[2 * NAME_MAX + 2];
@@ -85,8 +85,8 @@ struct error *catalog_add_tracepoints(struct catalog *catalog, const char *sysfs
 		TRY(tracepoints_list(sysfs, *system, &events));
 		ARRAY_EACH(event, &events) {
 			snprintf(name, sizeof(name), "%s:%s", *system, *event);
-			TRY(add_entry(catalog,
-				      (struct catalog_entry){ name, NULL, "tracepoint", "", "" }));
+			TRY(add_entry(glossary,
+				      (struct glossary_entry){ name, NULL, "tracepoint", "", "" }));
 		}
 	}
 	return NULL;
@@ -146,7 +146,7 @@ static void consider(struct nearest *nearest, const char *name, const char *part
 		snprintf(nearest->names[nearest->count++], LONGEST_COMPARED + 1, "%s", name);
 }
 
-static void consider_entry(struct nearest *nearest, const struct catalog_entry *entry)
+static void consider_entry(struct nearest *nearest, const struct glossary_entry *entry)
 {
 	const char *slash = strchr(entry->name, '/');
 	char masked[2 * LONGEST_COMPARED];
@@ -162,11 +162,11 @@ static void consider_entry(struct nearest *nearest, const struct catalog_entry *
 	}
 }
 
-char *catalog_nearest(const struct catalog *catalog, const char *name)
+char *glossary_nearest(const struct glossary *glossary, const char *name)
 {
 	struct nearest nearest = { .wanted = name, .limit = 1 + strlen(name) / 4 };
 
-	ARRAY_EACH(entry, catalog)
+	ARRAY_EACH(entry, glossary)
 		consider_entry(&nearest, entry);
 	if (nearest.count == 3)
 		return text_format("%s, %s or %s", nearest.names[0], nearest.names[1],

@@ -1,0 +1,137 @@
+#include "count/stat.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "pmcprof/command.h"
+#include "pmcprof/target_flags.h"
+
+#define FIELD(name) offsetof(struct options, name)
+
+enum {
+	USUAL_ROTATION = 2
+};
+
+struct options {
+	struct target_options target;
+	struct event_list events;
+	struct stat_options stat;
+	bool wants_csv;
+	bool wants_json;
+};
+
+static struct error *flag_split(void *field, const char *text)
+{
+	static const char *const names[] = { "thread", "cpu", NULL };
+	unsigned choice;
+
+	TRY(parse_choice(text, names, &choice));
+	*(enum count_split *)field = choice == 0 ? COUNT_PER_THREAD : COUNT_PER_CPU;
+	return NULL;
+}
+
+static struct error *flag_rotation(void *field, const char *text)
+{
+	uint64_t size = USUAL_ROTATION;
+
+	if (text)
+		TRY(parse_count(text, 1, EVENT_MOST_IN_LIST, &size));
+	*(size_t *)field = size;
+	return NULL;
+}
+
+static struct error *flag_pace(void *field, const char *text)
+{
+	TRY(flag_duration(field, text));
+	return *(uint64_t *)field >= NS_PER_MS ? NULL
+					       : error_usage("the time must be at least 1ms");
+}
+
+static const struct flag flags[] = {
+	{ 'e', "event", "EVENT,...", flag_events, FIELD(events), "what to count; may be repeated" },
+	{ 'I', "interval", "TIME", flag_pace, FIELD(stat.interval_ns),
+	  "print the counts of each such interval" },
+	{ 0, "per", "thread|cpu", flag_split, FIELD(stat.counting.split),
+	  "a count for each, not the total" },
+	{ 0, "rotate", "[N]", flag_rotation, FIELD(stat.counting.rotation),
+	  "count N events at a time (2), in turns" },
+	{ 0, "slice", "TIME", flag_pace, FIELD(stat.counting.slice_ns),
+	  "the length of a turn (1s)" },
+	{ 0, "csv", NULL, flag_switch, FIELD(wants_csv), "print CSV" },
+	{ 0, "json", NULL, flag_switch, FIELD(wants_json),
+	  "print a JSON object for each interval" },
+	{ 'o', "output", "FILE", flag_text, FIELD(stat.output), "write there, not to stdout" },
+	{ 0 },
+};
+
+static struct error *complete_options(struct options *options)
+{
+	struct count_options *counting = &options->stat.counting;
+
+	if (options->wants_csv && options->wants_json)
+		return error_usage("choose one of --csv and --json");
+	if (counting->slice_ns && !counting->rotation)
+		return error_hint(
+			error_usage("--slice is the length of a turn, but nothing rotates"),
+			"add --rotate");
+	options->stat.format = options->wants_json  ? STAT_JSON
+			       : options->wants_csv ? STAT_CSV
+						    : STAT_TABLE;
+	/* What a program will read must not be mixed with the command's own output. */
+	options->target.output_takes_stdout =
+		options->stat.format != STAT_TABLE &&
+		(!options->stat.output || !strcmp(options->stat.output, "-"));
+	counting->slice_ns = counting->slice_ns ?: NS_PER_S;
+	counting->events = &options->events;
+	counting->messages = stderr;
+	/* Rotation is for looking at threads, or at CPUs if those were chosen. */
+	if (counting->rotation && counting->split == COUNT_TOTAL && !options->target.all_cpus &&
+	    !options->target.cpus.count && !options->target.cgroup)
+		counting->split = COUNT_PER_THREAD;
+	return NULL;
+}
+
+static struct error *run(struct invocation *invocation)
+{
+	struct options *options = invocation->options;
+	AUTO(target) *target = NULL;
+
+	options->target.command = invocation->operands.command;
+	TRY(complete_options(options));
+
+	struct error *error = target_create(&options->target, &target);
+
+	options->stat.counting.target = target;
+	error = error ?: stat_run(&options->stat, &invocation->status);
+	invocation->status = invocation->status ?: target_failure_status(error);
+	return error;
+}
+
+static void release(void *untyped)
+{
+	struct options *options = untyped;
+
+	target_options_release(&options->target);
+	event_list_release(&options->events);
+}
+
+const struct command stat_command = {
+	.name = "stat",
+	.summary = "count events, in total or for each thread or CPU",
+	.usage = "[FLAGS] TARGET",
+	.details =
+		"TARGET is -- COMMAND..., or -p, -t, -a, -C or --cgroup. Without -e it counts time,\n"
+		"switches, migrations, faults, cycles, instructions and branches. Where an event had\n"
+		"a counter for only part of the time, its count is scaled up and COVERAGE is that part.\n",
+	.examples =
+		"  pmcprof stat -- make\n"
+		"  pmcprof stat -e '{cycles,instructions}' --per thread -p 1234 -d 5\n"
+		"  pmcprof stat -a --per cpu -I 1 --json\n"
+		"  pmcprof stat --rotate 2 --slice 100ms -e cycles,instructions,branches,branch-misses -p 1234\n",
+	.flags =
+		(const struct flag_group[]){ { flags, 0 }, { target_flags, FIELD(target) }, { 0 } },
+	.operand_style = OPERANDS_COMMAND,
+	.options_size = sizeof(struct options),
+	.run = run,
+	.release = release,
+};

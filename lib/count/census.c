@@ -1,0 +1,550 @@
+#include "count/census.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "base/file.h"
+#include "base/table.h"
+#include "count/lineage.h"
+
+enum {
+	LOCKED_BYTES_FOR_EACH_CPU = 256 << 10, /* half of what the kernel allows every user */
+	MOST_FURTHER_LOCKED_BYTES = 4 << 20,
+	SMALLEST_EXIT_RING_BYTES = 8 << 10,
+	LARGEST_EXIT_RING_BYTES = 128 << 10,
+};
+
+struct banks {
+	ARRAY_MEMBERS(struct bank *);
+};
+
+/* A root and its descendants. */
+struct family {
+	uint32_t tid;
+	struct taps taps;
+	struct banks banks; /* inherited, and so one for each CPU, or they could have no rings */
+	/* One for each slot: the kernel serialises a counter's reports, but not those of several.
+	 */
+	struct feeds feeds;
+	ARRAY(size_t) feed_columns;
+	size_t living_descendants;
+	struct reading reported[]; /* by those that have exited */
+};
+
+struct member {
+	struct target_thread thread;
+	struct family *family; /* or NULL */
+	bool is_root;
+	bool lacks_counters;
+	bool has_exited;
+	size_t report_count;
+	uint64_t missed_ns;
+	struct banks own_banks;
+	struct reading *last;	/* as of the last read */
+	struct reading final[]; /* complete once it has retired */
+};
+
+struct member_row {
+	uint32_t tid;
+	struct member *member;
+};
+
+struct process {
+	uint32_t pid;
+	size_t member_count;
+	struct reading *sums;
+};
+
+struct report {
+	struct family *family;
+	size_t column;
+	struct target_thread thread;
+	struct slot_values values;
+};
+
+struct census {
+	struct meter *meter;
+	bool has_own_counters;
+	bool is_system_wide;
+	struct feed_options exit_rings; /* no size: exits are not reported */
+	struct lineage lineage;
+	struct taps system_taps;
+	ARRAY(struct family *) families;
+	struct table members;
+	struct table processes; /* for tells_exits */
+	ARRAY(struct member *) retired;
+	struct id_list changed; /* members that were born or exited in this update */
+	ARRAY(struct report) reports;
+	struct family *draining;
+	uint64_t told_lost;
+};
+
+static struct member *find_member(const struct census *census, uint32_t tid)
+{
+	const struct member_row *row = table_find(&census->members, &tid);
+
+	return row ? row->member : NULL;
+}
+
+static struct member *member_at(const struct census *census, size_t index)
+{
+	return ((struct member_row *)table_row(&census->members, index))->member;
+}
+
+static void close_banks(struct banks *banks)
+{
+	ARRAY_EACH(bank, banks)
+		bank_close(*bank);
+	free(banks->items);
+	*banks = (struct banks){ 0 };
+}
+
+static void member_destroy(struct member *member)
+{
+	close_banks(&member->own_banks);
+	free(member);
+}
+
+DEFINE_AUTO(member)
+
+static void family_destroy(struct family *family)
+{
+	taps_release(&family->taps);
+	close_banks(&family->banks);
+	free(family->feed_columns.items);
+	feeds_release(&family->feeds);
+	free(family);
+}
+
+static size_t fit_exit_rings(size_t cpu_count, size_t rings_for_each)
+{
+	struct rlimit locked = { 0 };
+	size_t size_bytes = LARGEST_EXIT_RING_BYTES;
+
+	getrlimit(RLIMIT_MEMLOCK, &locked);
+
+	size_t allowed_bytes = LOCKED_BYTES_FOR_EACH_CPU +
+			       MIN(locked.rlim_cur / 2, MOST_FURTHER_LOCKED_BYTES) / cpu_count;
+
+	while ((size_bytes + getpagesize()) * rings_for_each > allowed_bytes && size_bytes > 1)
+		size_bytes /= 2;
+	return size_bytes;
+}
+
+static struct error *choose_ways(struct census *census, int poll_fd)
+{
+	const struct count_options *options = census->meter->options;
+	enum target_kind kind = target_kind(options->target);
+	AUTO_ARRAY struct target_threads roots = { 0 };
+	bool is_all_software = true;
+
+	census->is_system_wide = kind == TARGET_CPUS || kind == TARGET_CGROUP;
+	census->has_own_counters = options->split == COUNT_PER_THREAD &&
+				   (kind != TARGET_COMMAND || options->is_read_early);
+	if (census->is_system_wide || kind == TARGET_THREADS)
+		return NULL;
+	TRY(target_list_threads(options->target, &roots));
+	for (size_t i = 0; i < options->events->count; i++)
+		is_all_software &= census->meter->columns[i].is_software ||
+				   census->meter->columns[i].is_refused;
+
+	size_t size_bytes = fit_exit_rings(target_online_cpus(options->target)->count,
+					   roots.count * census->meter->width);
+
+	if (census->has_own_counters && (!is_all_software || size_bytes < SMALLEST_EXIT_RING_BYTES))
+		return NULL;
+	census->exit_rings = (struct feed_options){ poll_fd, options->tells_exits, size_bytes };
+	return NULL;
+}
+
+struct error *census_create(struct meter *meter, int poll_fd, struct census **out)
+{
+	const struct count_options *options = meter->options;
+	struct census *census;
+
+	TRY_ALLOC(*out = census = calloc(1, sizeof(*census)));
+	census->meter = meter;
+	census->members = TABLE_OF(uint32_t, struct member_row);
+	census->processes = TABLE_OF(uint32_t, struct process);
+	TRY(choose_ways(census, poll_fd));
+	TRY(lineage_prepare(&census->lineage, options->target, poll_fd,
+			    census->has_own_counters || options->tells_exits));
+	if (!census->is_system_wide)
+		return NULL;
+	return lineage_follow(&census->lineage, meter,
+			      (struct perf_place){ -1, -1, target_cgroup_fd(options->target), -1 },
+			      &census->system_taps);
+}
+
+void census_destroy(struct census *census)
+{
+	for (size_t i = 0; i < census->members.count; i++)
+		member_destroy(member_at(census, i));
+	for (size_t i = 0; i < census->processes.count; i++)
+		free(((struct process *)table_row(&census->processes, i))->sums);
+	ARRAY_EACH(member, &census->retired)
+		member_destroy(*member);
+	ARRAY_EACH(family, &census->families)
+		family_destroy(*family);
+	taps_release(&census->system_taps);
+	lineage_release(&census->lineage);
+	table_release(&census->members);
+	table_release(&census->processes);
+	free(census->families.items);
+	free(census->retired.items);
+	free(census->changed.items);
+	free(census->reports.items);
+	free(census);
+}
+
+static struct error *add_member(struct census *census, const struct target_thread *thread,
+				struct family *family, struct member **out)
+{
+	size_t width = census->meter->width;
+	AUTO(member) *member = calloc(1, sizeof(*member) + 2 * width * sizeof(struct reading));
+	uint32_t row;
+
+	TRY_ALLOC(member);
+	*member = (struct member){ .thread = *thread,
+				   .family = family,
+				   .last = member->final + width };
+	member->is_root = family && family->tid == thread->tid && !census->meter->is_counting;
+	member->lacks_counters = census->has_own_counters;
+	if (census->meter->options->tells_exits) {
+		TRY(table_intern(&census->processes, &thread->pid, &row, NULL));
+
+		struct process *process = table_row(&census->processes, row);
+
+		TRY_ALLOC(process->sums = process->sums ?: calloc(width, sizeof(struct reading)));
+		process->member_count++;
+	}
+	TRY(table_intern(&census->members, &thread->tid, &row, NULL));
+	if (family && !member->is_root)
+		family->living_descendants++;
+	*out = ((struct member_row *)table_row(&census->members, row))->member = TAKE(member);
+	return NULL;
+}
+
+static struct error *open_own_bank(struct census *census, struct member *member, int cpu)
+{
+	struct bank *bank;
+
+	TRY(bank_open(census->meter, (struct perf_place){ (pid_t)member->thread.tid, cpu, -1, -1 },
+		      BANK_ALONE, &bank));
+	return bank ? ARRAY_PUSH(&member->own_banks, bank) : NULL;
+}
+
+static struct error *open_own_banks(struct census *census, struct member *member)
+{
+	const struct target *target = census->meter->options->target;
+
+	member->lacks_counters = false;
+	if (target_cpus(target)->count == target_online_cpus(target)->count)
+		return open_own_bank(census, member, -1);
+	ARRAY_EACH(cpu, target_cpus(target))
+		TRY(open_own_bank(census, member, (int)*cpu));
+	return NULL;
+}
+
+static struct error *open_exit_reports(struct census *census, struct family *family, int cpu)
+{
+	pid_t tid = (pid_t)family->tid;
+	struct feeds *feeds = &family->feeds;
+	struct bank *bank;
+
+	TRY(bank_open(census->meter, (struct perf_place){ tid, cpu, -1, -1 }, BANK_TELLS_EXITS,
+		      &bank));
+	if (!bank)
+		return NULL;
+	TRY(ARRAY_PUSH(&family->banks, bank));
+	/*
+	 * The events that own the rings are not inherited. That also keeps the kernel from trading
+	 * counts between the root and a child, which it would pair up in the wrong order.
+	 */
+	ARRAY_EACH(slot, &bank->slots) {
+		TRY(feeds_add(feeds, tid, cpu, &census->exit_rings));
+		if (feeds->count == family->feed_columns.count)
+			break;
+		TRY(ARRAY_PUSH(&family->feed_columns, slot->column));
+		TRY(feed_connect(&feeds->items[feeds->count - 1], slot->fd));
+	}
+	return NULL;
+}
+
+struct error *census_add_root(struct census *census, const struct target_thread *thread)
+{
+	struct perf_place place = { (pid_t)thread->tid, -1, -1, -1 };
+	struct family *family;
+	struct member *member;
+
+	if (find_member(census, thread->tid))
+		return NULL;
+	TRY(ARRAY_RESERVE(&census->families, census->families.count + 1));
+	TRY_ALLOC(family = calloc(1,
+				  sizeof(*family) + census->meter->width * sizeof(struct reading)));
+	census->families.items[census->families.count++] = family;
+	family->tid = thread->tid;
+	TRY(add_member(census, thread, family, &member));
+	if (census->has_own_counters)
+		TRY(open_own_banks(census, member));
+	ARRAY_EACH(cpu, target_online_cpus(census->meter->options->target))
+		if (census->exit_rings.size_bytes)
+			TRY(open_exit_reports(census, family, (int)*cpu));
+	return census->is_system_wide
+		       ? NULL
+		       : lineage_follow(&census->lineage, census->meter, place, &family->taps);
+}
+
+void census_remove_root(struct census *census, uint32_t tid)
+{
+	AUTO(member) *member = find_member(census, tid);
+	struct process *process =
+		member ? table_find(&census->processes, &member->thread.pid) : NULL;
+
+	if (process)
+		process->member_count--;
+	table_remove(&census->members, &tid);
+	for (size_t i = census->families.count; i-- > 0;)
+		if (census->families.items[i]->tid == tid) {
+			family_destroy(census->families.items[i]);
+			census->families.items[i] =
+				census->families.items[--census->families.count];
+			break;
+		}
+}
+
+static bool is_reported(const struct member *member)
+{
+	return !member->is_root && member->family && member->family->feeds.count;
+}
+
+static bool has_all_reports(const struct member *member)
+{
+	return is_reported(member) && member->report_count >= member->family->feeds.count;
+}
+
+/* Its counts so far. */
+static void read_member(const struct census *census, const struct member *member,
+			struct reading *readings)
+{
+	const struct meter *meter = census->meter;
+
+	memset(readings, 0, meter->width * sizeof(*readings));
+	banks_add_to(meter, member->own_banks.items, member->own_banks.count, readings);
+	for (size_t i = 0; i < meter->width; i++)
+		readings[i].missed_ns = member->missed_ns;
+	if (member->is_root && !census->has_own_counters) {
+		banks_add_to(meter, member->family->banks.items, member->family->banks.count,
+			     readings);
+		readings_subtract(meter, readings, member->family->reported);
+	}
+}
+
+static struct error *tell_if_process_exited(struct census *census, const struct member *member)
+{
+	const struct count_options *options = census->meter->options;
+	struct process *process = table_find(&census->processes, &member->thread.pid);
+
+	if (!process)
+		return NULL;
+	readings_add(census->meter, process->sums, member->final);
+	if (--process->member_count)
+		return NULL;
+
+	AUTO_FREE struct reading *sums = process->sums;
+
+	table_remove(&census->processes, &member->thread.pid);
+	for (size_t i = 0; i < options->events->count; i++) {
+		struct count count = reading_scale(census->meter, i, &sums[i]);
+		struct log_count told = { options->events->items[i].name, LOG_COUNT_EXIT,
+					  member->thread.pid, LOG_NO_CPU, .value = count.value };
+
+		if (count.state >= COUNT_IDLE)
+			TRY(options->listener(options->context, &told));
+	}
+	return NULL;
+}
+
+/* Whether nothing more can be learnt about it. */
+static bool is_finished(const struct census *census, const struct member *member)
+{
+	if (is_reported(member))
+		return has_all_reports(member);
+	/* Without counters of its own, a root has what its descendants leave over. */
+	return member->has_exited && (!member->is_root || census->has_own_counters ||
+				      !member->family->living_descendants);
+}
+
+static struct error *retire(struct census *census, struct member *retiring)
+{
+	AUTO(member) *member = retiring;
+	struct family *family = member->family;
+
+	table_remove(&census->members, &member->thread.tid);
+	if (has_all_reports(member)) {
+		readings_settle(census->meter, member->final);
+		readings_add(census->meter, family->reported, member->final);
+	} else {
+		read_member(census, member, member->final);
+	}
+	close_banks(&member->own_banks);
+	if (family && !member->is_root && !--family->living_descendants)
+		TRY(ARRAY_PUSH(&census->changed, family->tid));
+	TRY(tell_if_process_exited(census, member));
+	if (census->meter->options->split != COUNT_PER_THREAD)
+		return NULL;
+	TRY(ARRAY_PUSH(&census->retired, member));
+	member = NULL;
+	return NULL;
+}
+
+static struct error *apply_birth(struct census *census, const struct change *change)
+{
+	const struct count_options *options = census->meter->options;
+	const struct member *parent = find_member(census, change->parent_tid);
+	struct member *member = find_member(census, change->thread.tid);
+	struct target_thread thread = change->thread;
+
+	if (target_kind(options->target) == TARGET_THREADS || (member && !member->has_exited) ||
+	    (options->leaves_out_children && thread.pid == thread.tid))
+		return NULL;
+	if (member)
+		TRY(retire(census, member));
+	if (parent && parent != member)
+		memcpy(thread.name, parent->thread.name, sizeof(thread.name));
+	TRY(add_member(census, &thread, parent && parent != member ? parent->family : NULL,
+		       &member));
+	return ARRAY_PUSH(&census->changed, thread.tid);
+}
+
+static struct error *apply_change(void *context, const struct change *change)
+{
+	struct census *census = context;
+	struct member *member = find_member(census, change->thread.tid);
+
+	if (change->type == PERF_RECORD_FORK)
+		return apply_birth(census, change);
+	if (!member)
+		return NULL;
+	if (change->type == PERF_RECORD_COMM) {
+		memcpy(member->thread.name, change->thread.name, sizeof(member->thread.name));
+		return NULL;
+	}
+	member->has_exited = true;
+	return ARRAY_PUSH(&census->changed, member->thread.tid);
+}
+
+static struct error *collect_report(void *context, const struct feed *feed, uint32_t type,
+				    struct cursor *body)
+{
+	struct census *census = context;
+	struct family *family = census->draining;
+	struct report report = { family, family->feed_columns.items[feed - family->feeds.items] };
+
+	report.thread.pid = cursor_u32(body);
+	report.thread.tid = cursor_u32(body);
+	report.values.value = cursor_u64(body);
+	report.values.enabled_ns = cursor_u64(body);
+	report.values.running_ns = cursor_u64(body);
+	return type == PERF_RECORD_READ && !body->failed ? ARRAY_PUSH(&census->reports, report)
+							 : NULL;
+}
+
+static struct error *apply_report(struct census *census, const struct report *report)
+{
+	struct member *member = find_member(census, report->thread.tid);
+
+	/* The record of its birth was lost, and its name with it. */
+	if (!member)
+		TRY(add_member(census, &report->thread, report->family, &member));
+	if (!member->family) {
+		member->family = report->family;
+		member->family->living_descendants++;
+	}
+	if (member->is_root)
+		return NULL;
+	reading_add_slot(&member->final[report->column], &report->values);
+	member->report_count++;
+	member->has_exited = true;
+	return has_all_reports(member) ? ARRAY_PUSH(&census->changed, member->thread.tid) : NULL;
+}
+
+static struct error *welcome(struct census *census, struct member *member)
+{
+	const struct target_thread *thread = &member->thread;
+
+	TRY(open_own_banks(census, member));
+	if (member->own_banks.count == 1 && member->own_banks.items[0]->place.cpu < 0)
+		member->missed_ns =
+			file_read_number(0, "/proc/%u/task/%u/schedstat", thread->pid, thread->tid);
+	return NULL;
+}
+
+struct error *census_update(struct census *census)
+{
+	/* Reports first: all that came before one of them is then in the lineage's rings. */
+	census->reports.count = census->changed.count = 0;
+	for (size_t i = 0; census->exit_rings.size_bytes && i < census->families.count; i++) {
+		census->draining = census->families.items[i];
+		TRY(feeds_drain(&census->draining->feeds, collect_report, census,
+				&census->lineage.lost));
+	}
+	TRY(lineage_replay(&census->lineage, apply_change, census));
+	ARRAY_EACH(report, &census->reports)
+		TRY(apply_report(census, report));
+	for (size_t i = 0; i < census->changed.count; i++) {
+		struct member *member = find_member(census, census->changed.items[i]);
+
+		if (member && is_finished(census, member))
+			TRY(retire(census, member));
+		else if (member && member->lacks_counters && !member->has_exited &&
+			 census->meter->is_counting)
+			TRY(welcome(census, member));
+	}
+	return NULL;
+}
+
+static void warn_of_gaps(struct census *census)
+{
+	FILE *messages = census->meter->options->messages;
+
+	if (census->lineage.lost > census->told_lost)
+		notice(messages,
+		       "%" PRIu64
+		       " records of threads were lost: some counts may be missing, or in the first thread's row",
+		       census->lineage.lost - census->told_lost);
+	census->told_lost = census->lineage.lost;
+	ARRAY_EACH(family, &census->families)
+		if (!census->has_own_counters && (*family)->living_descendants)
+			notice(messages,
+			       "threads that have reported no exit (%zu) are counted in the row of thread %u; -I keeps them apart",
+			       (*family)->living_descendants, (*family)->tid);
+}
+
+static struct error *visit_member(struct census *census, struct member *member,
+				  const struct reading *now, enum count_span span,
+				  census_visitor *visit, void *context)
+{
+	struct reading shown[EVENT_MOST_IN_LIST + 1];
+
+	readings_over(census->meter, span, now, member->last, shown);
+	return visit(context, &member->thread, shown);
+}
+
+struct error *census_read(struct census *census, enum count_span span, census_visitor *visit,
+			  void *context)
+{
+	struct reading now[EVENT_MOST_IN_LIST + 1];
+
+	warn_of_gaps(census);
+	for (size_t i = 0; i < census->members.count; i++) {
+		read_member(census, member_at(census, i), now);
+		TRY(visit_member(census, member_at(census, i), now, span, visit, context));
+	}
+	ARRAY_EACH(member, &census->retired)
+		TRY(visit_member(census, *member, (*member)->final, span, visit, context));
+	while (span == COUNT_SINCE_LAST_READ && census->retired.count)
+		member_destroy(census->retired.items[--census->retired.count]);
+	return NULL;
+}

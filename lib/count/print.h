@@ -1,0 +1,16 @@
+/* Counts as a table, CSV or JSON. */
+#pragma once
+
+#include "count/stat.h"
+
+struct printout {
+	const struct stat_options *options;
+	const struct counters *counters;
+	const struct count_rows *rows;
+	uint64_t time_ns;   /* since the start */
+	uint64_t length_ns; /* of the time that the rows cover */
+	bool is_first;
+	FILE *stream;
+};
+
+MUST_CHECK struct error *print_counts(const struct printout *printout);

@@ -1,0 +1,91 @@
+#include "count/stat.h"
+
+#include <errno.h>
+#include <poll.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "count/print.h"
+
+/* The groups keep each ratio's two events together, should the kernel have to multiplex. */
+#define USUAL_EVENTS                                                                               \
+	"task-clock,context-switches,cpu-migrations,page-faults,"                                  \
+	"{cycles,instructions},{branches,branch-misses}"
+
+static struct error *print_now(struct printout *printout, struct counters *counters,
+			       uint64_t time_ns)
+{
+	TRY(counters_read(counters, COUNT_SINCE_LAST_READ, &printout->rows));
+	printout->length_ns = time_ns - printout->time_ns;
+	printout->time_ns = time_ns;
+	TRY(print_counts(printout));
+	printout->is_first = false;
+	if (fflush(printout->stream) != 0)
+		return error_hint(error_system(errno, "cannot write the counts"),
+				  "make room, or write them elsewhere with -o");
+	return NULL;
+}
+
+static struct error *count_until_over(struct printout *printout, struct counters *counters,
+				      uint64_t start_ns)
+{
+	struct target *target = printout->options->counting.target;
+	uint64_t interval_ns = printout->options->interval_ns;
+	struct pollfd waited[] = { { target_fd(target), POLLIN },
+				   { counters_fd(counters), POLLIN } };
+	uint64_t next_ns = start_ns + interval_ns;
+
+	while (!target_is_over(target)) {
+		uint64_t now_ns = clock_now_ns();
+
+		if (interval_ns && now_ns >= next_ns) {
+			TRY(print_now(printout, counters, now_ns - start_ns));
+			next_ns += ((now_ns - next_ns) / interval_ns + 1) * interval_ns;
+		}
+		poll(waited, COUNT_OF(waited), interval_ns ? clock_ms_until(next_ns) : -1);
+		TRY(counters_serve(counters));
+	}
+	return NULL;
+}
+
+static struct error *count_and_print(struct printout *printout, struct counters *counters,
+				     int *status)
+{
+	struct target *target = printout->options->counting.target;
+
+	TRY(counters_start(counters));
+
+	uint64_t start_ns = clock_now_ns();
+
+	TRY(target_start(target));
+
+	struct error *error = count_until_over(printout, counters, start_ns);
+	uint64_t length_ns = clock_now_ns() - start_ns;
+
+	error = error_first(error, counters_stop(counters));
+	/* Before the last read, since threads that end here report their own counts as they do. */
+	*status = target_finish(target);
+	return error ?: print_now(printout, counters, length_ns);
+}
+
+struct error *stat_run(const struct stat_options *given, int *status)
+{
+	struct stat_options options = *given;
+	SCOPED(event_list) usual = { 0 };
+	AUTO(counters) *counters = NULL;
+	struct printout printout = { .options = &options, .is_first = true };
+
+	if (!options.counting.events || !options.counting.events->count) {
+		TRY(event_list_parse(&usual, USUAL_EVENTS));
+		options.counting.events = &usual;
+	}
+	options.counting.skips_refused = true;
+	options.counting.is_read_early = options.interval_ns;
+	TRY(counters_create(&options.counting, &counters));
+	printout.counters = counters;
+	TRY(file_open_output(options.output, stdout, &printout.stream));
+
+	struct error *error = count_and_print(&printout, counters, status);
+
+	return error_first(error, file_close_output(printout.stream, options.output));
+}
