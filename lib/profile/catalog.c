@@ -1,27 +1,21 @@
 #include "profile/catalog.h"
 
 #include "base/text.h"
+#include "profile/siblings.h"
 
 struct namesake {
 	const char *name;
 	uint32_t thread;
 };
 
-static struct table table_keyed_until(size_t key_size, size_t row_size)
+void catalog_forget_stacks(struct catalog *catalog)
 {
-	return (struct table){ .key_size = key_size, .row_size = row_size };
-}
-
-static struct error *add_roots(struct catalog *catalog)
-{
-	for (uint32_t end = 0; end < LOG_FIRST_NODE; end++) {
-		struct catalog_node root = { .parent = end, .frame = UINT32_MAX, .end = end };
-		uint32_t id;
-
-		TRY(table_intern(&catalog->nodes, &root, &id, NULL));
-		*(struct catalog_node *)table_row(&catalog->nodes, id) = root;
-	}
-	return NULL;
+	table_clear(&catalog->frames);
+	table_clear(&catalog->siblings);
+	catalog->nodes.count = LOG_FIRST_NODE;
+	for (uint32_t end = 0; end < LOG_FIRST_NODE; end++)
+		catalog->nodes.items[end] = (struct catalog_node){ .parent = end, .end = end };
+	catalog->stack_epoch++;
 }
 
 struct error *catalog_create(const struct symbolizer_options *options, struct catalog **out)
@@ -31,15 +25,16 @@ struct error *catalog_create(const struct symbolizer_options *options, struct ca
 	TRY_ALLOC(catalog = malloc(sizeof(*catalog)));
 	*catalog = (struct catalog){
 		.recordings = TABLE_OF(uint64_t, struct catalog_recording),
-		.threads = table_keyed_until(offsetof(struct catalog_thread, namesake),
-					     sizeof(struct catalog_thread)),
+		.threads = { .key_size = offsetof(struct catalog_thread, namesake),
+			     .row_size = sizeof(struct catalog_thread) },
 		.frames = TABLE_OF(struct log_frame, struct log_frame),
-		.nodes = TABLE_OF(struct log_node, struct catalog_node),
+		.siblings = siblings_empty(),
 		.namesakes = TABLE_OF(const char *, struct namesake),
 		.names = names_empty(),
 	};
 	TRY(symbolizer_create(options, &catalog->symbolizer));
-	TRY(add_roots(catalog));
+	TRY(ARRAY_RESERVE(&catalog->nodes, LOG_FIRST_NODE));
+	catalog_forget_stacks(catalog);
 	*out = TAKE(catalog);
 	return NULL;
 }
@@ -52,20 +47,12 @@ void catalog_destroy(struct catalog *catalog)
 	table_release(&catalog->recordings);
 	table_release(&catalog->threads);
 	table_release(&catalog->frames);
-	table_release(&catalog->nodes);
+	free(catalog->nodes.items);
+	table_release(&catalog->siblings);
 	table_release(&catalog->namesakes);
 	names_release(&catalog->names);
 	arena_release(&catalog->arena);
 	free(catalog);
-}
-
-void catalog_forget_stacks(struct catalog *catalog)
-{
-	table_clear(&catalog->frames);
-	table_clear(&catalog->nodes);
-	/* The table keeps its memory, so this cannot fail. */
-	error_destroy(add_roots(catalog));
-	catalog->stack_epoch++;
 }
 
 void catalog_input_release(struct catalog_input *input)
@@ -216,25 +203,38 @@ static struct error *add_frames(struct catalog *catalog, struct catalog_input *i
 	return NULL;
 }
 
+static struct error *add_node(struct catalog *catalog, uint32_t parent, uint32_t frame,
+			      uint32_t *id)
+{
+	struct catalog_node *caller = &catalog->nodes.items[parent];
+	uint32_t fresh = catalog->nodes.count;
+
+	TRY_ALLOC(fresh < UINT32_MAX);
+	if (!caller->first_child)
+		*id = caller->first_child = fresh;
+	else if (catalog_node(catalog, caller->first_child)->frame == frame)
+		*id = caller->first_child;
+	else
+		TRY(siblings_intern(&catalog->siblings, parent, frame, fresh, id));
+	if (*id == fresh)
+		catalog->nodes.items[catalog->nodes.count++] =
+			(struct catalog_node){ .parent = parent,
+					       .frame = frame,
+					       .depth = caller->depth + 1,
+					       .end = caller->end };
+	return NULL;
+}
+
 static struct error *add_nodes(struct catalog *catalog, struct catalog_input *input,
 			       const struct log_block *block)
 {
 	struct id_map *map = &input->nodes;
 
 	TRY(ARRAY_RESERVE(map, map->count + block->nodes.count));
-	ARRAY_EACH(logged, &block->nodes) {
-		struct log_node key = { map->items[logged->parent],
-					input->frames.items[logged->frame] };
-		uint32_t id;
-
-		TRY(table_intern(&catalog->nodes, &key, &id, NULL));
-
-		struct catalog_node *nodes = catalog->nodes.rows;
-
-		nodes[id].depth = nodes[key.parent].depth + 1;
-		nodes[id].end = nodes[key.parent].end;
-		map->items[map->count++] = id;
-	}
+	TRY(ARRAY_RESERVE(&catalog->nodes, catalog->nodes.count + block->nodes.count));
+	ARRAY_EACH(logged, &block->nodes)
+		TRY(add_node(catalog, map->items[logged->parent],
+			     input->frames.items[logged->frame], &map->items[map->count++]));
 	return NULL;
 }
 

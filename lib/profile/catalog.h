@@ -28,8 +28,9 @@ struct catalog_thread {
 struct catalog_node {
 	uint32_t parent;
 	uint32_t frame;
-	uint16_t depth; /* frames from the root to here */
-	uint16_t end;	/* the enum log_stack_end at the root */
+	uint32_t first_child; /* or 0 */
+	uint16_t depth;	      /* frames from the root to here */
+	uint16_t end;	      /* the enum log_stack_end at the root */
 };
 
 struct catalog {
@@ -39,8 +40,9 @@ struct catalog {
 	struct table recordings; /* struct catalog_recording */
 	struct table threads;	 /* struct catalog_thread */
 	struct table frames;	 /* struct log_frame, with the symbolizer's object */
-	struct table nodes;	 /* struct catalog_node */
-	uint32_t stack_epoch;	 /* how often frames and nodes were forgotten */
+	ARRAY(struct catalog_node) nodes;
+	uint32_t stack_epoch; /* how often frames and nodes were forgotten */
+	struct table siblings;
 	struct table namesakes;
 	struct names names;
 	struct arena arena;
@@ -93,5 +95,5 @@ static inline const struct log_frame *catalog_frame(const struct catalog *catalo
 /* Innermost first: `for (id = stack; id >= LOG_FIRST_NODE; id = catalog_node(c, id)->parent)`. */
 static inline const struct catalog_node *catalog_node(const struct catalog *catalog, uint32_t id)
 {
-	return (const struct catalog_node *)catalog->nodes.rows + id;
+	return &catalog->nodes.items[id];
 }

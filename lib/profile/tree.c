@@ -150,13 +150,6 @@ struct error *tree_create(const struct profile *profile, const struct selection 
 	return NULL;
 }
 
-uint32_t tree_child(const struct tree *tree, uint32_t parent, uint32_t label)
-{
-	const struct tree_node *child = table_find(&tree->nodes, (uint32_t[]){ parent, label });
-
-	return child ? child - tree_node(tree, TREE_ROOT) : TREE_ROOT;
-}
-
 uint32_t tree_skip(const struct tree *tree, uint32_t id)
 {
 	while (id != TREE_ROOT && !tree_node(tree, id)->next_sibling)

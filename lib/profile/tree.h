@@ -28,7 +28,8 @@ struct tree_node {
 };
 
 struct tree {
-	struct table nodes; /* struct tree_node, by parent and label */
+	ARRAY(struct tree_node) nodes;
+	struct table siblings;
 };
 
 /* All zeroes gives the stacks as they are. */
@@ -54,7 +55,7 @@ DEFINE_AUTO(tree)
 
 static inline const struct tree_node *tree_node(const struct tree *tree, uint32_t id)
 {
-	return (const struct tree_node *)tree->nodes.rows + id;
+	return &tree->nodes.items[id];
 }
 
 /* The child of parent that has this label, or TREE_ROOT. */

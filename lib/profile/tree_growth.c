@@ -1,5 +1,7 @@
 #include "profile/tree_growth.h"
 
+#include "profile/siblings.h"
+
 struct ranked_node {
 	uint64_t amount;
 	uint32_t id;
@@ -8,36 +10,68 @@ struct ranked_node {
 struct error *tree_start(struct tree **out)
 {
 	AUTO(tree) *tree = NULL;
-	uint32_t root;
 
-	TRY_ALLOC(tree = malloc(sizeof(*tree)));
-	tree->nodes = TABLE_OF(uint32_t[2], struct tree_node);
-	TRY(table_intern(&tree->nodes, (uint32_t[]){ TREE_ROOT, LABEL_NONE }, &root, NULL));
+	TRY_ALLOC(tree = calloc(1, sizeof(*tree)));
+	tree->siblings = siblings_empty();
+	TRY(ARRAY_PUSH(&tree->nodes, (struct tree_node){ .label = LABEL_NONE }));
 	*out = TAKE(tree);
 	return NULL;
 }
 
 void tree_destroy(struct tree *tree)
 {
-	table_release(&tree->nodes);
+	free(tree->nodes.items);
+	table_release(&tree->siblings);
 	free(tree);
 }
 
 struct error *tree_descend(struct tree *tree, uint32_t parent, uint32_t label, uint32_t *child)
 {
-	TRY(table_intern(&tree->nodes, (uint32_t[]){ parent, label }, child, NULL));
-	tree_edit(tree, *child)->depth = tree_node(tree, parent)->depth + 1;
-	return NULL;
+	struct tree_node *above = tree_edit(tree, parent);
+	uint32_t fresh = tree->nodes.count;
+
+	TRY_ALLOC(fresh < UINT32_MAX);
+	if (!above->first_child)
+		*child = above->first_child = fresh;
+	else if (tree_node(tree, above->first_child)->label == label)
+		*child = above->first_child;
+	else
+		TRY(siblings_intern(&tree->siblings, parent, label, fresh, child));
+	if (*child != fresh)
+		return NULL;
+	return ARRAY_PUSH(&tree->nodes,
+			  (struct tree_node){ parent, label, .depth = above->depth + 1 });
 }
 
+uint32_t tree_child(const struct tree *tree, uint32_t parent, uint32_t label)
+{
+	const struct sibling *sibling = table_find(&tree->siblings, (uint32_t[]){ parent, label });
+	uint32_t id = sibling ? sibling->id : tree_node(tree, parent)->first_child;
+
+	while (id && tree_node(tree, id)->label != label)
+		id = tree_node(tree, id)->next_sibling;
+	return id;
+}
+
+/* Only children are linked already. The rest are pushed onto their lists, lightest first. */
 struct error *tree_link(struct tree *tree)
 {
 	AUTO_ARRAY ARRAY(struct ranked_node) ranked = { 0 };
 
-	TRY(ARRAY_RESERVE(&ranked, tree->nodes.count));
-	for (uint32_t id = tree->nodes.count - 1; id != TREE_ROOT; id--)
-		ranked.items[ranked.count++] =
-			(struct ranked_node){ tree_node(tree, id)->total.amount, id };
+	TRY(ARRAY_RESERVE(&ranked, 2 * tree->siblings.count));
+	for (size_t row = tree->siblings.count; row-- > 0;)
+		ranked.items[ranked.count++].id =
+			((struct sibling *)table_row(&tree->siblings, row))->id;
+	for (size_t row = 0; row < tree->siblings.count; row++) {
+		struct tree_node *parent =
+			tree_edit(tree, tree_node(tree, ranked.items[row].id)->parent);
+
+		if (parent->first_child)
+			ranked.items[ranked.count++].id = parent->first_child;
+		parent->first_child = TREE_ROOT;
+	}
+	ARRAY_EACH(each, &ranked)
+		each->amount = tree_node(tree, each->id)->total.amount;
 	TRY(array_sort_by_key(ranked.items, ranked.count, sizeof(*ranked.items)));
 	ARRAY_EACH(lightest, &ranked) {
 		struct tree_node *node = tree_edit(tree, lightest->id);

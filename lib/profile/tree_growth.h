@@ -13,5 +13,5 @@ MUST_CHECK struct error *tree_link(struct tree *tree);
 
 static inline struct tree_node *tree_edit(struct tree *tree, uint32_t id)
 {
-	return (struct tree_node *)tree->nodes.rows + id;
+	return &tree->nodes.items[id];
 }
