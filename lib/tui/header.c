@@ -118,7 +118,8 @@ static void draw_chart(const struct progress *progress, struct pen *pen)
 	double step_ns = (double)progress->length_ns / columns;
 
 	for (int i = 0; i < columns; i++) {
-		samples[i] = chart_between(&progress->chart, i * step_ns, (i + 1) * step_ns);
+		samples[i] = chart_between(&progress->chart, i * step_ns,
+ i + 1 < columns ? (i + 1) * step_ns : INFINITY);
 		most = fmax(most, samples[i]);
 	}
 	pen_skip_to(pen, pen->extent.width - columns - 1);

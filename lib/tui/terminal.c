@@ -198,6 +198,22 @@ void terminal_destroy(struct terminal *terminal)
 	free(terminal);
 }
 
+/* The bytes of a key that terminfo does not know must not act as keys of their own. */
+static int finish_escape(void)
+{
+	int next = getch();
+
+	if (next != '[' && next != 'O') {
+		if (next != ERR)
+			ungetch(next);
+		return PRESS_ESCAPE;
+	}
+	do
+		next = getch();
+	while (next >= ' ' && next < '@');
+	return next == 'H' ? PRESS_HOME : next == 'F' ? PRESS_END : PRESS_OTHER;
+}
+
 int terminal_key(struct terminal *terminal)
 {
 	static const int translations[][2] = {
@@ -214,6 +230,8 @@ int terminal_key(struct terminal *terminal)
 	do
 		key = getch();
 	while (key == KEY_RESIZE);
+	if (key == PRESS_ESCAPE)
+		return finish_escape();
 	for (size_t i = 0; i < COUNT_OF(translations); i++)
 		if (key == translations[i][0])
 			return translations[i][1];
@@ -234,6 +252,7 @@ void terminal_suspend(struct terminal *terminal)
 	endwin();
 	raise(SIGSTOP);
 	refresh();
+	keypad(stdscr, TRUE);
 	terminal_resize(terminal);
 }
 

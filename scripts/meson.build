@@ -1,0 +1,7 @@
+datadir = get_option('datadir')
+
+# bash loads the file that has the command's name.
+bash_completions = datadir / 'bash-completion' / 'completions'
+install_data('completion/pmcprof.bash', rename: 'pmcprof', install_dir: bash_completions)
+install_symlink('pmcstat', pointing_to: 'pmcprof', install_dir: bash_completions)
+install_data('completion/_pmcprof', install_dir: datadir / 'zsh' / 'site-functions')
