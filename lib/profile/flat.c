@@ -125,25 +125,6 @@ struct error *flat_of_profile(struct flat *flat, const struct profile *profile,
 	return flat_of_tree(flat, tree, labels);
 }
 
-struct error *flat_count_unresolved(const struct profile *profile,
-				    const struct selection *selection, struct labels *labels,
-				    uint64_t *out)
-{
-	*out = 0;
-	for (size_t id = 0; id < profile->entries.count; id++) {
-		const struct profile_entry *entry = profile_entry(profile, id);
-		struct label_chain chain;
-
-		if (!selection_has(selection, entry->event))
-			continue;
-		TRY(labels_of_frame(labels, catalog_node(profile->catalog, entry->stack)->frame,
-				    &chain));
-		if (labels_get(labels, chain.ids[0])->is_unresolved)
-			*out += entry->weight.samples;
-	}
-	return NULL;
-}
-
 void calls_release(struct calls *calls)
 {
 	free(calls->items);

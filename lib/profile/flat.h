@@ -25,11 +25,6 @@ MUST_CHECK struct error *flat_of_profile(struct flat *flat, const struct profile
 MUST_CHECK struct error *flat_of_tree(struct flat *flat, const struct tree *tree,
 				      const struct labels *labels);
 
-/* The selected samples whose innermost frame has no name. */
-MUST_CHECK struct error *flat_count_unresolved(const struct profile *profile,
-					       const struct selection *selection,
-					       struct labels *labels, uint64_t *out);
-
 struct call {
 	uint32_t caller; /* labels */
 	uint32_t callee;

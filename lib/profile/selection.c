@@ -156,6 +156,11 @@ struct weight selection_total(const struct selection *selection, const struct pr
 	return selection_weigh(selection, total);
 }
 
+static bool is_selected(const struct selection *selection, const struct profile_entry *entry)
+{
+	return !selection || selection_has(selection, entry->event);
+}
+
 void selection_stack_ends(const struct selection *selection, const struct profile *profile,
 			  uint64_t samples[LOG_STACK_ENDS])
 {
@@ -163,8 +168,38 @@ void selection_stack_ends(const struct selection *selection, const struct profil
 	for (size_t id = 0; id < profile->entries.count; id++) {
 		const struct profile_entry *entry = profile_entry(profile, id);
 
-		if (selection_has(selection, entry->event))
+		if (is_selected(selection, entry))
 			samples[catalog_node(profile->catalog, entry->stack)->end] +=
 				entry->weight.samples;
 	}
+}
+
+struct error *selection_unresolved(const struct selection *selection, const struct profile *profile,
+				   uint64_t *samples)
+{
+	enum {
+		UNASKED,
+		NAMED,
+		UNRESOLVED
+	};
+	const struct catalog *catalog = profile->catalog;
+	AUTO_FREE uint8_t *by_frame = NULL;
+
+	*samples = 0;
+	TRY_ALLOC(by_frame = calloc(catalog->frames.count + 1, sizeof(*by_frame)));
+	for (size_t id = 0; id < profile->entries.count; id++) {
+		const struct profile_entry *entry = profile_entry(profile, id);
+		uint32_t frame = catalog_node(catalog, entry->stack)->frame;
+		struct symbol_place place;
+
+		if (!is_selected(selection, entry))
+			continue;
+		if (by_frame[frame] == UNASKED) {
+			TRY(symbolizer_resolve(catalog->symbolizer, *catalog_frame(catalog, frame),
+					       SYMBOL_FUNCTION, &place));
+			by_frame[frame] = place.is_unresolved ? UNRESOLVED : NAMED;
+		}
+		*samples += by_frame[frame] == UNRESOLVED ? entry->weight.samples : 0;
+	}
+	return NULL;
 }

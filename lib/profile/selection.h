@@ -55,6 +55,10 @@ static inline struct weight selection_weigh(const struct selection *selection, s
 
 struct weight selection_total(const struct selection *selection, const struct profile *profile);
 
-/* Counts the selected samples by why the walk of their stack ended. */
+/* Counts the selected samples, or all if that is NULL, by why the walk of their stack ended. */
 void selection_stack_ends(const struct selection *selection, const struct profile *profile,
 			  uint64_t samples[LOG_STACK_ENDS]);
+
+/* Likewise, counts those whose innermost frame has no name. */
+MUST_CHECK struct error *selection_unresolved(const struct selection *selection,
+					      const struct profile *profile, uint64_t *samples);

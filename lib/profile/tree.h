@@ -38,6 +38,8 @@ struct tree_options {
 	enum grouping top;
 	bool marks_stack_ends; /* stacks that did not reach the root hang under a mark */
 	bool folds_recursion;  /* a function that calls itself directly is one node */
+	uint64_t
+		least; /* a node with a smaller amount gets no children, and all of it is its own */
 };
 
 /* From callers down to callees, with inlined functions as nodes. */

@@ -165,7 +165,9 @@ struct error *report_callgraph(const struct report *report)
 	const struct analysis *analysis = report->analysis;
 	struct tree_options options = { .top = report->options->by,
 					.marks_stack_ends = true,
-					.folds_recursion = true };
+					.folds_recursion = true,
+					.least = report->options->shows_callers ? 0
+										: report->least };
 	AUTO(tree) *callees = NULL;
 	AUTO(tree) *callers = NULL;
 

@@ -24,6 +24,12 @@ static inline bool report_names_frames(const struct report_options *options)
 	return options->format != REPORT_FLAT || !grouping_is_of_samples(options->by);
 }
 
+/* Only then does it matter how many samples are unresolved. */
+static inline bool report_names_functions(const struct report_options *options)
+{
+	return report_names_frames(options) && options->by != BY_OBJECT;
+}
+
 static inline double report_share(const struct report *report, struct weight weight)
 {
 	return percent_of(weight.amount, report->whole.amount);

@@ -17,32 +17,6 @@ struct facts {
 	size_t process_count;
 };
 
-/* Names are looked up for the sampled addresses alone, and not for their callers. */
-static struct error *survey_samples(const struct profile *profile, struct facts *facts)
-{
-	const struct catalog *catalog = profile->catalog;
-	AUTO_ARRAY ARRAY(uint64_t) by_frame = { 0 };
-
-	TRY(ARRAY_RESIZE(&by_frame, catalog->frames.count));
-	for (size_t id = 0; id < profile->entries.count; id++) {
-		const struct profile_entry *entry = profile_entry(profile, id);
-		const struct catalog_node *leaf = catalog_node(catalog, entry->stack);
-
-		facts->stack_ends[leaf->end] += entry->weight.samples;
-		by_frame.items[leaf->frame] += entry->weight.samples;
-	}
-	for (uint32_t frame = 0; frame < by_frame.count; frame++) {
-		struct symbol_place place;
-
-		if (!by_frame.items[frame])
-			continue;
-		TRY(symbolizer_resolve(catalog->symbolizer, *catalog_frame(catalog, frame),
-				       SYMBOL_FUNCTION, &place));
-		facts->unresolved += place.is_unresolved ? by_frame.items[frame] : 0;
-	}
-	return NULL;
-}
-
 /* The catalog has a thread again for each name that it bore. */
 static struct error *count_threads(const struct catalog *catalog, struct facts *facts)
 {
@@ -273,7 +247,8 @@ struct error *info_run(const struct info_options *options, FILE *out)
 
 	if (facts.catalog->recordings.count)
 		facts.header = catalog_recording(facts.catalog, 0)->header;
-	TRY(survey_samples(&analysis->profile, &facts));
+	selection_stack_ends(NULL, &analysis->profile, facts.stack_ends);
+	TRY(selection_unresolved(NULL, &analysis->profile, &facts.unresolved));
 	TRY(count_threads(facts.catalog, &facts));
 	if (options->is_json)
 		return write_json(&facts, out);

@@ -1,13 +1,5 @@
-#include "profile/flat.h"
 #include "report/cells.h"
 #include "report/format.h"
-
-static struct error *count_unresolved(const struct report *report, uint64_t *out)
-{
-	const struct analysis *analysis = report->analysis;
-
-	return flat_count_unresolved(&analysis->profile, &analysis->selection, report->labels, out);
-}
 
 static void write_target(const struct catalog *catalog, FILE *out)
 {
@@ -48,14 +40,14 @@ struct error *report_write_overview(const struct report *report)
 	uint64_t unresolved = 0;
 	FILE *out = report->out;
 
-	if (report_names_frames(report->options))
-		TRY(count_unresolved(report, &unresolved));
+	if (report_names_functions(report->options))
+		TRY(selection_unresolved(&analysis->selection, &analysis->profile, &unresolved));
 	selection_stack_ends(&analysis->selection, &analysis->profile, ends);
 	write_target(analysis->catalog, out);
 	write_event(report);
 	fprintf(out, "Samples: %s%s, ", text_count(report->whole.samples).text,
 		filter_is_set(&report->options->profile.filter) ? " pass the filters" : "");
-	if (report_names_frames(report->options))
+	if (report_names_functions(report->options))
 		fprintf(out, "%s unresolved, ", text_count(unresolved).text);
 	fprintf(out, "%s lost\nStacks:  ",
 		text_count(load_lost_samples(&analysis->summary.status)).text);
@@ -81,8 +73,8 @@ struct error *report_overview_json(const struct report *report, json_t **out)
 	TRY(json_set(overview, "lost", cell_count_json(load_lost_samples(status))));
 	TRY(json_set(overview, "complete", json_boolean(log_status_is_complete(status))));
 	TRY(json_set(overview, "whole_stacks", json_real(cell_whole_share(ends))));
-	if (report_names_frames(report->options)) {
-		TRY(count_unresolved(report, &unresolved));
+	if (report_names_functions(report->options)) {
+		TRY(selection_unresolved(&analysis->selection, &analysis->profile, &unresolved));
 		TRY(json_set(overview, "unresolved", cell_count_json(unresolved)));
 	}
 	*out = TAKE(overview);
