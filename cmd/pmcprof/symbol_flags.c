@@ -1,5 +1,6 @@
 #include "pmcprof/symbol_flags.h"
 
+#include "annotate/annotation.h"
 #include "symbol/symbolizer.h"
 
 #define FIELD(name) offsetof(struct symbolizer_options, name)
@@ -16,3 +17,9 @@ const struct flag symbol_flags[] = {
 	  "a folder that holds the recorded kernel's modules" },
 	{ 0 },
 };
+
+struct error *flag_source_map(void *field, const char *text)
+{
+	TRY(annotate_check_source_map(text));
+	return flag_texts(field, text);
+}

@@ -125,6 +125,16 @@ void debug_info_destroy(struct debug_info *info)
 	free(info);
 }
 
+struct found_file debug_info_shared_file(const struct debug_info *info)
+{
+	return (struct found_file){ info->shared ? info->shared->elf : NULL };
+}
+
+const struct found_files *debug_info_split_files(const struct debug_info *info)
+{
+	return &info->split.found;
+}
+
 static struct symbol_level level_at(const struct unit *unit, struct debug_query query,
 				    struct debug_line place)
 {

@@ -11,6 +11,10 @@ MUST_CHECK struct error *debug_info_open(struct search *search, struct found_fil
 void debug_info_destroy(struct debug_info *info);
 DEFINE_AUTO(debug_info)
 
+/* The other files that it has opened so far: that of dwz, if any, and those of split units. */
+struct found_file debug_info_shared_file(const struct debug_info *info);
+const struct found_files *debug_info_split_files(const struct debug_info *info);
+
 struct debug_query {
 	uint64_t address; /* link-time */
 	bool wants_inlines;

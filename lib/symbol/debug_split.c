@@ -22,6 +22,7 @@ void debug_split_release(struct debug_split *split)
 	ARRAY_EACH(file, &split->files)
 		debug_file_destroy(*file);
 	free(split->files.items);
+	free(split->found.items);
 	table_release(&split->units);
 }
 
@@ -34,6 +35,8 @@ static struct error *add_file(struct debug_split *split, struct found_file found
 	struct debug_file *file = debug_file_open(found.elf, DEBUG_FILE_SPLIT);
 
 	split->files.items[split->files.count - 1] = file;
+	if (file)
+		TRY(ARRAY_PUSH(&split->found, found));
 	for (SCOPED(debug_entry) root = { 0 }; file && debug_unit_next(file, &unit, &root);
 	     debug_entry_release(&root)) {
 		bool is_new;

@@ -10,6 +10,7 @@ struct debug_split {
 	const char *program_path, *debug_path; /* in the root; the second may be NULL */
 	bool has_sought_package, has_warned;
 	ARRAY(struct debug_file *) files;
+	struct found_files found; /* the same, which `files` owns */
 	struct table units;
 };
 

@@ -17,6 +17,7 @@ if not recorder_only
     'root.c',
     'search.c',
     'symbolizer.c',
+    'sysroot.c',
     'unpack.c',
   )
   # Debian's release comes without a pkg-config file.

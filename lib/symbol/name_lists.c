@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "base/text.h"
 #include "symbol/running_kernel.h"
 
 struct error *kernel_lists_read_given(struct kernel_lists *lists, const char *path)
@@ -28,10 +27,18 @@ void kernel_lists_release(struct kernel_lists *lists)
 	kallsyms_destroy(lists->running);
 }
 
+struct phrase name_list_jit_path(const struct log_object *object)
+{
+	struct phrase path;
+
+	snprintf(path.text, sizeof(path.text), "/tmp/perf-%u.map", object->pid);
+	return path;
+}
+
 int name_list_open_jit_map(const struct root *root, const struct log_object *object)
 {
-	AUTO_FREE char *path = object->pid ? text_format("/tmp/perf-%u.map", object->pid) : NULL;
-	AUTO_CLOSE int fd = path ? root_open_file(root, path) : -1;
+	AUTO_CLOSE int fd =
+		object->pid ? root_open_file(root, name_list_jit_path(object).text) : -1;
 	struct stat status;
 
 	/* Anyone can put a file of that name in this machine's /tmp. */
@@ -62,12 +69,11 @@ static int open_copy_by_perf(const struct log_object *object)
 {
 	const char *home = getenv("HOME");
 	AUTO_FREE char *copy = NULL;
-	const struct root host = { .fd = -1 };
 
 	if (home && object->kind == LOG_OBJECT_KERNEL)
 		copy = text_format("%s/.debug/" LOG_KERNEL_PATH "/%s/kallsyms", home,
 				   object_id_hex(&object->id).text);
-	return copy ? root_open_file(&host, copy) : -1;
+	return copy ? root_open_file(&ROOT_OF_HOST, copy) : -1;
 }
 
 static struct error *seek_running(struct name_list *list, struct kernel_lists *lists,

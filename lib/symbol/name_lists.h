@@ -1,6 +1,7 @@
 /* Names from text files, for recordings that carry none: kallsyms and perf-PID.map. */
 #pragma once
 
+#include "base/text.h"
 #include "symbol/jit_map.h"
 #include "symbol/kallsyms.h"
 #include "symbol/search.h"
@@ -33,5 +34,6 @@ void name_list_release(struct name_list *list);
 MUST_CHECK struct error *name_list_find(struct name_list *list, uint64_t offset,
 					struct elf_symbol *out);
 
+struct phrase name_list_jit_path(const struct log_object *object);
 /* Opens the perf-PID.map of a JIT object if it is this user's or root's, or returns -1. */
 int name_list_open_jit_map(const struct root *root, const struct log_object *object);

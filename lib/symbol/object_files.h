@@ -22,6 +22,9 @@ struct object_files {
 	uint64_t anchor_address;
 };
 
+/* Those of one of a symbolizer's objects. */
+struct object_files *symbolizer_object_files(struct symbolizer *symbolizer, uint32_t id);
+
 void object_files_release(struct object_files *files);
 
 /* These return a NULL file if there is none. The object's own file may be stripped. */

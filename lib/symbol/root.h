@@ -8,6 +8,8 @@ struct root {
 	int fd;		     /* -1 without a sysroot */
 };
 
+#define ROOT_OF_HOST ((const struct root){ .fd = -1 })
+
 MUST_CHECK struct error *root_create(const char *sysroot, struct root *out);
 void root_release(struct root *root);
 

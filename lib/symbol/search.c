@@ -16,8 +16,6 @@
 
 #define DELETED " (deleted)"
 
-static const struct root host = { .fd = -1 };
-
 struct error *search_create(const struct symbolizer_options *options, struct search *out)
 {
 	const char *modules = options->module_directory;
@@ -125,7 +123,8 @@ static struct found_file in_module_folder(struct search *search, const struct lo
 		    strcmp(search_module_name(entry->fts_name).text, wanted.text) != 0)
 			continue;
 
-		struct elf_file *file = unpack_elf_file(root_open_file(&host, entry->fts_path));
+		struct elf_file *file =
+			unpack_elf_file(root_open_file(&ROOT_OF_HOST, entry->fts_path));
 
 		if (!file)
 			continue;
@@ -179,7 +178,7 @@ static struct found_file first_candidate(struct search *search, const struct log
 
 	if (object->kind == LOG_OBJECT_KERNEL && options->vmlinux)
 		return (struct found_file){ unpack_elf_file(
-			root_open_file(&host, options->vmlinux)) };
+			root_open_file(&ROOT_OF_HOST, options->vmlinux)) };
 	if (object->kind == LOG_OBJECT_MODULE && options->module_directory)
 		return in_module_folder(search, object);
 	if (object->kind == LOG_OBJECT_VDSO && !options->sysroot)
@@ -192,6 +191,12 @@ static void warn_of_other_build(struct search *search, const struct log_object *
 {
 	const char *sysroot = path && search->root.sysroot ? search->root.sysroot : "";
 
+	/* The id that the recorder gives a file which was gone or replaced before it could look. */
+	if (object->id.size == 1) {
+		notice(search->options.messages, "not using %s%s: it may not be the build that ran",
+		       sysroot, path ?: object->path);
+		return;
+	}
 	if (!path)
 		path = object->kind == LOG_OBJECT_KERNEL ? search->options.vmlinux : object->path;
 	notice(search->options.messages,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/array.h"
 #include "elf/file.h"
 #include "symbol/debuginfod.h"
 #include "symbol/root.h"
@@ -25,6 +26,10 @@ void search_release(struct search *search);
 struct found_file {
 	struct elf_file *elf;
 	const char *path; /* within the root; NULL for a file from elsewhere */
+};
+
+struct found_files {
+	ARRAY_MEMBERS(struct found_file);
 };
 
 /* The file that the object's path or id leads to. Warns if the path holds another build. */

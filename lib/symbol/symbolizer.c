@@ -25,7 +25,8 @@ struct object_key {
 	uint64_t link_bias;
 	struct object_id id;
 	uint32_t kind;
-	uint64_t pid;
+	uint32_t pid;
+	uint32_t scope;
 };
 
 struct object_row {
@@ -106,10 +107,18 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 struct error *symbolizer_add_object(struct symbolizer *symbolizer, const struct log_object *object,
 				    uint32_t *id)
 {
+	return symbolizer_add_scoped_object(symbolizer, object, 0, id);
+}
+
+struct error *symbolizer_add_scoped_object(struct symbolizer *symbolizer,
+					   const struct log_object *object, uint32_t scope,
+					   uint32_t *id)
+{
 	struct object_key key = { .link_bias = object->link_bias,
 				  .id = object->id,
 				  .kind = object->kind,
-				  .pid = object->pid };
+				  .pid = object->pid,
+				  .scope = object->id.kind == OBJECT_ID_NONE ? scope : 0 };
 	AUTO_FREE struct object *added = NULL;
 	bool is_new;
 
@@ -279,6 +288,11 @@ struct error *symbolizer_resolve(struct symbolizer *symbolizer, struct log_frame
 	out->function_offset = function.address;
 	out->function_size = function.size;
 	return NULL;
+}
+
+struct object_files *symbolizer_object_files(struct symbolizer *symbolizer, uint32_t id)
+{
+	return &object_at(symbolizer, id)->files;
 }
 
 struct error *symbolizer_object_file(struct symbolizer *symbolizer, uint32_t id,

@@ -28,6 +28,10 @@ DEFINE_AUTO(symbolizer)
 /* Copies object. Objects are numbered from 0, and one that was added before keeps its number. */
 MUST_CHECK struct error *symbolizer_add_object(struct symbolizer *symbolizer,
 					       const struct log_object *object, uint32_t *id);
+/* The same, but objects without an id are kept apart by scope: the recording that they are from. */
+MUST_CHECK struct error *symbolizer_add_scoped_object(struct symbolizer *symbolizer,
+						      const struct log_object *object,
+						      uint32_t scope, uint32_t *id);
 size_t symbolizer_object_count(const struct symbolizer *symbolizer);
 /* Both last as long as the symbolizer. The name is the last part of the path. */
 const struct log_object *symbolizer_object(const struct symbolizer *symbolizer, uint32_t id);

@@ -1,0 +1,118 @@
+/* Capstone is loaded here and not at start-up, where its megabytes of tables would slow every
+ * command. */
+#include "annotate/disassembler.h"
+
+#include <dlfcn.h>
+
+#include <capstone.h>
+
+#include "base/array.h"
+
+#define QUOTED(number) #number
+#define LIBRARY_OF(version) "libcapstone.so." QUOTED(version)
+#define LIBRARY LIBRARY_OF(CS_API_MAJOR)
+#define MEMBER(name) __typeof__(cs_##name) *name
+#define BIND(owner, name) ((owner)->name = dlsym((owner)->library, "cs_" #name))
+
+struct machine {
+	unsigned number;
+	cs_arch arch;
+	cs_mode mode;
+	size_t shortest;
+	const char *branches[3]; /* how the mnemonics of calls and jumps begin */
+};
+
+static const struct machine machines[] = {
+	{ EM_X86_64, CS_ARCH_X86, CS_MODE_64, 1, { "call", "j" } },
+	{ EM_386, CS_ARCH_X86, CS_MODE_32, 1, { "call", "j" } },
+	{ EM_AARCH64, CS_ARCH_ARM64, CS_MODE_ARM, 4, { "b" } },
+};
+
+struct disassembler {
+	const struct machine *machine;
+	void *library;
+	MEMBER(open);
+	MEMBER(close);
+	MEMBER(option);
+	MEMBER(malloc);
+	MEMBER(free);
+	MEMBER(disasm_iter);
+	csh handle;
+	cs_insn *decoded;
+};
+
+static bool load(struct disassembler *disassembler)
+{
+	disassembler->library = dlopen(LIBRARY, RTLD_LAZY | RTLD_NODELETE);
+	return disassembler->library && BIND(disassembler, open) && BIND(disassembler, close) &&
+	       BIND(disassembler, option) && BIND(disassembler, malloc) &&
+	       BIND(disassembler, free) && BIND(disassembler, disasm_iter);
+}
+
+struct error *disassembler_create(const struct elf_file *file, struct disassembler **out)
+{
+	AUTO(disassembler) *created = NULL;
+
+	TRY_ALLOC(created = calloc(1, sizeof(*created)));
+	for (size_t i = 0; i < COUNT_OF(machines); i++)
+		if (machines[i].number == elf_file_header(file)->e_machine)
+			created->machine = &machines[i];
+	if (!created->machine)
+		return error_create("only x86 and arm64 code is disassembled");
+	if (!load(created))
+		return error_create("disassembly needs Capstone: install " LIBRARY);
+	if (created->open(created->machine->arch, created->machine->mode, &created->handle) !=
+	    CS_ERR_OK)
+		return error_create(LIBRARY " was built without this architecture");
+	/* The syntax of objdump, gdb and perf. */
+	if (created->machine->arch == CS_ARCH_X86)
+		created->option(created->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+	TRY_ALLOC(created->decoded = created->malloc(created->handle));
+	*out = TAKE(created);
+	return NULL;
+}
+
+void disassembler_destroy(struct disassembler *disassembler)
+{
+	if (!disassembler)
+		return;
+	if (disassembler->decoded)
+		(disassembler->free)(disassembler->decoded, 1);
+	if (disassembler->handle)
+		disassembler->close(&disassembler->handle);
+	if (disassembler->library)
+		dlclose(disassembler->library);
+	free(disassembler);
+}
+
+static uint64_t branch_target(const struct machine *machine, const cs_insn *decoded)
+{
+	const char *operand = decoded->op_str + (decoded->op_str[0] == '#');
+	char *end;
+	uint64_t target = strtoull(operand, &end, 16);
+
+	for (const char *const *prefix = machine->branches; *prefix; prefix++)
+		if (strncmp(decoded->mnemonic, *prefix, strlen(*prefix)) == 0 &&
+		    strcmp(decoded->mnemonic, "brk") != 0 && !*end)
+			return target;
+	return 0;
+}
+
+struct instruction disassembler_decode(struct disassembler *disassembler, const uint8_t *code,
+				       size_t size, uint64_t address)
+{
+	const cs_insn *decoded = disassembler->decoded;
+	struct instruction out = { .size = MIN(size, disassembler->machine->shortest) };
+
+	if (!disassembler->disasm_iter(disassembler->handle, &code, &size, &address,
+				       disassembler->decoded)) {
+		for (size_t i = 0; i < out.size; i++)
+			sprintf(strchr(out.text, 0), "%s0x%02x", i ? ", " : ".byte   ", code[i]);
+		return out;
+	}
+	out.size = decoded->size;
+	out.target = branch_target(disassembler->machine, decoded);
+	snprintf(out.text, sizeof(out.text), *decoded->op_str ? "%-7s %s" : "%s%s",
+		 decoded->mnemonic, decoded->op_str);
+	return out;
+}
