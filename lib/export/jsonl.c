@@ -36,7 +36,8 @@ struct path {
 
 struct slicer {
 	const struct export_options *options;
-	FILE *stream;
+	struct output output;
+	bool has_rows;
 	uint64_t slice_s;
 	uint64_t now_s;
 	struct catalog *catalog;
@@ -160,15 +161,15 @@ static struct error *write_text(struct slicer *slicer, const char *before, const
 	uint32_t id;
 
 	TRY(quote(slicer, text, &id));
-	fputs(before, slicer->stream);
-	fputs(slicer->quoted.items[id], slicer->stream);
+	fputs(before, slicer->output.stream);
+	fputs(slicer->quoted.items[id], slicer->output.stream);
 	return NULL;
 }
 
 static struct error *write_row(struct slicer *slicer, const struct row *row)
 {
 	const struct log_event *event = &slicer->catalog->events.items[row->key.event];
-	FILE *stream = slicer->stream;
+	FILE *stream = slicer->output.stream;
 
 	TRY(write_text(slicer, "{\"host\":", row->key.host));
 	TRY(write_text(slicer, ",\"event\":", event->name));
@@ -199,6 +200,8 @@ static struct error *write_rows(struct slicer *slicer, bool keeps_open)
 	SCOPED(table) rows = slicer->named;
 
 	slicer->named = TABLE_OF(struct row_key, struct row);
+	slicer->has_rows |= rows.count > 0;
+	TRY(output_open(&slicer->output));
 	for (size_t id = 0; id < rows.count; id++) {
 		const struct row *row = table_row(&rows, id);
 		uint64_t age_s = slicer->now_s - row->key.start_s; /* huge for one in the future */
@@ -210,8 +213,7 @@ static struct error *write_rows(struct slicer *slicer, bool keeps_open)
 	}
 	if (!slicer->named.count)
 		forget_paths(slicer);
-	fflush(slicer->stream);
-	return NULL;
+	return output_flush(slicer->output.stream);
 }
 
 static struct error *end_segment(void *context)
@@ -222,13 +224,24 @@ static struct error *end_segment(void *context)
 	return write_rows(slicer, slicer->paths.count + slicer->named.count < MOST_PATHS);
 }
 
-static struct error *write_slices(const void *context, FILE *stream)
+static struct error *write_slices(struct slicer *slicer)
 {
-	const struct export_options *options = context;
+	const struct profile_options *input = &slicer->options->profile;
+
+	TRY(catalog_create(&input->symbols, &slicer->catalog));
+	TRY(load_segments(slicer->catalog, input, count_samples, end_segment, slicer, NULL));
+	TRY(write_rows(slicer, false));
+	if (!slicer->has_rows)
+		notice(input->symbols.messages, "there are no samples, and so no rows");
+	return NULL;
+}
+
+struct error *jsonl_export(const struct export_options *options, FILE *standard)
+{
 	SCOPED(slicer)
 	slicer = {
 		.options = options,
-		.stream = stream,
+		.output = { options->path, standard },
 		.slice_s = options->slice_ns / NS_PER_S ?: DEFAULT_SLICE_S,
 		.counted = TABLE_OF(struct row_key, struct row),
 		.named = TABLE_OF(struct row_key, struct row),
@@ -236,13 +249,5 @@ static struct error *write_slices(const void *context, FILE *stream)
 		.names = names_empty(),
 	};
 
-	TRY(catalog_create(&options->profile.symbols, &slicer.catalog));
-	TRY(load_segments(slicer.catalog, &options->profile, count_samples, end_segment, &slicer,
-			  NULL));
-	return write_rows(&slicer, false);
-}
-
-struct error *jsonl_export(const struct export_options *options, FILE *standard)
-{
-	return output_write(options->path, standard, write_slices, options);
+	return output_close(&slicer.output, write_slices(&slicer));
 }

@@ -27,3 +27,7 @@ analyser_sources += custom_target(
   command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g"', '@INPUT@'],
   capture: true,
 )
+
+if not recorder_only
+  install_subdir('../../scripts/clickhouse', install_dir: get_option('datadir') / 'pmcprof')
+endif

@@ -46,16 +46,38 @@ struct error *output_check(const char *path)
 	return NULL;
 }
 
+struct error *output_open(struct output *output)
+{
+	if (output_is_standard(output->path))
+		output->stream = output->otherwise;
+	else if (!output->stream)
+		return file_open_output(output->path, NULL, &output->stream);
+	return NULL;
+}
+
+struct error *output_close(struct output *output, struct error *error)
+{
+	if (!output->stream || output_is_standard(output->path))
+		return error;
+	return error_first(error, file_close_output(TAKE(output->stream), output->path));
+}
+
+struct error *output_failure(int code)
+{
+	return error_hint(error_system(code, "cannot write the output"),
+			  "it is incomplete: make room, or write it elsewhere");
+}
+
+struct error *output_flush(FILE *stream)
+{
+	return fflush(stream) == 0 ? NULL : output_failure(errno);
+}
+
 struct error *output_write(const char *path, FILE *otherwise, output_writer *write,
 			   const void *context)
 {
-	FILE *stream;
+	struct output output = { path, otherwise };
 
-	if (output_is_standard(path))
-		return write(context, otherwise);
-	TRY(file_open_output(path, otherwise, &stream));
-
-	struct error *error = write(context, stream);
-
-	return error_first(error, file_close_output(stream, path));
+	TRY(output_open(&output));
+	return output_close(&output, write(context, output.stream));
 }

@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/text.h"
 #include "export/export.h"
+#include "export/output.h"
 #include "export/sites.h"
 
 /* clang-format off */
@@ -94,19 +95,13 @@ static struct error *put_string(struct encoder *encoder, struct buffer *message,
 	return NULL;
 }
 
-static struct error *write_failure(void)
-{
-	return error_hint(error_system(errno, "cannot write the profile"),
-			  "it is incomplete: make room, or write it elsewhere");
-}
-
 static struct error *spill(struct encoder *encoder)
 {
 	struct buffer *profile = &encoder->profile;
 
 	TRY(buffer_check(profile));
 	if (gzfwrite(profile->bytes, 1, profile->size, encoder->file) != profile->size)
-		return write_failure();
+		return output_failure(errno);
 	profile->size = 0;
 	return NULL;
 }
@@ -342,7 +337,7 @@ struct error *pprof_write(const struct series *series, FILE *stream)
 	uint32_t empty;
 
 	if (fd < 0 || !(encoder.file = gzdopen(fd, "wb2")))
-		return write_failure();
+		return output_failure(errno);
 	take_fd(&fd);
 	TRY(sites_create(catalog, SYMBOL_LINES, &encoder.sites));
 	TRY_ALLOC(encoder.has_location = calloc(sites_count(encoder.sites), sizeof(bool)));
@@ -355,5 +350,5 @@ struct error *pprof_write(const struct series *series, FILE *stream)
 	TRY(put_mappings(&encoder));
 	TRY(put_functions(&encoder));
 	TRY(put_strings(&encoder));
-	return gzclose(TAKE(encoder.file)) == Z_OK ? NULL : write_failure();
+	return gzclose(TAKE(encoder.file)) == Z_OK ? NULL : output_failure(errno);
 }
