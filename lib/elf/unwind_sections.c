@@ -45,52 +45,52 @@ static struct error *span_create(const struct elf_file *file, uint64_t offset, u
 	return NULL;
 }
 
-/* The first segment of that type; for PT_LOAD, the one that holds address. */
-static bool find_segment(const struct elf_file *file, uint32_t type, uint64_t address,
-			 GElf_Phdr *out)
+/* The first segment of that type, or NULL; for PT_LOAD, the one that holds address. */
+static const GElf_Phdr *find_segment(const struct elf_file *file, uint32_t type, uint64_t address)
 {
-	for (int i = 0; gelf_getphdr(elf_file_handle(file), i, out); i++)
-		if (out->p_type == type &&
-		    (type != PT_LOAD || address - out->p_vaddr < out->p_filesz))
-			return true;
-	return false;
+	size_t count;
+	const GElf_Phdr *segments = elf_file_segments(file, &count);
+
+	for (size_t i = 0; i < count; i++)
+		if (segments[i].p_type == type &&
+		    (type != PT_LOAD || address - segments[i].p_vaddr < segments[i].p_filesz))
+			return &segments[i];
+	return NULL;
 }
 
 struct error *elf_eh_frame_header(const struct elf_file *file, struct elf_span *out)
 {
-	GElf_Phdr segment;
+	const GElf_Phdr *segment = find_segment(file, PT_GNU_EH_FRAME, 0);
 
 	*out = (struct elf_span){ 0 };
-	if (!find_segment(file, PT_GNU_EH_FRAME, 0, &segment))
+	if (!segment)
 		return NULL;
-	return span_create(file, segment.p_offset, segment.p_vaddr, segment.p_filesz, out);
+	return span_create(file, segment->p_offset, segment->p_vaddr, segment->p_filesz, out);
 }
 
 struct error *elf_eh_frame(const struct elf_file *file, uint64_t address, struct elf_span *out)
 {
+	const GElf_Phdr *segment = find_segment(file, PT_LOAD, address);
 	GElf_Shdr section;
-	GElf_Phdr segment;
 
 	*out = (struct elf_span){ 0 };
 	if (elf_file_section(file, ".eh_frame", &section))
 		return span_create(file, section.sh_offset, section.sh_addr, section.sh_size, out);
-	if (!address || !find_segment(file, PT_LOAD, address, &segment))
+	if (!address || !segment)
 		return NULL;
 
-	uint64_t before = address - segment.p_vaddr;
+	uint64_t before = address - segment->p_vaddr;
 
-	return span_create(file, segment.p_offset + before, address, segment.p_filesz - before,
+	return span_create(file, segment->p_offset + before, address, segment->p_filesz - before,
 			   out);
 }
 
 void elf_debug_frame(struct elf_file *file, struct elf_span *out)
 {
-	GElf_Shdr header;
-	Elf_Scn *section = elf_file_section(file, ".debug_frame", &header);
-	const Elf_Data *data = section ? elf_file_section_data(file, section) : NULL;
+	const Elf_Data *data =
+		elf_file_section_data(file, elf_file_section(file, ".debug_frame", NULL));
 
-	*out = data && data->d_buf ? (struct elf_span){ data->d_buf, data->d_size }
-				   : (struct elf_span){ 0 };
+	*out = data ? (struct elf_span){ data->d_buf, data->d_size } : (struct elf_span){ 0 };
 }
 
 bool elf_is_in_plt(const struct elf_file *file, uint64_t address)

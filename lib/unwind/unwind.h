@@ -43,6 +43,12 @@ struct frame {
 	uint32_t flags;	 /* LOG_FRAME_ */
 };
 
+/* A return address may be the first byte of the next function, so look up the call itself. */
+static inline uint64_t frame_lookup(const struct frame *frame, uint64_t address_or_offset)
+{
+	return address_or_offset - (frame->flags & LOG_FRAME_RETURN ? 1 : 0);
+}
+
 /* Innermost first. */
 struct stack {
 	ARRAY_MEMBERS(struct frame);

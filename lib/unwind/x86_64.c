@@ -51,8 +51,9 @@ static bool is_signal_return(const struct code_window *code)
 	static const uint8_t wide[] = { 0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05 };
 	static const uint8_t narrow[] = { 0xb8, 15, 0, 0, 0, 0x0f, 0x05 };
 
-	return !memcmp(here(code), wide, sizeof(wide)) ||
-	       !memcmp(here(code), narrow, sizeof(narrow));
+	/* A thread may be at either instruction, or in the kernel and so after both. */
+	return memmem(here(code) - sizeof(wide), 2 * sizeof(wide), wide, sizeof(wide)) ||
+	       memmem(here(code) - sizeof(narrow), 2 * sizeof(narrow), narrow, sizeof(narrow));
 }
 
 /* The length of `call *OPERAND` at these bytes, or 0. */

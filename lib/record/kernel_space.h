@@ -1,0 +1,21 @@
+/* Frames in the kernel: this machine's own, or the one that a recording's mappings describe. */
+#pragma once
+
+#include "record/objects.h"
+
+struct kernel_space;
+
+MUST_CHECK struct error *kernel_space_create(struct objects *objects, bool is_live,
+					     struct kernel_space **out);
+void kernel_space_destroy(struct kernel_space *kernel);
+
+/* Notes where a recording says that the kernel or a module lay. */
+MUST_CHECK struct error *kernel_space_map(struct kernel_space *kernel, struct space *space,
+					  const struct perf_map *map);
+
+MUST_CHECK struct error *kernel_space_locate(struct kernel_space *kernel, uint64_t address,
+					     uint32_t flags, struct frame *out);
+/* The function that holds a frame, with an offset as its address; a NULL name if unknown. */
+MUST_CHECK struct error *kernel_space_find_symbol(struct kernel_space *kernel,
+						  const struct frame *frame,
+						  struct elf_symbol *out);

@@ -1,0 +1,37 @@
+/* Walks the stacks of processes: it joins their address spaces and objects to the unwinder. */
+#pragma once
+
+#include "record/objects.h"
+
+struct walker_options {
+	const struct arch *arch;      /* NULL: addresses can be located, but not unwound */
+	struct recorded_files *files; /* NULL: the processes are running on this machine */
+	void (*release_state)(struct thread_state *);
+};
+
+struct walker;
+
+MUST_CHECK struct error *walker_create(const struct walker_options *options, struct walker **out);
+void walker_destroy(struct walker *walker);
+DEFINE_AUTO(walker)
+
+struct space *walker_space(const struct walker *walker);
+struct objects *walker_objects(const struct walker *walker);
+
+/* Notes a mapping that thread made at time_ns. */
+MUST_CHECK struct error *walker_map(struct walker *walker, struct thread *thread,
+				    const struct perf_map *map, uint64_t time_ns);
+/* Notes all that /proc lists for a running thread's process. One that has gone is no error. */
+MUST_CHECK struct error *walker_read_maps(struct walker *walker, struct thread *thread);
+
+/* The frame at an address; its object is objects_unknown if nothing is mapped there. */
+MUST_CHECK struct error *walker_locate(struct walker *walker, struct process *process,
+				       uint64_t address, uint32_t flags, struct frame *out);
+
+/* Adds a thread's frames to stack. registers_load fills registers from perf or from ptrace. */
+MUST_CHECK struct error *walker_walk(struct walker *walker, struct process *process,
+				     const struct registers *registers,
+				     const struct stack_copy *copy, struct stack *stack);
+
+/* objects_sweep. Until this is called, objects last as long as the walker. */
+void walker_sweep(struct walker *walker);
