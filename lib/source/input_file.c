@@ -8,10 +8,11 @@
 
 #include "base/clock.h"
 #include "log/sink_file.h"
+#include "perfdata/perfdata.h"
 #include "source/input.h"
 
 enum {
-	MAGIC_BYTES = 8,
+
 	FOLLOW_MS = 100,
 	QUIET_S = 3, /* a file that no sink holds is finished once it stays the same this long */
 };
@@ -23,6 +24,7 @@ struct file_input {
 	uint64_t give_up_ns;
 	size_t held; /* bytes in the chunk that were too few to tell the kind of file */
 	bool kind_is_known;
+	struct perfdata *perfdata; /* if that is what it holds */
 	uint8_t chunk[INPUT_CHUNK_BYTES];
 };
 
@@ -42,12 +44,21 @@ static const struct {
 
 static struct error *identify(struct file_input *file)
 {
+	const struct source_options *options = file->input.options;
+
 	file->kind_is_known = true;
+	if (perfdata_identify(file->chunk, file->held))
+		return error_context(
+			perfdata_create(file->fd, cursor_over(file->chunk, file->held),
+					&(struct perfdata_options){ options->name, options->sysroot,
+								    options->messages },
+					&file->perfdata),
+			"%s", options->name);
 	for (size_t i = 0; i < COUNT_OF(other_kinds); i++)
 		if (memcmp(file->chunk, other_kinds[i].magic, strlen(other_kinds[i].magic)) == 0)
 			return error_hint(
 				error_create("%s is %s, not a pmcprof log or a perf.data file",
-					     file->input.options->name, other_kinds[i].kind),
+					     options->name, other_kinds[i].kind),
 				"%s", other_kinds[i].cure);
 	return NULL;
 }
@@ -76,14 +87,35 @@ static struct error *read_log(struct file_input *file, struct input_chunk *chunk
 	}
 	file->held += MAX(got, 0);
 	chunk->news = got || file->held ? INPUT_BYTES : INPUT_END;
-	if (!file->kind_is_known && got && file->held < MAGIC_BYTES)
+	if (!file->kind_is_known && got && file->held < PERFDATA_IDENTIFY_BYTES)
 		return NULL;
 	if (!file->kind_is_known && got)
 		TRY(identify(file));
 	chunk->bytes = file->chunk;
-	chunk->size = file->held;
+	chunk->size = file->perfdata ? 0 : file->held;
 	file->held = 0;
 	return NULL;
+}
+
+static struct error *read_perfdata(struct file_input *file, struct input_chunk *chunk)
+{
+	struct log_output block;
+	enum perfdata_state state;
+
+	TRY(error_context(perfdata_next(file->perfdata, &block, &state), "%s",
+			  file->input.options->name));
+	if (state == PERFDATA_WORKING)
+		*chunk = (struct input_chunk){ INPUT_BYTES, block.bytes, block.size_bytes };
+	if (state == PERFDATA_ENDED)
+		chunk->news = INPUT_END;
+	return NULL;
+}
+
+static void forget_kind(struct file_input *file)
+{
+	if (file->perfdata)
+		perfdata_destroy(TAKE(file->perfdata));
+	file->kind_is_known = false;
 }
 
 static struct error *file_input_read(struct input *input, struct input_chunk *chunk)
@@ -95,6 +127,8 @@ static struct error *file_input_read(struct input *input, struct input_chunk *ch
 		chunk->news = INPUT_END;
 		return NULL;
 	}
+	if (file->perfdata)
+		return read_perfdata(file, chunk);
 	/* Others share the flags of stdin, so it stays blocking. */
 	if (input->kind == SOURCE_PIPE && poll(&(struct pollfd){ file->fd, POLLIN }, 1, 0) <= 0)
 		return NULL;
@@ -119,7 +153,7 @@ static struct error *file_input_rewind(struct input *input)
 	if (lseek(file->fd, file->start, SEEK_SET) < 0)
 		return error_system(errno, "cannot read %s again", input->options->name);
 	file->held = 0;
-	file->kind_is_known = false;
+	forget_kind(file);
 	file->give_up_ns = WAITER_NEVER;
 	return NULL;
 }
@@ -128,6 +162,7 @@ static void file_input_destroy(struct input *input)
 {
 	struct file_input *file = (struct file_input *)input;
 
+	forget_kind(file);
 	cleanup_close(&file->fd);
 	free(file);
 }

@@ -12,8 +12,8 @@ struct listener_input {
 	struct caller next;    /* the same recorder again, while its old connection is drained */
 	bool has_recording;
 	bool has_refused;
-	bool is_stopped;
-	uint64_t give_up_ns;
+	uint64_t give_up_ns; /* on a recorder that is away */
+	uint64_t stop_ns;
 	uint8_t chunk[INPUT_CHUNK_BYTES];
 };
 
@@ -87,30 +87,40 @@ static void hang_up(struct listener_input *self)
 	self->current.fd = self->next.fd = -1;
 }
 
+static struct error *receive(struct listener_input *self, struct input_chunk *chunk)
+{
+	if (self->next.fd < 0)
+		TRY(take_caller(self));
+	if (self->current.fd >= 0)
+		read_current(self, chunk);
+	else if (self->next.fd >= 0)
+		TRY(switch_to_next(self, chunk));
+	return NULL;
+}
+
 static struct error *listener_input_read(struct input *input, struct input_chunk *chunk)
 {
 	struct listener_input *self = (struct listener_input *)input;
+	uint64_t now_ns = clock_now_ns();
+	bool is_over = input->log_has_ended || now_ns >= self->stop_ns;
 
-	if (!input->log_has_ended && self->next.fd < 0)
-		TRY(take_caller(self));
-	if (!input->log_has_ended && self->current.fd >= 0)
-		read_current(self, chunk);
-	else if (!input->log_has_ended && self->next.fd >= 0)
-		TRY(switch_to_next(self, chunk));
+	if (!is_over)
+		TRY(receive(self, chunk));
 	chunk->alarm_ns = self->give_up_ns;
-
-	/* A stop takes what has already arrived, and no more. */
 	if (chunk->news == INPUT_NOTHING &&
-	    (input->log_has_ended || self->is_stopped || clock_now_ns() >= self->give_up_ns)) {
+	    (is_over || self->stop_ns != WAITER_NEVER || now_ns >= self->give_up_ns)) {
 		hang_up(self);
 		chunk->news = INPUT_END;
 	}
 	return NULL;
 }
 
+/* What has already arrived is still taken, but not for ever from a sender that never pauses. */
 static void listener_input_stop(struct input *input)
 {
-	((struct listener_input *)input)->is_stopped = true;
+	struct listener_input *self = (struct listener_input *)input;
+
+	self->stop_ns = MIN(self->stop_ns, clock_now_ns() + NS_PER_S);
 }
 
 static void listener_input_destroy(struct input *input)
@@ -130,7 +140,7 @@ struct error *input_open_listener(const struct source_options *options, struct w
 	TRY_ALLOC(self = calloc(1, sizeof(*self)));
 	self->input = (struct input){ &listener_type, SOURCE_LISTENER, options, waiter };
 	self->current.fd = self->next.fd = -1;
-	self->give_up_ns = WAITER_NEVER;
+	self->give_up_ns = self->stop_ns = WAITER_NEVER;
 	*out = &self->input;
 	TRY(listener_create(options->name, options->messages, &self->listener));
 	return waiter_watch(waiter, listener_fd(self->listener));

@@ -1,5 +1,6 @@
 #include "source/source.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "base/arena.h"
@@ -36,6 +37,8 @@ struct source {
 	struct source_progress progress;
 	struct sink_file copy;
 	uint64_t copied_blocks;
+	uint64_t copied_recording; /* of the first of them */
+	bool copy_is_whole;
 	bool was_stopped;
 };
 
@@ -158,10 +161,19 @@ static struct error *take_chunk(struct source *source, const struct input_chunk 
 	return log_reader_feed(source->reader, chunk->bytes, chunk->size);
 }
 
-static struct error *take_block(struct source *source, const struct log_block *block)
+static struct error *copy_block(struct source *source, const struct log_block *block)
 {
-	source->progress.has_block = true;
-	if (!source->copy.path || source_status(source).blocks <= source->copied_blocks)
+	uint64_t number = source_status(source).blocks;
+
+	/* Each reading of a perf.data file is a new recording, which cannot continue the last. */
+	if (number == 1 && block->recording != source->copied_recording) {
+		if (source->copied_blocks && (ftruncate(source->copy.fd, 0) != 0 ||
+					      lseek(source->copy.fd, 0, SEEK_SET) != 0))
+			return sink_file_failure(source->copy.path, errno);
+		source->copied_blocks = 0;
+		source->copied_recording = block->recording;
+	}
+	if (number <= source->copied_blocks)
 		return NULL;
 	source->copied_blocks++;
 
@@ -176,6 +188,7 @@ static struct error *end(struct source *source)
 	interrupts_take(&source->interrupts);
 	interrupts_release(&source->interrupts);
 	source->progress.has_ended = true;
+	source->copy_is_whole |= source_status(source).has_ended;
 	return source->progress.has_block || (source->options.is_live && source->was_stopped)
 		       ? NULL
 		       : explain_no_block(source);
@@ -208,8 +221,11 @@ struct error *source_next(struct source *source, int timeout_ms, const struct lo
 	while (!source->progress.has_ended) {
 		TRY(error_context(log_reader_next(source->reader, out), "%s",
 				  source->options.name));
+		source->progress.has_block |= *out != NULL;
 		if (*out)
-			return take_block(source, *out);
+			return source->copy.path && !source->copy_is_whole
+				       ? copy_block(source, *out)
+				       : NULL;
 		if (source->progress.input_has_ended)
 			return end(source);
 		if (is_late)

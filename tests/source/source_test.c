@@ -124,7 +124,7 @@ static void each_wrong_input_has_its_own_message(void **state)
 
 	save("empty", "", 0);
 	save("text", "some words, and enough of them for a head\n", 42);
-	save("program", "\177ELF\2\1\1\0\0", 9);
+	save("program", "\177ELF\2\1\1\0\0\0\0\0\0\0\0\0", 16);
 	save("stump", example.bytes.bytes, LOG_IDENTIFY_BYTES + 1);
 	assert_fails(read_file("absent", &status), "No such file");
 	assert_fails(read_file(".", &status), "is a folder");

@@ -1,0 +1,56 @@
+#include "perfdata/time_order.h"
+
+void time_order_release(struct time_order *order)
+{
+	buffer_release(&order->rounds[0]);
+	buffer_release(&order->rounds[1]);
+	free(order->held.items);
+}
+
+struct error *time_order_add(struct time_order *order, struct cursor record, uint64_t time_ns,
+			     uint8_t event)
+{
+	struct buffer *round = &order->rounds[order->round];
+	uint8_t *room;
+
+	TRY_ALLOC(room = buffer_room(round, record.left + sizeof(uint64_t)));
+	TRY(ARRAY_PUSH(&order->held, (struct held_record){ time_ns, round->size, record.left,
+							   order->round, event }));
+	memcpy(room, record.at, record.left);
+	round->size += roundup(record.left, sizeof(uint64_t));
+	order->newest_ns = MAX(order->newest_ns, time_ns);
+	if (round->size + order->held.count * sizeof(struct held_record) >= TIME_ORDER_ROUND_BYTES)
+		return time_order_end_round(order, false);
+	return NULL;
+}
+
+struct error *time_order_end_round(struct time_order *order, bool is_last)
+{
+	struct held_record *held = order->held.items;
+	size_t count = order->held.count - order->taken;
+
+	if (order->taken)
+		memmove(held, held + order->taken, count * sizeof(*held));
+	order->held.count = count;
+	order->taken = 0;
+	TRY(array_sort_by_key(held, count, sizeof(*held)));
+	order->ready =
+		is_last ? count : array_count_up_to(held, count, sizeof(*held), order->settled_ns);
+	order->settled_ns = order->newest_ns;
+	/* All of the round before is ready now, so its bytes can be written over once it is taken.
+	 */
+	order->round ^= 1;
+	order->rounds[order->round].size = 0;
+	return NULL;
+}
+
+const struct held_record *time_order_take(struct time_order *order, const uint8_t **bytes)
+{
+	if (!time_order_has_ready(order))
+		return NULL;
+
+	const struct held_record *record = &order->held.items[order->taken++];
+
+	*bytes = order->rounds[record->round].bytes + record->offset;
+	return record;
+}

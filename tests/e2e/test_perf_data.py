@@ -1,0 +1,149 @@
+"""perf.data as a source: built files with known contents, fresh recordings, and public ones."""
+
+import csv
+import json
+import struct
+
+import pytest
+
+import perf_data as built
+from harness import (SHARED, flat, folded, info, needs, not_sanitized, pmcprof, run, workload)
+
+PUBLIC = SHARED / "perf-data"
+INDEX = PUBLIC / "index.tsv"
+PUBLIC_ROWS = list(csv.DictReader(INDEX.read_text().splitlines(), delimiter="\t")) \
+    if INDEX.exists() else [pytest.param({"file": "none"}, marks=pytest.mark.skip(
+        reason=f"needs the public recordings in {PUBLIC}"))]
+START = [built.comm(7, "app"), built.mmap(7, 0x1000, "/first")]
+THREE = [*START, *(built.sample(7, 0x1010, time) for time in (10, 20, 30))]
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(data):
+        (tmp_path / "perf.data").write_bytes(data)
+        return tmp_path / "perf.data"
+    return write
+
+
+def by_object(*arguments):
+    rows = flat(*arguments, "--by", "object")
+    return {name: row["samples"] for name, row in rows.items() if row["samples"]}
+
+
+@pytest.mark.parametrize("row", PUBLIC_ROWS, ids=lambda row: row["file"])
+def test_public_recording_gives_its_count_and_top_object(row):
+    summary = info(PUBLIC / row["file"])
+    assert (summary["samples"], summary["arch"]) == (int(row["samples"]), row["arch"])
+    if row["top_object"] != "-":
+        objects = by_object(PUBLIC / row["file"])
+        assert objects[row["top_object"]] == int(row["top_object_samples"]) == max(objects.values())
+
+
+@pytest.mark.parametrize("layout", [built.file_layout, built.pipe_layout])
+def test_either_layout_reads_from_a_file_and_from_a_pipe(save, layout):
+    summary = info(save(layout(THREE)))
+    assert (summary["samples"], summary["complete"]) == (3, True)
+    assert summary["events"][0]["name"] == "cpu-clock"
+    piped = json.loads(pmcprof("info", "-", "--json", input=layout(THREE), text=False).stdout)
+    assert (piped["samples"], piped["complete"]) == (3, True)
+
+
+def test_sample_is_named_by_the_mapping_of_its_time_even_from_a_later_round(save):
+    records = [*START, built.sample(7, 0x1010, 10), built.sample(7, 0x1010, 30), built.ROUND,
+               built.mmap(7, 0x1000, "/second", time=20), built.sample(7, 0x1010, 15), built.ROUND]
+    assert by_object(save(built.file_layout(records))) == {"first": 2, "second": 1}
+
+
+def test_kernel_addresses_count_from_the_anchor_and_from_their_module(save):
+    text, module = 0xffffffff81000000, 0xffffffffa0000000
+    records = [built.mmap(-1, text, "[kernel.kallsyms]_text", offset=text),
+               built.mmap(-1, module, "[ext4]"), *START,
+               built.sample(7, text + 0x10, 1, mode=built.KERNEL),
+               built.sample(7, module + 0x20, 2, mode=built.KERNEL)]
+    assert folded(save(built.file_layout(records))) == {
+        ("app", "[kernel.kallsyms]+0x10"): 1, ("app", "[ext4]+0x20"): 1}
+
+
+def test_events_are_told_apart_and_a_sample_of_none_is_counted_as_lost(save):
+    records = [*THREE, built.sample(7, 0x1010, 40, event_id=2), built.sample(7, 0, 50, event_id=9)]
+    summary = info(save(built.file_layout(records, [built.attr(0), built.attr(2)])))
+    assert [(event["name"], event["samples"]) for event in summary["events"]] == [
+        ("cpu-clock", 3), ("page-faults", 1)]
+    assert summary["lost"] == 1
+
+
+def test_losses_that_perf_reports_twice_count_once(save):
+    assert info(save(built.file_layout([*THREE, built.lost(5, 25), built.final_losses(7)])))["lost"] == 7
+
+
+def test_hardware_trace_is_skipped_with_a_note(save):
+    path = save(built.pipe_layout([built.trace(built.sample(7, 0, 1) * 5000), *THREE]))
+    assert info(path)["samples"] == 3
+    assert "hardware trace" in pmcprof("report", path).stderr
+
+
+def test_unfinished_cut_and_damaged_files_read_as_far_as_they_go(save):
+    for data, samples in [(built.file_layout(THREE, is_finished=False), 3),
+                          (built.file_layout(THREE)[:-40], 2),
+                          (built.pipe_layout(THREE)[:-1], 2),
+                          (built.pipe_layout([*THREE, bytes(8), *THREE]), 3)]:
+        summary = info(save(data))
+        assert (summary["samples"], summary["complete"]) == (samples, False)
+
+
+@pytest.mark.parametrize("data, words", [
+    (b"2ELIFREP" + bytes(200), "big-endian"),
+    (b"PERFFILE" + bytes(200), "first perf.data format"),
+    (built.file_layout(THREE)[:60], "header is cut"),
+    (built.pipe_layout([], attrs=[]), "no events"),
+    (built.pipe_layout([], attrs=[built.attr()] * 257), "more than 256 events"),
+    (b"PERFILE2" + struct.pack("<QQQQ", 104, 80, 104, 1 << 40) + bytes(200), "larger than 64 MiB"),
+], ids=lambda value: value if isinstance(value, str) else "")
+def test_file_that_cannot_be_read_is_refused_with_its_cause(save, data, words):
+    assert words in pmcprof("report", save(data), status=1).stderr
+
+
+def perf_record(path, *flags, program):
+    run("perf", "record", "-q", "-N", "--no-bpf-event", "-F", 2000, *flags, "-o", path, "--",
+        program, 300)
+    return path
+
+
+def perf_count(path):
+    return len(run("perf", "script", "-i", path, "-G", "-F", "period").stdout.split())
+
+
+@needs("perf")
+@pytest.mark.parametrize("flags", [["--call-graph", "dwarf"], ["--call-graph", "dwarf", "-z"]],
+                         ids=["plain", "zstd"])
+def test_stack_copies_unwind_to_the_entry(tmp_path, flags):
+    path = perf_record(tmp_path / "perf.data", "-e", "cpu-clock", *flags,
+                       program=workload("shares.c"))
+    stacks = folded(path)
+    heavy = {stack: count for stack, count in stacks.items() if stack[-1] == "heavy"}
+    assert sum(stacks.values()) == perf_count(path)
+    assert sum(heavy.values()) / sum(stacks.values()) == pytest.approx(0.6, abs=0.1)
+    assert {(stack[1], *stack[-3:]) for stack in heavy} == {("_start", "main", "outer", "heavy")}
+
+
+@needs("perf")
+def test_call_chains_and_group_reads_are_kept(tmp_path):
+    path = perf_record(tmp_path / "perf.data", "-e", "{cpu-clock,task-clock}:uS", "-g",
+                       program=workload("shares.c", "-fno-omit-frame-pointer"))
+    assert info(path)["samples"] == perf_count(path)
+    for event in ("cpu-clock", "task-clock"):
+        assert flat(path, "--event", event)["outer"]["total"] == pytest.approx(90, abs=10)
+
+
+@needs("perf")
+@not_sanitized
+def test_rebuilt_program_lends_neither_names_nor_rules_but_a_sysroot_does(tmp_path):
+    program, original = tmp_path / "shares", workload("shares.c")
+    run("cp", original, program)
+    path = perf_record(tmp_path / "perf.data", "-e", "cpu-clock:u", "--call-graph", "dwarf",
+                       program=program)
+    run("cp", workload("shares.c", "-O1"), program)
+    assert "heavy" not in flat(path)
+    run("install", "-D", original, f"{tmp_path}/sysroot{program}")
+    assert flat(path, "--sysroot", tmp_path / "sysroot")["main"]["total"] > 90
