@@ -43,8 +43,8 @@ static void draw_subject(const struct picture *picture, struct flat_row row, str
 {
 	pen_text(pen, INK_PLAIN, " ");
 	draw_function(&picture->functions.items[row.label], pen);
-	pen_format(pen, INK_PLAIN, "  self %.2f%%  total %.2f%%", picture_percent(picture, row.self),
-		   picture_percent(picture, row.total));
+	pen_format(pen, INK_PLAIN, "  self %.2f%%  total %.2f%%",
+		   picture_percent(picture, row.self), picture_percent(picture, row.total));
 	pen_end_line(pen);
 }
 
@@ -101,4 +101,12 @@ static struct error *draw(struct screen *screen, struct pen *pen)
 	return NULL;
 }
 
-const struct view calls_view = { draw, NULL, "Esc back\tEnter open\ta annotate\tf flame\t" };
+/* Here it is the page's own function that one wants to read. */
+static bool press(struct screen *screen, int key)
+{
+	if (key == 'a')
+		screen_open(screen, &listing_view, screen_page(screen)->subject);
+	return key == 'a';
+}
+
+const struct view calls_view = { draw, press, "Esc back\tEnter open\ta annotate\tf flame\t" };

@@ -41,7 +41,9 @@ static uint32_t follow(const struct tree *tree, struct flame_path *path, size_t 
 
 static const struct label *label_of(const struct picture *picture, uint32_t node)
 {
-	static const struct label all = { .name = "all", .object = "", .path = "", .kind = GROUPINGS };
+	static const struct label all = {
+		.name = "all", .object = "", .path = "", .kind = GROUPINGS
+	};
 
 	return node == TREE_ROOT ? &all
 				 : &picture->functions.items[tree_node(picture->tree, node)->label];
@@ -60,7 +62,8 @@ static enum ink ink_of_node(const struct flame *flame, uint32_t id)
 		return INK_FLAME_OTHER;
 	if (ink_of_object(label) == INK_KERNEL)
 		return INK_FLAME_KERNEL;
-	return node->flags & TREE_INLINED ? INK_FLAME_INLINED : INK_FLAME + node->label % FLAME_INKS;
+	return node->flags & TREE_INLINED ? INK_FLAME_INLINED
+					  : INK_FLAME + node->label % FLAME_INKS;
 }
 
 static double columns_of(const struct flame *flame, uint32_t node)
@@ -192,9 +195,13 @@ static bool press(struct screen *screen, int key)
 		return false;
 	if (key == PRESS_DOWN || key == PRESS_PAGE_DOWN || key == PRESS_END)
 		step_down(screen->picture->tree, path,
-			  key == PRESS_DOWN ? 1 : key == PRESS_END ? FLAME_DEEPEST_CURSOR : page_rows);
+			  key == PRESS_DOWN  ? 1
+			  : key == PRESS_END ? FLAME_DEEPEST_CURSOR
+					     : page_rows);
 	else if (key == PRESS_UP || key == PRESS_PAGE_UP || key == PRESS_HOME)
-		step_up(path, key == PRESS_UP ? 1 : key == PRESS_HOME ? FLAME_DEEPEST_CURSOR : page_rows);
+		step_up(path, key == PRESS_UP	  ? 1
+			      : key == PRESS_HOME ? FLAME_DEEPEST_CURSOR
+						  : page_rows);
 	else if (key == PRESS_LEFT || key == PRESS_RIGHT)
 		step_aside(screen->picture->tree, path, key == PRESS_LEFT);
 	else if (key == PRESS_ENTER)

@@ -55,7 +55,8 @@ static void draw_title(const struct screen *screen, struct pen *pen)
 
 	describe_state(screen, state, sizeof(state));
 	pen->wash = INK_TITLE;
-	pen_cell(pen, INK_TITLE, title ?: "", MAX(pen_columns_left(pen) - (int)strlen(state) - 3, 0));
+	pen_cell(pen, INK_TITLE, title ?: "",
+		 MAX(pen_columns_left(pen) - (int)strlen(state) - 3, 0));
 	pen_format(pen, INK_TITLE, "  %s", state);
 	pen_end_line(pen);
 }
@@ -119,7 +120,7 @@ static void draw_chart(const struct progress *progress, struct pen *pen)
 
 	for (int i = 0; i < columns; i++) {
 		samples[i] = chart_between(&progress->chart, i * step_ns,
- i + 1 < columns ? (i + 1) * step_ns : INFINITY);
+					   i + 1 < columns ? (i + 1) * step_ns : INFINITY);
 		most = fmax(most, samples[i]);
 	}
 	pen_skip_to(pen, pen->extent.width - columns - 1);
@@ -147,7 +148,8 @@ static void draw_choices(const struct screen *screen, struct pen *pen)
 	else
 		pen_text(pen, INK_STRONG, "  accumulated");
 	if (picture)
-		pen_format(pen, INK_FAINT, ": %s shown", text_count(picture->rows.whole.samples).text);
+		pen_format(pen, INK_FAINT, ": %s shown",
+			   text_count(picture->rows.whole.samples).text);
 	if (*screen->search && !screen->is_typing)
 		pen_format(pen, INK_ACCENT, "  /%s", screen->search);
 	if (screen->is_waiting)

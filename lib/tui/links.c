@@ -49,7 +49,8 @@ struct error *links_of_groups(struct picture *picture, const struct profile *pro
 
 	for (size_t id = 0; id < profile->entries.count; id++) {
 		const struct profile_entry *entry = profile_entry(profile, id);
-		struct link link = { .weight = selection_weigh(&picture->selection, entry->weight) };
+		struct link link = { .weight =
+					     selection_weigh(&picture->selection, entry->weight) };
 
 		if (!selection_has(&picture->selection, entry->event))
 			continue;

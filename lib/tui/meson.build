@@ -8,6 +8,7 @@ analyser_sources += files(
   'flame_view.c',
   'header.c',
   'links.c',
+  'listing_view.c',
   'model.c',
   'native_layout.c',
   'pen.c',

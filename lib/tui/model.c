@@ -218,10 +218,9 @@ static struct error *report(struct model *model)
 		return make_picture(model);
 	if (!player->catalog->events.count)
 		model->has_pictured_end = player->has_ended;
-	if (phase != model->progress.phase ||
-	    (clock_now_ns() >= model->progress_due_ns &&
-	     (phase == PHASE_READING || player->is_paused) &&
-	     player->position_ns != model->progress.position_ns))
+	if (phase != model->progress.phase || (clock_now_ns() >= model->progress_due_ns &&
+					       (phase == PHASE_READING || player->is_paused) &&
+					       player->position_ns != model->progress.position_ns))
 		publish(model, NULL, false);
 	return NULL;
 }
@@ -265,7 +264,8 @@ static struct error *take_request(struct model *model, bool *must_leave)
 static void await(struct model *model, enum player_need need)
 {
 	const struct player *player = &model->player;
-	struct pollfd fds[] = { { model->request_fd, POLLIN }, { source_fd(player->source), POLLIN } };
+	struct pollfd fds[] = { { model->request_fd, POLLIN },
+				{ source_fd(player->source), POLLIN } };
 	bool is_still = player->is_paused || (player->has_ended && model->has_pictured_end);
 	/* Past the due time, only a block or the clock of a replay can bring something new. */
 	int timeout_ms = player_is_paced(player) ? REPLAY_STEP_MS
@@ -330,8 +330,8 @@ struct error *model_create(const struct top_options *options, struct source *sou
 		return error_system(errno, "cannot make an eventfd");
 	tally_init(&model->tally, catalog, options->layout == TOP_PMCSTAT);
 	model->studio = (struct studio){ catalog, options };
-	model->player = (struct player){ source, catalog, &options->filter, &model->tally,
-					 options->speed };
+	model->player =
+		(struct player){ source, catalog, &options->filter, &model->tally, options->speed };
 	player_start(&model->player);
 	if (options->is_batch)
 		model->refresh_due_ns = clock_now_ns() + options->interval_ns;

@@ -175,7 +175,8 @@ static void press_for_time(struct screen *screen, int key)
 		screen->is_paused = !screen->is_paused;
 	orders->resets = key == 'r';
 	orders->speed_doublings = (key == '+' || key == '=') - (key == '-');
-	orders->seeks_tenths = (key == ']' || key == PRESS_RIGHT) - (key == '[' || key == PRESS_LEFT) +
+	orders->seeks_tenths = (key == ']' || key == PRESS_RIGHT) -
+			       (key == '[' || key == PRESS_LEFT) +
 			       ALL_TENTHS * ((key == '}') - (key == '{'));
 }
 
@@ -199,6 +200,9 @@ static void press_anywhere(struct screen *screen, int key)
 	case PRESS_ENTER:
 	case 'c':
 		open_picked(screen, &calls_view);
+		break;
+	case 'a':
+		open_picked(screen, &listing_view);
 		break;
 	case PRESS_ESCAPE:
 	case PRESS_BACKSPACE:
@@ -254,7 +258,11 @@ static void obey(struct screen *screen, int key)
 static void press(struct screen *screen, int key)
 {
 	obey(screen, key);
+
+	const struct page *page = screen_page(screen);
+
+	screen->wishes.listed = page->view == &listing_view ? page->subject : LABEL_NONE;
 }
 
-const struct layout native_layout = { start, draw, press, .width = 120, .height = 34,
-				      .separator = "" };
+const struct layout native_layout = { start,	    draw,	  press,
+				      .width = 120, .height = 34, .separator = "" };

@@ -138,5 +138,8 @@ void pen_end_line(struct pen *pen)
 
 enum ink ink_of_share(double percent)
 {
-	return percent > 10 ? INK_HOT : percent > 5 ? INK_WARM : percent > 2.5 ? INK_MILD : INK_PLAIN;
+	return percent > 10    ? INK_HOT
+	       : percent > 5   ? INK_WARM
+	       : percent > 2.5 ? INK_MILD
+			       : INK_PLAIN;
 }

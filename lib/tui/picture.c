@@ -46,7 +46,8 @@ static void settle_event(struct picture *picture, const struct profile *profile)
 	struct selection wall;
 
 	picture->event_choices = events + find_wall_time(profile->catalog, &wall);
-	picture->wishes.event = selection->event == selection->added_event ? selection->event : events;
+	picture->wishes.event =
+		selection->event == selection->added_event ? selection->event : events;
 	for (size_t event = 0; event < events; event++)
 		picture->samples_of_all += profile->by_event[event].samples;
 	picture->unfocused = selection_total(selection, profile);
@@ -136,11 +137,27 @@ static struct error *add_columns(struct picture *picture, const struct profile *
 	}
 	ARRAY_EACH(row, &picture->rows)
 		for (size_t column = 0; column < picture->column_count; column++) {
-			TRY_ALLOC(text = arena_strdup(&picture->text,
-						      columns_text(columns, column, row->label).text));
+			TRY_ALLOC(text = arena_strdup(
+					  &picture->text,
+					  columns_text(columns, column, row->label).text));
 			TRY(ARRAY_PUSH(&picture->cells, text));
 		}
 	return NULL;
+}
+
+static struct error *add_listing(struct picture *picture, const struct top_options *options,
+				 const struct profile *profile, const struct labels *functions)
+{
+	AUTO_ARRAY struct annotate_hits hits = { 0 };
+	struct annotate_options wanted = {
+		.function = labels_get(functions, picture->wishes.listed)->name,
+		.sysroot = options->symbols.sysroot,
+		.source_maps = options->source_maps,
+		.source_map_count = options->source_map_count,
+	};
+
+	TRY(annotate_hits_gather(profile, &picture->selection, &hits));
+	return annotation_create(profile->catalog->symbolizer, &hits, &wanted, &picture->listing);
 }
 
 static struct error *fill_native(struct picture *picture, struct studio *studio,
@@ -162,6 +179,8 @@ static struct error *fill_native(struct picture *picture, struct studio *studio,
 		TRY(copy_labels(&picture->groups, groups));
 	}
 	TRY(add_columns(picture, profile, groups));
+	if (picture->wishes.listed != LABEL_NONE)
+		TRY(add_listing(picture, studio->options, profile, functions));
 	return order_by_total(picture);
 }
 
@@ -194,8 +213,9 @@ struct error *picture_create(struct studio *studio, const struct profile *profil
 		profile = &kept;
 
 	TRY(studio_labels(studio, BY_FUNCTION, &functions));
-	TRY(studio->options->layout == TOP_PMCSTAT ? fill_pmcstat(picture, profile, functions)
-						   : fill_native(picture, studio, profile, functions));
+	TRY(studio->options->layout == TOP_PMCSTAT
+		    ? fill_pmcstat(picture, profile, functions)
+		    : fill_native(picture, studio, profile, functions));
 	TRY(copy_labels(&picture->functions, functions));
 	TRY(links_chain(picture));
 	*out = TAKE(picture);
@@ -214,6 +234,7 @@ void picture_destroy(struct picture *picture)
 	calls_release(&picture->calls);
 	free(picture->titles.items);
 	free(picture->cells.items);
+	annotation_cleanup(&picture->listing);
 	arena_release(&picture->text);
 	free(picture);
 }

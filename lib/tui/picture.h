@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "annotate/annotation.h"
 #include "base/text.h"
 #include "profile/flat.h"
 #include "tui/top.h"
@@ -48,9 +49,9 @@ struct picture {
 	struct selection selection;
 	uint32_t event_choices;
 	uint32_t cpu_choices;
-	uint32_t cpu;		   /* if CPUs are split */
-	uint64_t samples_of_all;   /* events, in the same period */
-	struct weight unfocused;   /* the whole, were there no focus */
+	uint32_t cpu;		 /* if CPUs are split */
+	uint64_t samples_of_all; /* events, in the same period */
+	struct weight unfocused; /* the whole, were there no focus */
 	const char *focus_name;
 
 	struct label_array functions; /* the labels of the tree and the calls */
@@ -66,6 +67,7 @@ struct picture {
 	ARRAY(const char *) titles;
 	ARRAY(const char *) cells; /* column_count for each row */
 
+	struct annotation *listing; /* if the wishes name a function */
 	struct arena text;
 };
 
@@ -77,7 +79,8 @@ struct studio {
 };
 
 void studio_release(struct studio *studio);
-MUST_CHECK struct error *studio_labels(struct studio *studio, enum grouping by, struct labels **out);
+MUST_CHECK struct error *studio_labels(struct studio *studio, enum grouping by,
+				       struct labels **out);
 
 /* The event of wishes. The catalog must have one. */
 struct selection wishes_selection(const struct wishes *wishes, const struct profile *whole);

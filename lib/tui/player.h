@@ -15,9 +15,9 @@ struct player {
 	const struct filter *filter;
 	struct tally *tally;
 
-	double speed;	      /* INFINITY: as the samples come */
-	uint64_t position_ns; /* all up to here has been shown */
-	uint64_t length_ns;   /* as far as it is known */
+	double speed;		  /* INFINITY: as the samples come */
+	uint64_t position_ns;	  /* all up to here has been shown */
+	uint64_t length_ns;	  /* as far as it is known */
 	struct log_status status; /* at the furthest point that was read */
 	bool is_paused;
 	bool is_surveying; /* in the first reading of a file */

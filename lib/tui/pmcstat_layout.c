@@ -65,7 +65,8 @@ static void draw_callers(const struct screen *screen, uint32_t row, struct pen *
 
 		if (has_several)
 			snprintf(share, sizeof(share), ":%.1f", percent);
-		if ((int)(text_columns(name) + strlen(share) + sizeof(" ...")) > pen_columns_left(pen)) {
+		if ((int)(text_columns(name) + strlen(share) + sizeof(" ...")) >
+		    pen_columns_left(pen)) {
 			pen_text(pen, INK_PLAIN, " ...");
 			return;
 		}
@@ -146,7 +147,8 @@ static struct error *draw_call_tree(const struct screen *screen, struct pen *pen
 		uint64_t samples = 0;
 
 		if (!is_heavy(screen, node->total) ||
-		    (node->first_child && is_heavy(screen, tree_node(tree, node->first_child)->total)))
+		    (node->first_child &&
+		     is_heavy(screen, tree_node(tree, node->first_child)->total)))
 			continue;
 		for (uint32_t up = id; up != TREE_ROOT; up = tree_node(tree, up)->parent)
 			samples += tree_node(tree, up)->self.samples;
@@ -168,7 +170,10 @@ static struct error *draw(struct screen *screen, struct pen *pen)
 	}
 	draw_summary(screen, pen);
 	pen_end_line(pen);
-	pen_text(pen, INK_PLAIN, screen->answer ?: screen->is_paused ? "paused; space goes on" : "");
+	pen_text(pen, INK_PLAIN,
+		 screen->answer
+			 ?: screen->is_paused ? "paused; space goes on"
+					      : "");
 	pen_end_line(pen);
 	if (screen->shows_call_tree)
 		return draw_call_tree(screen, pen);
@@ -240,5 +245,5 @@ static void press(struct screen *screen, int key)
 	screen->answer = answer(screen, key);
 }
 
-const struct layout pmcstat_layout = { start, draw, press, .width = 256, .height = 24,
-				       .separator = "---" };
+const struct layout pmcstat_layout = { start,	     draw,	   press,
+				       .width = 256, .height = 24, .separator = "---" };

@@ -76,7 +76,8 @@ static struct grid plan_grid(const struct picture *picture, const uint32_t *plac
 
 		grid.name = MAX(grid.name, round_up(text_columns(label->name)));
 		if (picture->wishes.by == BY_FUNCTION)
-			grid.object = MAX(grid.object, round_up(MAX(text_columns(label->object), 6)));
+			grid.object =
+				MAX(grid.object, round_up(MAX(text_columns(label->object), 6)));
 	}
 	while (grid.events < picture->column_count &&
 	       left - GAP - event_width(picture, grid.events) >= LEAST_NAME_COLUMNS)

@@ -6,7 +6,8 @@
 
 enum {
 	TALLY_RECENT_SECONDS = 5,
-	TALLY_SLICES = TALLY_RECENT_SECONDS + 1 /* one for each second, and the one that has begun */
+	TALLY_SLICES =
+		TALLY_RECENT_SECONDS + 1 /* one for each second, and the one that has begun */
 };
 
 struct tally {

@@ -217,11 +217,11 @@ static int finish_escape(void)
 int terminal_key(struct terminal *terminal)
 {
 	static const int translations[][2] = {
-		{ ERR, PRESS_NOTHING },	      { '\n', PRESS_ENTER },
-		{ KEY_ENTER, PRESS_ENTER },   { KEY_BACKSPACE, PRESS_BACKSPACE },
-		{ '\b', PRESS_BACKSPACE },    { KEY_UP, PRESS_UP },
-		{ KEY_DOWN, PRESS_DOWN },     { KEY_LEFT, PRESS_LEFT },
-		{ KEY_RIGHT, PRESS_RIGHT },   { KEY_PPAGE, PRESS_PAGE_UP },
+		{ ERR, PRESS_NOTHING },		{ '\n', PRESS_ENTER },
+		{ KEY_ENTER, PRESS_ENTER },	{ KEY_BACKSPACE, PRESS_BACKSPACE },
+		{ '\b', PRESS_BACKSPACE },	{ KEY_UP, PRESS_UP },
+		{ KEY_DOWN, PRESS_DOWN },	{ KEY_LEFT, PRESS_LEFT },
+		{ KEY_RIGHT, PRESS_RIGHT },	{ KEY_PPAGE, PRESS_PAGE_UP },
 		{ KEY_NPAGE, PRESS_PAGE_DOWN }, { KEY_HOME, PRESS_HOME },
 		{ KEY_END, PRESS_END },
 	};

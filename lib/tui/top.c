@@ -101,7 +101,8 @@ static struct error *take_keys(struct session *session)
 {
 	int key;
 
-	while (!session->screen.must_leave && (key = terminal_key(session->terminal)) != PRESS_NOTHING)
+	while (!session->screen.must_leave &&
+	       (key = terminal_key(session->terminal)) != PRESS_NOTHING)
 		TRY(press(session, key));
 	terminal_show(session->terminal);
 	return NULL;
@@ -196,7 +197,8 @@ static struct error *run_session(struct session *session, struct source *source,
 	screen->wishes = (struct wishes){ .event = EVENT_FIRST_SAMPLED, .listed = LABEL_NONE };
 	session->layout = options->layout == TOP_PMCSTAT ? &pmcstat_layout : &native_layout;
 	session->layout->start(screen);
-	session->deadline_ns = options->duration_ns ? clock_now_ns() + options->duration_ns : UINT64_MAX;
+	session->deadline_ns =
+		options->duration_ns ? clock_now_ns() + options->duration_ns : UINT64_MAX;
 	session->interrupts = &interrupts;
 	TRY(interrupts_catch(&interrupts));
 	if (!options->is_batch)

@@ -21,7 +21,8 @@ struct pmcstat_look {
 /* The whole run, whatever was shown, reset or played twice. */
 struct top_totals {
 	const char *source;
-	const struct profile *profile; /* of every event, by stack; its catalog has the symbolizer */
+	const struct profile
+		*profile; /* of every event, by stack; its catalog has the symbolizer */
 	struct log_status status;
 	uint64_t unresolved; /* samples in code that has no name */
 	bool was_left_early; /* so a log that has no end is not cut */
@@ -33,11 +34,13 @@ struct top_options {
 	const struct recorder_command *recorder; /* if set, it is spawned and is the source */
 	struct symbolizer_options symbols;	 /* top sets its messages */
 	struct filter filter;
+	const char *const *source_maps; /* each OLD=NEW, as for annotate */
+	size_t source_map_count;
 
 	enum top_layout layout;
 	struct pmcstat_look pmcstat;
 	enum grouping by;
-	bool shows_recent; /* TOP_PMCSTAT always starts with deltas */
+	bool shows_recent;    /* TOP_PMCSTAT always starts with deltas */
 	uint64_t interval_ns; /* between refreshes; 0: a second */
 	uint64_t duration_ns; /* leave after this long; 0: no limit */
 	double speed;	      /* INFINITY: no waiting; 0: recorded time for a finished file */

@@ -23,12 +23,14 @@ void top_totals_print(const struct top_totals *totals, FILE *stream)
 			walked += entry->weight.samples;
 	}
 	if (walked)
-		snprintf(quality, sizeof(quality), ", %.1f%% whole stacks", percent_of(whole, samples));
+		snprintf(quality, sizeof(quality), ", %.1f%% whole stacks",
+			 percent_of(whole, samples));
 	status.has_ended |= totals->was_left_early || !status.blocks;
 	load_warn(totals->source, &status, stream);
-	notice(stream, "in all: %s samples in %s, %s lost, %s unresolved%s", text_count(samples).text,
-	       text_duration(status.totals.time_ns).text, text_count(load_lost_samples(&status)).text,
-	       text_count(totals->unresolved).text, quality);
+	notice(stream, "in all: %s samples in %s, %s lost, %s unresolved%s",
+	       text_count(samples).text, text_duration(status.totals.time_ns).text,
+	       text_count(load_lost_samples(&status)).text, text_count(totals->unresolved).text,
+	       quality);
 	for (size_t event = 0; catalog->events.count > 1 && event < catalog->events.count; event++)
 		notice(stream, "  %s: %s samples", catalog->events.items[event].name,
 		       text_count(profile->by_event[event].samples).text);

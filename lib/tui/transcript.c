@@ -123,7 +123,8 @@ void transcript_hold(struct transcript *transcript)
 
 static uint64_t first_kept(const struct transcript *transcript)
 {
-	return transcript->finished > TRANSCRIPT_LINES ? transcript->finished - TRANSCRIPT_LINES : 0;
+	return transcript->finished > TRANSCRIPT_LINES ? transcript->finished - TRANSCRIPT_LINES
+						       : 0;
 }
 
 void transcript_pass_on(struct transcript *transcript)

@@ -9,7 +9,7 @@
 #include "base/error.h"
 
 enum {
-	TRANSCRIPT_LINES = 10000, /* the newest are kept */
+	TRANSCRIPT_LINES = 10000,	/* the newest are kept */
 	TRANSCRIPT_LONGEST_LINE = 1024, /* bytes; a longer line is folded */
 };
 
