@@ -4,6 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/text.h"
+
 enum {
 	HELP_COLUMN = 28
 };
@@ -13,6 +15,10 @@ struct parser {
 	char **next;
 	char *options;
 	bool *wants_help;
+
+	/* When repeating flags instead of setting them. */
+	const struct flag *const *tables;
+	struct command_line *line;
 };
 
 struct error *flag_switch(void *field, const char *text)
@@ -43,6 +49,11 @@ struct error *flag_duration(void *field, const char *text)
 	return *(uint64_t *)field ? NULL : error_usage("the time must be above zero");
 }
 
+struct error *flag_size(void *field, const char *text)
+{
+	return parse_size(text, field);
+}
+
 struct error *flag_decimal(void *field, const char *text)
 {
 	return parse_decimal(text, field);
@@ -55,11 +66,11 @@ struct error *flag_ids(void *field, const char *text)
 
 /* By letter if length is 0. Names are never abbreviated: a new flag must break no script. */
 static const struct flag *find_flag(const struct parser *parser, const char *name, size_t length,
-				    void **field)
+				    size_t *field)
 {
 	for (const struct flag_group *group = parser->groups; group->flags; group++)
 		for (const struct flag *flag = group->flags; flag->name; flag++) {
-			*field = parser->options + group->offset + flag->offset;
+			*field = group->offset + flag->offset;
 			if (length ? !strncasecmp(flag->name, name, length) && !flag->name[length]
 				   : flag->letter == *name)
 				return flag;
@@ -67,7 +78,29 @@ static const struct flag *find_flag(const struct parser *parser, const char *nam
 	return NULL;
 }
 
-static struct error *set_flag(struct parser *parser, const struct flag *flag, void *field,
+static struct error *repeat_flag(struct parser *parser, const struct flag *flag, const char *value)
+{
+	AUTO_FREE char *word = text_format("--%s%s%s", flag->name, value ? "=" : "", value ?: "");
+	const char *kept;
+
+	TRY_ALLOC(word);
+	for (const struct flag *const *table = parser->tables; *table; table++)
+		for (const struct flag *row = *table; row->name; row++)
+			if (row == flag) {
+				TRY_ALLOC(kept = arena_strdup(&parser->line->text, word));
+				return ARRAY_PUSH(&parser->line->words, kept);
+			}
+	return NULL;
+}
+
+static struct error *apply(struct parser *parser, const struct flag *flag, size_t field,
+			   const char *value)
+{
+	return parser->line ? repeat_flag(parser, flag, value)
+			    : flag->set(parser->options + field, value);
+}
+
+static struct error *set_flag(struct parser *parser, const struct flag *flag, size_t field,
 			      const char *attached)
 {
 	const char *next = *parser->next;
@@ -76,19 +109,19 @@ static struct error *set_flag(struct parser *parser, const struct flag *flag, vo
 	if (!flag->value && attached)
 		return error_usage("takes no value");
 	if (!flag->value || attached)
-		return flag->set(field, attached);
+		return apply(parser, flag, field, attached);
 	if (is_optional && !(next && isdigit((unsigned char)*next)))
-		return flag->set(field, NULL);
+		return apply(parser, flag, field, NULL);
 	if (!next || strcmp(next, "--") == 0)
 		return error_usage("needs a value: %s", flag->value);
 	parser->next++;
-	return flag->set(field, next);
+	return apply(parser, flag, field, next);
 }
 
 static struct error *parse_long(struct parser *parser, const char *name)
 {
 	size_t length = strcspn(name, "=");
-	void *field;
+	size_t field;
 	const struct flag *flag = length ? find_flag(parser, name, length, &field) : NULL;
 
 	*parser->wants_help = strcasecmp(name, "help") == 0;
@@ -103,7 +136,7 @@ static struct error *parse_long(struct parser *parser, const char *name)
 static struct error *parse_letters(struct parser *parser, const char *letters)
 {
 	for (; *letters; letters++) {
-		void *field;
+		size_t field;
 		const struct flag *flag = find_flag(parser, letters, 0, &field);
 
 		*parser->wants_help = *letters == 'h';
@@ -120,6 +153,28 @@ static struct error *parse_letters(struct parser *parser, const char *letters)
 	return NULL;
 }
 
+/* Reads flags until the end or a command. Words between them go to operands, if it is not NULL. */
+static struct error *parse_flags(struct parser *parser, enum operand_style style,
+				 struct operands *operands)
+{
+	while (*parser->next && !*parser->wants_help) {
+		char *word = *parser->next;
+		bool is_flag = word[0] == '-' && word[1];
+
+		if (!is_flag && style == OPERANDS_COMMAND)
+			break;
+		parser->next++;
+		if (strcmp(word, "--") == 0)
+			break;
+		if (is_flag)
+			TRY(word[1] == '-' ? parse_long(parser, word + 2)
+					   : parse_letters(parser, word + 1));
+		else if (operands)
+			operands->words[operands->count++] = word;
+	}
+	return NULL;
+}
+
 struct error *flags_parse(const struct flag_group *groups, enum operand_style style, char **argv,
 			  void *options, struct operands *operands, bool *wants_help)
 {
@@ -127,26 +182,24 @@ struct error *flags_parse(const struct flag_group *groups, enum operand_style st
 
 	*operands = (struct operands){ .words = argv + 1 };
 	*wants_help = false;
-	while (*parser.next && !*wants_help) {
-		char *word = *parser.next;
-		bool is_flag = word[0] == '-' && word[1];
-
-		if (!is_flag && style == OPERANDS_COMMAND)
-			break;
-		parser.next++;
-		if (strcmp(word, "--") == 0)
-			break;
-		if (!is_flag)
-			operands->words[operands->count++] = word;
-		else if (word[1] == '-')
-			TRY(parse_long(&parser, word + 2));
-		else
-			TRY(parse_letters(&parser, word + 1));
-	}
+	TRY(parse_flags(&parser, style, operands));
 	while (style == OPERANDS_WORDS && *parser.next)
 		operands->words[operands->count++] = *parser.next++;
 	operands->command = *parser.next ? parser.next : NULL;
 	return NULL;
+}
+
+void command_line_release(struct command_line *line)
+{
+	free(line->words.items);
+	arena_release(&line->text);
+}
+
+struct error *flags_repeat(const struct flag_group *groups, enum operand_style style, char **argv,
+			   const struct flag *const *tables, struct command_line *line)
+{
+	return parse_flags(&(struct parser){ groups, argv, NULL, &(bool){ false }, tables, line },
+			   style, NULL);
 }
 
 static void print_flag(const struct flag *flag, FILE *stream)

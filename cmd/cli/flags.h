@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 
+#include "base/arena.h"
 #include "base/parse.h"
 
 /* Stores a flag's value in its field. text is NULL for a flag that came without one. */
@@ -33,6 +34,7 @@ flag_setter flag_text;	   /* const char * */
 flag_setter flag_texts;	   /* struct word_list, a word for each use */
 flag_setter flag_count;	   /* uint64_t, at least 1 */
 flag_setter flag_duration; /* uint64_t nanoseconds, above 0 */
+flag_setter flag_size;	   /* uint64_t bytes, above 0 */
 flag_setter flag_decimal;  /* double */
 flag_setter flag_ids;	   /* struct id_list */
 
@@ -53,5 +55,21 @@ enum operand_style {
 MUST_CHECK struct error *flags_parse(const struct flag_group *groups, enum operand_style style,
 				     char **argv, void *options, struct operands *operands,
 				     bool *wants_help);
+
+/* A command line, for another program. All zeroes is an empty one. */
+struct command_line {
+	struct word_list words;
+	struct arena text;
+};
+
+void command_line_release(struct command_line *line);
+
+/*
+ * Adds to line the flags in argv that belong to `tables`, which end with NULL, each as one word.
+ * argv starts with the first flag, and has passed flags_parse with the same groups and style.
+ */
+MUST_CHECK struct error *flags_repeat(const struct flag_group *groups, enum operand_style style,
+				      char **argv, const struct flag *const *tables,
+				      struct command_line *line);
 
 void flags_print_help(const struct flag_group *groups, FILE *stream);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -95,10 +96,20 @@ struct error *file_open_output(const char *path, FILE *otherwise, FILE **out)
 	return NULL;
 }
 
+/* stdio forgets why a write failed. One that ends in the same way now tells it again. */
+static int failure_of(FILE *stream)
+{
+	struct pollfd output = { fileno(stream) };
+
+	if (poll(&output, 1, 0) > 0 && (output.revents & (POLLERR | POLLHUP)))
+		return EPIPE;
+	return write(output.fd, "\n", 1) < 0 ? errno : EIO;
+}
+
 struct error *file_close_output(FILE *stream, const char *path)
 {
 	bool is_standard = stream == stdout || stream == stderr;
-	int code = fflush(stream) != 0 ? errno : ferror(stream) ? EIO : 0;
+	int code = fflush(stream) != 0 ? errno : ferror(stream) ? failure_of(stream) : 0;
 
 	if (is_standard)
 		clearerr(stream);

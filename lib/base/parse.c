@@ -85,6 +85,23 @@ struct error *parse_count(const char *text, uint64_t least, uint64_t most, uint6
 	return NULL;
 }
 
+struct error *parse_size(const char *text, uint64_t *out_bytes)
+{
+	static const struct unit units[] = {
+		{ "", 1 },	    { "b", 1 },	       { "k", 1 << 10 },   { "kb", 1 << 10 },
+		{ "kib", 1 << 10 }, { "m", 1 << 20 },  { "mb", 1 << 20 },  { "mib", 1 << 20 },
+		{ "g", 1 << 30 },   { "gb", 1 << 30 }, { "gib", 1 << 30 },
+	};
+	const char *rest = text;
+	uint64_t value = 0;
+	uint64_t factor = scan_whole(&rest, &value) ? unit_factor(rest, units, COUNT_OF(units)) : 0;
+
+	if (__builtin_mul_overflow(value, factor, out_bytes) || !*out_bytes)
+		return error_hint(error_usage("'%s' is not a size", text),
+				  "give bytes, or a whole number with a unit: 32K, 8M");
+	return NULL;
+}
+
 struct error *parse_decimal(const char *text, double *out)
 {
 	const char *rest = text;
@@ -164,6 +181,20 @@ struct error *parse_id_list(const char *text, struct id_list *list)
 bool id_list_contains(const struct id_list *list, uint32_t id)
 {
 	return list->count && bsearch(&id, list->items, list->count, sizeof(id), compare_ids);
+}
+
+struct error *id_list_add(struct id_list *list, uint32_t id)
+{
+	if (id_list_contains(list, id))
+		return NULL;
+	TRY(ARRAY_PUSH(list, id));
+
+	size_t place = list->count - 1;
+
+	for (; place && list->items[place - 1] > id; place--)
+		list->items[place] = list->items[place - 1];
+	list->items[place] = id;
+	return NULL;
 }
 
 struct error *parse_choice(const char *text, const char *const *choices, unsigned *out)

@@ -30,9 +30,12 @@ struct record_options {
 	const struct sampling *samplings;
 	size_t sampling_count;
 	const char *sink;
-	uint64_t stack_bytes; /* copied with each sample; 0: as much as the rings allow */
-	uint64_t ring_bytes;  /* for each CPU; 0: fitted to the rate and to what may be locked */
-	uint64_t segment_ns;  /* 0: the default */
+	const char *description; /* for the header; NULL: that of the first target */
+	uint64_t stack_bytes;	 /* copied with each sample; 0: as much as the rings allow */
+	uint64_t ring_bytes;	 /* for each CPU; 0: fitted to the rate and to what may be locked */
+	uint64_t segment_ns;	 /* 0: the default */
+	const int
+		*lifeline_fd; /* if not NULL, recorder_run stops the target when this input ends */
 	FILE *messages;
 };
 

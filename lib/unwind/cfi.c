@@ -171,14 +171,39 @@ static struct error *search_index(struct indexed_section *indexed, uint64_t addr
 	return NULL;
 }
 
-static bool compile(const struct frame_section *section, uint64_t offset, uint64_t address,
-		    struct rule *out)
+static bool read_entry_for(const struct frame_section *section, uint64_t offset, uint64_t address,
+			   struct frame_entry *out)
+{
+	return offset != UINT64_MAX && frame_entry_read(section, &offset, out) == ENTRY_FUNCTION &&
+	       address - out->start < out->size;
+}
+
+/* Leaves a size of 0 if neither section has an entry for address. */
+static struct error *find_entry(struct cfi *cfi, uint64_t address, struct frame_entry *out)
+{
+	uint64_t offset = search_table(cfi, address);
+
+	if (!cfi->table_rows)
+		TRY(search_index(&cfi->eh_frame, address, &offset));
+	if (read_entry_for(&cfi->eh_frame.section, offset, address, out))
+		return NULL;
+
+	if (cfi->file)
+		elf_debug_frame(TAKE(cfi->file), &cfi->debug_frame.section.span);
+	TRY(search_index(&cfi->debug_frame, address, &offset));
+	if (!read_entry_for(&cfi->debug_frame.section, offset, address, out))
+		*out = (struct frame_entry){ 0 };
+	return NULL;
+}
+
+struct error *cfi_find_function(struct cfi *cfi, uint64_t address, uint64_t *start, uint64_t *size)
 {
 	struct frame_entry entry;
 
-	return offset != UINT64_MAX &&
-	       frame_entry_read(section, &offset, &entry) == ENTRY_FUNCTION &&
-	       address - entry.start < entry.size && frame_entry_rule(&entry, address, out);
+	TRY(find_entry(cfi, address, &entry));
+	*start = entry.start;
+	*size = entry.size;
+	return NULL;
 }
 
 static struct error *keep_rule(struct cfi *cfi, const struct rule *rule, const struct rule **out)
@@ -199,23 +224,14 @@ static struct error *keep_rule(struct cfi *cfi, const struct rule *rule, const s
 	return NULL;
 }
 
-static struct error *find_uncached(struct cfi *cfi, uint64_t address, const struct rule **out)
+static struct error *compile(struct cfi *cfi, uint64_t address, const struct rule **out)
 {
-	uint64_t offset = search_table(cfi, address);
+	struct frame_entry entry;
 	struct rule rule;
 
-	*out = NULL;
-	if (!cfi->table_rows)
-		TRY(search_index(&cfi->eh_frame, address, &offset));
-	if (compile(&cfi->eh_frame.section, offset, address, &rule))
-		return keep_rule(cfi, &rule, out);
-
-	if (cfi->file)
-		elf_debug_frame(TAKE(cfi->file), &cfi->debug_frame.section.span);
-	TRY(search_index(&cfi->debug_frame, address, &offset));
-	if (compile(&cfi->debug_frame.section, offset, address, &rule))
-		return keep_rule(cfi, &rule, out);
-	return NULL;
+	TRY(find_entry(cfi, address, &entry));
+	return entry.size && frame_entry_rule(&entry, address, &rule) ? keep_rule(cfi, &rule, out)
+								      : NULL;
 }
 
 struct error *cfi_find(struct cfi *cfi, uint64_t address, const struct rule **out)
@@ -230,7 +246,7 @@ struct error *cfi_find(struct cfi *cfi, uint64_t address, const struct rule **ou
 	struct address_row *row = table_row(&cfi->addresses, id);
 
 	if (is_new)
-		TRY(find_uncached(cfi, address, &row->rule));
+		TRY(compile(cfi, address, &row->rule));
 	*out = row->rule;
 	return NULL;
 }

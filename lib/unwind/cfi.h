@@ -16,3 +16,7 @@ DEFINE_AUTO(cfi)
 
 /* The rule at a link-time address, valid as long as cfi, or NULL. */
 MUST_CHECK struct error *cfi_find(struct cfi *cfi, uint64_t address, const struct rule **out);
+
+/* The extent of the entry that describes a link-time address; a size of 0 if none does. */
+MUST_CHECK struct error *cfi_find_function(struct cfi *cfi, uint64_t address, uint64_t *start,
+					   uint64_t *size);

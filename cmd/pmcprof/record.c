@@ -1,0 +1,156 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include "pmcprof/record_flags.h"
+#include "pmcprof/target_flags.h"
+#include "source/remote.h"
+
+struct options {
+	struct record_flags flags;
+	struct target_options target;
+	struct recorder_command remote;
+	bool ends_with_stdin;
+	bool is_quiet;
+};
+
+#define FIELD(name) offsetof(struct options, name)
+
+static const struct flag own_flags[] = {
+	{ 'o', "output", "SINK", flag_text, FIELD(flags.record.sink),
+	  "a file (" LOG_DEFAULT_PATH "), - or HOST:PORT" },
+	{ 'q', "quiet", NULL, flag_switch, FIELD(is_quiet), "print no summary" },
+	{ 0, "until-stdin-closes", NULL, flag_switch, FIELD(ends_with_stdin),
+	  "stop when stdin ends; the command gets none" },
+#ifndef RECORDER_ONLY
+	{ 0, "ssh", "HOST", flag_text, FIELD(remote.host),
+	  "sample the TARGET on [USER@]HOST, through ssh" },
+	{ 0, "remote-program", "PATH", flag_text, FIELD(remote.program),
+	  "pmcprof's path on that host" },
+#endif
+	{ 0 },
+};
+
+static const struct flag_group groups[] = {
+	{ record_flags, FIELD(flags) },
+	{ target_flags, FIELD(target) },
+	{ own_flags, 0 },
+	{ 0 },
+};
+
+/* Moves stdin to a descriptor that the command does not inherit. */
+static struct error *take_stdin(int *fd)
+{
+	*fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+	if (*fd < 0 || !freopen("/dev/null", "r", stdin))
+		return error_system(errno, "cannot watch stdin");
+	return NULL;
+}
+
+static struct error *record_target(struct options *options, struct target *target, int *status)
+{
+	AUTO(recorder) *recorder = NULL;
+	struct record_summary summary;
+
+	TRY(recorder_create(&options->flags.record, &recorder));
+
+	struct error *error = recorder_run(recorder, target, &summary);
+	bool has_lost_reader = error && error->code == EPIPE;
+
+	/* After a failure of ours the command runs on to its end, unless it was run for a reader.
+	 */
+	recorder_destroy(TAKE(recorder));
+	if (has_lost_reader && options->ends_with_stdin)
+		target_stop(target);
+	*status = target_finish(target);
+	if (!options->is_quiet && !target_failure_status(error) && !has_lost_reader)
+		record_summary_print(&summary, options->flags.record.sink, stderr);
+	return error;
+}
+
+static struct error *record_here(struct options *options, int *status)
+{
+	struct record_options *record = &options->flags.record;
+	SCOPED(event_list) events = { 0 };
+	AUTO(target) *target = NULL;
+	AUTO_CLOSE int lifeline_fd = -1;
+
+	ARRAY_EACH(text, &options->flags.events)
+		TRY(event_list_parse(&events, *text));
+	if (options->ends_with_stdin)
+		TRY(take_stdin(&lifeline_fd));
+	options->target.output_takes_stdout = strcmp(record->sink, "-") == 0;
+	TRY(target_create(&options->target, &target));
+
+	struct sampling sampling = options->flags.sampling;
+
+	sampling.events = &events;
+	sampling.target = target;
+	record->samplings = &sampling;
+	record->sampling_count = 1;
+	record->lifeline_fd = &lifeline_fd;
+	record->messages = stderr;
+	return record_target(options, target, status);
+}
+
+#ifndef RECORDER_ONLY
+static struct error *record_there(struct options *options, struct invocation *invocation)
+{
+	SCOPED(command_line) line = { 0 };
+
+	if (options->is_quiet)
+		TRY(ARRAY_PUSH(&line.words, "--quiet"));
+	TRY(record_flags_pass_on(&record_command, invocation, &line));
+	options->remote.arguments = line.words.items;
+	return remote_record(&options->remote, options->flags.record.sink, stderr,
+			     &invocation->status);
+}
+#endif
+
+static struct error *run(struct invocation *invocation)
+{
+	struct options *options = invocation->options;
+
+	options->target.command = invocation->operands.command;
+	if (options->remote.program && !options->remote.host)
+		return error_usage("--remote-program goes with --ssh");
+#ifndef RECORDER_ONLY
+	if (options->remote.host && target_options_are_set(&options->target))
+		return record_there(options, invocation);
+#endif
+
+	struct error *error = record_here(options, &invocation->status);
+
+	if (error)
+		invocation->status = target_failure_status(error);
+	return error;
+}
+
+static void release(void *argument)
+{
+	struct options *options = argument;
+
+	record_flags_release(&options->flags);
+	target_options_release(&options->target);
+}
+
+const struct command record_command = {
+	.name = "record",
+	.summary = "sample a command, processes or CPUs into a log",
+	.usage = "[FLAGS] TARGET",
+	.details =
+		"TARGET is -- COMMAND, -p, -t, -a, -C or --cgroup. Stacks are unwound while recording,\n"
+		"with or without frame pointers. Ctrl-C ends the log cleanly.\n",
+	.examples =
+		"  pmcprof record -- make -j8                  a command, its children and threads\n"
+		"  pmcprof record -p 4242 -d 30 -o server.pmc  a running process, for 30 seconds\n"
+		"  pmcprof record -a -e cycles -e cache-misses the whole system, two events\n"
+		"  pmcprof record --off-cpu -- ./server        time spent waiting too\n"
+		"  pmcprof record -a -o :9000                  to a listener, through a tunnel\n",
+	.flags = groups,
+	.operand_style = OPERANDS_COMMAND,
+	.options_size = sizeof(struct options),
+	.defaults = &(const struct options){ .flags.record.sink = LOG_DEFAULT_PATH },
+	.run = run,
+	.release = release,
+};

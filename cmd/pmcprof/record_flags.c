@@ -1,0 +1,61 @@
+#include "pmcprof/record_flags.h"
+
+#include "pmcprof/target_flags.h"
+
+static struct error *flag_unwind(void *field, const char *text)
+{
+	unsigned choice;
+
+	TRY(parse_choice(text, unwind_mode_names, &choice));
+	*(enum unwind_mode *)field = choice;
+	return NULL;
+}
+
+static struct error *flag_stack_size(void *field, const char *text)
+{
+	uint64_t *size_bytes = field;
+
+	TRY(parse_size(text, size_bytes));
+	if (*size_bytes < 256 || *size_bytes > 65536)
+		return error_usage("the kernel copies from 256 bytes to 64K of a stack");
+	return NULL;
+}
+
+#define FIELD(name) offsetof(struct record_flags, name)
+
+const struct flag record_flags[] = {
+	{ 'e', "event", "EVENT", flag_texts, FIELD(events),
+	  "sample this too (cycles, or else cpu-clock)" },
+	{ 'F', "frequency", "HZ", flag_count, FIELD(sampling.frequency_hz),
+	  "samples a second (999)" },
+	{ 'c', "period", "PERIOD", flag_count, FIELD(sampling.period),
+	  "events between samples, instead" },
+	{ 0, "unwind", "MODE", flag_unwind, FIELD(sampling.unwind),
+	  "auto, fp (frame pointers only) or none" },
+	{ 0, "off-cpu", NULL, flag_switch, FIELD(sampling.records_off_cpu),
+	  "also record time spent blocked" },
+	{ 0, "stack-size", "SIZE", flag_stack_size, FIELD(record.stack_bytes),
+	  "copy this much of each stack (up to 64K)" },
+	{ 0, "ring-size", "SIZE", flag_size, FIELD(record.ring_bytes),
+	  "buffer this much on each CPU" },
+	{ 0, "segment", "TIME", flag_duration, FIELD(record.segment_ns),
+	  "start a self-contained part this often (2m)" },
+	{ 0 },
+};
+
+void record_flags_release(struct record_flags *flags)
+{
+	free(flags->events.items);
+}
+
+struct error *record_flags_pass_on(const struct command *command,
+				   const struct invocation *invocation, struct command_line *line)
+{
+	TRY(flags_repeat(command->flags, command->operand_style, invocation->arguments,
+			 (const struct flag *[]){ record_flags, target_flags, NULL }, line));
+	if (invocation->operands.command)
+		TRY(ARRAY_PUSH(&line->words, "--"));
+	for (char **word = invocation->operands.command; word && *word; word++)
+		TRY(ARRAY_PUSH(&line->words, *word));
+	return ARRAY_PUSH(&line->words, NULL);
+}

@@ -1,0 +1,276 @@
+#include "record/drain.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+
+enum {
+	/* With this many batches waiting, samples are lost; with half as many again, all records
+	 * are. */
+	MOST_WAITING = 64,
+	USUAL_LEAD_BYTES = 1536, /* all of a sample before its stack, with a full call chain */
+};
+
+/* The next record of a ring. */
+struct turn {
+	uint64_t time_ns;
+	uint32_t ring;
+	uint32_t event;
+};
+
+struct drain {
+	struct drain_options options;
+	struct perf_event_attr layout;
+	ARRAY(struct pollfd) watched;
+	ARRAY(struct turn) turns;
+	struct batch *batch;
+	size_t waiting;
+	bool is_urgent;
+	uint64_t due_ns;
+	uint64_t reported_lost;
+};
+
+static void drain_release(struct drain *drain)
+{
+	free(drain->watched.items);
+	free(drain->turns.items);
+	free(drain->batch);
+}
+
+/* Asks to run as soon as it wakes. Neither request needs to be granted. */
+static void ask_for_promptness(void)
+{
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t nice;
+		uint32_t priority;
+		uint64_t runtime_ns, deadline_ns, period_ns;
+	} attributes = { sizeof(attributes), SCHED_OTHER, .runtime_ns = 200 * NS_PER_US };
+
+	setpriority(PRIO_PROCESS, gettid(), -15);
+	attributes.nice = getpriority(PRIO_PROCESS, gettid());
+	if (sched_getscheduler(0) == SCHED_OTHER)
+		syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+static struct error *hand_over(struct drain *drain, uint64_t until_ns)
+{
+	if (drain->batch) {
+		drain->batch->until_ns = until_ns;
+		batches_put_ready(drain->options.batches, drain->batch);
+	}
+	drain->waiting = batches_waiting(drain->options.batches);
+	drain->is_urgent = false;
+	TRY_ALLOC(drain->batch = batches_take_empty(drain->options.batches));
+	return NULL;
+}
+
+static struct perf_event_header header_at(const struct ring *ring, uint64_t position)
+{
+	struct perf_event_header header;
+
+	ring_copy(ring, position, &header, sizeof(header));
+	return header;
+}
+
+/* Both kinds of record have their time and id at fixed places, from the start or from the end. */
+static struct turn peek(const struct drain *drain, uint32_t index, uint64_t position,
+			struct perf_event_header header)
+{
+	const struct ring *ring = &drain->options.rings->items[index].ring;
+	uint8_t bytes[PERF_RECORD_LEAD_BYTES];
+	size_t size = MIN(header.size, sizeof(bytes));
+	struct perf_record record;
+
+	ring_copy(ring, position + (header.type == PERF_RECORD_SAMPLE ? 0 : header.size - size),
+		  bytes, size);
+	memcpy(bytes, &header, sizeof(header));
+	perf_record_peek(bytes, size, &drain->layout, &record);
+	return (struct turn){ record.time_ns, index,
+			      attachment_event_of(drain->options.attachment, record.id) };
+}
+
+/*
+ * A record is written before anything that depends on it can happen. So whatever is dated before
+ * a moment read from the clock, and is not in its ring afterwards, no earlier record depends on.
+ */
+static struct error *list_turns(struct drain *drain, uint64_t until_ns)
+{
+	const struct rings *rings = drain->options.rings;
+
+	drain->turns.count = 0;
+	for (uint32_t index = 0; index < rings->count; index++) {
+		const struct ring *ring = &rings->items[index].ring;
+		uint64_t head = ring_head(ring);
+		uint64_t latest_ns = 0;
+
+		for (uint64_t position = ring->tail; position != head;) {
+			struct perf_event_header header = header_at(ring, position);
+
+			if (header.size < sizeof(header) || header.size > head - position)
+				return error_create("the kernel's ring of samples is corrupt");
+
+			struct turn turn = peek(drain, index, position, header);
+
+			turn.time_ns = latest_ns = MAX(turn.time_ns, latest_ns);
+			/* In a time namespace our clock is not the kernel's; only a fresh date can
+			 * wait. */
+			if (turn.time_ns > until_ns && turn.time_ns - until_ns < NS_PER_S)
+				break;
+			TRY(ARRAY_PUSH(&drain->turns, turn));
+			position += header.size;
+		}
+	}
+	return array_sort_by_key(drain->turns.items, drain->turns.count, sizeof(struct turn));
+}
+
+/* Copies a sample without the unused part of its room for the stack, which is most of it. */
+static size_t copy_sample(const struct ring *ring, size_t size, const struct perf_event_attr *attr,
+			  uint8_t *out)
+{
+	size_t lead = MIN(size, USUAL_LEAD_BYTES);
+	uint64_t used;
+
+	ring_copy(ring, ring->tail, out, lead);
+
+	size_t stack = lead < size ? perf_sample_stack_offset(out, lead, attr) : 0;
+
+	ring_copy(ring, ring->tail + size - sizeof(used), &used, sizeof(used));
+	if (!stack || used > size - stack - sizeof(used)) {
+		ring_copy(ring, ring->tail + lead, out + lead, size - lead);
+		return size;
+	}
+
+	uint64_t room = MAX(roundup(used, 8), 8);
+
+	if (stack + room > lead)
+		ring_copy(ring, ring->tail + lead, out + lead, stack + room - lead);
+	memcpy(out + stack - sizeof(room), &room, sizeof(room));
+	memcpy(out + stack + room, &used, sizeof(used));
+	return stack + room + sizeof(used);
+}
+
+/* Acts on a record that is no sample. False if nothing is left for the sampler to do. */
+static struct error *note_record(struct drain *drain, const struct cpu_ring *from,
+				 const uint8_t *bytes, size_t size, bool *is_passed_on)
+{
+	struct perf_record record;
+
+	*is_passed_on = perf_record_decode(bytes, size, &drain->layout, &record) &&
+			record.kind != PERF_KIND_LOST;
+	drain->is_urgent |= record.kind == PERF_KIND_MAP;
+	if (record.kind == PERF_KIND_LOST) {
+		*(from->takes_samples ? &drain->batch->lost_samples
+				      : &drain->batch->lost_records) += record.lost;
+		drain->reported_lost += from->takes_samples ? record.lost : 0;
+		drain->batch->may_lack_mappings |= from->takes_tracking;
+	}
+	if (record.kind == PERF_KIND_FORK || record.kind == PERF_KIND_EXIT)
+		return attachment_follow(drain->options.attachment, &record);
+	return NULL;
+}
+
+static struct error *copy_record(struct drain *drain, const struct turn *turn,
+				 struct perf_event_header header)
+{
+	const struct cpu_ring *from = &drain->options.rings->items[turn->ring];
+	struct batch_entry entry = { turn->event, header.size };
+	uint8_t *out = drain->batch->bytes + drain->batch->size_bytes;
+	bool is_passed_on = true;
+
+	if (header.type == PERF_RECORD_SAMPLE && turn->event != SAMPLER_NO_EVENT) {
+		entry.size_bytes = copy_sample(&from->ring, header.size,
+					       drain->options.plan->items[turn->event].attrs.items,
+					       out + sizeof(entry));
+	} else {
+		ring_copy(&from->ring, from->ring.tail, out + sizeof(entry), header.size);
+		TRY(note_record(drain, from, out + sizeof(entry), header.size, &is_passed_on));
+	}
+	memcpy(out, &entry, sizeof(entry));
+	if (is_passed_on)
+		drain->batch->size_bytes += sizeof(entry) + entry.size_bytes;
+	return NULL;
+}
+
+static struct error *take_turn(struct drain *drain, const struct turn *turn)
+{
+	struct ring *ring = &drain->options.rings->items[turn->ring].ring;
+	struct perf_event_header header = header_at(ring, ring->tail);
+	bool is_sample = header.type == PERF_RECORD_SAMPLE;
+	bool has_room = drain->batch->size_bytes + sizeof(struct batch_entry) + header.size + 8 <=
+			BATCH_BYTES;
+
+	if (is_sample && drain->waiting >= MOST_WAITING) {
+		drain->batch->lost_samples++;
+	} else if (!has_room && drain->waiting >= MOST_WAITING * 3 / 2) {
+		drain->batch->lost_records++;
+		drain->batch->may_lack_mappings = true;
+	} else {
+		if (!has_room)
+			TRY(hand_over(drain, turn->time_ns));
+		TRY(copy_record(drain, turn, header));
+	}
+	ring_consume(ring, header.size);
+	return NULL;
+}
+
+static struct error *drain_rings(struct drain *drain, uint64_t until_ns)
+{
+	drain->waiting = batches_waiting(drain->options.batches);
+	TRY(list_turns(drain, until_ns));
+	ARRAY_EACH(turn, &drain->turns)
+		TRY(take_turn(drain, turn));
+	return NULL;
+}
+
+static struct error *drain_until_stopped(struct drain *drain)
+{
+	for (;;) {
+		uint64_t now_ns = clock_now_ns();
+		bool is_due = now_ns >= drain->due_ns;
+
+		TRY(drain_rings(drain, now_ns));
+		/* While the sampler is busy, a batch may as well fill up. */
+		if ((is_due || drain->is_urgent) && !drain->waiting)
+			TRY(hand_over(drain, now_ns));
+		if (is_due || drain->is_urgent)
+			drain->due_ns = now_ns +
+					(drain->is_urgent ? NS_PER_MS : drain->options.interval_ns);
+		if (poll(drain->watched.items, drain->watched.count,
+			 clock_ms_until(drain->due_ns)) < 0 &&
+		    errno != EINTR)
+			return error_system(errno, "cannot wait for samples");
+		if (drain->watched.items[0].revents)
+			return NULL;
+	}
+}
+
+struct error *drain_run(const struct drain_options *options)
+{
+	SCOPED(drain) drain = { *options, rings_idle_attr() };
+
+	/* Samples have their address before the fields that all records share. */
+	drain.layout.sample_type |= PERF_SAMPLE_IP;
+	ask_for_promptness();
+	TRY(ARRAY_PUSH(&drain.watched, (struct pollfd){ options->stop_fd, POLLIN }));
+	ARRAY_EACH(ring, options->rings)
+		TRY(ARRAY_PUSH(&drain.watched, (struct pollfd){ ring->fd, POLLIN }));
+	TRY(hand_over(&drain, 0));
+
+	AUTO(error) *error = drain_until_stopped(&drain);
+	uint64_t end_ns = clock_now_ns();
+
+	attachment_disable_samples(options->attachment);
+	TRY(TAKE(error));
+	TRY(drain_rings(&drain, UINT64_MAX));
+
+	/* The kernel reports a loss only along with the next record that fits. */
+	uint64_t lost = attachment_lost_samples(options->attachment);
+
+	drain.batch->lost_samples += lost - MIN(lost, drain.reported_lost);
+	return hand_over(&drain, end_ns);
+}

@@ -1,0 +1,66 @@
+#include <string.h>
+
+#include "base/text.h"
+#include "record/recorder.h"
+
+static void print_stacks(const struct record_summary *summary, FILE *stream)
+{
+	static const char *const words[LOG_STACK_ENDS] = {
+		[LOG_STACK_WHOLE] = "whole",
+		[LOG_STACK_GUESSED] = "completed by guesses",
+		[LOG_STACK_CUT] = "cut",
+		[LOG_STACK_NO_RULE] = "ended for want of a rule",
+		[LOG_STACK_FRAME_POINTER] = "as far as frame pointers led",
+		[LOG_STACK_NOT_WALKED] = "not walked",
+	};
+
+	fputs("  stacks: ", stream);
+	for (size_t end = 0; end < LOG_STACK_ENDS; end++) {
+		double percent = percent_of(summary->stack_ends[end], summary->totals.samples);
+
+		if (end == LOG_STACK_WHOLE || summary->stack_ends[end])
+			fprintf(stream, "%s%.2f%% %s", end == LOG_STACK_WHOLE ? "" : ", ", percent,
+				words[end]);
+		if (end == LOG_STACK_WHOLE && summary->totals.joined)
+			fprintf(stream, " (%s joined)", text_count(summary->totals.joined).text);
+	}
+	fputc('\n', stream);
+}
+
+static void print_trouble(uint64_t count, const char *what, FILE *stream)
+{
+	if (count)
+		fprintf(stream, "  %s %s\n", text_count(count).text, what);
+}
+
+void record_summary_print(const struct record_summary *summary, const char *sink, FILE *stream)
+{
+	const struct log_totals *totals = &summary->totals;
+
+	if (!stream)
+		return;
+	notice(stream, "%s samples, %s lost, %s to %s",
+	       text_count(totals->samples - MIN(totals->samples, summary->unsent_samples)).text,
+	       text_count(totals->lost + totals->dropped + summary->unsent_samples).text,
+	       text_size(summary->size_bytes).text, strcmp(sink, "-") == 0 ? "stdout" : sink);
+	if (totals->samples)
+		print_stacks(summary, stream);
+	else if (!totals->lost && !totals->dropped)
+		fputs("  the target ran too little to be sampled: record for longer, or raise -F\n",
+		      stream);
+	print_trouble(totals->lost,
+		      "samples came faster than they could be taken: lower -F or --stack-size, or "
+		      "raise --ring-size",
+		      stream);
+	print_trouble(totals->dropped,
+		      "samples were dropped while the sink was too slow or out of reach", stream);
+	print_trouble(summary->unsent_samples,
+		      "samples are missing because they could not be delivered", stream);
+	print_trouble(totals->throttled,
+		      "times the kernel throttled sampling: lower -F, or raise "
+		      "kernel.perf_event_max_sample_rate",
+		      stream);
+	print_trouble(totals->lost_records,
+		      "records of mappings and threads were lost, so some names may be missing",
+		      stream);
+}
