@@ -1,8 +1,10 @@
 #include "count/census.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 #include "base/file.h"
 #include "base/table.h"
@@ -117,6 +119,40 @@ static void family_destroy(struct family *family)
 	free(family);
 }
 
+static struct error *note_report(void *context, const struct feed *feed, uint32_t type,
+				 struct cursor *body)
+{
+	*(bool *)context |= type == PERF_RECORD_READ;
+	return NULL;
+}
+
+/* Many kernels, 6.1 among them, accept inherit_stat and then never report. Only a trial tells. */
+static bool kernel_reports_exits(const struct target *target)
+{
+	struct perf_event_attr attr = meter_dummy_attr();
+	struct feed_options smallest = { .poll_fd = -1 };
+	SCOPED(feeds) feeds = { 0 };
+	SCOPED(taps) taps = { 0 };
+	bool was_reported = false;
+	uint64_t lost = 0;
+	int fd;
+
+	attr.inherit = attr.inherit_stat = true;
+	if (!error_absent(feeds_add(&feeds, 0, (int)target_cpus(target)->items[0], &smallest)) ||
+	    !feeds.count ||
+	    !error_absent(taps_open(&taps, feeds.items, &meter_dummy, attr,
+				    (struct perf_place){ 0, -1, -1, -1 }, &fd)))
+		return false;
+
+	pid_t pid = fork();
+
+	if (pid == 0)
+		_exit(0);
+	if (pid > 0)
+		TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	return error_absent(feeds_drain(&feeds, note_report, &was_reported, &lost)) && was_reported;
+}
+
 static size_t fit_exit_rings(size_t cpu_count, size_t rings_for_each)
 {
 	struct rlimit locked = { 0 };
@@ -140,10 +176,12 @@ static struct error *choose_ways(struct census *census, int poll_fd)
 	bool is_all_software = true;
 
 	census->is_system_wide = kind == TARGET_CPUS || kind == TARGET_CGROUP;
+	census->has_own_counters = true;
+	if (census->is_system_wide || kind == TARGET_THREADS ||
+	    !kernel_reports_exits(options->target))
+		return NULL;
 	census->has_own_counters = options->split == COUNT_PER_THREAD &&
 				   (kind != TARGET_COMMAND || options->is_read_early);
-	if (census->is_system_wide || kind == TARGET_THREADS)
-		return NULL;
 	TRY(target_list_threads(options->target, &roots));
 	for (size_t i = 0; i < options->events->count; i++)
 		is_all_software &= census->meter->columns[i].is_software ||
@@ -175,6 +213,11 @@ struct error *census_create(struct meter *meter, int poll_fd, struct census **ou
 	return lineage_follow(&census->lineage, meter,
 			      (struct perf_place){ -1, -1, target_cgroup_fd(options->target), -1 },
 			      &census->system_taps);
+}
+
+bool census_inherits_counters(const struct census *census)
+{
+	return census->exit_rings.size_bytes;
 }
 
 void census_destroy(struct census *census)
@@ -518,7 +561,7 @@ static void warn_of_gaps(struct census *census)
 	ARRAY_EACH(family, &census->families)
 		if (!census->has_own_counters && (*family)->living_descendants)
 			notice(messages,
-			       "threads that have reported no exit (%zu) are counted in the row of thread %u; -I keeps them apart",
+			       "threads that still run (%zu) are counted in the row of thread %u; -I keeps them apart",
 			       (*family)->living_descendants, (*family)->tid);
 }
 

@@ -41,14 +41,15 @@ static struct error *open_thread(void *context, const struct target_thread *thre
 	struct perf_place place = { (pid_t)thread->tid, -1, -1, -1 };
 	struct bank *bank;
 
-	if (counters->census) {
+	if (counters->census)
 		TRY(census_add_root(counters->census, thread));
-	} else if (options->split == COUNT_PER_CPU) {
+	if (options->split == COUNT_PER_CPU) {
 		ARRAY_EACH(cpu, counters->cpus)
 			TRY(bank_open(&counters->meter,
 				      (struct perf_place){ place.tid, (int)*cpu, -1, -1 }, reach,
 				      &bank));
-	} else {
+	} else if (options->split == COUNT_TOTAL &&
+		   !(counters->census && census_inherits_counters(counters->census))) {
 		TRY(bank_open(&counters->meter, place, reach, &bank));
 	}
 	return counters->switches && !counters->counts_whole_cpus
@@ -62,10 +63,8 @@ static void close_thread(void *context, uint32_t tid)
 
 	if (counters->switches)
 		switches_remove(counters->switches, tid);
-	if (counters->census) {
+	if (counters->census)
 		census_remove_root(counters->census, tid);
-		return;
-	}
 	for (struct bank *bank = LIST_FIRST(&counters->meter.banks), *next; bank; bank = next) {
 		next = LIST_NEXT(bank, link);
 		if (bank->place.tid == (pid_t)tid)
@@ -247,9 +246,10 @@ static struct error *add_place_rows(struct counters *counters, enum count_span s
 	TRY(ARRAY_RESIZE(&counters->now, reading_count));
 	TRY(ARRAY_RESIZE(&counters->last, reading_count));
 	for (struct bank *bank = LIST_FIRST(&meter->banks); bank; bank = LIST_NEXT(bank, link))
-		banks_add_to(meter, &bank, 1,
-			     counters->now.items +
-				     (is_per_cpu ? bank->place.cpu * meter->width : 0));
+		if (!counters->census || bank->reach != BANK_ALONE)
+			banks_add_to(meter, &bank, 1,
+				     counters->now.items +
+					     (is_per_cpu ? bank->place.cpu * meter->width : 0));
 	for (size_t i = 0; i < (is_per_cpu ? cpus->count : 1); i++) {
 		size_t first = is_per_cpu ? cpus->items[i] * meter->width : 0;
 

@@ -210,6 +210,10 @@ static struct error *consider_refusal(struct meter *meter, const struct bank *ba
 	/* One kind of core may lack what another has. */
 	column->is_on_one_kind |= column->was_opened;
 	column->is_refused = !column->was_opened;
+	if (is_forbidden && !meter->has_told_forbidden) {
+		error_print(error, meter->options->messages);
+		meter->has_told_forbidden = true;
+	}
 	column->refusal = is_forbidden ? COUNT_FORBIDDEN : COUNT_UNSUPPORTED;
 	return NULL;
 }

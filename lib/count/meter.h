@@ -62,6 +62,7 @@ struct meter {
 	LIST_HEAD(, bank) banks;
 	bool starts_at_exec;
 	bool is_counting;
+	bool has_told_forbidden;
 	size_t turn;
 	size_t turn_count;
 };

@@ -80,8 +80,11 @@ bool generic_at(size_t index, struct generic_event *out)
 
 bool generic_find(const char *name, struct generic_event *out)
 {
-	for (size_t i = 0; generic_at(i, out); i++)
-		if (!strcasecmp(name, out->name) || (out->alias && !strcasecmp(name, out->alias)))
+	for (size_t i = 0; generic_at(i, out); i++) {
+		if (out->alias && strcasecmp(name, out->alias) == 0)
+			snprintf(out->name, sizeof(out->name), "%s", out->alias);
+		if (strcasecmp(name, out->name) == 0)
 			return true;
+	}
 	return false;
 }

@@ -20,5 +20,5 @@ struct generic_event {
 
 /* False past the last one. */
 bool generic_at(size_t index, struct generic_event *out);
-/* By name or alias, in any letter case. */
+/* By name or alias, in any letter case. An alias becomes the name. */
 bool generic_find(const char *name, struct generic_event *out);

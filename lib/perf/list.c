@@ -95,7 +95,8 @@ static bool entry_matches(const char *pattern, const struct glossary_entry *entr
 	    strcasecmp(pattern, entry->kind) == 0 || strcasestr(entry->description, pattern))
 		return true;
 	for (size_t i = 0; i < entry->mask_count; i++) {
-		snprintf(masked, sizeof(masked), "%s:%s", entry->name, entry->masks[i].name);
+		snprintf(masked, sizeof(masked), "%s%c%s", entry->name,
+			 strchr(pattern, '.') ? '.' : ':', entry->masks[i].name);
 		if (name_matches(pattern, masked))
 			return true;
 	}

@@ -4,7 +4,7 @@
  *   faults later        "early" exists; after a byte on stdin it takes 1000, and "brief" (2000,
  *                       exits) and "lasting" (3000, stays) are born
  *   faults crowd N      N threads, which take 100 each after a byte on stdin
- *   faults births N     the same, but they are born one by one, and "ready" comes at the first
+ *   faults births N     the same, born slowly: "ready" comes at the first, "born" at the last
  *   faults headless     the main thread exits, and another takes 1000 after a byte on stdin
  * All but the first print "ready", then "done", and exit at the end of stdin.
  */
@@ -118,6 +118,8 @@ static void crowd(long count, int is_slow)
 		if (is_slow)
 			usleep(100);
 	}
+	if (is_slow)
+		say("born");
 	getchar();
 	release(count, count);
 }
