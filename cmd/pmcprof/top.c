@@ -1,16 +1,18 @@
 #include "tui/top.h"
 
 #include <math.h>
-#include <strings.h>
+#include <string.h>
 
 #include "pmcprof/command.h"
-#include "pmcprof/profile_flags.h"
+#include "pmcprof/record_flags.h"
+#include "pmcprof/symbol_flags.h"
 #include "pmcprof/target_flags.h"
 #include "target/target.h"
 
 struct options {
 	struct top_options top;
 	struct recorder_command recorder;
+	struct record_flags record;
 	struct target_options target;
 	struct word_list source_maps;
 };
@@ -65,6 +67,7 @@ static const struct flag own_flags[] = {
 
 static const struct flag_group flags[] = {
 	{ own_flags, 0 },
+	{ record_flags, FIELD(record) },
 	{ target_flags, FIELD(target) },
 	{ symbol_flags, FIELD(top.symbols) },
 	{ 0 },
@@ -76,10 +79,43 @@ static struct error *print_totals(void *context, const struct top_totals *totals
 	return NULL;
 }
 
+static struct error *prepare_target(struct options *options, const struct invocation *invocation,
+				    struct command_line *line)
+{
+	if (options->top.source.name)
+		return error_hint(error_usage("name a SOURCE or a TARGET, not both"),
+				  "a command goes after --");
+	if (options->top.speed != 0)
+		return error_usage("--speed is for a log, and a TARGET is live");
+	TRY(ARRAY_PUSH(&line->words, "--quiet"));
+	TRY(record_flags_pass_on(&top_command, invocation, line));
+	options->recorder.arguments = line->words.items;
+	options->top.recorder = &options->recorder;
+	/* The recorder keeps the time, so that all of it is sampled. */
+	options->top.leaves_at_end = options->target.duration_ns != 0;
+	return NULL;
+}
+
+static struct error *prepare_source(struct options *options, const struct invocation *invocation,
+				    struct command_line *line)
+{
+	TRY(flags_repeat(flags, top_command.operand_style, invocation->arguments,
+			 (const struct flag *[]){ record_flags, NULL }, line));
+	if (options->recorder.host || line->words.count) {
+		const char *flag = options->recorder.host ? "--ssh" : line->words.items[0];
+
+		return error_hint(error_usage("%.*s needs a TARGET", (int)strcspn(flag, "="), flag),
+				  "add -- COMMAND, -p, -t, -a, -C or --cgroup");
+	}
+	options->top.duration_ns = options->target.duration_ns;
+	return NULL;
+}
+
 static struct error *run(struct invocation *invocation)
 {
 	struct options *options = invocation->options;
 	struct top_options *top = &options->top;
+	SCOPED(command_line) line = { 0 };
 
 	top->out = stdout;
 	top->messages = stderr;
@@ -87,7 +123,11 @@ static struct error *run(struct invocation *invocation)
 	top->source_maps = options->source_maps.items;
 	top->source_map_count = options->source_maps.count;
 	top->source.name = invocation->operands.count ? invocation->operands.words[0] : NULL;
-	top->duration_ns = options->target.duration_ns;
+	options->target.command = invocation->operands.command;
+	if (options->recorder.program && !options->recorder.host)
+		return error_usage("--remote-program goes with --ssh");
+	TRY(target_options_are_set(&options->target) ? prepare_target(options, invocation, &line)
+						     : prepare_source(options, invocation, &line));
 	return top_run(top, &invocation->status);
 }
 
@@ -96,6 +136,7 @@ static void release(void *argument)
 	struct options *options = argument;
 
 	free(options->source_maps.items);
+	record_flags_release(&options->record);
 	target_options_release(&options->target);
 }
 

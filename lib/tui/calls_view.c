@@ -84,8 +84,10 @@ static struct error *draw(struct screen *screen, struct pen *pen)
 		if (page->has_moved && relative->label == page->picked &&
 		    relative->is_callee == page->picked_is_callee)
 			page->cursor = relative - relatives.items;
-	page_settle(page, relatives.count, pen);
 	page->picked = LABEL_NONE;
+	if (!relatives.count)
+		return NULL;
+	page_settle(page, relatives.count, pen);
 	for (long i = page->first_shown; i < (long)relatives.count && pen_rows_left(pen) > 0; i++) {
 		const struct relative *relative = &relatives.items[i];
 

@@ -3,6 +3,10 @@
 
 #include "tui/screen.h"
 
+enum {
+	TRUNK_PERCENT = 90
+};
+
 struct box {
 	uint32_t node;
 	double left; /* in columns */
@@ -122,6 +126,19 @@ static void draw_picked(const struct picture *picture, uint32_t id, struct pen *
 	pen_end_line(pen);
 }
 
+/* The trunk that nearly all stacks share says little, so the cursor starts where it forks. */
+static void skip_trunk(const struct picture *picture, struct flame_path *path)
+{
+	const struct tree_node *node = tree_node(picture->tree, TREE_ROOT);
+
+	while (node->first_child && path->depth < FLAME_DEEPEST_CURSOR) {
+		node = tree_node(picture->tree, node->first_child);
+		if (picture_percent(picture, node->total) < TRUNK_PERCENT)
+			break;
+		path->labels[path->depth++] = node->label;
+	}
+}
+
 static struct error *draw(struct screen *screen, struct pen *pen)
 {
 	struct page *page = screen_page(screen);
@@ -130,6 +147,8 @@ static struct error *draw(struct screen *screen, struct pen *pen)
 	page->picked = LABEL_NONE;
 	if (screen_explain_emptiness(screen, pen))
 		return NULL;
+	if (!page->rows && !path->depth)
+		skip_trunk(screen->picture, path);
 
 	const struct tree *tree = screen->picture->tree;
 	struct flame flame = { screen, tree, follow(tree, path, SIZE_MAX), 0, pen->extent.width };

@@ -24,7 +24,7 @@ struct session {
 	struct terminal *terminal; /* NULL for plain text */
 	int keyboard;
 	int window_signals;
-	struct interrupts *interrupts;
+	struct interrupts interrupts;
 	uint64_t deadline_ns;
 	uint64_t lines_drawn; /* of the transcript */
 	bool must_draw;
@@ -125,12 +125,12 @@ static struct error *take_turn(struct session *session)
 {
 	struct screen *screen = &session->screen;
 	struct pollfd fds[] = { { model_fd(session->model), POLLIN },
-				{ session->interrupts->fd, POLLIN },
+				{ session->interrupts.fd, POLLIN },
 				{ session->keyboard, POLLIN },
 				{ session->window_signals, POLLIN } };
 
 	poll(fds, session->terminal ? 4 : 2, MIN(clock_ms_until(session->deadline_ns), GLANCE_MS));
-	screen->must_leave |= (fds[1].revents && interrupts_take(session->interrupts)) ||
+	screen->must_leave |= (fds[1].revents && interrupts_take(&session->interrupts)) ||
 			      (fds[2].revents & (POLLHUP | POLLERR)) ||
 			      clock_now_ns() >= session->deadline_ns;
 	if (fds[3].revents)
@@ -191,7 +191,6 @@ static struct error *run_session(struct session *session, struct source *source,
 	struct screen *screen = &session->screen;
 	const struct top_options *options = screen->options;
 	AUTO(model) *model = NULL;
-	SCOPED(interrupts) interrupts = { 0 };
 	struct top_totals totals;
 
 	screen->wishes = (struct wishes){ .event = EVENT_FIRST_SAMPLED, .listed = LABEL_NONE };
@@ -199,18 +198,17 @@ static struct error *run_session(struct session *session, struct source *source,
 	session->layout->start(screen);
 	session->deadline_ns =
 		options->duration_ns ? clock_now_ns() + options->duration_ns : UINT64_MAX;
-	session->interrupts = &interrupts;
-	TRY(interrupts_catch(&interrupts));
 	if (!options->is_batch)
 		transcript_hold(screen->transcript);
 	TRY(model_create(options, source, catalog, &screen->wishes, &model));
 	session->model = model;
+	TRY(interrupts_catch(&session->interrupts));
 
 	struct error *error = show(session);
 
 	/* The rest may have to wait for the recorder or a debug file: a second Ctrl-C ends that. */
-	interrupts_take(&interrupts);
-	interrupts_release(&interrupts);
+	interrupts_take(&session->interrupts);
+	interrupts_release(&session->interrupts);
 	picture_cleanup(&screen->picture);
 	TRY(error_first(error, model_finish(model, &totals)));
 	return options->leave ? options->leave(options->context, &totals) : NULL;
