@@ -1,5 +1,5 @@
 /* What a live view needs of a catalog that goes on growing. The reports' tests cover the rest. */
-#include "../support/unit.h"
+#include "support/unit.h"
 
 #include "profile/flat.h"
 
