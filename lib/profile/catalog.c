@@ -176,7 +176,8 @@ static struct error *add_objects(struct catalog *catalog, struct catalog_input *
 	ARRAY_EACH(object, &block->objects) {
 		uint32_t id;
 
-		TRY(symbolizer_add_object(catalog->symbolizer, object, &id));
+		TRY(symbolizer_add_scoped_object(catalog->symbolizer, object, input->recording,
+						 &id));
 		TRY(ARRAY_PUSH(&input->objects, id));
 	}
 	ARRAY_EACH(logged, &block->symbols) {
