@@ -1,11 +1,12 @@
 #include "symbol/debug_file.h"
 
 static const char *const section_names[DEBUG_SECTIONS] = {
-	[DEBUG_INFO] = "info",	   [DEBUG_ABBREV] = "abbrev",
-	[DEBUG_STR] = "str",	   [DEBUG_STR_OFFSETS] = "str_offsets",
-	[DEBUG_LINE] = "line",	   [DEBUG_LINE_STR] = "line_str",
-	[DEBUG_ADDR] = "addr",	   [DEBUG_CU_INDEX] = "cu_index",
-	[DEBUG_RANGES] = "ranges", [DEBUG_RNGLISTS] = "rnglists",
+	[DEBUG_INFO] = "info",	       [DEBUG_ABBREV] = "abbrev",
+	[DEBUG_STR] = "str",	       [DEBUG_STR_OFFSETS] = "str_offsets",
+	[DEBUG_LINE] = "line",	       [DEBUG_LINE_STR] = "line_str",
+	[DEBUG_ADDR] = "addr",	       [DEBUG_CU_INDEX] = "cu_index",
+	[DEBUG_TU_INDEX] = "tu_index", [DEBUG_RANGES] = "ranges",
+	[DEBUG_RNGLISTS] = "rnglists",
 };
 
 static uint8_t *section_bytes(struct debug_file *file, enum debug_section section)
@@ -39,6 +40,8 @@ typedef Dwarf_Half section_number;
 
 static int load_section(void *object, section_number number, Dwarf_Small **bytes, int *error)
 {
+	if (number == DEBUG_NOTHING)
+		return DW_DLV_NO_ENTRY;
 	*bytes = section_bytes(object, number);
 	if (!*bytes)
 		*error = DW_DLE_MDE;
@@ -119,7 +122,8 @@ static void find_sections(struct debug_file *file)
 		char *name = file->sections[i].name;
 
 		snprintf(name, sizeof(file->sections[i].name), ".debug_%s%s", section_names[i],
-			 file->is_split && i != DEBUG_CU_INDEX ? ".dwo" : "");
+			 file->is_split && i != DEBUG_CU_INDEX && i != DEBUG_TU_INDEX ? ".dwo"
+										      : "");
 		if (!unpack_find_section(file->elf, name, &file->sections[i].packed))
 			*name = 0;
 	}

@@ -25,6 +25,7 @@ enum debug_section {
 	DEBUG_LINE_STR,
 	DEBUG_ADDR,
 	DEBUG_CU_INDEX,
+	DEBUG_TU_INDEX,
 	/* From here on they are kept from libdwarf, whose older release misreads them. */
 	DEBUG_LINE,
 	DEBUG_RANGES,

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, WORKLOADS, needs, not_sanitized, run
+from harness import ROOT, WORKLOADS, needs, not_sanitized, run
+from symbol_tools import RESOLVE, build_id_path, functions_of
 
 pytestmark = needs("llvm-symbolizer")
 
-RESOLVE = BUILD / "tests" / "symbol" / "resolve"
 LIBC = next(Path("/usr/lib").glob("*-linux-gnu/libc.so.6"))
 # Several units, which share inlined functions, and of which the linker discards a part.
 SOURCES = [WORKLOADS / "inlined.c", ROOT / "lib/base/array.c", ROOT / "lib/base/buffer.c"]
@@ -27,16 +27,13 @@ def build(folder, compiler, *flags, sources=SOURCES):
 
 
 def debug_file_of(program):
-    build_id = re.search(r"Build ID: (\w\w)(\w+)", run("readelf", "-n", program).stdout)
-    separate = Path(f"/usr/lib/debug/.build-id/{build_id[1]}/{build_id[2]}.debug")
+    separate = build_id_path(program)
     return separate if separate.exists() else program
 
 
 def addresses_in(program, count):
     """Random addresses, spread evenly over the bytes of the program's functions."""
-    rows = [line.split() for line in run("nm", "-S", program).stdout.splitlines()]
-    spans = [(int(row[0], 16), int(row[1], 16)) for row in rows
-             if len(row) == 4 and row[2] in "tTW"]
+    spans = list(functions_of(program).values())
     chance = random.Random(1)
     chosen = chance.choices(spans, [size for _, size in spans], k=count)
     return "".join(f"{start + chance.randrange(size):#x}\n" for start, size in chosen)

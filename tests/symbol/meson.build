@@ -1,1 +1,5 @@
+units += ['demangle', 'lists', 'symbolizer']
+
+# For the end-to-end tests.
 executable('resolve', 'resolve.c', dependencies: library)
+executable('nameless_log', 'nameless_log.c', dependencies: library)

@@ -1,0 +1,53 @@
+/* The input as a JIT map and as kallsyms, and each name in the map as a mangled one. */
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "symbol/demangle.h"
+#include "symbol/jit_map.h"
+#include "symbol/kallsyms.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+static int file_of(const uint8_t *bytes, size_t size)
+{
+	int fd = memfd_create("list", MFD_CLOEXEC);
+
+	if (file_write_all(fd, bytes, size) != 0 || lseek(fd, 0, SEEK_SET) != 0)
+		abort();
+	return fd;
+}
+
+static void check(const struct elf_symbol *found, uint64_t address)
+{
+	struct demangled demangled;
+
+	if (address < found->address || address - found->address >= found->size)
+		abort();
+	demangle(found->name, &demangled);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	AUTO(jit_map) *map = NULL;
+	AUTO(kallsyms) *list = NULL;
+	AUTO_FREE char *text = strndup((const char *)bytes, size);
+	struct elf_symbol found;
+	const char *module;
+	uint64_t anchor;
+
+	if (!error_absent(jit_map_create(file_of(bytes, size), &map)) ||
+	    !error_absent(jit_map_finish(map)) ||
+	    !error_absent(kallsyms_create(file_of(bytes, size), &list)) ||
+	    !error_absent(kallsyms_find_anchor(list, "_stext", &anchor)))
+		abort();
+	for (char *rest = text; rest;) {
+		uint64_t address = strtoull(strsep(&rest, "\n"), NULL, 16) + 1;
+
+		if (jit_map_find(map, address, &found))
+			check(&found, address);
+		if (error_absent(kallsyms_read_past(list, address)) &&
+		    kallsyms_find(list, address, &found, &module))
+			check(&found, address);
+	}
+	return 0;
+}

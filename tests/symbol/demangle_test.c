@@ -1,0 +1,91 @@
+#include "../support/unit.h"
+
+#include "base/array.h"
+#include "symbol/demangle.h"
+
+static const char *demangled(const char *name)
+{
+	static struct demangled out;
+
+	return demangle(name, &out) ? out.text : "(as it is)";
+}
+
+static void names_lose_parameters_hashes_and_suffixes(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "_ZN6shapes4GridIiE5relaxElPKc", "shapes::Grid<int>::relax" },
+		{ "_ZNK3Foo3barEv.cold", "Foo::bar" },
+		{ "_Z3maxIiET_S0_S0_", "max<int>" },
+		{ "_Z4callIJilEEvDpT_", "call<int, long>" },
+		{ "_Znwm@plt", "operator new@plt" },
+		{ "_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write" },
+		{ "_ZN4core3fmt5write17h0123456789abcdefE.llvm.42", "core::fmt::write" },
+		{ "_ZN3std2rt10lang_start28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE",
+		  "std::rt::lang_start::{{closure}}" },
+		{ "_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar" },
+		{ "main", "(as it is)" },
+		{ "_Z", "(as it is)" },
+		{ "_Rubbish", "(as it is)" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++)
+		assert_string_equal(demangled(cases[i][0]), cases[i][1]);
+}
+
+static void long_names_are_demangled_up_to_the_limit(void **state)
+{
+	char name[2 * LOG_LONGEST_NAME];
+
+	sprintf(name, "_ZN5space3000a%02999d3runEv", 0);
+	assert_int_equal(strlen(demangled(name)), strlen("space::::run") + 3000);
+	sprintf(name, "_ZN5space9000a%08999d3runEv", 0);
+	assert_string_equal(demangled(name), "(as it is)");
+}
+
+/* Each level is a pair of the one inside it, which it names once and then refers back to. */
+static void write_doubling(char *name, const char *before, unsigned levels)
+{
+	static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+	char *end = stpcpy(stpcpy(stpcpy(name, "_Z1fI"), before), "1pI");
+
+	for (unsigned level = 1; level < levels; level++)
+		end = stpcpy(end, "S0_I");
+	end = stpcpy(end, "iiE");
+	for (unsigned level = 1; level < levels; level++)
+		end += sprintf(end, "S%c%c_E", digits[level / 36], digits[level % 36]);
+	stpcpy(end, "Evv");
+}
+
+static void names_that_double_at_each_level_are_refused(void **state)
+{
+	char name[1024];
+
+	write_doubling(name, "", 2);
+	assert_string_equal(demangled(name), "f<p<p<int, int>, p<int, int> > >");
+	write_doubling(name, "", 60);
+	assert_string_equal(demangled(name), "(as it is)");
+	write_doubling(name, "Dp", 60);
+	assert_string_equal(demangled(name), "(as it is)");
+}
+
+static void deep_nesting_is_refused(void **state)
+{
+	char name[LOG_LONGEST_NAME];
+
+	memset(name, 'P', sizeof(name));
+	*stpcpy(name, "_Z1fI") = 'P';
+	stpcpy(name + sizeof(name) - sizeof("iEvv"), "iEvv");
+	assert_string_equal(demangled(name), "(as it is)");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(names_lose_parameters_hashes_and_suffixes),
+		cmocka_unit_test(long_names_are_demangled_up_to_the_limit),
+		cmocka_unit_test(names_that_double_at_each_level_are_refused),
+		cmocka_unit_test(deep_nesting_is_refused),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,178 @@
+#include "../support/unit.h"
+
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "symbol/jit_map.h"
+#include "symbol/kallsyms.h"
+#include "symbol/line_reader.h"
+#include "symbol/name_map.h"
+#include "symbol/running_kernel.h"
+
+static void append(int fd, const char *text)
+{
+	off_t size = lseek(fd, 0, SEEK_CUR);
+	off_t end = lseek(fd, 0, SEEK_END);
+
+	assert_int_equal(pwrite(fd, text, strlen(text), end), strlen(text));
+	lseek(fd, size, SEEK_SET);
+}
+
+static int file_of(const char *text)
+{
+	int fd = memfd_create("list", MFD_CLOEXEC);
+
+	append(fd, text);
+	return fd;
+}
+
+static const char *jit_name(const struct jit_map *map, uint64_t address)
+{
+	struct elf_symbol found;
+
+	return jit_map_find(map, address, &found) ? found.name : "";
+}
+
+static void newest_range_wins_as_in_a_plain_search(void **state)
+{
+	SCOPED(name_map) map = name_map_empty();
+	struct elf_symbol all[500];
+	uint64_t seed = 1;
+
+	for (size_t count = 0; count < COUNT_OF(all); count++) {
+		all[count] = (struct elf_symbol){ random_below(&seed, 1 << 20),
+						  random_below(&seed, 2 << random_below(&seed, 17)),
+						  "" };
+		assert_ok(name_map_add(&map, all[count]));
+		for (int round = 0; round < 20; round++) {
+			uint64_t address = random_below(&seed, 1 << 20);
+			struct elf_symbol expected = { 0 }, found = { 0 };
+
+			for (size_t i = 0; i <= count; i++)
+				if (address - all[i].address < all[i].size)
+					expected = all[i];
+			assert_int_equal(name_map_find(&map, address, &found), expected.size > 0);
+			assert_int_equal(found.address, expected.address);
+			assert_int_equal(found.size, expected.size);
+		}
+	}
+}
+
+static void growing_jit_map_yields_whole_lines_only(void **state)
+{
+	int fd = file_of("1000 10 first one\n2000 10 seco");
+	AUTO(jit_map) *map = NULL;
+
+	assert_ok(jit_map_create(fd, &map));
+	assert_ok(jit_map_refresh(map));
+	assert_string_equal(jit_name(map, 0x100f), "first one");
+	assert_string_equal(jit_name(map, 0x1010), "");
+	assert_string_equal(jit_name(map, 0x2000), "");
+	append(fd, "nd\n1008 4 over the first\n3000 1 last");
+	assert_ok(jit_map_refresh(map));
+	assert_string_equal(jit_name(map, 0x2000), "second");
+	assert_string_equal(jit_name(map, 0x1008), "over the first");
+	assert_ok(jit_map_finish(map));
+	assert_string_equal(jit_name(map, 0x3000), "last");
+}
+
+static void jit_map_reads_as_runtimes_and_editors_write_it(void **state)
+{
+	int fd = file_of(
+		"\xef\xbb\xbf"
+		"0xA000 0X1F marked\r\n\n  b000\t10   spaced  \nrubbish\nc000 zz no\nd000 10 ");
+	char filler[LINE_READER_BYTES] = { 0 };
+	AUTO(jit_map) *map = NULL;
+
+	append(fd, memset(filler, 'x', sizeof(filler) - 1));
+	append(fd, " f000 10 tail\ne000 10 after\n");
+	assert_ok(jit_map_create(fd, &map));
+	assert_ok(jit_map_finish(map));
+	assert_string_equal(jit_name(map, 0xa01e), "marked");
+	assert_string_equal(jit_name(map, 0xb000), "spaced");
+	assert_string_equal(jit_name(map, 0xc000), "");
+	assert_int_equal(strlen(jit_name(map, 0xd000)), LOG_LONGEST_NAME);
+	assert_string_equal(jit_name(map, 0xe000), "after");
+	assert_string_equal(jit_name(map, 0xf000), "");
+}
+
+static const char *kernel_name(struct kallsyms *list, uint64_t address)
+{
+	struct elf_symbol found;
+	const char *module;
+
+	assert_ok(kallsyms_read_past(list, address));
+	return kallsyms_find(list, address, &found, &module) ? found.name : "";
+}
+
+static void kallsyms_names_code_and_nothing_else(void **state)
+{
+	AUTO(kallsyms) *list = NULL;
+
+	assert_ok(kallsyms_create(file_of("0 A per_cpu\n1000 T _stext\n1000 t startup\n"
+					  "10f0 T __pfx_memcpy\n1100 T __memcpy\n1100 T memcpy\n"
+					  "1200 T _etext\n2000 D jiffies\n"
+					  "9110 t second\t[loop]\n9000 t __pfx_first\t[loop]\n"
+					  "9010 t first\t[loop]\n8000 d table\t[loop]\n"),
+				  &list));
+	assert_string_equal(kernel_name(list, 0xfff), "");
+	assert_string_equal(kernel_name(list, 0x1000), "startup");
+	assert_string_equal(kernel_name(list, 0x11ff), "memcpy");
+	assert_string_equal(kernel_name(list, 0x1200), "");
+	assert_string_equal(kernel_name(list, 0x2000), "");
+	assert_string_equal(kernel_name(list, 0x9020), "first");
+	assert_string_equal(kernel_name(list, 0x9120), "second");
+	assert_string_equal(kernel_name(list, 0x90000), "");
+	assert_int_equal(kallsyms_module_start(list, "loop"), 0x9000);
+}
+
+static void kallsyms_is_read_only_as_far_as_needed(void **state)
+{
+	int fd = file_of("");
+	AUTO(kallsyms) *list = NULL;
+	char line[64];
+
+	for (unsigned i = 1; i <= 10000; i++) {
+		sprintf(line, "%016x t function%u\n", i * 16, i);
+		append(fd, line);
+	}
+	assert_ok(kallsyms_create(fd, &list));
+	assert_string_equal(kernel_name(list, 20 * 16), "function20");
+	assert_int_equal(lseek(fd, 0, SEEK_CUR), LINE_READER_BYTES);
+	assert_string_equal(kernel_name(list, 9999 * 16), "function9999");
+}
+
+static void running_kernel_agrees_with_proc(void **state)
+{
+	SCOPED(buffer) text = { 0 };
+	AUTO(running_kernel) *kernel = NULL;
+	struct kernel_place place;
+
+	assert_ok(file_read(&text, "/proc/kallsyms"));
+	require(text.bytes);
+
+	const char *line = strstr((char *)text.bytes, " T schedule\n");
+	uint64_t address = line ? strtoull(line - 2 * sizeof(long), NULL, 16) : 0;
+
+	assert_ok(running_kernel_create(&kernel));
+	assert_ok(running_kernel_find(kernel, address + 1, &place));
+	assert_string_equal(place.object->path, LOG_KERNEL_PATH);
+	/* Without the privilege, addresses are hidden. */
+	assert_string_equal(place.name ?: "", address ? "schedule" : "");
+	assert_string_equal(place.object->anchor, address ? "_stext" : "");
+	assert_int_equal(place.start, address);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(newest_range_wins_as_in_a_plain_search),
+		cmocka_unit_test(growing_jit_map_yields_whole_lines_only),
+		cmocka_unit_test(jit_map_reads_as_runtimes_and_editors_write_it),
+		cmocka_unit_test(kallsyms_names_code_and_nothing_else),
+		cmocka_unit_test(kallsyms_is_read_only_as_far_as_needed),
+		cmocka_unit_test(running_kernel_agrees_with_proc),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
