@@ -103,10 +103,10 @@ def test_nothing_leads_out_of_a_sysroot(tmp_path, way_out):
     full = workload("inlined.c")
     sysroot = tmp_path / "root"
     sysroot.mkdir()
-    path = {"dots": f"/{'../' * 20}{full}", "nothing": full}.get(way_out, "/inlined")
+    dots = f"/{'../' * 20}{full}"
+    path = {"dots": dots, "nothing": full}.get(way_out, "/inlined")
     if "link" in way_out:
-        (sysroot / "inlined").symlink_to(
-            full if way_out == "absolute link" else os.path.relpath(full, sysroot))
+        (sysroot / "inlined").symlink_to(full if way_out == "absolute link" else dots[1:])
     offset = offset_of(full, "host")
     log = nameless_log(tmp_path / "log", "file", path, full, offset)
     assert list(flat(log, "--sysroot", sysroot)) == [f"inlined+{offset:#x}"]
