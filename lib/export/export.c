@@ -1,5 +1,7 @@
 #include "export/export.h"
 
+#include <fnmatch.h>
+
 #include "export/output.h"
 
 const char *const export_format_names[EXPORT_FORMATS + 1] = {
@@ -70,5 +72,10 @@ struct error *export_run(const struct export_options *options, FILE *standard)
 				  "name a file with -o");
 	if (options->format != EXPORT_GMON)
 		TRY(output_check(options->path));
-	return format->run(options, standard);
+	TRY(format->run(options, standard));
+	if (options->format == EXPORT_FLAMEGRAPH && !is_standard &&
+	    fnmatch("@(*.htm?(l)|/dev/*)", options->path, FNM_EXTMATCH | FNM_CASEFOLD) != 0)
+		notice(options->profile.symbols.messages,
+		       "%s is a web page: a browser needs its name to end in .html", options->path);
+	return NULL;
 }

@@ -79,21 +79,32 @@ static int compare_lightest_first(const void *left, const void *right, void *for
 		       COMPARE(b->key.number, a->key.number) ?: COMPARE(b->key.object, a->key.object);
 }
 
+static void push_child(const struct forest *forest, uint32_t id)
+{
+	struct node *parent = node_at(forest, node_at(forest, id)->key.parent);
+
+	node_at(forest, id)->next_sibling = parent->first_child;
+	parent->first_child = id;
+}
+
 static struct error *link_heaviest_first(struct forest *forest)
 {
-	size_t count = forest->nodes.count - 1;
-	AUTO_FREE uint32_t *order = NULL;
+	AUTO_ARRAY struct id_map siblings = { 0 };
 
-	TRY_ALLOC(order = calloc(count + 1, sizeof(*order)));
-	for (size_t i = 0; i < count; i++)
-		order[i] = i + 1;
-	qsort_r(order, count, sizeof(*order), compare_lightest_first, forest);
-	for (size_t i = 0; i < count; i++) {
-		struct node *node = node_at(forest, order[i]);
-		struct node *parent = node_at(forest, node->key.parent);
+	for (uint32_t id = forest->nodes.count - 1; id > ROOT; id--)
+		push_child(forest, id);
+	for (uint32_t id = ROOT; id < forest->nodes.count; id++) {
+		uint32_t child = node_at(forest, id)->first_child;
 
-		node->next_sibling = parent->first_child;
-		parent->first_child = order[i];
+		if (!child || !node_at(forest, child)->next_sibling)
+			continue;
+		for (siblings.count = 0; child; child = node_at(forest, child)->next_sibling)
+			TRY(ARRAY_PUSH(&siblings, child));
+		qsort_r(siblings.items, siblings.count, sizeof(uint32_t), compare_lightest_first,
+			forest);
+		node_at(forest, id)->first_child = ROOT;
+		ARRAY_EACH(sibling, &siblings)
+			push_child(forest, *sibling);
 	}
 	return NULL;
 }
@@ -107,7 +118,10 @@ static void write_node(const struct forest *forest, const struct node *node, boo
 	char count[32];
 
 	/* A share that rounds to 100.00 would take a column too many. */
-	fprintf(stream, share >= 99.995 ? "%*s%.1f%% " : "%*s%05.2f%% ", indent, "", share);
+	if (share >= 99.995)
+		fprintf(stream, "%*s100.0%% ", indent, "");
+	else
+		fprintf(stream, "%*s%05.2f%% ", indent, "", share);
 	snprintf(count, sizeof(count), " [%" PRIu64 "] ", node->samples);
 	fprintf(stream, "%-*s%*s", COUNT_COLUMNS, count, indent, "");
 	if (forest->graph->naming == PMCSTAT_ADDRESSES)

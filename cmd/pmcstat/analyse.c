@@ -1,0 +1,250 @@
+#include "pmcstat/analyse.h"
+
+#include <math.h>
+
+#include "base/file.h"
+#include "export/export.h"
+#include "export/output.h"
+#include "export/pmcstat.h"
+#include "pmcstat/kernel_files.h"
+#include "tui/top.h"
+
+struct conversion {
+	const struct request *request;
+	struct target *target;
+	FILE *text;
+	struct kernel_files kernel;
+	struct profile_options input;
+	struct catalog *catalog;
+	struct profile profile;
+	struct series series;
+	struct pmcstat_statistics statistics;
+	struct pmcstat_dump dump;
+	/* For -m and -a, whose samples wait for the end of their segment, where all have names. */
+	struct output samples;
+	struct id_map stacks;
+};
+
+static void conversion_release(struct conversion *conversion)
+{
+	kernel_files_release(&conversion->kernel);
+	profile_release(&conversion->profile);
+	sites_cleanup(&conversion->dump.sites);
+	catalog_cleanup(&conversion->catalog);
+	free(conversion->stacks.items);
+}
+
+static struct error *prepare(struct conversion *conversion)
+{
+	const struct request *request = conversion->request;
+	struct kernel_files *kernel = &conversion->kernel;
+
+	if (request_has(request, "k"))
+		TRY(kernel_files_find(request->given['r'], request->given['k'], kernel));
+	conversion->input.symbols = (struct symbolizer_options){
+		.sysroot = request->given['r'],
+		.vmlinux = kernel->image,
+		.kallsyms = kernel->symbols,
+		.module_directory = kernel->folder,
+		.no_inline = request->no_inline,
+		.messages = stderr,
+	};
+	conversion->input.filter.tids = request->threads;
+	if (request_has(request, "R"))
+		conversion->input.filter.cpus = request->toggles.cpus;
+	return NULL;
+}
+
+struct error *analyse_check(const struct request *request)
+{
+	SCOPED(conversion) conversion = { request };
+	AUTO(symbolizer) *symbolizer = NULL;
+
+	for (const char *letter = "GFMma"; *letter; letter++)
+		TRY(output_check(request->given[(int)*letter]));
+	TRY(prepare(&conversion));
+	if (!request_has(request, "R"))
+		TRY(symbolizer_create(&conversion.input.symbols, &symbolizer));
+	return request_has(request, "D") ? file_make_folders(request->given['D']) : NULL;
+}
+
+static struct error *write_graph(const void *context, FILE *stream)
+{
+	const struct conversion *conversion = context;
+	const struct request *request = conversion->request;
+	struct pmcstat_graph graph = { &conversion->series, request->depth, PMCSTAT_NAMES };
+
+	if (request_has(request, "AI"))
+		graph.naming = request_has(request, "A") ? PMCSTAT_ADDRESSES : PMCSTAT_OFFSETS;
+	return pmcstat_graph_write(&graph, stream);
+}
+
+static struct error *write_calltree(const void *context, FILE *stream)
+{
+	return callgrind_write(&((const struct conversion *)context)->series, stream);
+}
+
+static struct error *write_gmon(const void *context, FILE *map)
+{
+	const struct conversion *conversion = context;
+
+	return gmon_write(&conversion->series, conversion->request->given['D'] ?: ".", map, stderr);
+}
+
+static struct error *write_sums(struct conversion *conversion, const struct profile *profile)
+{
+	const char *const *given = conversion->request->given;
+
+	series_of_all(&conversion->series, profile, WEIGH_SAMPLES);
+	if (!conversion->series.count && request_has(conversion->request, "GFg"))
+		return error_hint(error_create("the log has no sampled event"),
+				  "record one with -P or -S; -R alone prints its counts");
+	if (given['G'])
+		TRY(output_write(given['G'], conversion->text, write_graph, conversion));
+	if (given['F'])
+		TRY(output_write(given['F'], conversion->text, write_calltree, conversion));
+	if (given['g'])
+		TRY(output_write(given['M'], given['M'] ? conversion->text : NULL, write_gmon,
+				 conversion));
+	return NULL;
+}
+
+static struct error *print_statistics(struct conversion *conversion, const struct profile *profile)
+{
+	int verbosity = conversion->request->verbosity;
+
+	if (verbosity) {
+		TRY(pmcstat_statistics_add(&conversion->statistics, profile));
+		pmcstat_statistics_write(&conversion->statistics, verbosity > 1, conversion->text);
+	}
+	return NULL;
+}
+
+static void stop_target(void *context)
+{
+	target_stop(((struct conversion *)context)->target);
+}
+
+static struct error *leave_top(void *context, const struct top_totals *totals)
+{
+	load_warn(totals->source, &totals->status, stderr);
+	TRY(write_sums(context, totals->profile));
+	return print_statistics(context, totals->profile);
+}
+
+static struct error *show_top(struct conversion *conversion, const char *source)
+{
+	const struct request *request = conversion->request;
+	struct top_options options = {
+		.source = { .name = source, .sysroot = request->given['r'] },
+		.symbols = conversion->input.symbols,
+		.filter = conversion->input.filter,
+		.layout = TOP_PMCSTAT,
+		.pmcstat = { request->threshold, request->skips_links, request_has(request, "A"),
+			     request_has(request, "I") },
+		.interval_ns = request->interval_ns,
+		.speed = INFINITY,
+		.leaves_at_end = conversion->target != NULL,
+		.out = conversion->text,
+		.messages = stderr,
+		.stop = conversion->target ? stop_target : NULL,
+		.leave = leave_top,
+		.context = conversion,
+	};
+	int status;
+
+	return top_run(&options, &status);
+}
+
+static struct error *take_block(void *context, const struct catalog_input *input,
+				const struct log_block *block)
+{
+	struct conversion *conversion = context;
+
+	if (conversion->dump.stream) {
+		flockfile(conversion->text);
+
+		struct error *error = pmcstat_dump_block(&conversion->dump, input, block);
+
+		funlockfile(conversion->text);
+		return error ?: output_flush(conversion->text);
+	}
+	if (conversion->samples.path)
+		ARRAY_EACH(sample, &input->samples)
+			TRY(ARRAY_PUSH(&conversion->stacks, sample->stack));
+	return profile_add(&conversion->profile, input->samples.items, input->samples.count);
+}
+
+static struct error *write_segment(void *context)
+{
+	struct conversion *conversion = context;
+	bool has_lines = request_has(conversion->request, "a");
+	AUTO(sites) *sites = NULL;
+
+	TRY(output_open(&conversion->samples));
+	TRY(sites_create(conversion->catalog, has_lines ? SYMBOL_LINES : SYMBOL_FUNCTION, &sites));
+	ARRAY_EACH(stack, &conversion->stacks)
+		TRY(has_lines ? pmcstat_lines_write(sites, conversion->catalog, *stack,
+						    conversion->samples.stream)
+			      : pmcstat_address_write(sites, *stack, conversion->samples.stream));
+	TRY(pmcstat_statistics_add(&conversion->statistics, &conversion->profile));
+	profile_clear(&conversion->profile);
+	conversion->stacks.count = 0;
+	return NULL;
+}
+
+/* Unlike load_samples, it leaves signals to the target, whose end then ends the log. */
+static struct error *follow(struct conversion *conversion, const char *name)
+{
+	struct source_options options = { .name = name, .is_live = true, .messages = stderr };
+	SCOPED(catalog_input) input = { 0 };
+	AUTO(source) *source = NULL;
+	const struct log_block *block;
+
+	TRY(source_open(&options, &source));
+	TRY(source_next(source, SOURCE_NO_TIMEOUT, &block));
+	while (block) {
+		TRY(catalog_add_block(conversion->catalog, &input, block));
+		filter_apply(&conversion->input.filter, conversion->catalog, &input);
+		TRY(take_block(conversion, &input, block));
+		TRY(source_next(source, SOURCE_NO_TIMEOUT, &block));
+	}
+
+	struct log_status status = source_status(source);
+
+	load_warn("the recording", &status, stderr);
+	return NULL;
+}
+
+struct error *analyse(const struct request *request, const char *source, struct target *target,
+		      FILE *text)
+{
+	SCOPED(conversion) conversion = { request, target, text };
+	char *sources[] = { (char *)source };
+
+	TRY(prepare(&conversion));
+	if (request_has(request, "T"))
+		return show_top(&conversion, source);
+	conversion.input.sources = sources;
+	conversion.input.source_count = 1;
+	TRY(catalog_create(&conversion.input.symbols, &conversion.catalog));
+	conversion.profile = profile_empty(conversion.catalog, 0);
+	if (!request_has(request, ANALYSIS_FLAGS)) {
+		conversion.dump = (struct pmcstat_dump){ conversion.catalog, .stream = text };
+		TRY(sites_create(conversion.catalog, SYMBOL_FUNCTION, &conversion.dump.sites));
+	}
+	conversion.samples = (struct output){ request->given['m'] ?: request->given['a'], text };
+	if (conversion.samples.path)
+		TRY(output_close(&conversion.samples,
+				 load_segments(conversion.catalog, &conversion.input, take_block,
+					       write_segment, &conversion, NULL)));
+	else if (target)
+		TRY(follow(&conversion, source));
+	else
+		TRY(load_samples(conversion.catalog, &conversion.input, take_block, &conversion,
+				 NULL));
+	if (conversion.dump.stream)
+		return NULL;
+	TRY(write_sums(&conversion, &conversion.profile));
+	return print_statistics(&conversion, &conversion.profile);
+}

@@ -1,0 +1,73 @@
+#include <signal.h>
+
+#include "cli/finish.h"
+#include "export/output.h"
+#include "pmcstat/analyse.h"
+#include "pmcstat/events.h"
+
+struct run {
+	const struct request *request;
+	int *status;
+};
+
+static struct error *measure_or_read(const void *context, FILE *text)
+{
+	const struct run *run = context;
+	const struct request *request = run->request;
+	AUTO(measurement) *measurement = NULL;
+
+	if (request_has(request, "Lu"))
+		return events_print(request, text);
+	if (!request_has(request, "R") && !request_reads_own_log(request)) {
+		TRY(measurement_create(request, text, &measurement));
+		return measurement_run(measurement, run->status);
+	}
+#ifdef RECORDER_ONLY
+	return error_hint(error_usage("this pmcstat only counts and records"),
+			  "write a log with -O, and read it with the full pmcstat");
+#else
+	TRY(analyse_check(request));
+	if (request_has(request, "R"))
+		return analyse(request, request->given['R'], NULL, text);
+	TRY(measurement_create(request, text, &measurement));
+	return measurement_run_and_read(measurement, analyse, run->status);
+#endif
+}
+
+static struct error *run(int argc, char **argv, int *status)
+{
+	SCOPED(request) request = { 0 };
+
+	TRY(request_parse(&request, argc, argv));
+	if (request.wants_help) {
+		request_print_help(stdout);
+		return NULL;
+	}
+	if (request.wants_version) {
+		puts("pmcstat (pmcprof) " PMCPROF_VERSION);
+		return NULL;
+	}
+	TRY(request_check(&request, stderr));
+	TRY(output_check(request.given['o']));
+	return output_write(request.given['o'], request_has(&request, "oRTLu") ? stdout : stderr,
+			    measure_or_read, &(struct run){ &request, status });
+}
+
+static void do_nothing(int number)
+{
+}
+
+int main(int argc, char **argv)
+{
+	int status = 0;
+
+	/* A file-size limit is then a failed write. Unlike SIG_IGN, a handler ends with an exec. */
+	signal(SIGXFSZ, do_nothing);
+	/* Text is written in small pieces, and whole lines keep apart from the command's. */
+	setvbuf(stderr, NULL, _IOLBF, 0);
+
+	struct error *error = run(argc, argv, &status);
+
+	return cli_finish(error, error ? target_failure_status(error) ?: status : status,
+			  "pmcstat --help");
+}

@@ -1,0 +1,325 @@
+#include "pmcstat/measurement.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/thread.h"
+#include "count/counters.h"
+#include "export/pmcstat_counts.h"
+#include "pmcstat/events.h"
+#include "pmcstat/processes.h"
+#include "record/recorder.h"
+
+/* One of the request's counters, opened. */
+struct meter {
+	const struct counter *counter;
+	struct event_list events;
+	struct target_options system_options;
+	struct target *system; /* for -S and -s: its CPUs */
+	struct count_options count_options;
+	struct counters *counters; /* for -p and -s */
+};
+
+enum {
+	WAIT_TARGET,
+	WAIT_RECORDER,
+	WAIT_METERS, /* and one for each further meter */
+};
+
+struct measurement {
+	const struct request *request;
+	FILE *text;
+	struct target_options target_options;
+	struct target
+		*target; /* the command or the processes; without either, it only sets the time */
+	ARRAY(struct meter) meters;
+	ARRAY(struct sampling) samplings;
+	ARRAY(struct pollfd) waits;
+	struct record_options record_options;
+	struct recorder *recorder; /* NULL if there is no log */
+	int pipe_out;
+	struct count_columns columns;
+	int status;
+};
+
+static struct phrase descriptor_path(int fd)
+{
+	struct phrase path;
+
+	snprintf(path.text, sizeof(path.text), "/dev/fd/%d", fd);
+	return path;
+}
+
+static struct error *create_target(struct measurement *measurement)
+{
+	const struct request *request = measurement->request;
+	struct target_options *options = &measurement->target_options;
+
+	options->command = request->command;
+	options->duration_ns = request->duration_ns;
+	options->all_cpus = !request_has(request, "Pp");
+	options->output_takes_stdout = strcmp(request->given['O'] ?: "", "-") == 0;
+	ARRAY_EACH(spec, &request->processes)
+		TRY(error_context(processes_find(*spec, &options->pids), "-t"));
+	return target_create(options, &measurement->target);
+}
+
+static struct error *log_count(void *context, const struct log_count *count)
+{
+	struct measurement *measurement = context;
+
+	return measurement->recorder ? recorder_add_count(measurement->recorder, count) : NULL;
+}
+
+static struct error *open_meter(struct measurement *measurement, struct meter *meter)
+{
+	const struct toggles *toggles = &meter->counter->toggles;
+	bool is_of_system = counter_is_of_system(meter->counter);
+
+	if (is_of_system) {
+		meter->system_options.cpus = toggles->cpus;
+		meter->system_options.all_cpus = !toggles->cpus.count;
+		TRY(target_create(&meter->system_options, &meter->system));
+	}
+	if (counter_samples(meter->counter))
+		return ARRAY_PUSH(
+			&measurement->samplings,
+			(struct sampling){
+				.events = &meter->events,
+				.target = meter->system ?: measurement->target,
+				.period = toggles->period,
+				.unwind = toggles->omits_chains ? UNWIND_NONE : UNWIND_AUTO,
+				.leaves_out_children = !is_of_system && !toggles->follows_children,
+				.leaves_out_user_under_kernel =
+					!measurement->request->has_user_chains,
+			});
+	meter->count_options = (struct count_options){
+		.events = &meter->events,
+		.target = meter->system ?: measurement->target,
+		.split = is_of_system ? COUNT_PER_CPU : COUNT_TOTAL,
+		.leaves_out_children = !is_of_system && !toggles->follows_children,
+		.tells_exits = !is_of_system && toggles->logs_exits,
+		.tells_switches = !is_of_system && toggles->logs_switches,
+		.listener = log_count,
+		.context = measurement,
+		.messages = stderr,
+	};
+	TRY(counters_create(&meter->count_options, &meter->counters));
+	if (counters_lack_kernel(meter->counters, 0))
+		notice(stderr, "%s is counted in user space only: the kernel allows no more",
+		       meter->events.items[0].name);
+	return NULL;
+}
+
+static struct error *open_log(struct measurement *measurement)
+{
+	const char *sink = measurement->request->given['O'];
+	AUTO_CLOSE int pipe_in = -1;
+	struct phrase pipe_path;
+	int ends[2];
+
+	if (request_reads_own_log(measurement->request)) {
+		if (pipe2(ends, O_CLOEXEC) != 0)
+			return error_system(errno, "cannot make a pipe for the log");
+		measurement->pipe_out = ends[0];
+		pipe_in = ends[1];
+		pipe_path = descriptor_path(pipe_in);
+		sink = pipe_path.text;
+	}
+	if (!sink)
+		return NULL;
+	measurement->record_options = (struct record_options){
+		.samplings = measurement->samplings.items,
+		.sampling_count = measurement->samplings.count,
+		.sink = sink,
+		.description = target_description(measurement->target),
+		.messages = stderr,
+	};
+
+	struct error *error = recorder_create(&measurement->record_options, &measurement->recorder);
+
+	measurement->record_options.sink = measurement->request->given['O'] ?: "a pipe";
+	return error;
+}
+
+struct error *measurement_create(const struct request *request, FILE *text,
+				 struct measurement **out)
+{
+	AUTO(measurement) *measurement = NULL;
+
+	TRY_ALLOC(measurement = malloc(sizeof(*measurement)));
+	*measurement = (struct measurement){ request, text, .pipe_out = -1 };
+	TRY(ARRAY_RESIZE(&measurement->meters, request->counters.count));
+	TRY(ARRAY_RESIZE(&measurement->waits, WAIT_METERS + request->counters.count));
+	for (size_t i = 0; i < request->counters.count; i++) {
+		measurement->meters.items[i].counter = &request->counters.items[i];
+		TRY(events_parse(request->counters.items[i].spec,
+				 &measurement->meters.items[i].events));
+	}
+	TRY(create_target(measurement));
+	ARRAY_EACH(meter, &measurement->meters)
+		TRY(open_meter(measurement, meter));
+	TRY(open_log(measurement));
+	*out = TAKE(measurement);
+	return NULL;
+}
+
+void measurement_destroy(struct measurement *measurement)
+{
+	cleanup_close(&measurement->pipe_out);
+	recorder_cleanup(&measurement->recorder);
+	ARRAY_EACH(meter, &measurement->meters) {
+		counters_cleanup(&meter->counters);
+		target_cleanup(&meter->system);
+		event_list_release(&meter->events);
+	}
+	target_cleanup(&measurement->target);
+	target_options_release(&measurement->target_options);
+	free(measurement->meters.items);
+	free(measurement->samplings.items);
+	free(measurement->waits.items);
+	free(measurement->columns.items);
+	free(measurement);
+}
+
+static struct error *read_meter(struct measurement *measurement, const struct meter *meter)
+{
+	bool is_cumulative = meter->counter->toggles.is_cumulative;
+	const char *event = meter->events.items[0].name;
+	const struct count_rows *rows;
+
+	TRY(counters_read(meter->counters,
+			  is_cumulative ? COUNT_SINCE_START : COUNT_SINCE_LAST_READ, &rows));
+	ARRAY_EACH(row, rows) {
+		const struct count *count = &row->counts[0];
+		struct count_column column = { event, row->cpu, count->value,
+					       count->state < COUNT_IDLE };
+
+		TRY(ARRAY_PUSH(&measurement->columns, column));
+		if (request_has(measurement->request, "O") && !column.is_missing)
+			TRY(log_count(measurement,
+				      &(struct log_count){ event, LOG_COUNT_READ, .cpu = row->cpu,
+							   .value = count->value }));
+	}
+	return NULL;
+}
+
+static struct error *print_counts(struct measurement *measurement)
+{
+	measurement->columns.count = 0;
+	ARRAY_EACH(meter, &measurement->meters)
+		if (meter->counters)
+			TRY(read_meter(measurement, meter));
+	if (measurement->columns.count)
+		count_columns_write(&measurement->columns, measurement->text);
+	return NULL;
+}
+
+static struct error *start(struct measurement *measurement)
+{
+	struct recorder *recorder = measurement->recorder;
+	struct pollfd *wait = measurement->waits.items;
+
+	if (recorder)
+		TRY(recorder_start(recorder));
+	wait[WAIT_TARGET] = (struct pollfd){ target_fd(measurement->target), POLLIN };
+	wait[WAIT_RECORDER] =
+		(struct pollfd){ recorder ? recorder_failure_fd(recorder) : -1, POLLIN };
+	wait += WAIT_METERS;
+	ARRAY_EACH(meter, &measurement->meters) {
+		if (meter->counters)
+			TRY(counters_start(meter->counters));
+		*wait++ = (struct pollfd){ meter->counters ? counters_fd(meter->counters) : -1,
+					   POLLIN };
+	}
+	return target_start(measurement->target);
+}
+
+static struct error *serve(struct measurement *measurement)
+{
+	uint64_t interval_ns = measurement->request->interval_ns;
+	uint64_t due_ns = clock_now_ns() + interval_ns;
+	struct pollfd *waits = measurement->waits.items;
+
+	while (!target_is_over(measurement->target) && !waits[WAIT_RECORDER].revents) {
+		uint64_t now_ns = clock_now_ns();
+
+		if (now_ns >= due_ns) {
+			due_ns += ((now_ns - due_ns) / interval_ns + 1) * interval_ns;
+			TRY(print_counts(measurement));
+		}
+		poll(waits, measurement->waits.count, clock_ms_until(due_ns));
+		for (size_t i = 0; i < measurement->meters.count; i++)
+			if (waits[WAIT_METERS + i].revents)
+				TRY(counters_serve(measurement->meters.items[i].counters));
+	}
+	ARRAY_EACH(meter, &measurement->meters)
+		if (meter->counters)
+			TRY(counters_stop(meter->counters));
+	return print_counts(measurement);
+}
+
+static struct error *end_log(struct measurement *measurement)
+{
+	AUTO(recorder) *recorder = TAKE(measurement->recorder);
+	const struct request *request = measurement->request;
+	struct record_summary summary = { 0 };
+
+	if (!recorder)
+		return NULL;
+
+	struct error *error = recorder_finish(recorder, &summary);
+	bool is_lacking = summary.totals.lost || summary.totals.dropped ||
+			  summary.totals.throttled || summary.unsent_samples;
+
+	/* Without -O, the reader of the pipe tells of what is missing. */
+	if (request_has(request, "O") && (request->verbosity > 1 || is_lacking))
+		record_summary_print(&summary, request->given['O'], stderr);
+	return error;
+}
+
+struct error *measurement_run(struct measurement *measurement, int *status)
+{
+	struct error *error = start(measurement);
+	bool has_started = !error;
+
+	error = error ?: serve(measurement);
+	error = error_first(error, end_log(measurement));
+	if (has_started)
+		*status = target_finish(measurement->target);
+	return error;
+}
+
+static void *run_on_thread(void *context)
+{
+	struct measurement *measurement = context;
+
+	return measurement_run(measurement, &measurement->status);
+}
+
+struct error *measurement_run_and_read(struct measurement *measurement, measurement_reader *read,
+				       int *status)
+{
+	pthread_t thread;
+	void *failure;
+
+	TRY(thread_start(&thread, "measure", run_on_thread, measurement));
+
+	struct error *error =
+		read(measurement->request, descriptor_path(measurement->pipe_out).text,
+		     measurement->target, measurement->text);
+
+	if (error)
+		target_stop(measurement->target);
+	close(take_fd(&measurement->pipe_out));
+	pthread_join(thread, &failure);
+	*status = measurement->status;
+	/* A writer that lost its reader is only the consequence. */
+	if (failure && ((struct error *)failure)->code != EPIPE)
+		return error_first(failure, error);
+	return error_first(error, failure);
+}
