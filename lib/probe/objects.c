@@ -19,6 +19,7 @@
 
 static void probe_object_release(struct probe_object *object)
 {
+	cfi_cleanup(&object->cfi);
 	elf_symbols_cleanup(&object->own_symbols);
 	elf_file_cleanup(&object->file);
 	cleanup_close(&object->fd);
@@ -217,6 +218,7 @@ static struct error *read_symbols(struct probe_objects *objects, struct probe_ob
 	GElf_Shdr header;
 	const struct elf_symbols *fuller = NULL;
 
+	TRY(cfi_create(object->file, &object->cfi));
 	TRY(elf_symbols_load(object->file, &object->own_symbols));
 	if (!elf_file_section(object->file, ".symtab", &header)) {
 		struct log_object described = { LOG_OBJECT_FILE, object->path,

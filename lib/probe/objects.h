@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "elf/symbols.h"
+#include "unwind/cfi.h"
 
 struct probe_object {
 	char *path;
@@ -14,6 +15,7 @@ struct probe_object {
 	struct elf_file *file;
 	const struct elf_symbols *symbols; /* from its debug file, if it has one */
 	struct elf_symbols *own_symbols;   /* only these have its PLT stubs */
+	struct cfi *cfi;		   /* bounds the functions that have no symbol */
 	bool is_chosen;			   /* patterns apply to it */
 	bool starts_first;		   /* its entry point is a command's first instruction */
 };

@@ -51,65 +51,21 @@ struct error *sites_add(struct sites *sites, struct code_place place, uint32_t a
 	return NULL;
 }
 
-static bool read_at(const struct elf_file *file, uint64_t address, void *bytes, size_t size)
-{
-	uint64_t offset;
-
-	return elf_file_offset_of(file, address, &offset) &&
-	       elf_file_read(file, offset, bytes, size);
-}
-
 /* Code that cannot be read has no entry and no way out. */
 static struct error *analyse(const struct sites *sites, struct code_range range, struct flow *flow)
 {
 	if (!range.size || range.size > LARGEST_FUNCTION)
 		return NULL;
 
+	const struct elf_file *file = object_at(sites, range.start)->file;
 	AUTO_FREE uint8_t *bytes = malloc(range.size);
+	uint64_t offset;
 
 	TRY_ALLOC(bytes);
-	if (!read_at(object_at(sites, range.start)->file, range.start.address, bytes, range.size))
+	if (!elf_file_offset_of(file, range.start.address, &offset) ||
+	    !elf_file_read(file, offset, bytes, range.size))
 		return NULL;
 	return flow_analyse(cursor_over(bytes, range.size), range.start.address, flow);
-}
-
-/*
- * The extent of a function without a symbol, from the head of its unwind entry. Only the layout
- * that every linker writes is taken: 32-bit numbers, relative to the table and to themselves.
- */
-static bool find_unnamed(struct elf_file *file, uint64_t address, struct code_range *range)
-{
-	enum {
-		USUAL_TABLE = 0x3b031b01,
-		PAIR_SIZE = 8
-	};
-	GElf_Shdr header;
-	Elf_Scn *section = elf_file_section(file, ".eh_frame_hdr", &header);
-	const Elf_Data *data = section ? elf_file_section_data(file, section) : NULL;
-	struct cursor table = cursor_over(data ? data->d_buf : NULL, data ? data->d_size : 0);
-	uint64_t entry_address = 0;
-	int32_t entry[4]; /* length, common part, start, size */
-
-	if (cursor_u32(&table) != USUAL_TABLE || !cursor_bytes(&table, PAIR_SIZE))
-		return false;
-	for (size_t low = 0, high = table.left / PAIR_SIZE; low < high;) {
-		size_t middle = (low + high) / 2;
-		struct cursor pair = cursor_over(table.at + middle * PAIR_SIZE, PAIR_SIZE);
-		uint64_t start = header.sh_addr + (int32_t)cursor_u32(&pair);
-
-		if (start > address) {
-			high = middle;
-			continue;
-		}
-		low = middle + 1;
-		range->start.address = start;
-		entry_address = header.sh_addr + (int32_t)cursor_u32(&pair);
-	}
-	if (!entry_address || !read_at(file, entry_address, entry, sizeof(entry)) ||
-	    entry_address + 2 * sizeof(*entry) + entry[2] != range->start.address)
-		return false;
-	range->size = (uint32_t)entry[3];
-	return address - range->start.address < range->size;
 }
 
 static struct error *follow(struct sites *sites, struct code_range range)
@@ -160,10 +116,11 @@ static struct error *follow_jump(struct sites *sites, struct code_place target, 
 		return follow_stub(sites, symbol.name, is_followed);
 	if (elf_symbols_find(object->symbols, target.address, &symbol) && !symbol.is_label)
 		range = (struct code_range){ { target.object, symbol.address }, symbol.size };
-	else if (!find_unnamed(object->file, target.address, &range))
-		return NULL;
-	*is_followed = true;
-	return follow(sites, range);
+	else
+		TRY(cfi_find_function(object->cfi, target.address, &range.start.address,
+				      &range.size));
+	*is_followed = range.size > 0;
+	return *is_followed ? follow(sites, range) : NULL;
 }
 
 static struct error *add_exit(struct sites *sites, struct code_place start,

@@ -406,7 +406,10 @@ static void scene_churn(void)
 		on_threads(churn);
 }
 
+#ifdef HOSTILE
 KEEP void hostile(void) __asm__("\"evil\033[2J;<b>\377\"");
+#endif
+
 KEEP void hostile(void)
 {
 	sink = 1;

@@ -1,0 +1,158 @@
+/*
+ * The tracer is a short-lived process that shares our memory. If pmcprof is killed, it still
+ * finishes what it began; and its end frees a thread that never stopped, which nothing else can.
+ */
+#include "record/pause.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/procfs.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+
+#define LONGEST_WAIT_NS (2 * NS_PER_S) /* for a thread that is waiting for a CPU */
+#define CHECK_EVERY_NS (10 * NS_PER_MS)
+
+enum {
+	TRACER_STACK_BYTES = 128 << 10
+};
+
+struct errand {
+	const struct arch *arch;
+	pid_t tid;
+	const struct task_wait *wait;
+	size_t stack_bytes;
+	struct thread_copy *copy;
+	int code;
+};
+
+/*
+ * Most system calls carry on after a stop, but epoll_wait, sigtimedwait and some others fail with
+ * EINTR. This makes them begin again, and tells whether it changed the registers.
+ */
+static bool undo_interruption(void *registers, const struct task_wait *wait)
+{
+#if defined(__x86_64__)
+	const int restart_unless_handled = 514; /* the kernel's ERESTARTNOHAND */
+	struct user_regs_struct *state = registers;
+	int64_t call = (int64_t)state->orig_rax;
+
+	if (call < 0 || call == SYS_close || (int64_t)state->rax != -EINTR)
+		return false;
+	state->rax = -restart_unless_handled;
+	return true;
+#elif defined(__aarch64__)
+	struct user_regs_struct *state = registers;
+
+	/* The result has overwritten the first argument, which only /proc had. */
+	if (wait->call < 0 || state->regs[8] != (uint64_t)wait->call || state->pc != wait->pc ||
+	    state->sp != wait->sp || (int64_t)state->regs[0] != -EINTR)
+		return false;
+	state->regs[0] = wait->arguments[0];
+	state->pc -= 4;
+	return true;
+#else
+	return false;
+#endif
+}
+
+static int await_stop(pid_t tid, int *status)
+{
+	uint64_t deadline_ns = clock_now_ns() + LONGEST_WAIT_NS;
+	struct timespec period = timespec_of(CHECK_EVERY_NS);
+	sigset_t news;
+	pid_t found;
+
+	sigemptyset(&news);
+	sigaddset(&news, SIGCHLD);
+	while ((found = waitpid(tid, status, __WALL | WNOHANG)) == 0) {
+		if (sigtimedwait(&news, NULL, &period) >= 0)
+			continue;
+
+		enum task_state state = task_read_status(tid).state;
+
+		if (state == TASK_GONE)
+			return ESRCH;
+		if (state == TASK_UNINTERRUPTIBLE || clock_now_ns() > deadline_ns)
+			return ETIMEDOUT;
+	}
+	return found > 0 && WIFSTOPPED(*status) ? 0 : ESRCH;
+}
+
+static int copy_stopped(const struct errand *errand, bool is_our_stop)
+{
+	struct thread_copy *copy = errand->copy;
+	elf_gregset_t registers;
+	struct iovec place = { &registers, sizeof(registers) };
+
+	if (ptrace(PTRACE_GETREGSET, errand->tid, NT_PRSTATUS, &place))
+		return errno;
+
+	struct cursor in = cursor_over(&registers, place.iov_len);
+
+	copy->registers = (struct registers){ 0 };
+	registers_load(&errand->arch->ptrace_order, UINT64_MAX, &in, &copy->registers);
+	if (is_our_stop && undo_interruption(&registers, errand->wait))
+		ptrace(PTRACE_SETREGSET, errand->tid, NT_PRSTATUS, &place);
+	task_copy_memory(errand->tid, copy->registers.values[errand->arch->sp], errand->stack_bytes,
+			 &copy->stack);
+	return 0;
+}
+
+static int trace(const struct errand *errand)
+{
+	int status;
+
+	if (ptrace(PTRACE_SEIZE, errand->tid, 0, 0) || ptrace(PTRACE_INTERRUPT, errand->tid, 0, 0))
+		return errno;
+
+	int code = await_stop(errand->tid, &status);
+
+	if (code)
+		return code;
+
+	/* It may have stopped to take a signal first, which it must still get. */
+	bool is_event = status >> 16 != 0;
+	long signal = is_event ? 0 : WSTOPSIG(status);
+
+	code = copy_stopped(errand, is_event && WSTOPSIG(status) == SIGTRAP);
+	ptrace(PTRACE_DETACH, errand->tid, 0, signal);
+	return code;
+}
+
+static int run_tracer(void *argument)
+{
+	struct errand *errand = argument;
+
+	/* Out of reach of a signal to our group; and an ignored SIGCHLD would never come. */
+	setpgid(0, 0);
+	signal(SIGCHLD, SIG_DFL);
+	errand->code = trace(errand);
+	return 0;
+}
+
+int pause_and_copy(const struct arch *arch, uint32_t tid, const struct task_wait *wait,
+		   size_t stack_bytes, struct thread_copy *copy)
+{
+	struct errand errand = { arch, (pid_t)tid, wait, stack_bytes, copy, EINTR };
+	_Alignas(16) char stack[TRACER_STACK_BYTES];
+	sigset_t all, before;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+
+	pid_t tracer = clone(run_tracer, stack + sizeof(stack), CLONE_VM | CLONE_VFORK, &errand);
+
+	if (tracer < 0)
+		errand.code = errno;
+	else
+		waitpid(tracer, NULL, __WALL);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return errand.code;
+}

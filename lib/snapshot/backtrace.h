@@ -1,0 +1,23 @@
+/* Where the threads of a running program are, over a number of snapshots. */
+#pragma once
+
+#include "symbol/symbolizer.h"
+#include "target/target.h"
+
+enum backtrace_format {
+	BACKTRACE_TEXT,
+	BACKTRACE_FOLDED,
+};
+
+struct backtrace_options {
+	struct target_options target; /* processes or threads */
+	struct symbolizer_options symbols;
+	uint64_t count;
+	uint64_t interval_ns;
+	uint64_t depth;
+	enum backtrace_format format;
+	FILE *messages;
+};
+
+/* If the target ends or a signal comes first, the snapshots so far are written. */
+MUST_CHECK struct error *backtrace_run(const struct backtrace_options *options, FILE *out);

@@ -1,0 +1,316 @@
+#include "snapshot/capture.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/clock.h"
+#include "record/pause.h"
+#include "snapshot/frame_guess.h"
+
+enum {
+	FIRST_COPY_BYTES = 16 << 10,
+	LARGEST_COPY_BYTES = 64 << 20,
+	COPY_GROWTH = 8,
+	MOST_ATTEMPTS = 3, /* at a thread that keeps waking as it is read */
+};
+
+struct thread_state {
+	uint64_t seen_ns; /* the start of the last round that it was in */
+	size_t copy_bytes;
+	struct stack paused; /* from the last time that it was stopped */
+};
+
+struct capturer {
+	const struct arch *arch;
+	struct walker *walker;
+	size_t depth;
+	uint64_t round_ns;
+	struct thread_copy copy;
+	struct stack stack;
+};
+
+static void release_state(struct thread_state *state)
+{
+	free(state->paused.items);
+	free(state);
+}
+
+struct error *capturer_create(size_t depth, struct capturer **out)
+{
+	AUTO(capturer) *capturer = calloc(1, sizeof(*capturer));
+	struct walker_options options = { arch_native(), .release_state = release_state };
+
+	TRY_ALLOC(capturer);
+	if (!options.arch)
+		return error_create("backtrace needs x86-64 or arm64");
+	capturer->arch = options.arch;
+	capturer->depth = depth;
+	TRY(walker_create(&options, &capturer->walker));
+	*out = TAKE(capturer);
+	return NULL;
+}
+
+void capturer_destroy(struct capturer *capturer)
+{
+	walker_cleanup(&capturer->walker);
+	buffer_release(&capturer->copy.stack);
+	free(capturer->stack.items);
+	free(capturer);
+}
+
+void capturer_next_round(struct capturer *capturer)
+{
+	struct space *space = walker_space(capturer->walker);
+
+	/* Those that were not seen in the last round have gone. */
+	for (size_t i = 0; i < space_thread_count(space); i++) {
+		const struct thread *thread = space_thread_at(space, i);
+
+		if (thread->state && thread->state->seen_ns < capturer->round_ns)
+			space_exit(space, thread->tid, capturer->round_ns);
+	}
+	capturer->round_ns = clock_now_ns();
+	space_reap(space, capturer->round_ns);
+}
+
+static struct stack_copy stack_copy_of(const struct capturer *capturer)
+{
+	const struct thread_copy *copy = &capturer->copy;
+
+	return (struct stack_copy){ copy->registers.values[capturer->arch->sp], copy->stack.bytes,
+				    copy->stack.size };
+}
+
+static bool is_deep_enough(const struct capturer *capturer)
+{
+	return capturer->stack.count > capturer->depth;
+}
+
+/* A handler on a stack of its own has left the stack that it interrupted as it was. */
+static struct error *cross_signal_stack(struct capturer *capturer, struct thread *thread)
+{
+	struct stack *stack = &capturer->stack;
+	struct thread_copy *copy = &capturer->copy;
+	const struct arch *arch = capturer->arch;
+	struct stack_copy bytes = stack_copy_of(capturer);
+
+	if (stack->end != LOG_STACK_CUT || stack->count < 2)
+		return NULL;
+
+	const struct frame *last = &stack->items[stack->count - 1];
+	struct cursor saved = cursor_over(bytes.bytes, bytes.size);
+	struct registers registers = { 0 };
+
+	cursor_bytes(&saved, last[-1].sp + arch->signal_offset - bytes.start);
+	registers_load(&arch->signal_order, UINT64_MAX, &saved, &registers);
+	if (saved.failed || (last->flags & LOG_FRAME_RETURN) || registers.pc != last->address)
+		return NULL;
+	copy->registers = registers;
+	task_copy_memory(thread->tid, last->sp, thread->state->copy_bytes, &copy->stack);
+	bytes = stack_copy_of(capturer);
+	stack->count--;
+	return walker_walk(capturer->walker, thread->process, &registers, &bytes, stack);
+}
+
+static struct error *walk_copy(struct capturer *capturer, struct thread *thread)
+{
+	struct stack_copy bytes = stack_copy_of(capturer);
+
+	capturer->stack.count = 0;
+	TRY(walker_walk(capturer->walker, thread->process, &capturer->copy.registers, &bytes,
+			&capturer->stack));
+	return cross_signal_stack(capturer, thread);
+}
+
+static bool needs_larger_copy(const struct capturer *capturer, const struct thread_state *state)
+{
+	return capturer->stack.end == LOG_STACK_CUT && !is_deep_enough(capturer) &&
+	       capturer->copy.stack.size == state->copy_bytes &&
+	       state->copy_bytes < LARGEST_COPY_BYTES;
+}
+
+static bool is_sure(const struct capturer *capturer)
+{
+	const struct stack *stack = &capturer->stack;
+
+	for (size_t i = 0; i < MIN(stack->count, capturer->depth); i++)
+		if (stack->items[i].flags & LOG_FRAME_GUESS)
+			return false;
+	return stack->end == LOG_STACK_WHOLE || is_deep_enough(capturer);
+}
+
+/*
+ * A restarted epoll_wait begins its timeout anew, so a thread that was stopped at each snapshot
+ * might never time out. It is not stopped again while the same calls stand in the same places.
+ */
+static bool is_where_it_paused(const struct capturer *capturer, const struct stack *paused)
+{
+	struct stack_copy bytes = stack_copy_of(capturer);
+	const uint64_t address_mask = UINT64_MAX >> 16; /* without a signature */
+	const uint64_t call_bytes = 4; /* by which a stop may have wound a system call back */
+
+	if (!paused->count || paused->items[0].sp != bytes.start ||
+	    capturer->copy.registers.pc - paused->items[0].address > call_bytes)
+		return false;
+	ARRAY_EACH(frame, paused) {
+		uint64_t value;
+
+		if (frame->slot && stack_read(&bytes, frame->slot, &value) &&
+		    ((value ^ frame->address) & address_mask))
+			return false;
+	}
+	return true;
+}
+
+static struct error *stack_assign(struct stack *to, const struct stack *from)
+{
+	TRY(ARRAY_RESIZE(to, from->count));
+	memcpy(to->items, from->items, from->count * sizeof(*from->items));
+	to->end = from->end;
+	return NULL;
+}
+
+/* *is_done is false if it ran meanwhile, or if a stop would give a better stack. */
+static struct error *read_waiting(struct capturer *capturer, struct thread *thread,
+				  const struct task_wait *wait, const struct task_status *before,
+				  bool *is_done, bool *has_moved)
+{
+	struct thread_copy *copy = &capturer->copy;
+	struct thread_state *state = thread->state;
+
+	copy->registers = (struct registers){ .pc = wait->pc };
+	register_set(&copy->registers, capturer->arch->sp, wait->sp);
+	task_copy_memory(thread->tid, wait->sp, state->copy_bytes, &copy->stack);
+
+	struct task_status after = task_read_status(thread->tid);
+	bool is_known = is_where_it_paused(capturer, &state->paused);
+
+	*has_moved = after.state != before->state || after.switches != before->switches;
+	if (*has_moved)
+		return NULL;
+	TRY(walk_copy(capturer, thread));
+	*is_done = is_sure(capturer) || needs_larger_copy(capturer, state);
+	if (*is_done)
+		return NULL;
+	*is_done = is_known || before->state == TASK_UNINTERRUPTIBLE || before->tracer ||
+		   task_wait_is_fragile(wait);
+	if (is_known)
+		return stack_assign(&capturer->stack, &state->paused);
+
+	struct stack_copy bytes = stack_copy_of(capturer);
+
+	return *is_done ? frame_guess_improve(capturer->walker, thread->process, copy->registers,
+					      &bytes, &capturer->stack)
+			: NULL;
+}
+
+static struct error *refusal(int code, uint32_t pid)
+{
+	struct error *error = error_system(code, "cannot look into process %u", pid);
+
+	if (code != EPERM && code != EACCES)
+		return error;
+	return error_hint(error, "run it as root; other users can look only into their own "
+				 "processes, and only if kernel.yama.ptrace_scope is 0");
+}
+
+static struct error *read_paused(struct capturer *capturer, struct thread *thread,
+				 const struct task_wait *wait, struct capture *out)
+{
+	int code = pause_and_copy(capturer->arch, thread->tid, wait, thread->state->copy_bytes,
+				  &capturer->copy);
+
+	if (!code) {
+		out->outcome = CAPTURED;
+		TRY(walk_copy(capturer, thread));
+		thread->state->paused.count = 0;
+		if (needs_larger_copy(capturer, thread->state))
+			return NULL;
+		return stack_assign(&thread->state->paused, &capturer->stack);
+	}
+
+	/* EPERM is also the answer for a thread that is exiting, or that was traced just now. */
+	out->status = task_read_status(thread->tid);
+	if (code == ESRCH || out->status.state == TASK_GONE)
+		out->outcome = CAPTURE_GONE;
+	else if (code == ETIMEDOUT)
+		out->outcome = CAPTURE_TIMEOUT;
+	else if (out->status.tracer)
+		out->outcome = CAPTURE_TRACED;
+	else
+		return refusal(code, thread->process->pid);
+	return NULL;
+}
+
+static struct error *attempt(struct capturer *capturer, struct thread *thread, struct capture *out)
+{
+	struct task_wait wait;
+	bool has_moved = true;
+
+	capturer->copy.stack.size = 0;
+	TRY_ALLOC(buffer_room(&capturer->copy.stack, thread->state->copy_bytes));
+	for (int i = 0; has_moved && i < MOST_ATTEMPTS; i++) {
+		bool is_done = false;
+
+		*out = (struct capture){ CAPTURE_GONE, task_read_status(thread->tid) };
+
+		int code = task_read_wait(thread->tid, &wait);
+
+		if (out->status.state == TASK_GONE ||
+		    (code && task_read_status(thread->tid).state == TASK_GONE))
+			return NULL;
+		if (code)
+			return refusal(code, thread->process->pid);
+		if (!wait.is_known)
+			break;
+		if (out->status.state != TASK_RUNNING)
+			TRY(read_waiting(capturer, thread, &wait, &out->status, &is_done, &has_moved));
+		if (is_done) {
+			out->outcome = CAPTURED;
+			return NULL;
+		}
+	}
+	TRY(read_paused(capturer, thread, &wait, out));
+	return NULL;
+}
+
+static struct error *check_program(const struct thread *thread)
+{
+	unsigned char identity[EI_NIDENT];
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u/exe", thread->tid);
+
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (read(fd, identity, sizeof(identity)) == sizeof(identity) &&
+	    identity[EI_CLASS] == ELFCLASS32)
+		return error_create("cannot unwind process %u: it runs a 32-bit program",
+				    thread->process->pid);
+	return NULL;
+}
+
+struct error *capturer_take(struct capturer *capturer, uint32_t pid, uint32_t tid,
+			    struct capture *out)
+{
+	struct thread *thread;
+
+	TRY(space_thread(walker_space(capturer->walker), pid, tid, &thread));
+	if (!thread->state) {
+		TRY_ALLOC(thread->state = calloc(1, sizeof(*thread->state)));
+		thread->state->copy_bytes = FIRST_COPY_BYTES;
+	}
+	thread->state->seen_ns = capturer->round_ns;
+	if (thread->process->read_ns < capturer->round_ns) {
+		TRY(check_program(thread));
+		TRY(walker_read_maps(capturer->walker, thread));
+	}
+
+	TRY(attempt(capturer, thread, out));
+	while (out->outcome == CAPTURED && needs_larger_copy(capturer, thread->state)) {
+		thread->state->copy_bytes *= COPY_GROWTH;
+		TRY(attempt(capturer, thread, out));
+	}
+	out->stack = &capturer->stack;
+	return NULL;
+}

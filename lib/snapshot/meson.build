@@ -1,0 +1,7 @@
+analyser_sources += files(
+  'backtrace.c',
+  'capture.c',
+  'census.c',
+  'frame_guess.c',
+  'listing.c',
+)

@@ -1,0 +1,3 @@
+if has_bpf and probe_arch == 'x86_64'
+  units += 'flow'
+endif
