@@ -62,6 +62,21 @@ static bool undo_interruption(void *registers, const struct task_wait *wait)
 #endif
 }
 
+struct registers pause_known_registers(const struct arch *arch, const struct task_wait *wait)
+{
+	struct registers registers = { .pc = wait->pc };
+
+	register_set(&registers, arch->sp, wait->sp);
+#ifdef __x86_64__
+	const unsigned rdi = 5;
+
+	/* vfork keeps its return address there. */
+	if (wait->call >= 0)
+		register_set(&registers, rdi, wait->arguments[0]);
+#endif
+	return registers;
+}
+
 static int await_stop(pid_t tid, int *status)
 {
 	uint64_t deadline_ns = clock_now_ns() + LONGEST_WAIT_NS;

@@ -1,4 +1,4 @@
-/* Stops one thread for as long as it takes to copy its registers and its stack. */
+/* A thread's registers and stack: what it shows while it waits, or all of them in a brief stop. */
 #pragma once
 
 #include "space/task.h"
@@ -8,6 +8,9 @@ struct thread_copy {
 	struct registers registers;
 	struct buffer stack; /* from its stack pointer up */
 };
+
+/* The few registers that a waiting thread shows without a stop. */
+struct registers pause_known_registers(const struct arch *arch, const struct task_wait *wait);
 
 /*
  * `wait` is where the thread was last seen, and copy->stack has room for stack_bytes. Returns 0

@@ -87,7 +87,8 @@ static struct error *account_for_gaps(const struct survey *survey)
 					       survey->tracer),
 				  "detach that debugger or tracer, or stop the target with it");
 	if (survey->traced_count)
-		notice(messages, "stacks left out, of running threads that process %u is tracing: %s",
+		notice(messages,
+		       "stacks left out, of running threads that process %u is tracing: %s",
 		       survey->tracer, text_count(survey->traced_count).text);
 	if (survey->timeout_count)
 		notice(messages, "stacks left out, of threads that did not stop in time: %s",
@@ -96,7 +97,8 @@ static struct error *account_for_gaps(const struct survey *survey)
 		return error_create("found no stack: the target has ended, or runs no program");
 	if (survey->round_count < survey->options->count)
 		notice(messages, "ended after %s of %s snapshots",
-		       text_count(survey->round_count).text, text_count(survey->options->count).text);
+		       text_count(survey->round_count).text,
+		       text_count(survey->options->count).text);
 	return NULL;
 }
 

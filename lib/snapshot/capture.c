@@ -178,8 +178,7 @@ static struct error *read_waiting(struct capturer *capturer, struct thread *thre
 	struct thread_copy *copy = &capturer->copy;
 	struct thread_state *state = thread->state;
 
-	copy->registers = (struct registers){ .pc = wait->pc };
-	register_set(&copy->registers, capturer->arch->sp, wait->sp);
+	copy->registers = pause_known_registers(capturer->arch, wait);
 	task_copy_memory(thread->tid, wait->sp, state->copy_bytes, &copy->stack);
 
 	struct task_status after = task_read_status(thread->tid);
@@ -264,7 +263,8 @@ static struct error *attempt(struct capturer *capturer, struct thread *thread, s
 		if (!wait.is_known)
 			break;
 		if (out->status.state != TASK_RUNNING)
-			TRY(read_waiting(capturer, thread, &wait, &out->status, &is_done, &has_moved));
+			TRY(read_waiting(capturer, thread, &wait, &out->status, &is_done,
+					 &has_moved));
 		if (is_done) {
 			out->outcome = CAPTURED;
 			return NULL;

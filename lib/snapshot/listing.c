@@ -69,9 +69,9 @@ static struct error *add_live_symbol(struct listing *listing, struct object *obj
 	*is_added = found.name;
 	if (!found.name)
 		return NULL;
-	return symbolizer_add_symbol(listing->symbolizer,
-				     &(struct log_symbol){ frame.object, found.address, found.size,
-							   found.name });
+	return symbolizer_add_symbol(
+		listing->symbolizer,
+		&(struct log_symbol){ frame.object, found.address, found.size, found.name });
 }
 
 static struct error *name_frame(struct listing *listing, const struct census_frame *kept)
@@ -91,13 +91,13 @@ static struct error *name_frame(struct listing *listing, const struct census_fra
 
 	TRY(ARRAY_PUSH(&listing->spans, (struct span){ listing->levels.count, place.level_count }));
 	for (size_t i = 0; i < place.level_count; i++)
-		TRY(ARRAY_PUSH(&listing->levels,
-			       (struct level){
-				       .place = place.levels[i],
-				       .object = symbolizer_object_name(listing->symbolizer, frame.object),
-				       .is_inlined = i + 1 < place.level_count,
-				       .is_guess = frame.flags & LOG_FRAME_GUESS,
-			       }));
+		TRY(ARRAY_PUSH(&listing->levels, (struct level){
+							 .place = place.levels[i],
+							 .object = symbolizer_object_name(
+								 listing->symbolizer, frame.object),
+							 .is_inlined = i + 1 < place.level_count,
+							 .is_guess = frame.flags & LOG_FRAME_GUESS,
+						 }));
 	return NULL;
 }
 
@@ -243,8 +243,9 @@ static void write_group(const struct listing *listing, const struct entry *group
 		fprintf(out, "%s %" PRIu64 "\n", text, group->group_count);
 		return;
 	}
-	fprintf(out, "%sBacktrace %zu: %" PRIu64 " of %" PRIu64 " (%.1f%%)\n", number > 1 ? "\n" : "",
-		number, group->group_count, total, percent_of(group->group_count, total));
+	fprintf(out, "%sBacktrace %zu: %" PRIu64 " of %" PRIu64 " (%.1f%%)\n",
+		number > 1 ? "\n" : "", number, group->group_count, total,
+		percent_of(group->group_count, total));
 	write_threads(listing, group, count, out);
 	write_states(group, count, out);
 	fputs(text, out);

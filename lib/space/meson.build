@@ -1,1 +1,1 @@
-recorder_sources += files('proc_maps.c', 'space.c')
+recorder_sources += files('proc_maps.c', 'space.c', 'task.c')

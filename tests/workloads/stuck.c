@@ -189,14 +189,18 @@ static KEEP void answer(void)
 
 static void *play(void *name)
 {
-#define ROLE(function) { #function, function }
+#define ROLE(function)                                                                             \
+	{                                                                                          \
+#function, function                                                                \
+	}
 	static const struct {
 		const char *name;
 		void (*run)(void);
 	} roles[] = {
-		ROLE(sleeper), ROLE(spinner), ROLE(left), ROLE(right), ROLE(deep), ROLE(poller),
-		ROLE(busy_poller), ROLE(signal_waiter), ROLE(writer), ROLE(vforker),
-		ROLE(interrupted), ROLE(signal_taker), ROLE(breeder), ROLE(hostile), ROLE(answer),
+		ROLE(sleeper), ROLE(spinner), ROLE(left),	 ROLE(right),
+		ROLE(deep),    ROLE(poller),  ROLE(busy_poller), ROLE(signal_waiter),
+		ROLE(writer),  ROLE(vforker), ROLE(interrupted), ROLE(signal_taker),
+		ROLE(breeder), ROLE(hostile), ROLE(answer),
 	};
 
 	pthread_setname_np(pthread_self(), name);
