@@ -1,0 +1,289 @@
+"""Hardware counters and system-wide modes, on an emulated PMU and on a real one if there is one."""
+
+import collections
+import functools
+import json
+import os
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+import guest
+from harness import PMCPROF, flat, folded, info, not_sanitized, pmcprof, run, scratch, workload
+
+pytestmark = [not_sanitized]
+
+HAS_PMU = any(Path("/sys/bus/event_source/devices").glob("*/events/cpu[-_]cycles"))
+LOOP = 100_000_000
+TWELVE = ",".join(["instructions"] * 12)
+SHARES = {"heavy": 60, "medium": 30, "light": 10}
+SAMPLE = "pmcprof record -e cycles -e instructions -c 200000"
+JOIN = "echo $$ >/sys/fs/cgroup/ours/cgroup.procs"
+
+# These measure only what they start, and so run on a real PMU as they are.
+COMMAND_STEPS = {
+    "count": f"pmcprof stat --json -e '{{instructions,cycles}}:u' -- loop {LOOP}",
+    "multiplex": f"pmcprof stat --json -e {TWELVE} -- loop $((LONGER * {LOOP}))",
+    "rotate": f"pmcprof stat --json --rotate 2 --slice 4ms -e {TWELVE} "
+              f"-- loop $((LONGER * {LOOP}))",
+    "threads": "pmcprof stat --json --per thread -e instructions:u "
+               f"-- sh -c 'loop $((LONGER * {LOOP // 2})); true'",
+    "overfull": f"pmcprof stat -e '{{{TWELVE},{TWELVE},{TWELVE}}}' -- true",
+    "group": "pmcprof record -e '{cycles,instructions}' -c 200000 -o group.pmc -- plain 100",
+    "default": "pmcprof record -o default.pmc -- plain 100",
+}
+
+SYSTEM_STEPS = {
+    "list": "pmcprof list --json",
+    "names": "pmcprof stat --json -e r8:u,inst_retired:u,arm_ac57::INST_RETIRED:u,"
+             "armv8_pmuv3/event=8/u,cache-misses,sched:sched_process_exec -- loop 10000000",
+    "statall": "pmcprof stat --json -a -e instructions:u -- loop 20000000",
+    "statthreads": "pmcprof stat --json -a --per thread -e instructions:u -- loop 20000000",
+    "statcgroup": "mkdir /sys/fs/cgroup/ours\n"
+                  "pmcprof stat --json --cgroup ours -e instructions:u "
+                  f"-- sh -c 'loop 30000000; {JOIN}; loop 20000000'",
+    "all": f"{SAMPLE} -a -o - -- plain 200 >{guest.STREAM}",
+    "cpu": f"{SAMPLE} -C 0 --unwind fp -o cpu.pmc -- framed 200",
+    "cgroup": f"{SAMPLE} --cgroup /sys/fs/cgroup/ours -o cgroup.pmc "
+              f"-- sh -c 'loop 30000000; {JOIN}; framed 200'",
+    "kernel": "pmcprof record -e cycles -c 100000 -o kernel.pmc "
+              "-- dd if=/dev/zero of=/dev/null bs=64k count=1000",
+    "unprivileged": "echo nobody:x:65534:65534::/:/bin/sh >/etc/passwd\n"
+                    "for level in 3 2; do echo $level >/proc/sys/kernel/perf_event_paranoid\n"
+                    "su nobody -c 'pmcprof stat -a -- true' || true; done",
+    "hostname": "ifconfig lo up; echo '127.0.0.1 desk' >/etc/hosts\n"
+                "echo 'hosts: mdns4 [NOTFOUND=return] files' >/etc/nsswitch.conf\n"
+                "nc -l -p 9000 -e sh -c 'cat >host.pmc' &\n"
+                "until netstat -ltn | grep -q 9000; do sleep 0.01; done\n"
+                "pmcprof record -o desk:9000 -- loop 10000000; wait",
+}
+
+OFFLINE = ("sh -c 'taskset 2 plain 100; echo 0 >/sys/devices/system/cpu/cpu1/online; "
+           "taskset 1 plain 100'")
+ONLINE = "echo 1 >/sys/devices/system/cpu/cpu1/online"
+
+TWO_CPU_STEPS = {
+    "percpu": "pmcprof stat --json -a --per cpu -e page-faults -- taskset 2 faults",
+    "onecpu": "pmcprof stat --json -C 0 -e page-faults -- taskset 2 faults",
+    "cputhreads": "pmcprof stat --json -C 1 --per thread -e cpu-clock -- taskset 2 plain 100",
+    "rotatecpus": "pmcprof stat --json -a --per cpu --rotate 1 --slice 20ms "
+                  "-e cpu-clock,cpu-clock -d 0.3",
+    "statoffline": f"pmcprof stat --json -a --per cpu -e page-faults -- {OFFLINE}",
+    "absent": "pmcprof stat -C 1 -- true",
+    "recordoffline": f"{ONLINE}; pmcprof record -a -e cpu-clock -o offline.pmc -- {OFFLINE}",
+    "signed": "pmcprof record -e cpu-clock -o signed.pmc -- signed 300",
+    "signedfp": "pmcprof record -e cpu-clock --unwind fp -o signedfp.pmc -- signed 300",
+}
+
+
+def programs(build):
+    return {"bin/loop": build("loop.c"),
+            "bin/faults": build("faults.c"),
+            "bin/plain": build("shares.c"),
+            "bin/framed": build("shares.c", "-fno-omit-frame-pointer")}
+
+
+@functools.cache
+def guest_programs():
+    return {**programs(guest.cross_workload),
+            "bin/signed": guest.cross_workload("shares.c", "-mbranch-protection=pac-ret",
+                                               "-fno-omit-frame-pointer")}
+
+
+@functools.cache
+def sysroot():
+    return guest.make_tree(scratch() / "guest-sysroot", guest_programs())
+
+
+def boot(steps, **options):
+    return guest.boot(steps, {path: guest.stripped(program)
+                              for path, program in guest_programs().items()}, **options)
+
+
+@pytest.fixture(scope="module")
+def emulated():
+    results = boot({**{name: f"export LONGER=1; {step}" for name, step in COMMAND_STEPS.items()},
+                    **SYSTEM_STEPS})
+    results.longer, results.analysis = 1, ("--sysroot", sysroot())
+    return results
+
+
+@pytest.fixture(scope="module")
+def real():
+    results = guest.Results(Path(tempfile.mkdtemp(dir=scratch())))
+    results.longer, results.analysis = 30, ()
+    tree = guest.make_tree(results.folder, {**programs(workload), "bin/pmcprof": PMCPROF})
+    environment = {**os.environ, "LONGER": "30", "PATH": f"{tree}/bin:{os.environ['PATH']}"}
+    for name, step in COMMAND_STEPS.items():
+        run("sh", "-c", f"({step}) >{name}.stdout 2>{name}.stderr; echo $? >{name}.status",
+            cwd=tree, env=environment)
+    return results
+
+
+@pytest.fixture(params=[
+    pytest.param("emulated", marks=guest.needs_guest),
+    pytest.param("real", marks=pytest.mark.skipif(not HAS_PMU, reason="this machine has no PMU"))])
+def machine(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="module")
+def two_cpus():
+    return boot(TWO_CPU_STEPS, cpu="max,pauth-impdef=on", cpus=2, counts_instructions=False)
+
+
+def counters(results, step):
+    return json.loads(results.stdout(step))["counters"]
+
+
+def values(results, step):
+    return [counter["value"] for counter in counters(results, step)]
+
+
+def near(count):
+    return pytest.approx(count, rel=0.01)
+
+
+def assert_known_profile(thread, *arguments, points=4):
+    """The shares of workloads/shares.c come out, each under its whole stack."""
+    stacks = {stack: count for stack, count in folded(*arguments).items() if stack[0] == thread}
+    shares = collections.Counter()
+    for stack, count in stacks.items():
+        for name in SHARES.keys() & stack:
+            callers = ("main",) if name == "light" else ("main", "outer")
+            assert stack[stack.index(name) - len(callers):stack.index(name)] == callers, stack
+            assert stack[1] == "_start", stack
+            shares[name] += count
+    total = sum(shares.values())
+    assert total > 100 and total > 0.8 * sum(stacks.values()), stacks
+    assert {name: 100 * count / total for name, count in shares.items()} == \
+        pytest.approx(SHARES, abs=points)
+
+
+def test_a_loop_of_known_length_is_counted(machine):
+    instructions, cycles = counters(machine, "count")
+    assert instructions["value"] == near(LOOP) and instructions["coverage"] == 100
+    assert instructions["instructions_per_cycle"] == near(instructions["value"] / cycles["value"])
+
+
+def test_multiplexed_counts_are_scaled(machine):
+    tolerance = 0.01 if machine.longer == 1 else 0.05
+    assert values(machine, "multiplex") == [pytest.approx(machine.longer * LOOP, tolerance)] * 12
+    assert any(counter["coverage"] < 90 for counter in counters(machine, "multiplex"))
+
+
+def test_rotation_goes_through_more_events_than_there_are_counters(machine):
+    tolerance = 0.01 if machine.longer == 1 else 0.05
+    rotated = counters(machine, "rotate")
+    assert values(machine, "rotate") == [pytest.approx(machine.longer * LOOP, tolerance)] * 12
+    assert sum(counter["coverage"] for counter in rotated) == pytest.approx(200, abs=5)
+    assert {counter["thread"] for counter in rotated} == {"loop"}
+
+
+def test_a_child_that_has_exited_has_its_own_count(machine):
+    threads = {counter["thread"]: counter["value"] for counter in counters(machine, "threads")}
+    assert threads["loop"] == near(machine.longer * LOOP // 2)
+    assert threads["sh"] < LOOP / 100
+
+
+def test_a_group_that_cannot_fit_is_explained(machine):
+    assert "does not fit in its group" in machine.stderr("overfull", status=1)
+
+
+def test_a_sampled_group_gives_each_function_both_events(machine):
+    log = machine.file("group", "group.pmc")
+    for event in ("cycles", "instructions"):
+        rows = flat(log, "--event", event, *machine.analysis)
+        assert {name: rows[name]["total"] for name in SHARES} == pytest.approx(SHARES, abs=6)
+    assert "IPC" in pmcprof("report", log, *machine.analysis).stdout
+
+
+def test_the_default_event_is_cycles(machine):
+    assert info(machine.file("default", "default.pmc"))["events"][0]["name"] == "cycles"
+
+
+@guest.needs_guest
+class TestEmulatedOnly:
+    def test_list_shows_only_generic_events_that_exist(self, emulated):
+        events = {event["name"] for event in json.loads(emulated.stdout("list"))["events"]}
+        assert {"cycles", "INST_RETIRED", "armv8_pmuv3/cpu_cycles/", "sched:sched_switch"} <= events
+        assert "cache-misses" not in events
+
+    def test_each_way_of_naming_an_event_counts_the_same(self, emulated):
+        assert values(emulated, "names") == [near(10_000_000)] * 4 + [None, 1]
+
+    def test_the_system_and_a_cgroup_are_counted(self, emulated):
+        assert values(emulated, "statall") == [near(20_000_000)]
+        assert values(emulated, "statcgroup") == [near(20_000_000)]
+        threads = {row["thread"]: row["value"] for row in counters(emulated, "statthreads")}
+        assert threads["loop"] == near(20_000_000)
+
+    @pytest.mark.parametrize("event", ["cycles", "instructions"])
+    @pytest.mark.parametrize("step, thread", [("all", "plain"), ("cpu", "framed"),
+                                              ("cgroup", "framed")])
+    def test_stripped_programs_give_their_shares_and_whole_stacks(self, emulated, step, thread,
+                                                                  event):
+        log = emulated.file(step, "stream" if step == "all" else f"{step}.pmc")
+        assert info(log)["arch"] == "aarch64" and info(log)["complete"]
+        assert_known_profile(thread, log, "--event", event, *emulated.analysis)
+
+    def test_a_cgroup_leaves_out_the_rest(self, emulated):
+        assert "loop" not in flat(emulated.file("cgroup", "cgroup.pmc"), "--by", "thread")
+        assert not any(stack[0] == "loop" for stack in folded(emulated.folder / "cgroup.pmc"))
+
+    def test_kernel_frames_are_named_and_sit_on_user_frames(self, emulated):
+        stacks = folded(emulated.file("kernel", "kernel.pmc"), *emulated.analysis)
+        reading = [stack for stack in stacks if any("read_zero" in frame for frame in stack)]
+        assert reading
+        for stack in reading:
+            assert stack[1].startswith("busybox+") and any("vfs_read" in name for name in stack)
+
+    def test_refusals_name_the_paranoid_level(self, emulated):
+        errors = emulated.stderr("unprivileged")
+        assert "perf_event_paranoid is 3" in errors
+        assert re.search("whole CPUs: kernel.perf_event_paranoid is 2\n.* -p.*CAP_PERFMON", errors)
+
+    def test_the_static_recorder_finds_a_host_by_name(self, emulated):
+        assert info(emulated.file("hostname", "host.pmc"))["complete"]
+
+    def test_counts_lie_on_their_cpu(self, two_cpus):
+        first, second = counters(two_cpus, "percpu")
+        assert (first["cpu"], second["cpu"]) == (0, 1)
+        assert first["value"] < 500 and 6000 < second["value"] < 6500
+        assert values(two_cpus, "onecpu")[0] < 500
+        threads = {row["thread"]: row["value"] for row in counters(two_cpus, "cputhreads")}
+        assert threads["plain"] > 90e6
+
+    def test_rotation_on_cpus_covers_the_whole_time(self, two_cpus):
+        length_ns = json.loads(two_cpus.stdout("rotatecpus"))["seconds"] * 1e9
+        rows = counters(two_cpus, "rotatecpus")
+        assert len(rows) == 4 and all(row["coverage"] < 100 for row in rows)
+        assert all(length_ns / 2 < row["value"] < length_ns * 2 for row in rows)
+
+    def test_a_cpu_going_offline_ends_nothing(self, two_cpus):
+        assert all(value > 0 for value in values(two_cpus, "statoffline"))
+        assert "CPU 1 is offline" in two_cpus.stderr("absent", status=1)
+        log = two_cpus.file("recordoffline", "offline.pmc")
+        assert info(log)["complete"]
+        for cpu in (0, 1):
+            assert "heavy" in flat(log, "--cpu", cpu, "--sysroot", sysroot())
+
+    @pytest.mark.parametrize("step", ["signed", "signedfp"])
+    def test_signed_return_addresses_are_unwound(self, two_cpus, step):
+        code = run(guest.CROSS + "objdump", "-d", guest_programs()["bin/signed"]).stdout
+        assert "paciasp" in code
+        assert_known_profile("signed", two_cpus.file(step, f"{step}.pmc"), "--sysroot", sysroot(),
+                             points=25)
+
+
+@pytest.mark.parametrize("arch, most_bytes, page_bytes", [
+    pytest.param("arm64", 2_000_000, 65536, marks=guest.needs_guest), ("x86_64", 4_000_000, 4096)])
+def test_the_static_recorder_is_small_and_loads_under_any_page_size(arch, most_bytes, page_bytes):
+    program = guest.static_recorder(arch)
+    headers = run("readelf", "-lW", program, stderr=subprocess.DEVNULL).stdout
+    assert program.stat().st_size < most_bytes
+    assert "INTERP" not in headers and "DYNAMIC" not in headers
+    assert set(re.findall(r"LOAD .* (0x\w+)$", headers, re.M)) == {hex(page_bytes)}
