@@ -26,6 +26,8 @@ layers = [
   'target',
   'record',
   'count',
+]
+analyser_layers = [
   'snapshot',
   'probe',
   'perfdata',
@@ -36,6 +38,9 @@ layers = [
   'annotate',
   'tui',
 ]
+if not recorder_only
+  layers += analyser_layers
+endif
 foreach layer : layers
   if fs.exists(layer / 'meson.build')
     subdir(layer)

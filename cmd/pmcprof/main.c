@@ -1,3 +1,4 @@
+#include <nss.h>
 #include <signal.h>
 #include <string.h>
 #include <strings.h>
@@ -112,6 +113,10 @@ int main(int argc, char **argv)
 
 	/* A file-size limit is then a failed write. Unlike SIG_IGN, a handler ends with an exec. */
 	signal(SIGXFSZ, do_nothing);
+#ifdef RECORDER_ONLY
+	/* A static program must not load the modules that a device's nsswitch.conf names. */
+	__nss_configure_lookup("hosts", "files dns");
+#endif
 	if (argc < 2) {
 		print_overview(stderr);
 		status = 2;

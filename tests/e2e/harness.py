@@ -128,3 +128,16 @@ def folded(*arguments):
     """Samples by (thread, root, ..., leaf)."""
     return parse_folded(
         pmcprof("report", *arguments, "--format", "folded", "--weight", "samples").stdout)
+
+
+@contextlib.contextmanager
+def recording(log, *arguments):
+    """A running recorder whose log has its first samples."""
+    def has_samples():
+        result = pmcprof("info", log, "--json", status=None)
+        return result.returncode == 0 and json.loads(result.stdout)["samples"]
+
+    with running(PMCPROF, "record", "-e", "cpu-clock", "-F", 2000, "-o", log,
+                 *arguments) as recorder:
+        wait_until(has_samples, "the first samples")
+        yield recorder

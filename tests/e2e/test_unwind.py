@@ -141,9 +141,8 @@ def test_frames_are_those_that_gdb_finds(tmp_path, case):
     ours = max(stacks, key=stacks.get).split(";")
 
     # Of a function's several names, the two may choose differently.
-    addresses = {row[2]: row[0] for row in map(str.split, run("nm", program).stdout.splitlines())
-                 if len(row) == 3}
-    addresses.update({name.split(".")[0]: at for name, at in list(addresses.items())
-                      if name.split(".")[0] not in addresses})
+    symbols = [row.split() for row in run("nm", "--defined-only", program).stdout.splitlines()]
+    addresses = {name.split(".")[0]: address for address, _, name in symbols}
+    ours, theirs = ([addresses[name.split(".")[0]] for name in names] for names in (ours, theirs))
     assert len(theirs) > 3
-    assert [addresses[name] for name in ours] == [addresses[name] for name in theirs]
+    assert ours == theirs

@@ -1,0 +1,76 @@
+"""Recording and reporting beside perf, on real programs at 2 kHz for about four seconds each."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Iterator
+
+from benchlib import (AS_NOBODY, PMCPROF, Cost, Row, compiler, info, least, measure, python,
+                      threaded)
+
+RATE = ["-e", "cpu-clock", "-F", "2000"]
+OUR_REPORT = [PMCPROF, "report", "--no-inline", "--format", "callgraph"]
+PERF_REPORT = ["perf", "report", "--no-inline", "--stdio", "-i"]
+
+
+def perf_record(data: Path, command: list[str], *flags: str) -> Cost:
+    return least(lambda: measure(["perf", "record", *RATE, *flags, "-o", data, "--", *command]))
+
+
+def perf_bytes_per_sample(data: Path) -> float:
+    samples = subprocess.check_output(["perf", "script", "-G", "-F", "tid", "-i", data],
+                                      stderr=subprocess.DEVNULL).count(b"\n")
+    return data.stat().st_size / samples
+
+
+def workload_rows(name: str, command: list[str], folder: Path) -> Iterator[Row]:
+    log, data = folder / "log", folder / "perf.data"
+    ours = least(lambda: measure([PMCPROF, "record", *RATE, "-o", log, "--", *command]))
+    our_report = least(lambda: measure([*OUR_REPORT, log]), runs=5)
+    our_bytes = log.stat().st_size / info(log)["samples"]
+
+    theirs = perf_record(data, command, "--call-graph", "dwarf")
+    report = least(lambda: measure([*PERF_REPORT, data]))
+    yield Row(f"{name}: log size a sample, perf dwarf", our_bytes, perf_bytes_per_sample(data), "B",
+              at_most=1 / 300)
+    yield Row(f"{name}: CPU of record, perf dwarf", ours.own_cpu_s, theirs.own_cpu_s, "s",
+              at_most=1 / 2)
+    yield Row(f"{name}: CPU of record and report, perf dwarf", ours.own_cpu_s + our_report.cpu_s,
+              theirs.own_cpu_s + report.cpu_s, "s", at_most=1 / 5)
+    yield Row(f"{name}: CPU of a call graph, perf dwarf", our_report.cpu_s, report.cpu_s, "s",
+              at_most=1 / 20)
+
+    measure(["perf", "record", *RATE, "--call-graph", "dwarf", "-z", "-o", data, "--", *command])
+    yield Row(f"{name}: log size a sample, perf dwarf -z", our_bytes, perf_bytes_per_sample(data),
+              "B", at_most=1 / 20)
+    measure(["perf", "record", *RATE, "-g", "-o", data, "--", *command])
+    yield Row(f"{name}: CPU of a call graph, perf -g", our_report.cpu_s,
+              least(lambda: measure([*PERF_REPORT, data])).cpu_s, "s", at_most=1 / 3)
+
+
+def wholeness_rows(who: str, program: list[str], log: Path) -> Iterator[Row]:
+    measure([*program, "record", *RATE, "-o", log, "--", *compiler()])
+    summary = info(log)
+    yield Row(f"compiler: whole stacks, {who}", summary["whole_stacks"], unit="%", at_least=99)
+    yield Row(f"compiler: lost samples, {who}",
+              100 * summary["lost"] / (summary["samples"] + summary["lost"]), unit="%", at_most=0.1)
+
+
+def start_up_row(who: str, prefix: list[str], program: str, folder: Path, bound: float) -> Row:
+    ours, theirs = (least(lambda: measure([*prefix, tool, "record", "-o", folder / who, "true"]), 7)
+                    for tool in (program, "perf"))
+    return Row(f"wall time of recording true, {who}", ours.wall_s, theirs.wall_s, "s", at_most=bound)
+
+
+def rows(folder: Path) -> Iterator[Row]:
+    os.chmod(folder, 0o777)
+    copy = shutil.copy(PMCPROF, folder)
+    yield from wholeness_rows("root", [copy], folder / "root.pmc")
+    yield from wholeness_rows("unprivileged", [*AS_NOBODY, copy], folder / "user.pmc")
+    yield from wholeness_rows("64 KiB to lock", ["prlimit", "--memlock=65536", *AS_NOBODY, copy],
+                              folder / "user.pmc")
+    yield start_up_row("root", [], copy, folder, 1 / 20)
+    yield start_up_row("unprivileged", AS_NOBODY, copy, folder, 1 / 3)
+    for name, command in ("compiler", compiler()), ("python", python()), ("xz", threaded()):
+        yield from workload_rows(name, command, folder)
