@@ -23,6 +23,10 @@ def names_at(program, addresses):
     return [block.split("\n")[-2] for block in text.strip().split("\n\n")]
 
 
+def heaviest(rows):
+    return max(rows, key=lambda name: rows[name]["self"])
+
+
 def assert_reads_in_full(log, *flags):
     rows = flat(log, *flags)
     assert rows["host"]["total"] > 80 and rows["hot"]["self"] > rows["cool"]["self"] > 10
@@ -39,8 +43,8 @@ def test_inlined_functions_are_frames_unless_turned_off(tmp_path):
     assert folded(log).most_common(1)[0][0][-4:] == ("main", "host", "middle", "hot")
     assert folded(log, "--no-inline").most_common(1)[0][0][-2:] == ("main", "host")
     line = (WORKLOADS / "inlined.c").read_text().split("the hot line")[0].count("\n") + 1
-    heaviest = next(iter(flat(log, "--by", "line").values()))
-    assert heaviest["name"].endswith(f"inlined.c:{line}") and 65 < heaviest["self"] < 85
+    rows = flat(log, "--by", "line")
+    assert heaviest(rows).endswith(f"inlined.c:{line}") and 65 < rows[heaviest(rows)]["self"] < 85
 
 
 @pytest.mark.parametrize("flags", [
@@ -50,7 +54,7 @@ def test_inlined_functions_are_frames_unless_turned_off(tmp_path):
 ], ids=" ".join)
 def test_stripped_program_reads_in_full_against_a_sysroot(tmp_path, flags):
     full, stripped, log = stripped_recording(*flags)
-    assert re.fullmatch(r"inlined\+0x\w+", next(iter(flat(log))))
+    assert re.fullmatch(r"inlined\+0x\w+", heaviest(flat(log)))
     copy(full, inside(tmp_path, stripped))
     assert_reads_in_full(log, "--sysroot", tmp_path)
 
@@ -193,7 +197,7 @@ def test_cplusplus_names_are_demangled_and_bare(tmp_path):
 def test_rust_names_are_demangled_and_bare(tmp_path, flags, name):
     run("rustc", "-O", "-g", *flags, WORKLOADS / "mangled.rs", "-o", tmp_path / "mangled")
     rows = flat(record(tmp_path / "log", tmp_path / "mangled"), "--no-inline")
-    assert re.fullmatch(name, next(iter(rows))) and rows["mangled::main"]["total"] > 50
+    assert re.fullmatch(name, heaviest(rows)) and rows["mangled::main"]["total"] > 50
 
 
 def test_vmlinux_names_the_kernel_from_its_anchor(tmp_path):
