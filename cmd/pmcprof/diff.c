@@ -8,7 +8,7 @@
 #define FIELD(name) offsetof(struct diff_arguments, name)
 
 struct diff_arguments {
-	struct diff_options diff;
+	struct diff_options diff; /* a negative threshold: none was given */
 	const char *flamegraph_path;
 };
 
@@ -95,6 +95,8 @@ static struct error *run(struct invocation *invocation)
 		return error_usage("two logs are needed: BEFORE and AFTER");
 	profile_flags_finish(&arguments->diff.profile, &invocation->operands);
 	TRY(profile_flags_check_output(&arguments->diff.profile, path));
+	if (arguments->diff.threshold < 0)
+		arguments->diff.most_rows = profile_flags_screen_rows();
 	TRY(diff_create(&arguments->diff, &diff));
 	if (path)
 		TRY(write_flamegraph(diff, path));
@@ -121,6 +123,7 @@ const struct command diff_command = {
 	.operand_style = OPERANDS_WORDS,
 	.most_words = DIFF_SIDES,
 	.options_size = sizeof(struct diff_arguments),
+	.defaults = &(const struct diff_arguments){ .diff.threshold = -1 },
 	.run = run,
 	.release = release,
 };

@@ -1,5 +1,6 @@
 #include "pmcprof/profile_flags.h"
 
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include "profile/labels.h"
@@ -105,4 +106,17 @@ struct error *profile_flags_check_output(const struct profile_options *options, 
 					  "write to another file");
 	}
 	return NULL;
+}
+
+size_t profile_flags_screen_rows(void)
+{
+	enum {
+		OTHER_LINES = 9,
+		FEWEST_ROWS = 15
+	};
+	struct winsize size;
+
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || !size.ws_row)
+		return 0;
+	return MAX(size.ws_row - OTHER_LINES, FEWEST_ROWS);
 }

@@ -28,5 +28,9 @@ void profile_flags_finish(struct profile_options *options, const struct operands
 MUST_CHECK struct error *profile_flags_check_output(const struct profile_options *options,
 						    const char *path);
 
+/* The rows of a table that fit on the screen, so that the heaviest stay in view; 0 if stdout is
+ * none. */
+size_t profile_flags_screen_rows(void);
+
 flag_setter flag_grouping; /* enum grouping */
 flag_setter flag_percent;  /* double, from 0 to 100 */

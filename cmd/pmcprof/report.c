@@ -41,8 +41,10 @@ static struct error *settle_format(struct report_options *options, bool has_form
 				  "use --format callgraph --json, or `pmcprof export --to jsonl`");
 	if (options->format == REPORT_FOLDED && options->threshold > 0)
 		return error_usage("folded stacks hold every sample, so they take no --threshold");
-	if (options->threshold < 0)
+	if (options->threshold < 0) {
 		options->threshold = options->format == REPORT_CALLGRAPH ? CALLGRAPH_THRESHOLD : 0;
+		options->most_rows = profile_flags_screen_rows();
+	}
 	return NULL;
 }
 

@@ -1,6 +1,7 @@
 #include "profile/tree.h"
 #include "report/cells.h"
 #include "report/format.h"
+#include "report/json_list.h"
 
 enum {
 	MOST_GUIDES = 40 /* further in, only the innermost are drawn, after a count of the rest */
@@ -141,23 +142,24 @@ static struct error *write_json(const struct callgraph *graph)
 {
 	const struct report *report = graph->report;
 	json_auto_t *overview = NULL;
-	json_t *nodes;
+	struct json_list nodes;
 
 	TRY(report_overview_json(report, &overview));
-	TRY(json_set(overview, "nodes", nodes = json_array()));
+	TRY(json_list_open(&nodes, overview, "nodes", report->out));
 	for (uint32_t id = next_shown(graph, TREE_ROOT); id; id = next_shown(graph, id)) {
 		const struct tree_node *node = tree_node(graph->tree, id);
 		uint32_t flags = flags_of(report, node);
-		json_t *item;
+		json_auto_t *item = NULL;
 
 		TRY(report_row_json(report, node->label, node->self, node->total, &item));
-		TRY(json_append(nodes, item));
 		TRY(json_set(item, "depth", json_integer(node->depth - 1)));
 		TRY(json_set(item, "inlined", json_boolean(flags & TREE_INLINED)));
 		TRY(json_set(item, "recursive", json_boolean(flags & TREE_RECURSIVE)));
 		TRY(json_set(item, "guessed", json_boolean(flags & TREE_GUESSED)));
+		TRY(json_list_add(&nodes, item));
 	}
-	return json_write_line(TAKE(overview), report->out);
+	json_list_close(&nodes);
+	return NULL;
 }
 
 struct error *report_callgraph(const struct report *report)

@@ -41,6 +41,13 @@ void cell_write_name(FILE *out, const char *name, size_t columns)
 	fprintf(out, "%*s  ", (int)(columns - MIN(used, columns)), "");
 }
 
+void cell_write_hidden(FILE *out, size_t rows)
+{
+	if (rows)
+		fprintf(out, "and %s more: --threshold 0 or a pipe shows every row\n",
+			text_count(rows).text);
+}
+
 double cell_whole_share(const uint64_t samples[LOG_STACK_ENDS])
 {
 	uint64_t all = 0;

@@ -26,6 +26,9 @@ size_t cell_widen(size_t columns, const char *name);
 /* An untrusted name, padded to `columns`, and the gap to the next column. */
 void cell_write_name(FILE *out, const char *name, size_t columns);
 
+/* The last line of a table that had no room for some rows. */
+void cell_write_hidden(FILE *out, size_t rows);
+
 /* As in "99.50% whole, 10 cut, 2 no rule". */
 void cell_write_stack_ends(FILE *out, const uint64_t samples[LOG_STACK_ENDS]);
 /* The percentage of stacks that are whole. */

@@ -14,6 +14,7 @@ struct diff_options {
 	struct profile_options profile; /* its sources are the two sides */
 	enum grouping by;
 	double threshold; /* the least change of a row that is shown, in percent of either whole */
+	size_t most_rows; /* of the table as text; 0: all */
 	bool is_json;
 };
 

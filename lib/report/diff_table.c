@@ -2,6 +2,7 @@
 
 #include "report/cells.h"
 #include "report/diff.h"
+#include "report/json_list.h"
 
 static const char *const side_keys[DIFF_SIDES] = { "before", "after" };
 
@@ -81,6 +82,26 @@ static void write_row(const struct diff *diff, const struct diff_row *row, int a
 		row->weight_is_noise ? '~' : ' ');
 }
 
+/* The end of the rows that there is room for; *hidden counts the others. */
+static const struct diff_row *fit_rows(const struct diff *diff, size_t *hidden)
+{
+	const struct diff_row *end = diff->rows.items;
+	size_t room = diff->options->most_rows ?: SIZE_MAX;
+
+	*hidden = 0;
+	ARRAY_EACH(row, &diff->rows) {
+		if (!is_in_table(diff, row))
+			continue;
+		if (room) {
+			room--;
+			end = row + 1;
+		} else {
+			++*hidden;
+		}
+	}
+	return end;
+}
+
 static void write_text(const struct diff *diff, FILE *out)
 {
 	uint64_t most = MAX(diff->sides[DIFF_BEFORE].flat.whole.amount,
@@ -88,8 +109,10 @@ static void write_text(const struct diff *diff, FILE *out)
 	int amount_width = cell_amount_width(most, selection_shown(diff)->unit);
 	bool has_objects = cell_has_objects(diff->options->by);
 	size_t object_width = strlen("Object");
+	size_t hidden;
+	const struct diff_row *end = fit_rows(diff, &hidden);
 
-	ARRAY_EACH(row, &diff->rows)
+	for (const struct diff_row *row = diff->rows.items; row < end; row++)
 		if (is_in_table(diff, row))
 			object_width = cell_widen(object_width, row->object);
 	write_overview(diff, out);
@@ -98,7 +121,7 @@ static void write_text(const struct diff *diff, FILE *out)
 	if (has_objects)
 		cell_write_name(out, "Object", object_width);
 	fprintf(out, "%s\n", cell_titles[diff->options->by]);
-	ARRAY_EACH(row, &diff->rows) {
+	for (const struct diff_row *row = diff->rows.items; row < end; row++) {
 		if (!is_in_table(diff, row))
 			continue;
 		write_row(diff, row, amount_width, out);
@@ -107,6 +130,7 @@ static void write_text(const struct diff *diff, FILE *out)
 		text_write(out, row->name, "");
 		fputc('\n', out);
 	}
+	cell_write_hidden(out, hidden);
 }
 
 static struct error *add_weight(json_t *owner, size_t side, struct weight weight, json_t **out)
@@ -116,12 +140,14 @@ static struct error *add_weight(json_t *owner, size_t side, struct weight weight
 	return json_set(*out, "weight", cell_count_json(weight.amount));
 }
 
-static struct error *add_row(json_t *rows, const struct diff *diff, const struct diff_row *row)
+static struct error *add_row(struct json_list *rows, const struct diff *diff,
+			     const struct diff_row *row)
 {
 	uint64_t change = row->self[DIFF_AFTER].amount - row->self[DIFF_BEFORE].amount;
-	json_t *item, *part;
+	json_auto_t *item = NULL;
+	json_t *part;
 
-	TRY(json_append(rows, item = json_object()));
+	TRY_ALLOC(item = json_object());
 	TRY(json_set(item, "name", json_text(row->name)));
 	TRY(json_set(item, "object", json_text(row->object)));
 	for (size_t side = 0; side < DIFF_SIDES; side++) {
@@ -132,12 +158,14 @@ static struct error *add_row(json_t *rows, const struct diff *diff, const struct
 	TRY(json_set(item, "share_change", json_real(row->share_change)));
 	TRY(json_set(item, "weight_change", json_integer((json_int_t)change)));
 	TRY(json_set(item, "share_is_noise", json_boolean(row->share_is_noise)));
-	return json_set(item, "weight_is_noise", json_boolean(row->weight_is_noise));
+	TRY(json_set(item, "weight_is_noise", json_boolean(row->weight_is_noise)));
+	return json_list_add(rows, item);
 }
 
 static struct error *write_json(const struct diff *diff, FILE *out)
 {
 	json_auto_t *top = NULL;
+	struct json_list rows;
 	json_t *part;
 
 	TRY_ALLOC(top = json_object());
@@ -151,11 +179,12 @@ static struct error *write_json(const struct diff *diff, FILE *out)
 		TRY(json_set(part, "lost",
 			     cell_count_json(load_lost_samples(&side->analysis->summary.status))));
 	}
-	TRY(json_set(top, "rows", part = json_array()));
+	TRY(json_list_open(&rows, top, "rows", out));
 	ARRAY_EACH(row, &diff->rows)
 		if (is_shown(diff, row))
-			TRY(add_row(part, diff, row));
-	return json_write_line(TAKE(top), out);
+			TRY(add_row(&rows, diff, row));
+	json_list_close(&rows);
+	return NULL;
 }
 
 struct error *diff_write(const struct diff *diff, FILE *out)

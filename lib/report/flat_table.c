@@ -4,21 +4,17 @@
 #include "profile/flat.h"
 #include "report/cells.h"
 #include "report/format.h"
+#include "report/json_list.h"
 
 struct flat_table {
 	const struct report *report;
-	const struct flat *flat;
+	struct flat *flat;
 	const struct columns *columns;
 	int widths[2 * LOG_MOST_EVENTS]; /* of `columns` */
 	int samples_width;
 	int amount_width; /* 0: there is no such column */
 	size_t object_width;
 };
-
-static bool is_shown(const struct flat_table *table, const struct flat_row *row)
-{
-	return row->total.amount >= table->report->least;
-}
 
 static int widen(int width, const char *text)
 {
@@ -41,8 +37,6 @@ static void measure(struct flat_table *table)
 	if (cell_has_objects(report->options->by))
 		table->object_width = strlen("Object");
 	ARRAY_EACH(row, table->flat) {
-		if (!is_shown(table, row))
-			continue;
 		for (size_t i = 0; i < column_count; i++)
 			table->widths[i] = widen(table->widths[i],
 						 columns_text(table->columns, i, row->label).text);
@@ -126,12 +120,16 @@ static void write_row(const struct flat_table *table, const struct flat_row *row
 
 static struct error *write_text(struct flat_table *table)
 {
+	size_t most = table->report->options->most_rows;
+	size_t hidden = most && table->flat->count > most ? table->flat->count - most : 0;
+
+	table->flat->count -= hidden;
 	TRY(report_write_overview(table->report));
 	measure(table);
 	write_titles(table);
 	ARRAY_EACH(row, table->flat)
-		if (is_shown(table, row))
-			write_row(table, row);
+		write_row(table, row);
+	cell_write_hidden(table->report->out, hidden);
 	return NULL;
 }
 
@@ -155,21 +153,30 @@ static struct error *add_column(json_t *row, const struct columns *columns, size
 static struct error *write_json(const struct flat_table *table)
 {
 	json_auto_t *overview = NULL;
-	json_t *rows;
+	struct json_list rows;
 
 	TRY(report_overview_json(table->report, &overview));
-	TRY(json_set(overview, "rows", rows = json_array()));
+	TRY(json_list_open(&rows, overview, "rows", table->report->out));
 	ARRAY_EACH(row, table->flat) {
-		json_t *item;
+		json_auto_t *item = NULL;
 
-		if (!is_shown(table, row))
-			continue;
 		TRY(report_row_json(table->report, row->label, row->self, row->total, &item));
-		TRY(json_append(rows, item));
 		for (size_t i = 0; i < columns_count(table->columns); i++)
 			TRY(add_column(item, table->columns, i, row->label));
+		TRY(json_list_add(&rows, item));
 	}
-	return json_write_line(TAKE(overview), table->report->out);
+	json_list_close(&rows);
+	return NULL;
+}
+
+static void drop_light_rows(struct flat *flat, uint64_t least)
+{
+	size_t kept = 0;
+
+	ARRAY_EACH(row, flat)
+		if (row->total.amount >= least)
+			flat->items[kept++] = *row;
+	flat->count = kept;
 }
 
 struct error *report_flat(const struct report *report)
@@ -179,6 +186,7 @@ struct error *report_flat(const struct report *report)
 	AUTO(columns) *columns = NULL;
 
 	TRY(flat_of_profile(&flat, &analysis->profile, &analysis->selection, report->labels));
+	drop_light_rows(&flat, report->least);
 	TRY(columns_create(&analysis->profile, &analysis->selection, report->labels, &columns));
 
 	struct flat_table table = { .report = report, .flat = &flat, .columns = columns };

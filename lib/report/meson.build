@@ -6,6 +6,7 @@ analyser_sources += files(
   'flat_table.c',
   'folded.c',
   'info.c',
+  'json_list.c',
   'overview.c',
   'report.c',
 )

@@ -1,15 +1,23 @@
 #include "report/cells.h"
 #include "report/format.h"
 
+enum {
+	WIDEST_TARGET = 68 /* info gives all of it */
+};
+
 static void write_target(const struct catalog *catalog, FILE *out)
 {
-	if (catalog->recordings.count == 1) {
-		fputs("Target:  ", out);
-		text_write(out, catalog_recording(catalog, 0)->header.command, "");
-		fputc('\n', out);
-	} else {
-		fprintf(out, "Target:  %zu recordings\n", catalog->recordings.count);
+	fputs("Target:  ", out);
+	if (catalog->recordings.count != 1) {
+		fprintf(out, "%zu recordings\n", catalog->recordings.count);
+		return;
 	}
+
+	const char *command = catalog_recording(catalog, 0)->header.command;
+	size_t columns = text_columns(command);
+
+	text_write_fitted(out, command, MIN(columns, WIDEST_TARGET));
+	fputs(columns > WIDEST_TARGET ? "...\n" : "\n", out);
 }
 
 static void write_event(const struct report *report)

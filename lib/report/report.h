@@ -18,6 +18,7 @@ struct report_options {
 	enum report_format format;
 	enum grouping by;
 	double threshold; /* the least total, in percent, of a row or a node that is shown */
+	size_t most_rows; /* of a table as text; 0: all */
 	bool shows_callers;
 	bool is_json;
 };
