@@ -17,6 +17,7 @@ analyser_sources += files(
   'pmcstat_layout.c',
   'rows_view.c',
   'screen.c',
+  'sums.c',
   'tally.c',
   'terminal.c',
   'text_views.c',

@@ -138,15 +138,20 @@ static struct error *count_unresolved(struct model *model, const struct selectio
 static struct error *make_picture(struct model *model)
 {
 	struct tally *tally = &model->tally;
-	struct selection selection = wishes_selection(&model->wishes, &tally->whole);
+	const struct wishes *wishes = &model->wishes;
+	struct selection selection = wishes_selection(wishes, &tally->whole);
 	struct picture *picture;
 
 	selection_stack_ends(&selection, &tally->whole, model->progress.stack_ends);
 	publish(model, NULL, true);
 	TRY(count_unresolved(model, &selection, &model->progress.unresolved));
+	if (wishes->shows_recent && !tally->shows_deltas)
+		TRY(tally_refresh(tally));
 	TRY(picture_create(&model->studio,
-			   model->wishes.shows_recent ? &tally->recent : &tally->accumulated,
-			   &model->wishes, selection, &picture));
+			   sums_profile(wishes->shows_recent ? &tally->recent : &tally->accumulated,
+					wishes->by,
+					wishes->splits_cpus ? BY_CPU : wishes->focus.by),
+			   wishes, selection, &picture));
 	model->pictures += picture->rows.count > 0;
 	model->was_asked = false;
 	model->has_pictured_end = model->player.has_ended;
@@ -168,11 +173,12 @@ static struct error *refresh(struct model *model)
 {
 	uint64_t start_ns = clock_now_ns();
 	uint64_t start_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-	bool has_news = model->tally.slices[0].entries.count > 0;
+	bool has_news = model->tally.slices[0].by_stack.entries.count > 0;
 
 	/* A last period with nothing in it would wipe the picture that is meant to stay. */
-	if (!model->tally.shows_deltas || has_news || !model->player.has_ended)
-		TRY(tally_refresh(&model->tally, model->player.position_ns));
+	if (model->tally.shows_deltas && (has_news || !model->player.has_ended))
+		TRY(tally_refresh(&model->tally));
+	tally_age(&model->tally, model->player.position_ns);
 	model->pictured_ns = model->player.position_ns;
 	model->was_moved = false;
 	TRY(make_picture(model));
@@ -239,7 +245,7 @@ static struct error *obey(struct model *model, struct orders orders, bool is_pau
 	model->was_asked = true;
 	model->was_moved |= orders.resets || orders.seeks_tenths || (was_paused && !is_paused);
 	if (is_paused && !was_paused && !model->tally.shows_deltas)
-		TRY(tally_refresh(&model->tally, player->position_ns));
+		TRY(tally_refresh(&model->tally));
 	/* In a replay it is the clock that stops. */
 	return tally_freeze(&model->tally, is_paused && !player_is_paced(player));
 }

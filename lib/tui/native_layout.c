@@ -118,11 +118,13 @@ static void regroup(struct screen *screen, enum grouping by)
 		screen_open(screen, &flame_view, LABEL_NONE);
 }
 
-static enum grouping next_grouping(enum grouping by, int step)
+static enum grouping next_grouping(const struct wishes *wishes, int step)
 {
+	enum grouping by = wishes->by;
+
 	do
 		by = (by + GROUPINGS + step) % GROUPINGS;
-	while (by == BY_LINE);
+	while (by == BY_LINE || !sums_can_combine(by, wishes->focus.by));
 	return by;
 }
 
@@ -214,7 +216,7 @@ static void press_anywhere(struct screen *screen, int key)
 		break;
 	case 'g':
 	case 'G':
-		regroup(screen, next_grouping(wishes->by, key == 'g' ? 1 : -1));
+		regroup(screen, next_grouping(wishes, key == 'g' ? 1 : -1));
 		break;
 	case 's':
 		screen->sorts_by_total = !screen->sorts_by_total;

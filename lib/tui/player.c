@@ -86,6 +86,9 @@ static struct error *show_due_samples(struct player *player)
 	const struct log_sample *samples = player->input.samples.items;
 	size_t first = player->shown;
 
+	/* A file that will be played from its start is only counted now. */
+	if (player->is_surveying && isfinite(player->speed) && !source_is_arriving(player->source))
+		first = player->shown = player->input.samples.count;
 	while (player->shown < player->input.samples.count &&
 	       samples[player->shown].time_ns <= player->position_ns)
 		player->shown++;
@@ -97,6 +100,7 @@ static struct error *show_due_samples(struct player *player)
 static struct error *end_survey(struct player *player)
 {
 	player->is_surveying = false;
+	player->is_seeking = true;
 	if (source_is_arriving(player->source) && !source_has_ended(player->source))
 		player->speed = INFINITY;
 	if (!player_is_paced(player))

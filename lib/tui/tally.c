@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 
-void tally_init(struct tally *tally, const struct catalog *catalog, bool shows_deltas)
+void tally_init(struct tally *tally, struct catalog *catalog, bool shows_deltas)
 {
-	struct profile empty = profile_empty(catalog, PROFILE_THREAD | PROFILE_CPU);
+	struct sums empty = sums_empty(catalog);
 
 	*tally = (struct tally){ .whole = profile_empty(catalog, 0), .shows_deltas = shows_deltas };
 	tally->accumulated = tally->held = tally->recent = empty;
@@ -12,7 +12,7 @@ void tally_init(struct tally *tally, const struct catalog *catalog, bool shows_d
 		tally->slices[i] = empty;
 }
 
-static void each_view(struct tally *tally, void (*apply)(struct profile *))
+static void each_view(struct tally *tally, void (*apply)(struct sums *))
 {
 	apply(&tally->accumulated);
 	apply(&tally->held);
@@ -24,7 +24,7 @@ static void each_view(struct tally *tally, void (*apply)(struct profile *))
 void tally_release(struct tally *tally)
 {
 	profile_release(&tally->whole);
-	each_view(tally, profile_release);
+	each_view(tally, sums_release);
 }
 
 struct error *tally_count(struct tally *tally, const struct log_sample *samples, size_t count)
@@ -37,27 +37,28 @@ struct error *tally_count(struct tally *tally, const struct log_sample *samples,
 	return profile_add(&tally->whole, samples, count);
 }
 
-static struct profile *newest_slice(struct tally *tally, uint64_t now_ns)
+void tally_age(struct tally *tally, uint64_t now_ns)
 {
 	uint64_t second = tally->shows_deltas ? 0 : now_ns / NS_PER_S;
 
 	if (second > tally->second + TALLY_SLICES)
 		tally->second = second - TALLY_SLICES;
 	while (tally->second < second)
-		profile_clear(&tally->slices[++tally->second % TALLY_SLICES]);
-	return &tally->slices[tally->second % TALLY_SLICES];
+		sums_clear(&tally->slices[++tally->second % TALLY_SLICES]);
 }
 
 struct error *tally_show(struct tally *tally, const struct log_sample *samples, size_t count)
 {
-	for (size_t i = 0; i < count; i++)
-		TRY(profile_add(newest_slice(tally, samples[i].time_ns), &samples[i], 1));
-	return profile_add(tally->is_frozen ? &tally->held : &tally->accumulated, samples, count);
+	for (size_t i = 0; i < count; i++) {
+		tally_age(tally, samples[i].time_ns);
+		TRY(sums_add(&tally->slices[tally->second % TALLY_SLICES], &samples[i], 1));
+	}
+	return sums_add(tally->is_frozen ? &tally->held : &tally->accumulated, samples, count);
 }
 
 void tally_reset(struct tally *tally, uint64_t now_ns)
 {
-	each_view(tally, profile_clear);
+	each_view(tally, sums_clear);
 	tally->second = 0;
 	tally->reset_ns = now_ns;
 }
@@ -67,22 +68,20 @@ struct error *tally_freeze(struct tally *tally, bool is_frozen)
 	tally->is_frozen = is_frozen;
 	if (is_frozen)
 		return NULL;
-	TRY(profile_merge(&tally->accumulated, &tally->held));
-	profile_clear(&tally->held);
+	TRY(sums_merge(&tally->accumulated, &tally->held));
+	sums_clear(&tally->held);
 	return NULL;
 }
 
-struct error *tally_refresh(struct tally *tally, uint64_t now_ns)
+struct error *tally_refresh(struct tally *tally)
 {
-	struct profile *newest = newest_slice(tally, now_ns);
-
 	if (tally->is_frozen)
 		return NULL;
-	profile_clear(&tally->recent);
+	sums_clear(&tally->recent);
 	for (size_t i = 0; i < TALLY_SLICES; i++)
-		TRY(profile_merge(&tally->recent, &tally->slices[i]));
+		TRY(sums_merge(&tally->recent, &tally->slices[i]));
 	if (tally->shows_deltas)
-		profile_clear(newest);
+		sums_clear(&tally->slices[0]);
 	return NULL;
 }
 
@@ -93,6 +92,6 @@ double tally_rate(const struct tally *tally, const struct selection *selection, 
 	uint64_t samples = 0;
 
 	for (size_t i = 0; i < TALLY_SLICES; i++)
-		samples += selection_total(selection, &tally->slices[i]).samples;
+		samples += selection_total(selection, &tally->slices[i].by_stack).samples;
 	return now_ns > since_ns ? (double)samples * NS_PER_S / (double)(now_ns - since_ns) : 0;
 }
