@@ -16,7 +16,7 @@ enum {
 struct path {
 	size_t offset;
 	bool has_frame;	      /* so an indirect jump is no tail call */
-	int64_t pushed_bytes; /* only good in a leaf */
+	int64_t pushed_bytes; /* only good in an orderly function */
 };
 
 struct walk {
@@ -80,10 +80,12 @@ static struct error *follow_jump(struct walk *walk, struct path from,
 {
 	size_t offset = jump->target - walk->address;
 
-	walk->flow->is_leaf &= holds(walk, jump->target);
-	if (!holds(walk, jump->target))
+	if (!holds(walk, jump->target)) {
+		walk->flow->is_orderly &= !from.pushed_bytes;
+		TRY(ARRAY_PUSH(&walk->flow->callees, jump->target));
 		return add_way(walk, jump->kind == INSTRUCTION_JUMP ? WAY_JUMP : WAY_BRANCH,
 			       from.offset, jump);
+	}
 	walk->marks[offset] |= BYTE_TARGET;
 	return ARRAY_PUSH(&walk->pending,
 			  (struct path){ offset, from.has_frame, from.pushed_bytes });
@@ -91,10 +93,11 @@ static struct error *follow_jump(struct walk *walk, struct path from,
 
 static bool keeps_to_frame(struct path *path, const struct instruction *instruction)
 {
-	path->pushed_bytes += instruction->pushed_bytes;
+	path->pushed_bytes +=
+		instruction->drops_frame ? -path->pushed_bytes : instruction->pushed_bytes;
 	if (instruction->kind == INSTRUCTION_RETURN && path->pushed_bytes)
 		return false;
-	return instruction->is_self_contained && path->pushed_bytes >= 0 &&
+	return instruction->is_orderly && path->pushed_bytes >= 0 &&
 	       instruction->stack_reach <= path->pushed_bytes;
 }
 
@@ -102,7 +105,7 @@ static bool keeps_to_frame(struct path *path, const struct instruction *instruct
 static struct error *walk_path(struct walk *walk, struct path path)
 {
 	unsigned sum_register = 0;
-	struct instruction instruction;
+	struct instruction instruction = { 0 };
 
 	for (; path.offset < walk->code.left && !(walk->marks[path.offset] & BYTE_STARTS);
 	     path.offset += instruction.size) {
@@ -111,7 +114,7 @@ static struct error *walk_path(struct walk *walk, struct path path)
 			return NULL;
 		}
 		mark(walk, path.offset, &instruction);
-		walk->flow->is_leaf &= keeps_to_frame(&path, &instruction);
+		walk->flow->is_orderly &= keeps_to_frame(&path, &instruction);
 		switch (instruction.kind) {
 		case INSTRUCTION_RETURN:
 			return add_way(walk, WAY_RETURN, path.offset, &instruction);
@@ -129,6 +132,8 @@ static struct error *walk_path(struct walk *walk, struct path path)
 		case INSTRUCTION_TRAP:
 			return NULL;
 		case INSTRUCTION_CALL:
+			TRY(ARRAY_PUSH(&walk->flow->callees, instruction.target));
+			break;
 		case INSTRUCTION_PLAIN:
 			break;
 		}
@@ -138,7 +143,8 @@ static struct error *walk_path(struct walk *walk, struct path path)
 			path.has_frame = instruction.stack == STACK_GROWS;
 		walk->uses_stack |= path.has_frame;
 	}
-	walk->flow->is_leaf &= path.offset < walk->code.left;
+	walk->flow->is_orderly &=
+		path.offset < walk->code.left || instruction.kind == INSTRUCTION_CALL;
 	return NULL;
 }
 
@@ -156,13 +162,17 @@ static struct error *walk_from(struct walk *walk, size_t offset)
  */
 static struct error *walk_gaps(struct walk *walk)
 {
-	size_t sure_count = walk->flow->ways.count;
+	struct flow before = *walk->flow;
 
 	for (size_t offset = 0; offset < walk->code.left && !walk->is_doubtful; offset++)
 		if (!(walk->marks[offset] & (BYTE_STARTS | BYTE_INSIDE)))
 			TRY(walk_from(walk, offset));
 	if (walk->is_doubtful)
-		walk->flow->ways.count = sure_count;
+		walk->flow->ways.count = before.ways.count;
+
+	/* An orderly function has no switch, so nothing in its gaps runs but by an exception. */
+	walk->flow->is_orderly = before.is_orderly;
+	walk->flow->callees.count = before.callees.count;
 	return NULL;
 }
 
@@ -190,14 +200,12 @@ struct error *flow_analyse(struct cursor code, uint64_t address, struct flow *ou
 {
 	SCOPED(walk) walk = { .code = code, .address = address, .flow = out };
 
-	*out = (struct flow){ .is_leaf = true };
+	*out = (struct flow){ .is_orderly = true };
 	TRY_ALLOC(walk.marks = calloc(code.left + 1, 1));
 	TRY(walk_from(&walk, 0));
 
-	/* A leaf has no switch and no handler, so its gaps are padding. */
-	out->is_leaf &= !walk.is_doubtful;
-	if (!out->is_leaf)
-		TRY(walk_gaps(&walk));
+	out->is_orderly &= !walk.is_doubtful;
+	TRY(walk_gaps(&walk));
 	choose_entries(&walk);
 
 	/* A byte that is also part of another instruction must keep its value. */
@@ -210,4 +218,5 @@ struct error *flow_analyse(struct cursor code, uint64_t address, struct flow *ou
 void flow_release(struct flow *flow)
 {
 	free(flow->ways.items);
+	free(flow->callees.items);
 }

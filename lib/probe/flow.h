@@ -26,8 +26,13 @@ struct flow {
 	uint64_t entry;
 	/* The same, or a little further on where a probe costs less; arguments may have changed. */
 	uint64_t cheap_entry;
-	bool loops;   /* it jumps back to its beginning */
-	bool is_leaf; /* it calls nothing, and leaves its return address and its stack alone */
+	bool loops; /* it jumps back to its beginning */
+	/*
+	 * It leaves its return address alone, stays on its stack, makes no system call, and passes
+	 * control to nothing but `callees`.
+	 */
+	bool is_orderly;
+	ARRAY(uint64_t) callees; /* complete only if it is orderly */
 	ARRAY(struct way_out) ways;
 };
 

@@ -29,11 +29,12 @@ struct instruction {
 	unsigned sum_register;	/* in which it leaves a sum, as before a switch's jump; or 0 */
 	unsigned jump_register; /* of an indirect jump, or 0 */
 	bool can_be_probed;
-	/* It only computes and uses its own frame, as far as the next two members do not say. */
-	bool is_self_contained;
+	bool is_cheap; /* to probe: the kernel emulates it, and need not single-step */
+	/* It leaves the stack pointer and the return address alone, but for what follows. */
+	bool is_orderly;
+	bool drops_frame;     /* it pops all that was pushed */
 	int64_t pushed_bytes; /* negative: popped */
 	int64_t stack_reach;  /* it may use memory below the stack pointer plus this */
-	bool is_cheap;	      /* to probe: the kernel emulates it, and need not single-step */
 };
 
 /* Decodes the instruction at address and steps over it. False if there is no valid one. */

@@ -67,7 +67,7 @@ static uint64_t distance_of(uint32_t word, const struct form *form)
 	return ((field ^ sign) - sign) * 4;
 }
 
-/* None is called self-contained: a probe on `ret` is cheap here, so return probes gain nothing. */
+/* None is called orderly: a probe on `ret` is cheap here, so return probes gain nothing. */
 bool instruction_decode(struct cursor *code, uint64_t address, struct instruction *out)
 {
 	uint32_t word = cursor_u32(code);

@@ -102,6 +102,9 @@ static bool measure_frame(const struct decoded *decoded, struct instruction *out
 	ZydisMnemonic mnemonic = decoded->head.mnemonic;
 	bool is_subtraction = mnemonic == ZYDIS_MNEMONIC_SUB;
 
+	out->drops_frame = mnemonic == ZYDIS_MNEMONIC_LEAVE;
+	if (out->drops_frame)
+		return true;
 	if (mnemonic == ZYDIS_MNEMONIC_PUSH || mnemonic == ZYDIS_MNEMONIC_POP) {
 		out->pushed_bytes = mnemonic == ZYDIS_MNEMONIC_PUSH ? 8 : -8;
 		return first->size == 64 && register_of(first) &&
@@ -131,14 +134,14 @@ static bool measure_frame(const struct decoded *decoded, struct instruction *out
 	return true;
 }
 
-static bool is_self_contained(const struct decoded *decoded, struct instruction *out)
+static bool is_orderly(const struct decoded *decoded, struct instruction *out)
 {
 	ZydisInstructionCategory category = decoded->head.meta.category;
 
 	if (out->kind == INSTRUCTION_RETURN)
 		return !decoded->head.operand_count_visible;
 	if (out->kind != INSTRUCTION_PLAIN)
-		return out->kind == INSTRUCTION_JUMP || out->kind == INSTRUCTION_BRANCH;
+		return decoded->head.raw.imm[0].is_relative || out->kind == INSTRUCTION_TRAP;
 	return category != ZYDIS_CATEGORY_SYSCALL && category != ZYDIS_CATEGORY_INTERRUPT &&
 	       measure_frame(decoded, out);
 }
@@ -169,7 +172,7 @@ bool instruction_decode(struct cursor *code, uint64_t address, struct instructio
 		.can_be_probed = kind != INSTRUCTION_TRAP && can_be_probed(&decoded),
 		.is_cheap = head->mnemonic == ZYDIS_MNEMONIC_PUSH && first_register,
 	};
-	out->is_self_contained = is_self_contained(&decoded, out);
+	out->is_orderly = is_orderly(&decoded, out);
 	for (size_t i = 0; i < head->operand_count_visible; i++)
 		if (decoded.operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
 		    decoded.operands[i].mem.base == ZYDIS_REGISTER_RIP)

@@ -300,7 +300,7 @@ static struct error *add_starts(struct sites *sites)
 }
 
 /* Whether a signal handler might throw or change stacks, or code might come that does. */
-static bool may_disturb_leaves(const struct probe_objects *objects)
+static bool may_disturb_stacks(const struct probe_objects *objects)
 {
 	static const char *const means[] = { "sigaltstack", "makecontext", "swapcontext", "dlopen",
 					     "dlmopen" };
@@ -323,7 +323,7 @@ struct error *plan_make(struct plan *plan, const struct calls_options *options)
 	struct search search = { plan, options, outcomes };
 
 	TRY_ALLOC(outcomes);
-	plan->sites.may_probe_returns = attach_can_probe_returns() && !may_disturb_leaves(objects);
+	plan->sites.may_probe_returns = attach_can_probe_returns() && !may_disturb_stacks(objects);
 	for (size_t i = 0; i < objects->count; i++)
 		if (objects->items[i].is_chosen)
 			TRY(search_object(&search, i));

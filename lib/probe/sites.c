@@ -5,7 +5,8 @@
 #define STUB_SUFFIX "@plt"
 
 enum {
-	LARGEST_FUNCTION = 16 << 20
+	LARGEST_FUNCTION = 16 << 20,
+	NOT_CLOSED = 24, /* a height well below the 64 return probes that a thread may be in */
 };
 
 struct cookie_row {
@@ -13,17 +14,27 @@ struct cookie_row {
 	union probe_cookie cookie;
 };
 
+struct height_row {
+	struct code_place place;
+	unsigned height;
+};
+
 struct sites sites_empty(const struct probe_objects *objects)
 {
-	return (struct sites){ objects, TABLE_OF(struct code_place, struct cookie_row),
-			       TABLE_OF(struct code_place, struct code_place),
-			       TABLE_OF(struct code_place, struct code_range) };
+	return (struct sites){
+		.objects = objects,
+		.cookies = TABLE_OF(struct code_place, struct cookie_row),
+		.returns = TABLE_OF(struct code_place, struct code_place),
+		.heights = TABLE_OF(struct code_place, struct height_row),
+		.followed = TABLE_OF(struct code_place, struct code_range),
+	};
 }
 
 void sites_release(struct sites *sites)
 {
 	table_release(&sites->cookies);
 	table_release(&sites->returns);
+	table_release(&sites->heights);
 	table_release(&sites->followed);
 }
 
@@ -105,22 +116,80 @@ bool sites_is_stub(const char *name)
 	return suffix && strcmp(suffix, STUB_SUFFIX) == 0;
 }
 
-static struct error *follow_jump(struct sites *sites, struct code_place target, bool *is_followed)
+/* The name of the stub at place, or NULL. */
+static const char *stub_at(const struct sites *sites, struct code_place place)
 {
-	const struct probe_object *object = object_at(sites, target);
-	struct code_range range = { target };
+	struct elf_symbol symbol;
+	bool is_named =
+		elf_symbols_find(object_at(sites, place)->own_symbols, place.address, &symbol);
+
+	return is_named && sites_is_stub(symbol.name) ? symbol.name : NULL;
+}
+
+/* The function that holds place; a size of 0 if none is known to. */
+static struct error *function_around(const struct sites *sites, struct code_place place,
+				     struct code_range *out)
+{
+	const struct probe_object *object = object_at(sites, place);
 	struct elf_symbol symbol;
 
-	if (elf_symbols_find(object->own_symbols, target.address, &symbol) &&
-	    sites_is_stub(symbol.name))
-		return follow_stub(sites, symbol.name, is_followed);
-	if (elf_symbols_find(object->symbols, target.address, &symbol) && !symbol.is_label)
-		range = (struct code_range){ { target.object, symbol.address }, symbol.size };
-	else
-		TRY(cfi_find_function(object->cfi, target.address, &range.start.address,
-				      &range.size));
+	*out = (struct code_range){ place };
+	if (!elf_symbols_find(object->symbols, place.address, &symbol) || symbol.is_label)
+		return cfi_find_function(object->cfi, place.address, &out->start.address,
+					 &out->size);
+	*out = (struct code_range){ { place.object, symbol.address }, symbol.size };
+	return NULL;
+}
+
+static struct error *follow_jump(struct sites *sites, struct code_place target, bool *is_followed)
+{
+	const char *stub = stub_at(sites, target);
+	struct code_range range;
+
+	if (stub)
+		return follow_stub(sites, stub, is_followed);
+	TRY(function_around(sites, target, &range));
 	*is_followed = range.size > 0;
 	return *is_followed ? follow(sites, range) : NULL;
+}
+
+static bool ends_program(const char *stub)
+{
+	return !strcmp(stub, "__stack_chk_fail" STUB_SUFFIX) ||
+	       !strcmp(stub, "__assert_fail" STUB_SUFFIX) || !strcmp(stub, "abort" STUB_SUFFIX);
+}
+
+/* A function that is being measured is not closed yet, so recursion never is. */
+static struct error *measure_height(struct sites *sites, struct code_place place, unsigned depth,
+				    unsigned *height)
+{
+	const char *stub = stub_at(sites, place);
+	const struct height_row *known = table_find(&sites->heights, &place);
+	SCOPED(flow) flow = { 0 };
+	struct code_range range;
+	uint32_t id;
+
+	*height = known ? known->height : stub && ends_program(stub) ? 0 : NOT_CLOSED;
+	if (known || stub || depth >= NOT_CLOSED)
+		return NULL;
+	TRY(table_intern(&sites->heights, &place, &id, NULL));
+	((struct height_row *)table_row(&sites->heights, id))->height = NOT_CLOSED;
+	TRY(function_around(sites, place, &range));
+	if (range.start.address == place.address)
+		TRY(analyse(sites, range, &flow));
+	if (!flow.is_orderly)
+		return NULL;
+
+	*height = 0;
+	for (size_t i = 0; i < flow.callees.count && *height < NOT_CLOSED; i++) {
+		struct code_place callee = { place.object, flow.callees.items[i] };
+		unsigned below;
+
+		TRY(measure_height(sites, callee, depth + 1, &below));
+		*height = MAX(*height, below + 1);
+	}
+	((struct height_row *)table_row(&sites->heights, id))->height = *height;
+	return NULL;
 }
 
 static struct error *add_exit(struct sites *sites, struct code_place start,
@@ -174,6 +243,7 @@ struct error *sites_add_function(struct sites *sites, struct code_range function
 
 	struct code_place entry = { function.start.object,
 				    wish.may_be_late ? flow.cheap_entry : flow.entry };
+	unsigned height = NOT_CLOSED;
 	uint32_t id;
 
 	if (wish.actions & PROBE_ENTER)
@@ -181,7 +251,9 @@ struct error *sites_add_function(struct sites *sites, struct code_range function
 	TRY(sites_add(sites, entry, wish.actions, wish.function));
 	if (!wish.wants_exits)
 		return NULL;
-	if (sites->may_probe_returns && flow.is_leaf && !flow.loops)
+	if (sites->may_probe_returns && !flow.loops)
+		TRY(measure_height(sites, function.start, 0, &height));
+	if (height < NOT_CLOSED)
 		return table_intern(&sites->returns, &entry, &id, NULL);
 	return add_exits(sites, function);
 }

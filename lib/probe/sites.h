@@ -3,8 +3,9 @@
  *
  * The end of a call is seen by probing return instructions, which changes nothing in the program.
  * The kernel's return probes replace the return address instead, and that kills a program which
- * throws, walks or switches its stack meanwhile. But on x86-64 they spare a costly single step,
- * so they are used where none of that can happen: in leaves, if no signal handler can do it either.
+ * throws, walks or switches its stack meanwhile. But on x86-64 they spare a costly single step, so
+ * they are used where none of that can happen: in a closed function, which is orderly and calls
+ * only closed ones, and only if no signal handler can do it either.
  */
 #pragma once
 
@@ -30,8 +31,9 @@ struct sites {
 	const struct probe_objects *objects;
 	struct table cookies;	/* by place */
 	struct table returns;	/* struct code_place: entries that take a return probe too */
+	struct table heights;	/* by place: how deep its calls go, if it is closed */
 	struct table followed;	/* struct code_range: those whose exits are wanted, in order */
-	bool may_probe_returns; /* of leaves, by the kernel's means */
+	bool may_probe_returns; /* of closed functions, by the kernel's means */
 	size_t followed_count;	/* those of them that are done */
 };
 

@@ -6,11 +6,12 @@ from typing import Iterator
 
 from benchlib import PMCPROF, ROOT, RUNS, Row, least, measure
 
-CALLS = 50000
+CALLS = 30000
 SHAPES = {
     "pushing_leaf": "a leaf that begins with a push",
     "plain_leaf": "a leaf that does not",
-    "caller": "a function that calls another",
+    "caller": "a caller of a leaf",
+    "library_caller": "a caller of a library",
 }
 
 

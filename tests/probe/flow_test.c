@@ -25,7 +25,7 @@ static void a_return_byte_inside_an_instruction_is_no_return(void **state)
 
 	ANALYSE(&flow, "\xb8\xc3\xc3\xc3\xc3\xc3"); /* mov $0xc3c3c3c3, %eax; ret */
 	assert_ways(&flow, "return@5 ");
-	assert_true(flow.is_leaf);
+	assert_true(flow.is_orderly);
 }
 
 static void the_cases_of_a_switch_are_found_and_its_jump_is_no_exit(void **state)
@@ -34,7 +34,7 @@ static void the_cases_of_a_switch_are_found_and_its_jump_is_no_exit(void **state
 
 	ANALYSE(&flow, "\x48\x01\xd0\xff\xe0\xc3\x90\xc3"); /* add; jmp *%rax; ret; nop; ret */
 	assert_ways(&flow, "return@5 return@7 ");
-	assert_false(flow.is_leaf);
+	assert_false(flow.is_orderly);
 }
 
 static void data_among_the_code_is_never_probed(void **state)
@@ -79,7 +79,7 @@ static void an_entry_steps_over_what_the_kernel_refuses(void **state)
 	assert_int_equal(flow.entry, BASE + 3);
 }
 
-static void what_touches_its_return_address_or_its_stack_is_no_leaf(void **state)
+static void what_touches_its_return_address_or_its_stack_is_not_orderly(void **state)
 {
 	static const char *const codes[] = {
 		"\x48\x8b\x04\x24\xc3",			    /* mov (%rsp), %rax */
@@ -89,7 +89,8 @@ static void what_touches_its_return_address_or_its_stack_is_no_leaf(void **state
 		"\x57\xc3",				    /* push %rdi; ret */
 		"\x48\x89\xfc\xc3",			    /* mov %rdi, %rsp */
 		"\x0f\x05\xc3",				    /* syscall */
-		"\xeb\x10",				    /* jmp away */
+		"\x53\xeb\x10",				    /* push; jmp away */
+		"\xff\xd0\xc3",				    /* call *%rax */
 		"\x90",					    /* runs off its end */
 	};
 
@@ -97,7 +98,7 @@ static void what_touches_its_return_address_or_its_stack_is_no_leaf(void **state
 		SCOPED(flow) flow = { 0 };
 
 		assert_ok(flow_analyse(cursor_over(codes[i], strlen(codes[i])), BASE, &flow));
-		assert_false(flow.is_leaf);
+		assert_false(flow.is_orderly);
 	}
 }
 
@@ -128,7 +129,7 @@ int main(void)
 		cmocka_unit_test(an_indirect_jump_is_an_exit_only_without_a_frame),
 		cmocka_unit_test(an_entry_moves_to_a_push_but_not_into_a_loop),
 		cmocka_unit_test(an_entry_steps_over_what_the_kernel_refuses),
-		cmocka_unit_test(what_touches_its_return_address_or_its_stack_is_no_leaf),
+		cmocka_unit_test(what_touches_its_return_address_or_its_stack_is_not_orderly),
 		cmocka_unit_test(random_bytes_give_places_inside_them),
 	};
 

@@ -28,6 +28,11 @@ KEEP long caller(long number)
 	return plain_leaf(number) + number;
 }
 
+KEEP long library_caller(long number)
+{
+	return rand_r(&(unsigned){ 1 }) + number;
+}
+
 static double cpu_ns(void)
 {
 	struct timespec now;
@@ -41,9 +46,15 @@ int main(int argc, char **argv)
 	if (argc != 3)
 		return 2;
 
-	long (*function)(long) = !strcmp(argv[1], "pushing_leaf") ? pushing_leaf
-				 : !strcmp(argv[1], "plain_leaf") ? plain_leaf
-								  : caller;
+	long (*function)(long) = library_caller;
+
+	if (strcmp(argv[1], "pushing_leaf") == 0)
+		function = pushing_leaf;
+	if (strcmp(argv[1], "plain_leaf") == 0)
+		function = plain_leaf;
+	if (strcmp(argv[1], "caller") == 0)
+		function = caller;
+
 	long count = strtol(argv[2], NULL, 10);
 	double start_ns = cpu_ns();
 

@@ -285,7 +285,7 @@ static void scene_longjmp(void)
 		lands();
 }
 
-/* These scenes are a build of their own, as they change how leaves are probed. */
+/* These scenes are a build of their own, as they change how returns are probed. */
 #ifdef DARING
 static ucontext_t contexts[2];
 
