@@ -37,8 +37,14 @@ struct sink {
 	int cancel_fd; /* the thread must end now */
 	int done_fd;   /* the thread has ended */
 	atomic_bool is_closing;
+	atomic_bool has_been_full;
 	atomic_int failure; /* the errno value that ended the writing */
 };
+
+static const char *shown_name(const struct sink *sink)
+{
+	return sink->is_link ? sink->name : sink->file.path;
+}
 
 static int send_some(struct sink *sink, int fd, const uint8_t *bytes, size_t size)
 {
@@ -184,6 +190,8 @@ static void end_thread(struct sink *sink)
 
 void sink_destroy(struct sink *sink)
 {
+	if (!sink)
+		return;
 	end_thread(sink);
 	sink_file_release(&sink->file);
 	sink_link_disconnect(&sink->link);
@@ -204,7 +212,12 @@ uint64_t sink_flush_interval_ns(const struct sink *sink)
 bool sink_is_full(struct sink *sink)
 {
 	/* After a failure there must be another write, which reports it. */
-	return !sink->failure && sink_queue_waiting_bytes(&sink->queue) >= SINK_BACKLOG_BYTES;
+	if (sink->failure || sink_queue_waiting_bytes(&sink->queue) < SINK_BACKLOG_BYTES)
+		return false;
+	if (!atomic_exchange(&sink->has_been_full, true))
+		notice(sink->messages, "%s is %s behind: samples are dropped until it catches up",
+		       shown_name(sink), text_size(SINK_BACKLOG_BYTES).text);
+	return true;
 }
 
 static struct error *describe_failure(struct sink *sink)
@@ -217,7 +230,7 @@ static struct error *describe_failure(struct sink *sink)
 		return sink_file_failure(sink->file.path, code);
 	return error_hint(error_create("%s %s: the last %s samples never arrived",
 				       code == ECANCELED ? "gave up on" : "lost the link to",
-				       sink->is_link ? sink->name : sink->file.path,
+				       shown_name(sink),
 				       text_count(sink_queue_waiting_samples(&sink->queue)).text),
 			  "what did arrive still reads; a log in a file needs no reader");
 }
@@ -240,7 +253,7 @@ static struct error *await_thread(struct sink *sink)
 	if (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), PATIENCE_MS)) == 0) {
 		notice(sink->messages,
 		       "waiting for %s to take the rest of the log; Ctrl-C gives up",
-		       sink->is_link ? sink->name : sink->file.path);
+		       shown_name(sink));
 		TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), -1));
 	}
 	if (!watched[0].revents && TEMP_FAILURE_RETRY(poll(watched, 1, GRACE_MS)) <= 0)

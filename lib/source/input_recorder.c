@@ -149,6 +149,9 @@ static struct error *await_log(struct recorder_input *self, const struct recorde
 		pass_on_messages(self);
 		if (has_ended) {
 			pass_on(self, self->chunk, self->held);
+			if (self->input.options->failure_status &&
+			    process->status != STATUS_SSH_FAILED)
+				*self->input.options->failure_status = process->status;
 			return explain_silence(command, process->status);
 		}
 		if (interrupts_take(&interrupts)) {

@@ -150,6 +150,8 @@ struct error *recorder_process_start(const struct recorder_command *command,
 		program = own_path = realpath("/proc/self/exe", NULL);
 	TRY(ARRAY_PUSH(&words, program ?: "pmcprof"));
 	TRY(add_words(&words, record_words));
+	if (command->is_quiet)
+		TRY(ARRAY_PUSH(&words, "--quiet"));
 	TRY(add_words(&words, command->arguments));
 	if (command->host)
 		return start_ssh(command->host, &words, process);

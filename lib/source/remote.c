@@ -49,7 +49,9 @@ static struct error *relay(struct source *source, struct sink *sink, struct inte
 struct error *remote_record(const struct recorder_command *command, const char *sink_name,
 			    FILE *messages, int *status)
 {
-	const struct source_options options = { .is_live = true, .messages = messages };
+	const struct source_options options = { .is_live = true,
+						.messages = messages,
+						.failure_status = status };
 	SCOPED(interrupts) interrupts = { 0 };
 	AUTO(sink) *sink = NULL;
 	AUTO(source) *source = NULL;
@@ -69,7 +71,7 @@ struct error *remote_record(const struct recorder_command *command, const char *
 
 	struct log_status received = source_status(source);
 
-	notice(messages, "received %s samples from %s into %s (%s)",
+	notice(command->is_quiet ? NULL : messages, "received %s samples from %s into %s (%s)",
 	       text_count(received.totals.samples - received.missing).text, source_name(source),
 	       strcmp(sink_name, "-") == 0 ? "stdout" : sink_name,
 	       text_size(summary.size_bytes).text);

@@ -110,6 +110,8 @@ struct error *source_spawn(const struct source_options *options,
 
 void source_destroy(struct source *source)
 {
+	if (!source)
+		return;
 	if (source->input)
 		source->input->type->destroy(source->input);
 	log_reader_cleanup(&source->reader);

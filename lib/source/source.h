@@ -22,6 +22,9 @@ struct source_options {
 	bool is_live;
 	/* News of the link, progress and a spawned recorder's stderr. Used only within calls. */
 	FILE *messages;
+	/* If it is set, gets the status of a spawned recorder that ends before it has sent a log.
+	 */
+	int *failure_status;
 };
 
 /* A `pmcprof record` to run. */
@@ -29,6 +32,7 @@ struct recorder_command {
 	const char *host;	      /* [USER@]HOST, reached with ssh; NULL: this machine */
 	const char *program;	      /* NULL: "pmcprof" on a host, and this program here */
 	const char *const *arguments; /* those of record, without -o; ends with NULL */
+	bool is_quiet;		      /* it prints no summary */
 };
 
 struct source;
