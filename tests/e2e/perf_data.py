@@ -37,7 +37,8 @@ def mmap(pid, start, path, time=0, offset=0):
 
 
 def sample(pid, address, time, event_id=1, mode=USER, more=b""):
-    return record(9, struct.pack("<QQiiQQQ", event_id, address, pid, pid, time, 0, 1000) + more, mode)
+    body = struct.pack("<QQiiQQQ", event_id, address, pid, pid, time, 0, 1000)
+    return record(9, body + more, mode)
 
 
 def lost(count, time):

@@ -74,7 +74,8 @@ def test_events_are_told_apart_and_a_sample_of_none_is_counted_as_lost(save):
 
 
 def test_losses_that_perf_reports_twice_count_once(save):
-    assert info(save(built.file_layout([*THREE, built.lost(5, 25), built.final_losses(7)])))["lost"] == 7
+    records = [*THREE, built.lost(5, 25), built.final_losses(7)]
+    assert info(save(built.file_layout(records)))["lost"] == 7
 
 
 def test_hardware_trace_is_skipped_with_a_note(save):
@@ -147,3 +148,9 @@ def test_rebuilt_program_lends_neither_names_nor_rules_but_a_sysroot_does(tmp_pa
     assert "heavy" not in flat(path)
     run("install", "-D", original, f"{tmp_path}/sysroot{program}")
     assert flat(path, "--sysroot", tmp_path / "sysroot")["main"]["total"] > 90
+
+
+def test_saved_copy_of_a_perf_data_file_is_a_log(save, tmp_path):
+    pmcprof("top", save(built.file_layout(THREE)), "--speed", "max", "--save", tmp_path / "log")
+    assert b"PERFILE2" not in (tmp_path / "log").read_bytes()
+    assert by_object(tmp_path / "log") == {"first": 3}
