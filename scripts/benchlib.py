@@ -98,7 +98,7 @@ def print_rows(rows: Iterable[Row]) -> int:
     missed = 0
     for row in rows:
         value = row.ours / row.peer if row.peer else row.ours
-        show = show_ratio if row.peer else "{:g}".format
+        show: Callable[[float], str] = show_ratio if row.peer else "{:g}".format
         verdict = ""
         if row.at_most is not None:
             verdict = f"<= {show(row.at_most):<8} {'ok' if value <= row.at_most else 'MISSED'}"

@@ -98,8 +98,7 @@ static struct error *record_there(struct options *options, struct invocation *in
 {
 	SCOPED(command_line) line = { 0 };
 
-	if (options->is_quiet)
-		TRY(ARRAY_PUSH(&line.words, "--quiet"));
+	options->remote.is_quiet = options->is_quiet;
 	TRY(record_flags_pass_on(&record_command, invocation, &line));
 	options->remote.arguments = line.words.items;
 	return remote_record(&options->remote, options->flags.record.sink, stderr,

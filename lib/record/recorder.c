@@ -142,12 +142,22 @@ static struct error *introduce_waits(struct recorder *recorder, const struct pla
 {
 	AUTO_ARRAY struct target_threads threads = { 0 };
 	const struct target *target = planned->sampling->target;
+	size_t hidden = 0;
 
 	if (planned->is_off_cpu && target_kind(target) != TARGET_COMMAND)
 		TRY(target_list_members(target, &threads));
-	ARRAY_EACH(thread, &threads)
+	ARRAY_EACH(thread, &threads) {
+		bool is_hidden;
+
 		TRY(sampler_add_wait(encoder_sampler(recorder->encoder), thread->tid,
-				     planned->leader));
+				     planned->leader, &is_hidden));
+		hidden += is_hidden;
+	}
+	if (hidden)
+		notice(recorder->options->messages,
+		       "%zu threads count as waiting only once they have run: to see a wait that "
+		       "began earlier needs CAP_SYS_PTRACE",
+		       hidden);
 	return NULL;
 }
 
@@ -225,7 +235,7 @@ void recorder_destroy(struct recorder *recorder)
 		return;
 	error_destroy(finish_stages(recorder));
 	encoder_destroy(recorder->encoder);
-	sink_destroy(recorder->sink);
+	sink_cleanup(&recorder->sink);
 	attachment_destroy(recorder->attachment);
 	rings_release(&recorder->rings);
 	record_plan_release(&recorder->plan);

@@ -51,8 +51,12 @@ MUST_CHECK struct error *sampler_settle(struct sampler *sampler, uint64_t time_n
 /* Introduces a thread that was there before the records. */
 MUST_CHECK struct error *sampler_add_thread(struct sampler *sampler, uint32_t pid, uint32_t tid,
 					    const char *name);
-/* If that thread is blocked now, its wait counts for `event` from the start. */
-MUST_CHECK struct error *sampler_add_wait(struct sampler *sampler, uint32_t tid, uint32_t event);
+/*
+ * If that thread is blocked now, its wait counts for `event` from the start. *is_hidden says that
+ * we may not look.
+ */
+MUST_CHECK struct error *sampler_add_wait(struct sampler *sampler, uint32_t tid, uint32_t event,
+					  bool *is_hidden);
 
 /* While it is set, samples are counted as dropped instead of written. */
 void sampler_set_dropping(struct sampler *sampler, bool is_dropping);

@@ -2,14 +2,13 @@
  * Time spent blocked. A sample gives the stack at which a thread leaves the CPU, the switch record
  * after it tells a wait from a preemption, and the next switch record ends the wait.
  */
-#include <sys/uio.h>
+#include <errno.h>
 
-#include "base/file.h"
+#include "record/pause.h"
 #include "record/sampler_state.h"
 
 enum {
-	COPIED_BYTES = 256 << 10,
-	PAGE_BYTES = 4096
+	COPIED_BYTES = 256 << 10
 };
 
 struct error *wait_write(struct sampler *sampler, struct thread *thread, uint64_t time_ns)
@@ -59,69 +58,59 @@ struct error *wait_note_switch(struct sampler *sampler, struct thread *thread,
 	return NULL;
 }
 
-/* For a blocked thread, the last two numbers in this file are its stack pointer and address. */
-static bool read_blocked_registers(const struct sampler *sampler, const struct thread *thread,
-				   struct registers *out)
+static struct error *walk_copy(struct sampler *sampler, struct thread *thread,
+			       const struct thread_copy *copy)
 {
-	SCOPED(buffer) text = { 0 };
-	uint64_t sp = 0;
+	struct stack_copy bytes = { copy->registers.values[sampler->arch->sp], copy->stack.bytes,
+				    copy->stack.size };
 
-	if (!error_absent(file_read(&text, "/proc/%u/task/%u/syscall", thread->process->pid,
-				    thread->tid)))
-		return false;
-	*out = (struct registers){ 0 };
-	for (char *at = strchr((char *)text.bytes, ' '); at && *at == ' ';) {
-		sp = out->pc;
-		out->pc = strtoull(at, &at, 16);
-	}
-	if (sampler->arch)
-		register_set(out, sampler->arch->sp, sp);
-	return sp && out->pc;
+	thread->state->wait.stack.count = 0;
+	return walker_walk(sampler->walker, thread->process, &copy->registers, &bytes,
+			   &thread->state->wait.stack);
 }
 
-/* Page by page, because a read that runs off the end of the stack may give nothing at all. */
-static struct stack_copy copy_stack(uint32_t tid, uint64_t sp, uint8_t *bytes)
+/* A blocked thread shows two registers. Code with frame pointers needs a third, and so a brief
+ * stop. */
+static struct error *walk_blocked(struct sampler *sampler, struct thread *thread,
+				  const struct task_wait *place)
 {
-	struct iovec pages[COPIED_BYTES / PAGE_BYTES];
-	struct iovec local = { bytes, COPIED_BYTES };
-	uint64_t at = sp;
+	struct thread_copy copy = { pause_known_registers(sampler->arch, place) };
+	struct error *error = NULL;
 
-	for (size_t i = 0; i < COUNT_OF(pages); i++) {
-		pages[i] = (struct iovec){ (void *)(uintptr_t)at, PAGE_BYTES - at % PAGE_BYTES };
-		at += pages[i].iov_len;
-	}
-
-	ssize_t size = process_vm_readv(tid, &local, 1, pages, COUNT_OF(pages), 0);
-
-	return (struct stack_copy){ sp, bytes, MAX(size, 0) };
+	TRY_ALLOC(buffer_room(&copy.stack, COPIED_BYTES));
+	task_copy_memory(thread->tid, place->sp, COPIED_BYTES, &copy.stack);
+	error = walk_copy(sampler, thread, &copy);
+	if (!error && thread->state->wait.stack.end != LOG_STACK_WHOLE &&
+	    !task_wait_is_fragile(place) && thread->process->pid != (uint32_t)getpid() &&
+	    task_read_status(thread->tid).state == TASK_SLEEPING &&
+	    pause_and_copy(sampler->arch, thread->tid, place, COPIED_BYTES, &copy) == 0)
+		error = walk_copy(sampler, thread, &copy);
+	buffer_release(&copy.stack);
+	return error;
 }
 
-struct error *sampler_add_wait(struct sampler *sampler, uint32_t tid, uint32_t event)
+struct error *sampler_add_wait(struct sampler *sampler, uint32_t tid, uint32_t event,
+			       bool *is_hidden)
 {
 	struct thread *thread = space_find_thread(sampler->space, tid);
-	AUTO_FREE uint8_t *bytes = NULL;
-	struct registers registers;
+	struct task_wait place = { 0 };
+	int code = thread ? task_read_wait(tid, &place) : ESRCH;
 
-	if (!thread || !read_blocked_registers(sampler, thread, &registers))
+	*is_hidden = code == EPERM || code == EACCES;
+	if (code || !place.is_known || !place.pc)
 		return NULL;
 	TRY(sampler_thread(sampler, thread->process->pid, tid, &thread));
 
 	struct wait *wait = &thread->state->wait;
 
-	wait->stack.count = 0;
 	wait->event = event;
 	wait->cpu = LOG_NO_CPU;
 	wait->since_ns = sampler->options.start_ns;
 	if (sampler->arch) {
-		TRY_ALLOC(bytes = malloc(COPIED_BYTES));
-
-		struct stack_copy copy =
-			copy_stack(tid, registers.values[sampler->arch->sp], bytes);
-
-		TRY(walker_walk(sampler->walker, thread->process, &registers, &copy, &wait->stack));
+		TRY(walk_blocked(sampler, thread, &place));
 	} else {
 		TRY(ARRAY_RESIZE(&wait->stack, 1));
-		TRY(walker_locate(sampler->walker, thread->process, registers.pc, 0,
+		TRY(walker_locate(sampler->walker, thread->process, place.pc, 0,
 				  wait->stack.items));
 		wait->stack.end = LOG_STACK_NOT_WALKED;
 	}

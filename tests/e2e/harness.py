@@ -110,10 +110,13 @@ def info(log):
     return json.loads(pmcprof("info", log, "--json").stdout)
 
 
+def flat_rows(*arguments):
+    return json.loads(pmcprof("report", *arguments, "--json").stdout)["rows"]
+
+
 def flat(*arguments):
     """The rows of `report --json` by name; of rows that share a name, the heaviest."""
-    rows = json.loads(pmcprof("report", *arguments, "--json").stdout)["rows"]
-    return {row["name"]: row for row in reversed(rows)}
+    return {row["name"]: row for row in reversed(flat_rows(*arguments))}
 
 
 def parse_folded(text):

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (AS_NOBODY, PMCPROF, ROOT, flat, folded, info, needs_root, pmcprof, record,
-                     recording, run, running, scratch, shares_log, wait_until, workload)
+from harness import (AS_NOBODY, PMCPROF, ROOT, flat, flat_rows, folded, info, needs_root, pmcprof,
+                     record, recording, run, running, scratch, shares_log, wait_until, workload)
 
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 CLOCK = ("-e", "cpu-clock", "-F", 2000)
@@ -120,8 +120,8 @@ def test_signal_ends_the_log_cleanly_and_spares_the_process(tmp_path, number):
 def test_threads_born_around_the_attach_are_sampled_once(tmp_path):
     with running(workload("crowd.c"), "churn", stdout=subprocess.DEVNULL) as target:
         pmcprof("record", *CLOCK, "-p", target.pid, "-d", 1.5, "-o", tmp_path / "log")
-    counts = sorted(row["samples"] for name, row in flat(tmp_path / "log", "--by", "thread").items()
-                    if "born" in name)
+    counts = sorted(row["samples"] for row in flat_rows(tmp_path / "log", "--by", "thread")
+                    if "born" in row["name"])
     # 20 ms at 2 kHz.
     assert len(counts) >= 3 and counts[len(counts) // 2] > 30 and counts[-1] < 64
 

@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from harness import (PMCPROF, flat, folded, info, needs_root, not_sanitized, pmcprof, record,
-                     recording, run, running, wait_until, workload)
+from harness import (PMCPROF, flat, flat_rows, folded, info, needs_root, not_sanitized, pmcprof,
+                     record, recording, run, running, wait_until, workload)
 
 
 def test_killed_recorder_leaves_all_but_the_last_second(tmp_path):
@@ -68,7 +68,7 @@ def test_ten_thousand_short_processes(tmp_path):
 
 def test_thousands_of_threads(tmp_path):
     log = record(tmp_path / "log", workload("crowd.c"), "threads", 2000, 1)
-    assert len(flat(log, "--by", "thread")) > 1500 and flat(log)["work"]["total"] > 75
+    assert len(flat_rows(log, "--by", "thread")) > 1500 and flat(log)["work"]["total"] > 75
 
 
 @needs_root
