@@ -153,7 +153,7 @@ static struct error *list_doubtful(struct attacher *attacher)
 	size_t kept = 0;
 	int waited_ms = 0;
 
-	TRY(target_list_threads(attacher->target, threads));
+	TRY(target_list_thread_ids(attacher->target, threads));
 	ARRAY_EACH(thread, threads) {
 		while (attacher->markers.count && !is_covered(attacher, thread->tid) &&
 		       waited_ms < MOST_WAIT_MS &&

@@ -1,37 +1,16 @@
 #include "count/census.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 
 #include "base/file.h"
 #include "base/table.h"
+#include "count/family.h"
 #include "count/lineage.h"
+#include "target/threads.h"
 
 enum {
-	LOCKED_BYTES_FOR_EACH_CPU = 256 << 10, /* half of what the kernel allows every user */
-	MOST_FURTHER_LOCKED_BYTES = 4 << 20,
-	SMALLEST_EXIT_RING_BYTES = 8 << 10,
-	LARGEST_EXIT_RING_BYTES = 128 << 10,
-};
-
-struct banks {
-	ARRAY_MEMBERS(struct bank *);
-};
-
-/* A root and its descendants. */
-struct family {
-	uint32_t tid;
-	struct taps taps;
-	struct banks banks; /* inherited, and so one for each CPU, or they could have no rings */
-	/* One for each slot: the kernel serialises a counter's reports, but not those of several.
-	 */
-	struct feeds feeds;
-	ARRAY(size_t) feed_columns;
-	size_t living_descendants;
-	struct reading reported[]; /* by those that have exited */
+	SMALLEST_EXIT_RING_BYTES = 8 << 10
 };
 
 struct member {
@@ -58,13 +37,6 @@ struct process {
 	struct reading *sums;
 };
 
-struct report {
-	struct family *family;
-	size_t column;
-	struct target_thread thread;
-	struct slot_values values;
-};
-
 struct census {
 	struct meter *meter;
 	bool has_own_counters;
@@ -77,8 +49,7 @@ struct census {
 	struct table processes; /* for tells_exits */
 	ARRAY(struct member *) retired;
 	struct id_list changed; /* members that were born or exited in this update */
-	ARRAY(struct report) reports;
-	struct family *draining;
+	struct exit_reports reports;
 	uint64_t told_lost;
 };
 
@@ -94,79 +65,13 @@ static struct member *member_at(const struct census *census, size_t index)
 	return ((struct member_row *)table_row(&census->members, index))->member;
 }
 
-static void close_banks(struct banks *banks)
-{
-	ARRAY_EACH(bank, banks)
-		bank_close(*bank);
-	free(banks->items);
-	*banks = (struct banks){ 0 };
-}
-
 static void member_destroy(struct member *member)
 {
-	close_banks(&member->own_banks);
+	banks_close(&member->own_banks);
 	free(member);
 }
 
 DEFINE_AUTO(member)
-
-static void family_destroy(struct family *family)
-{
-	taps_release(&family->taps);
-	close_banks(&family->banks);
-	free(family->feed_columns.items);
-	feeds_release(&family->feeds);
-	free(family);
-}
-
-static struct error *note_report(void *context, const struct feed *feed, uint32_t type,
-				 struct cursor *body)
-{
-	*(bool *)context |= type == PERF_RECORD_READ;
-	return NULL;
-}
-
-/* Many kernels, 6.1 among them, accept inherit_stat and then never report. Only a trial tells. */
-static bool kernel_reports_exits(const struct target *target)
-{
-	struct perf_event_attr attr = meter_dummy_attr();
-	struct feed_options smallest = { .poll_fd = -1 };
-	SCOPED(feeds) feeds = { 0 };
-	SCOPED(taps) taps = { 0 };
-	bool was_reported = false;
-	uint64_t lost = 0;
-	int fd;
-
-	attr.inherit = attr.inherit_stat = true;
-	if (!error_absent(feeds_add(&feeds, 0, (int)target_cpus(target)->items[0], &smallest)) ||
-	    !feeds.count ||
-	    !error_absent(taps_open(&taps, feeds.items, &meter_dummy, attr,
-				    (struct perf_place){ 0, -1, -1, -1 }, &fd)))
-		return false;
-
-	pid_t pid = fork();
-
-	if (pid == 0)
-		_exit(0);
-	if (pid > 0)
-		TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
-	return error_absent(feeds_drain(&feeds, note_report, &was_reported, &lost)) && was_reported;
-}
-
-static size_t fit_exit_rings(size_t cpu_count, size_t rings_for_each)
-{
-	struct rlimit locked = { 0 };
-	size_t size_bytes = LARGEST_EXIT_RING_BYTES;
-
-	getrlimit(RLIMIT_MEMLOCK, &locked);
-
-	size_t allowed_bytes = LOCKED_BYTES_FOR_EACH_CPU +
-			       MIN(locked.rlim_cur / 2, MOST_FURTHER_LOCKED_BYTES) / cpu_count;
-
-	while ((size_bytes + getpagesize()) * rings_for_each > allowed_bytes && size_bytes > 1)
-		size_bytes /= 2;
-	return size_bytes;
-}
 
 static struct error *choose_ways(struct census *census, int poll_fd)
 {
@@ -178,17 +83,16 @@ static struct error *choose_ways(struct census *census, int poll_fd)
 	census->is_system_wide = kind == TARGET_CPUS || kind == TARGET_CGROUP;
 	census->has_own_counters = true;
 	if (census->is_system_wide || kind == TARGET_THREADS ||
-	    !kernel_reports_exits(options->target))
+	    !family_reports_work(options->target))
 		return NULL;
 	census->has_own_counters = options->split == COUNT_PER_THREAD &&
 				   (kind != TARGET_COMMAND || options->is_read_early);
-	TRY(target_list_threads(options->target, &roots));
+	TRY(target_list_thread_ids(options->target, &roots));
 	for (size_t i = 0; i < options->events->count; i++)
 		is_all_software &= census->meter->columns[i].is_software ||
 				   census->meter->columns[i].is_refused;
 
-	size_t size_bytes = fit_exit_rings(target_online_cpus(options->target)->count,
-					   roots.count * census->meter->width);
+	size_t size_bytes = family_ring_bytes(census->meter, roots.count);
 
 	if (census->has_own_counters && (!is_all_software || size_bytes < SMALLEST_EXIT_RING_BYTES))
 		return NULL;
@@ -242,17 +146,15 @@ void census_destroy(struct census *census)
 }
 
 static struct error *add_member(struct census *census, const struct target_thread *thread,
-				struct family *family, struct member **out)
+				struct member **out)
 {
 	size_t width = census->meter->width;
 	AUTO(member) *member = calloc(1, sizeof(*member) + 2 * width * sizeof(struct reading));
 	uint32_t row;
 
 	TRY_ALLOC(member);
-	*member = (struct member){ .thread = *thread,
-				   .family = family,
-				   .last = member->final + width };
-	member->is_root = family && family->tid == thread->tid && !census->meter->is_counting;
+	*member = (struct member){ .thread = *thread, .last = member->final + width };
+
 	member->lacks_counters = census->has_own_counters;
 	if (census->meter->options->tells_exits) {
 		TRY(table_intern(&census->processes, &thread->pid, &row, NULL));
@@ -263,80 +165,43 @@ static struct error *add_member(struct census *census, const struct target_threa
 		process->member_count++;
 	}
 	TRY(table_intern(&census->members, &thread->tid, &row, NULL));
-	if (family && !member->is_root)
-		family->living_descendants++;
+
 	*out = ((struct member_row *)table_row(&census->members, row))->member = TAKE(member);
 	return NULL;
-}
-
-static struct error *open_own_bank(struct census *census, struct member *member, int cpu)
-{
-	struct bank *bank;
-
-	TRY(bank_open(census->meter, (struct perf_place){ (pid_t)member->thread.tid, cpu, -1, -1 },
-		      BANK_ALONE, &bank));
-	return bank ? ARRAY_PUSH(&member->own_banks, bank) : NULL;
 }
 
 static struct error *open_own_banks(struct census *census, struct member *member)
 {
 	const struct target *target = census->meter->options->target;
+	bool is_anywhere = target_cpus(target)->count == target_online_cpus(target)->count;
 
 	member->lacks_counters = false;
-	if (target_cpus(target)->count == target_online_cpus(target)->count)
-		return open_own_bank(census, member, -1);
-	ARRAY_EACH(cpu, target_cpus(target))
-		TRY(open_own_bank(census, member, (int)*cpu));
-	return NULL;
+	return banks_open(&member->own_banks, census->meter, member->thread.tid,
+			  is_anywhere ? NULL : target_cpus(target), BANK_ALONE);
 }
 
-static struct error *open_exit_reports(struct census *census, struct family *family, int cpu)
+struct error *census_add_root(struct census *census, const struct target_thread *given)
 {
-	pid_t tid = (pid_t)family->tid;
-	struct feeds *feeds = &family->feeds;
-	struct bank *bank;
-
-	TRY(bank_open(census->meter, (struct perf_place){ tid, cpu, -1, -1 }, BANK_TELLS_EXITS,
-		      &bank));
-	if (!bank)
-		return NULL;
-	TRY(ARRAY_PUSH(&family->banks, bank));
-	/*
-	 * The events that own the rings are not inherited. That also keeps the kernel from trading
-	 * counts between the root and a child, which it would pair up in the wrong order.
-	 */
-	ARRAY_EACH(slot, &bank->slots) {
-		TRY(feeds_add(feeds, tid, cpu, &census->exit_rings));
-		if (feeds->count == family->feed_columns.count)
-			break;
-		TRY(ARRAY_PUSH(&family->feed_columns, slot->column));
-		TRY(feed_connect(&feeds->items[feeds->count - 1], slot->fd));
-	}
-	return NULL;
-}
-
-struct error *census_add_root(struct census *census, const struct target_thread *thread)
-{
-	struct perf_place place = { (pid_t)thread->tid, -1, -1, -1 };
+	struct target_thread thread = *given;
 	struct family *family;
 	struct member *member;
 
-	if (find_member(census, thread->tid))
+	if (find_member(census, thread.tid) || (!*thread.name && !threads_describe(&thread)))
 		return NULL;
 	TRY(ARRAY_RESERVE(&census->families, census->families.count + 1));
-	TRY_ALLOC(family = calloc(1,
-				  sizeof(*family) + census->meter->width * sizeof(struct reading)));
+	TRY(family_create(census->meter, thread.tid, &family));
 	census->families.items[census->families.count++] = family;
-	family->tid = thread->tid;
-	TRY(add_member(census, thread, family, &member));
+	TRY(add_member(census, &thread, &member));
+	member->family = family;
+	member->is_root = true;
 	if (census->has_own_counters)
 		TRY(open_own_banks(census, member));
-	ARRAY_EACH(cpu, target_online_cpus(census->meter->options->target))
-		if (census->exit_rings.size_bytes)
-			TRY(open_exit_reports(census, family, (int)*cpu));
-	return census->is_system_wide
-		       ? NULL
-		       : lineage_follow(&census->lineage, census->meter, place, &family->taps);
+	if (census->exit_rings.size_bytes)
+		TRY(family_ask_for_reports(family, census->meter, &census->exit_rings));
+	if (census->is_system_wide)
+		return NULL;
+	return lineage_follow(&census->lineage, census->meter,
+			      (struct perf_place){ (pid_t)thread.tid, -1, -1, -1 }, &family->taps);
 }
 
 void census_remove_root(struct census *census, uint32_t tid)
@@ -431,7 +296,7 @@ static struct error *retire(struct census *census, struct member *retiring)
 	} else {
 		read_member(census, member, member->final);
 	}
-	close_banks(&member->own_banks);
+	banks_close(&member->own_banks);
 	if (family && !member->is_root && !--family->living_descendants)
 		TRY(ARRAY_PUSH(&census->changed, family->tid));
 	TRY(tell_if_process_exited(census, member));
@@ -442,10 +307,17 @@ static struct error *retire(struct census *census, struct member *retiring)
 	return NULL;
 }
 
+static void join_family(struct member *member, struct family *family)
+{
+	member->family = family;
+	if (family)
+		family->living_descendants++;
+}
+
 static struct error *apply_birth(struct census *census, const struct change *change)
 {
 	const struct count_options *options = census->meter->options;
-	const struct member *parent = find_member(census, change->parent_tid);
+
 	struct member *member = find_member(census, change->thread.tid);
 	struct target_thread thread = change->thread;
 
@@ -454,10 +326,13 @@ static struct error *apply_birth(struct census *census, const struct change *cha
 		return NULL;
 	if (member)
 		TRY(retire(census, member));
-	if (parent && parent != member)
+
+	const struct member *parent = find_member(census, change->parent_tid);
+
+	if (parent)
 		memcpy(thread.name, parent->thread.name, sizeof(thread.name));
-	TRY(add_member(census, &thread, parent && parent != member ? parent->family : NULL,
-		       &member));
+	TRY(add_member(census, &thread, &member));
+	join_family(member, parent ? parent->family : NULL);
 	return ARRAY_PUSH(&census->changed, thread.tid);
 }
 
@@ -478,33 +353,15 @@ static struct error *apply_change(void *context, const struct change *change)
 	return ARRAY_PUSH(&census->changed, member->thread.tid);
 }
 
-static struct error *collect_report(void *context, const struct feed *feed, uint32_t type,
-				    struct cursor *body)
-{
-	struct census *census = context;
-	struct family *family = census->draining;
-	struct report report = { family, family->feed_columns.items[feed - family->feeds.items] };
-
-	report.thread.pid = cursor_u32(body);
-	report.thread.tid = cursor_u32(body);
-	report.values.value = cursor_u64(body);
-	report.values.enabled_ns = cursor_u64(body);
-	report.values.running_ns = cursor_u64(body);
-	return type == PERF_RECORD_READ && !body->failed ? ARRAY_PUSH(&census->reports, report)
-							 : NULL;
-}
-
-static struct error *apply_report(struct census *census, const struct report *report)
+static struct error *apply_report(struct census *census, const struct exit_report *report)
 {
 	struct member *member = find_member(census, report->thread.tid);
 
 	/* The record of its birth was lost, and its name with it. */
 	if (!member)
-		TRY(add_member(census, &report->thread, report->family, &member));
-	if (!member->family) {
-		member->family = report->family;
-		member->family->living_descendants++;
-	}
+		TRY(add_member(census, &report->thread, &member));
+	if (!member->family)
+		join_family(member, report->family);
 	if (member->is_root)
 		return NULL;
 	reading_add_slot(&member->final[report->column], &report->values);
@@ -528,11 +385,9 @@ struct error *census_update(struct census *census)
 {
 	/* Reports first: all that came before one of them is then in the lineage's rings. */
 	census->reports.count = census->changed.count = 0;
-	for (size_t i = 0; census->exit_rings.size_bytes && i < census->families.count; i++) {
-		census->draining = census->families.items[i];
-		TRY(feeds_drain(&census->draining->feeds, collect_report, census,
-				&census->lineage.lost));
-	}
+	for (size_t i = 0; census->exit_rings.size_bytes && i < census->families.count; i++)
+		TRY(family_collect(census->families.items[i], &census->reports,
+				   &census->lineage.lost));
 	TRY(lineage_replay(&census->lineage, apply_change, census));
 	ARRAY_EACH(report, &census->reports)
 		TRY(apply_report(census, report));

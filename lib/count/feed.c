@@ -3,9 +3,8 @@
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
+#include <time.h>
 
-#include "base/clock.h"
 #include "count/meter.h"
 
 enum {
@@ -15,19 +14,13 @@ enum {
 static struct error *map_ring(struct feed *feed, size_t size_bytes)
 {
 	size_t page_bytes = getpagesize();
+	int code = 0;
 
-	for (size_bytes = MAX(size_bytes, page_bytes); size_bytes >= page_bytes; size_bytes /= 2) {
-		void *map = mmap(NULL, page_bytes + size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
-				 feed->fd, 0);
-
-		if (map != MAP_FAILED) {
-			feed->page = map;
-			feed->size_bytes = size_bytes;
+	for (size_bytes = MAX(size_bytes, page_bytes); size_bytes >= page_bytes; size_bytes /= 2)
+		if (!(code = ring_map(&feed->ring, feed->fd, size_bytes)))
 			return NULL;
-		}
-	}
 	return error_hint(
-		error_system(errno, "cannot map a ring to follow threads"),
+		error_system(code, "cannot map a ring to follow threads"),
 		"raise the limit on locked memory (ulimit -l), or kernel.perf_event_mlock_kb");
 }
 
@@ -66,8 +59,7 @@ struct error *feeds_add_cpus(struct feeds *feeds, const struct id_list *cpus,
 void feeds_release(struct feeds *feeds)
 {
 	ARRAY_EACH(feed, feeds) {
-		if (feed->page)
-			munmap(feed->page, getpagesize() + feed->size_bytes);
+		ring_unmap(&feed->ring);
 		close(feed->fd);
 	}
 	free(feeds->items);
@@ -81,43 +73,34 @@ struct error *feed_connect(const struct feed *feed, int fd)
 	return NULL;
 }
 
-static void copy_out(const struct feed *feed, uint64_t position, void *out, size_t size)
+static struct error *drain(struct feed *feed, feed_reader *reader, void *context, uint64_t *lost)
 {
-	const uint8_t *data = (uint8_t *)feed->page + getpagesize();
-	size_t offset = position & (feed->size_bytes - 1);
-	size_t first = MIN(size, feed->size_bytes - offset);
-
-	memcpy(out, data + offset, first);
-	memcpy((uint8_t *)out + first, data, size - first);
-}
-
-static struct error *drain(const struct feed *feed, feed_reader *reader, void *context,
-			   uint64_t *lost)
-{
-	uint64_t head = __atomic_load_n(&feed->page->data_head, __ATOMIC_ACQUIRE);
+	struct ring *ring = &feed->ring;
 	uint8_t bytes[LONGEST_RECORD_BYTES];
 	struct perf_event_header header;
 
-	for (uint64_t tail = feed->page->data_tail; tail < head; tail += header.size) {
-		copy_out(feed, tail, &header, sizeof(header));
-		if (header.size < sizeof(header))
+	for (uint64_t head = ring_head(ring); ring->tail < head;) {
+		ring_copy(ring, ring->tail, &header, sizeof(header));
+		if (header.size < sizeof(header)) {
+			++*lost;
+			ring_consume(ring, head - ring->tail);
 			break;
+		}
 
 		struct cursor body =
 			cursor_over(bytes, MIN(header.size - sizeof(header), sizeof(bytes)));
 
-		copy_out(feed, tail + sizeof(header), bytes, body.left);
+		ring_copy(ring, ring->tail + sizeof(header), bytes, body.left);
+		ring_consume(ring, header.size);
 		if (header.type == PERF_RECORD_LOST && cursor_bytes(&body, sizeof(uint64_t)))
 			*lost += cursor_u64(&body);
 		else
 			TRY(reader(context, feed, header.type, &body));
 	}
-	__atomic_store_n(&feed->page->data_tail, head, __ATOMIC_RELEASE);
 	return NULL;
 }
 
-struct error *feeds_drain(const struct feeds *feeds, feed_reader *reader, void *context,
-			  uint64_t *lost)
+struct error *feeds_drain(struct feeds *feeds, feed_reader *reader, void *context, uint64_t *lost)
 {
 	ARRAY_EACH(feed, feeds)
 		TRY(drain(feed, reader, context, lost));

@@ -4,12 +4,12 @@
 
 #include "base/cursor.h"
 #include "perf/open.h"
+#include "perf/ring.h"
 
 struct feed {
 	int fd; /* of a dummy event that does nothing but own the ring */
 	int cpu;
-	struct perf_event_mmap_page *page;
-	size_t size_bytes;
+	struct ring ring;
 };
 
 struct feeds {
@@ -37,7 +37,7 @@ typedef struct error *feed_reader(void *context, const struct feed *feed, uint32
 				  struct cursor *body);
 
 /* Hands over each waiting record, and adds those that found a ring full to *lost. */
-MUST_CHECK struct error *feeds_drain(const struct feeds *feeds, feed_reader *reader, void *context,
+MUST_CHECK struct error *feeds_drain(struct feeds *feeds, feed_reader *reader, void *context,
 				     uint64_t *lost);
 
 /* Descriptors of events that feed rings. */

@@ -45,6 +45,10 @@ struct bank {
 	ARRAY(struct slot) slots;
 };
 
+struct banks {
+	ARRAY_MEMBERS(struct bank *);
+};
+
 struct column {
 	bool is_refused;
 	enum count_state refusal;
@@ -66,6 +70,11 @@ struct meter {
 	size_t turn;
 	size_t turn_count;
 };
+
+static inline size_t meter_clock_column(const struct meter *meter)
+{
+	return meter->width - 1;
+}
 
 /* Counts nothing, and so tells only how long its place ran; it also carries side records. */
 extern const struct event meter_dummy;
@@ -90,6 +99,10 @@ MUST_CHECK struct error *bank_open(struct meter *meter, struct perf_place place,
 				   enum bank_reach reach, struct bank **out);
 /* Accepts NULL. */
 void bank_close(struct bank *bank);
+/* Adds a thread's bank on each of these CPUs; with NULL, one for all. */
+MUST_CHECK struct error *banks_open(struct banks *banks, struct meter *meter, uint32_t tid,
+				    const struct id_list *cpus, enum bank_reach reach);
+void banks_close(struct banks *banks);
 /* Adds what they have counted since they were opened: one bank, or one thread's on each CPU. */
 void banks_add_to(const struct meter *meter, struct bank *const *banks, size_t count,
 		  struct reading *sums);

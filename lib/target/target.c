@@ -282,6 +282,16 @@ struct error *target_list_threads(const struct target *target, struct target_thr
 	return NULL;
 }
 
+struct error *target_list_thread_ids(const struct target *target, struct target_threads *threads)
+{
+	if (target->kind != TARGET_PROCESSES)
+		return target_list_threads(target, threads);
+	threads->count = 0;
+	ARRAY_EACH(pid, members(target))
+		TRY(threads_add_ids(*pid, threads));
+	return NULL;
+}
+
 struct error *target_list_members(const struct target *target, struct target_threads *threads)
 {
 	if (target->kind != TARGET_CGROUP)

@@ -68,7 +68,10 @@ int target_cgroup_fd(const struct target *target);
 /* Replaces threads with the target's living ones: for CPUs and cgroups, all in the system. */
 MUST_CHECK struct error *target_list_threads(const struct target *target,
 					     struct target_threads *threads);
-/* The same, but for a cgroup only the threads in it and below it. */
+/* The same for processes, but much quicker: without names, and with zombies. */
+MUST_CHECK struct error *target_list_thread_ids(const struct target *target,
+						struct target_threads *threads);
+/* Like target_list_threads, but for a cgroup only the threads in it and below it. */
 MUST_CHECK struct error *target_list_members(const struct target *target,
 					     struct target_threads *threads);
 

@@ -100,6 +100,16 @@ struct error *threads_add_process(uint32_t pid, struct target_threads *threads)
 	return NULL;
 }
 
+struct error *threads_add_ids(uint32_t pid, struct target_threads *threads)
+{
+	AUTO_ARRAY struct id_list tids = { 0 };
+
+	TRY(list_tids(pid, &tids));
+	ARRAY_EACH(tid, &tids)
+		TRY(ARRAY_PUSH(threads, (struct target_thread){ pid, *tid }));
+	return NULL;
+}
+
 struct error *threads_add_all(struct target_threads *threads)
 {
 	AUTO_ARRAY struct id_list pids = { 0 };

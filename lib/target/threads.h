@@ -11,5 +11,7 @@ bool threads_describe(struct target_thread *thread);
 MUST_CHECK struct error *threads_add_one(uint32_t tid, struct target_threads *threads);
 /* Adds the living threads of a process, whose main thread need not be among them. */
 MUST_CHECK struct error *threads_add_process(uint32_t pid, struct target_threads *threads);
+/* The same, without looking at each: no names, and zombies too. */
+MUST_CHECK struct error *threads_add_ids(uint32_t pid, struct target_threads *threads);
 MUST_CHECK struct error *threads_add_all(struct target_threads *threads);
 bool threads_process_lives(uint32_t pid);
