@@ -36,8 +36,9 @@ def collector_rows(folder: Path) -> Iterator[Row]:
                           stderr=(folder / "messages").open("w")) as collector:
         while "listening" not in (folder / "messages").read_text() and collector.poll() is None:
             time.sleep(0.01)
-        command = [PMCPROF, "record", "-e", "cpu-clock", "-F", "1000", "-d", "10", "-o", address,
-                   "--", "nice", "sh", "-c", "while :; do :; done"]
+        # Page faults give each recorder hundreds of samples a second without a core of its own.
+        command = [PMCPROF, "record", "-e", "page-faults", "-c", "1", "--unwind", "fp", "-d", "10",
+                   "-o", address, "--", "sh", "-c", "while sleep 0.5; do :; done"]
         recorders = [subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
                      for _ in range(RECORDERS)]
         sent = sum(samples_in(recorder.communicate()[1]) for recorder in recorders)
