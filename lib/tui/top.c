@@ -228,6 +228,7 @@ struct error *top_run(const struct top_options *given, int *status)
 	options.leaves_at_end |= options.is_batch;
 	options.interval_ns = options.interval_ns ?: NS_PER_S;
 	options.source.is_live = true;
+	options.source.failure_status = status;
 	options.source.sysroot = options.symbols.sysroot;
 	options.source.messages = options.symbols.messages = transcript_stream(transcript);
 	TRY(catalog_create(&options.symbols, &catalog));

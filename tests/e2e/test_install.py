@@ -1,0 +1,83 @@
+"""Each way to get pmcprof installs it outside the checkout, and the result does the main job."""
+
+import json
+import os
+import re
+import shutil
+
+import pytest
+
+from harness import ROOT, needs, not_sanitized, run, workload
+from manuals import commands
+
+pytestmark = [needs("git", "meson"), not_sanitized,
+              pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")]
+# No optimisation and no debug information: ccache then makes all builds but the first free.
+QUICKLY = ["--buildtype=plain", "-Dtests=disabled"]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("install")
+
+
+def build(folder, *command, **options):
+    environment = {**os.environ, "CCACHE_DIR": str(folder / "ccache")}
+    return run(*command, env=environment, timeout=600, **options)
+
+
+def fresh_clone(folder, name):
+    run("git", "clone", "--quiet", f"file://{ROOT}", folder / name)
+    return folder / name
+
+
+def install(folder, source):
+    """Installs a source tree under a prefix of its own, and removes the tree."""
+    prefix = folder / f"{source.name}-prefix"
+    build(folder, "meson", "setup", "build", f"--prefix={prefix}", *QUICKLY, cwd=source)
+    build(folder, "meson", "install", "-C", "build", cwd=source)
+    shutil.rmtree(source)
+    return prefix
+
+
+def check_installation(prefix, scratch):
+    pmcprof, pmcstat = prefix / "bin" / "pmcprof", prefix / "bin" / "pmcstat"
+    run(pmcprof, "record", "--", workload("shares.c"), 300, cwd=scratch)
+    rows = json.loads(run(pmcprof, "report", "--json", cwd=scratch).stdout)["rows"]
+    assert rows[0]["name"] == "heavy"
+    graph = run(pmcprof, "report", "--format", "callgraph", cwd=scratch).stdout
+    assert re.search(r"\bmain\b.*\bouter\b.*\bheavy\b", graph, re.DOTALL)
+    assert "heavy" in run(pmcstat, "-R", "profile.pmc", "-G", "-", cwd=scratch).stdout
+
+    share = prefix / "share"
+    pages = {page.name.split(".")[0] for page in share.glob("man/man1/*")}
+    assert pages >= {"pmcprof", "pmcstat", *(f"pmcprof-{name}" for name in commands())}
+    for name in ("pmcprof", "pmcstat"):
+        assert "complete -F" in (share / "bash-completion" / "completions" / name).read_text()
+    assert list(share.glob("zsh/*/_pmcprof"))
+
+
+def test_clone_installs_and_profiles(folder, tmp_path):
+    check_installation(install(folder, fresh_clone(folder, "clone")), tmp_path)
+
+
+def test_release_archive_installs_and_profiles(folder, tmp_path):
+    source = fresh_clone(folder, "release")
+    build(folder, "meson", "setup", "build", *QUICKLY, cwd=source)
+    build(folder, "meson", "dist", "-C", "build", "--no-tests", "--formats=gztar", cwd=source)
+    [archive] = (source / "build" / "meson-dist").glob("pmcprof-*.tar.gz")
+    run("tar", "-xf", archive, "-C", folder)
+    shutil.rmtree(source)
+    check_installation(install(folder, folder / archive.name.removesuffix(".tar.gz")), tmp_path)
+
+
+@needs("dpkg-deb", "dpkg-shlibdeps")
+def test_debian_package_unpacks_and_profiles(folder, tmp_path):
+    source = fresh_clone(folder, "package")
+    package = build(folder, source / "scripts" / "build-deb", tmp_path, *QUICKLY).stdout.strip()
+    shutil.rmtree(source)
+    run("dpkg-deb", "-x", package, tmp_path / "root")
+    check_installation(tmp_path / "root" / "usr", tmp_path)
+    depends = run("dpkg-deb", "-f", package, "Depends").stdout
+    assert all(name in depends for name in ("libc6", "libncursesw", "libpfm", "libcapstone"))
+    assert (tmp_path / "root/usr/share/zsh/vendor-completions/_pmcprof").exists()
