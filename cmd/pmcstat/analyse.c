@@ -9,6 +9,8 @@
 #include "pmcstat/kernel_files.h"
 #include "tui/top.h"
 
+#define OWN_LOG "this run"
+
 struct conversion {
 	const struct request *request;
 	struct target *target;
@@ -127,7 +129,9 @@ static void stop_target(void *context)
 
 static struct error *leave_top(void *context, const struct top_totals *totals)
 {
-	load_warn(totals->source, &totals->status, stderr);
+	const struct conversion *conversion = context;
+
+	load_warn(conversion->target ? OWN_LOG : totals->source, &totals->status, stderr);
 	TRY(write_sums(context, totals->profile));
 	return print_statistics(context, totals->profile);
 }
@@ -212,7 +216,7 @@ static struct error *follow(struct conversion *conversion, const char *name)
 
 	struct log_status status = source_status(source);
 
-	load_warn("the recording", &status, stderr);
+	load_warn(OWN_LOG, &status, stderr);
 	return NULL;
 }
 

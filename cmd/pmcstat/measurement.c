@@ -42,6 +42,7 @@ struct measurement {
 	struct record_options record_options;
 	struct recorder *recorder; /* NULL if there is no log */
 	int pipe_out;
+	struct phrase pipe_path; /* of the end that the recorder opens */
 	struct count_columns columns;
 	int status;
 };
@@ -119,7 +120,6 @@ static struct error *open_log(struct measurement *measurement)
 {
 	const char *sink = measurement->request->given['O'];
 	AUTO_CLOSE int pipe_in = -1;
-	struct phrase pipe_path;
 	int ends[2];
 
 	if (request_reads_own_log(measurement->request)) {
@@ -127,8 +127,8 @@ static struct error *open_log(struct measurement *measurement)
 			return error_system(errno, "cannot make a pipe for the log");
 		measurement->pipe_out = ends[0];
 		pipe_in = ends[1];
-		pipe_path = descriptor_path(pipe_in);
-		sink = pipe_path.text;
+		measurement->pipe_path = descriptor_path(pipe_in);
+		sink = measurement->pipe_path.text;
 	}
 	if (!sink)
 		return NULL;
@@ -139,11 +139,7 @@ static struct error *open_log(struct measurement *measurement)
 		.description = target_description(measurement->target),
 		.messages = stderr,
 	};
-
-	struct error *error = recorder_create(&measurement->record_options, &measurement->recorder);
-
-	measurement->record_options.sink = measurement->request->given['O'] ?: "a pipe";
-	return error;
+	return recorder_create(&measurement->record_options, &measurement->recorder);
 }
 
 struct error *measurement_create(const struct request *request, FILE *text,
@@ -263,22 +259,34 @@ static struct error *serve(struct measurement *measurement)
 	return print_counts(measurement);
 }
 
+static void print_summary(const struct record_summary *summary, int verbosity)
+{
+	const struct log_totals *totals = &summary->totals;
+	uint64_t undelivered = totals->dropped + summary->unsent_samples;
+
+	if (verbosity > 1)
+		notice(stderr, "%s samples in %s", text_count(totals->samples).text,
+		       text_size(summary->size_bytes).text);
+	if (totals->lost)
+		notice(stderr, "samples lost: %s; raise -n", text_count(totals->lost).text);
+	if (totals->throttled)
+		notice(stderr, "times that the kernel throttled sampling: %s; raise -n",
+		       text_count(totals->throttled).text);
+	if (undelivered)
+		notice(stderr, "samples that the sink did not take: %s", text_count(undelivered).text);
+	if (totals->lost_records)
+		notice(stderr, "records of mappings were lost, so some names may be missing");
+}
+
 static struct error *end_log(struct measurement *measurement)
 {
 	AUTO(recorder) *recorder = TAKE(measurement->recorder);
-	const struct request *request = measurement->request;
 	struct record_summary summary = { 0 };
-
-	if (!recorder)
-		return NULL;
-
-	struct error *error = recorder_finish(recorder, &summary);
-	bool is_lacking = summary.totals.lost || summary.totals.dropped ||
-			  summary.totals.throttled || summary.unsent_samples;
+	struct error *error = recorder ? recorder_finish(recorder, &summary) : NULL;
 
 	/* Without -O, the reader of the pipe tells of what is missing. */
-	if (request_has(request, "O") && (request->verbosity > 1 || is_lacking))
-		record_summary_print(&summary, request->given['O'], stderr);
+	if (request_has(measurement->request, "O"))
+		print_summary(&summary, measurement->request->verbosity);
 	return error;
 }
 

@@ -48,7 +48,10 @@ static struct error *export_sums(const struct export_options *options, FILE *sta
 
 	TRY(analysis_create(&options->profile, job.format->keys, &analysis));
 	series_of_all(&job.series, &analysis->profile, options->profile.weighing);
-	if (options->profile.event || !job.series.count) {
+	if (!job.series.count)
+		return error_hint(error_create("the log has no sampled event, and so no samples"),
+				  "`pmcstat -R` prints the counts that it holds");
+	if (options->profile.event) {
 		job.series.items[0] = analysis->selection;
 		job.series.count = 1;
 	}
