@@ -160,9 +160,12 @@ static __always_inline struct probe_row *row_at(__u32 index)
 
 static __always_inline struct frame *frame_at(struct thread *thread, __u64 index)
 {
-	/* Keeps the compiler from checking one copy of index and using another. */
+	/* The verifier must see the check made on this very register, and before its use. */
 	asm volatile("" : "+r"(index));
-	return index < PROBE_DEEPEST ? &thread->frames[index] : NULL;
+	if (index >= PROBE_DEEPEST)
+		return NULL;
+	asm volatile("" : "+r"(index));
+	return &thread->frames[index];
 }
 
 static __always_inline struct frame *top_frame(struct thread *thread)
@@ -279,9 +282,8 @@ static __always_inline void cut_top(struct thread *thread, const struct frame *t
 /* A call that began at this very stack pointer is still in progress if it jumped here. */
 static __always_inline bool may_have_jumped(const struct frame *top, union probe_cookie cookie)
 {
-	if (top->function == cookie.function)
-		return cookie.actions & PROBE_LOOPS;
-	return top->makes_tail_calls;
+	return top->makes_tail_calls ||
+	       (top->function == cookie.function && (cookie.actions & PROBE_LOOPS));
 }
 
 /* Drops a call that must have ended unseen, as the stack is now shallower than it was then. */
@@ -333,7 +335,7 @@ __noinline int enter(struct thread *thread, struct probe_control *control)
 	bool is_same_depth = top && top->sp == hit->sp;
 	bool repeats_tail_call = is_same_depth && !top->is_outermost;
 
-	if (is_same_function && is_same_depth)
+	if (is_same_function && is_same_depth && (cookie.actions & PROBE_LOOPS))
 		return 0;
 
 	__u32 row = choose_row(control, cookie.function);

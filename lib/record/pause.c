@@ -26,7 +26,6 @@ enum {
 struct errand {
 	const struct arch *arch;
 	pid_t tid;
-	const struct task_wait *wait;
 	size_t stack_bytes;
 	struct thread_copy *copy;
 	int code;
@@ -100,7 +99,7 @@ static int await_stop(pid_t tid, int *status)
 	return found > 0 && WIFSTOPPED(*status) ? 0 : ESRCH;
 }
 
-static int copy_stopped(const struct errand *errand, bool is_our_stop)
+static int copy_stopped(const struct errand *errand, const struct task_wait *wait, bool is_our_stop)
 {
 	struct thread_copy *copy = errand->copy;
 	elf_gregset_t registers;
@@ -113,7 +112,7 @@ static int copy_stopped(const struct errand *errand, bool is_our_stop)
 
 	copy->registers = (struct registers){ 0 };
 	registers_load(&errand->arch->ptrace_order, UINT64_MAX, &in, &copy->registers);
-	if (is_our_stop && undo_interruption(&registers, errand->wait))
+	if (is_our_stop && undo_interruption(&registers, wait))
 		ptrace(PTRACE_SETREGSET, errand->tid, NT_PRSTATUS, &place);
 	task_copy_memory(errand->tid, copy->registers.values[errand->arch->sp], errand->stack_bytes,
 			 &copy->stack);
@@ -122,9 +121,16 @@ static int copy_stopped(const struct errand *errand, bool is_our_stop)
 
 static int trace(const struct errand *errand)
 {
+	struct task_wait wait;
 	int status;
 
-	if (ptrace(PTRACE_SEIZE, errand->tid, 0, 0) || ptrace(PTRACE_INTERRUPT, errand->tid, 0, 0))
+	if (ptrace(PTRACE_SEIZE, errand->tid, 0, 0))
+		return errno;
+	/* At the last moment, as it may have blocked while this process was started. */
+	task_read_wait(errand->tid, &wait);
+	if (task_wait_is_fragile(&wait))
+		return EAGAIN;
+	if (ptrace(PTRACE_INTERRUPT, errand->tid, 0, 0))
 		return errno;
 
 	int code = await_stop(errand->tid, &status);
@@ -136,7 +142,7 @@ static int trace(const struct errand *errand)
 	bool is_event = status >> 16 != 0;
 	long signal = is_event ? 0 : WSTOPSIG(status);
 
-	code = copy_stopped(errand, is_event && WSTOPSIG(status) == SIGTRAP);
+	code = copy_stopped(errand, &wait, is_event && WSTOPSIG(status) == SIGTRAP);
 	ptrace(PTRACE_DETACH, errand->tid, 0, signal);
 	return code;
 }
@@ -152,13 +158,15 @@ static int run_tracer(void *argument)
 	return 0;
 }
 
-int pause_and_copy(const struct arch *arch, uint32_t tid, const struct task_wait *wait,
+int pause_and_copy(const struct arch *arch, uint32_t tid, const struct task_wait *seen,
 		   size_t stack_bytes, struct thread_copy *copy)
 {
-	struct errand errand = { arch, (pid_t)tid, wait, stack_bytes, copy, EINTR };
+	struct errand errand = { arch, (pid_t)tid, stack_bytes, copy, EINTR };
 	_Alignas(16) char stack[TRACER_STACK_BYTES];
 	sigset_t all, before;
 
+	if (task_wait_is_fragile(seen))
+		return EAGAIN;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 

@@ -13,8 +13,9 @@ struct thread_copy {
 struct registers pause_known_registers(const struct arch *arch, const struct task_wait *wait);
 
 /*
- * `wait` is where the thread was last seen, and copy->stack has room for stack_bytes. Returns 0
- * or an errno value: ESRCH if it has gone, ETIMEDOUT if it would not stop, EPERM if we may not.
+ * `seen` is where the thread last was, and copy->stack has room for stack_bytes. Returns 0 or an
+ * errno value: ESRCH if it has gone, EPERM if we may not stop it, EAGAIN if it is in a fragile
+ * wait, ETIMEDOUT if it would not stop.
  */
-int pause_and_copy(const struct arch *arch, uint32_t tid, const struct task_wait *wait,
+int pause_and_copy(const struct arch *arch, uint32_t tid, const struct task_wait *seen,
 		   size_t stack_bytes, struct thread_copy *copy);

@@ -232,7 +232,7 @@ static struct error *read_paused(struct capturer *capturer, struct thread *threa
 	out->status = task_read_status(thread->tid);
 	if (code == ESRCH || out->status.state == TASK_GONE)
 		out->outcome = CAPTURE_GONE;
-	else if (code == ETIMEDOUT)
+	else if (code == ETIMEDOUT || code == EAGAIN)
 		out->outcome = CAPTURE_TIMEOUT;
 	else if (out->status.tracer)
 		out->outcome = CAPTURE_TRACED;
@@ -270,8 +270,7 @@ static struct error *attempt(struct capturer *capturer, struct thread *thread, s
 			return NULL;
 		}
 	}
-	TRY(read_paused(capturer, thread, &wait, out));
-	return NULL;
+	return read_paused(capturer, thread, &wait, out);
 }
 
 static struct error *check_program(const struct thread *thread)
@@ -307,6 +306,9 @@ struct error *capturer_take(struct capturer *capturer, uint32_t pid, uint32_t ti
 	}
 
 	TRY(attempt(capturer, thread, out));
+	/* It has blocked after all, so it can be read as it lies. */
+	if (out->outcome == CAPTURE_TIMEOUT && out->status.state != TASK_RUNNING)
+		TRY(attempt(capturer, thread, out));
 	while (out->outcome == CAPTURED && needs_larger_copy(capturer, thread->state)) {
 		thread->state->copy_bytes *= COPY_GROWTH;
 		TRY(attempt(capturer, thread, out));
