@@ -1,5 +1,6 @@
 /* A function's source and disassembly, with the share of its samples that fell on each line. */
 #include <inttypes.h>
+#include <limits.h>
 
 #include "tui/screen.h"
 
@@ -29,6 +30,33 @@ static long find_hottest(const struct annotation *listing)
 		if (amount_of(&listing->rows.items[i]) > amount_of(&listing->rows.items[hottest]))
 			hottest = i;
 	return (long)hottest;
+}
+
+/* Rows come and go as samples reach more of the code. The cursor stays with its instruction. */
+static void follow_anchor(const struct annotation *listing, struct page *page)
+{
+	long shift = LONG_MAX;
+
+	ARRAY_EACH(row, &listing->rows) {
+		long distance = row - listing->rows.items - page->anchor_row;
+
+		if (row->kind == ANNOTATE_INSTRUCTION && row->address == page->anchor &&
+		    labs(distance) < labs(shift))
+			shift = distance;
+	}
+	if (shift != LONG_MAX) {
+		page->cursor += shift;
+		page->first_shown += shift;
+	}
+}
+
+static void drop_anchor(const struct annotation *listing, struct page *page)
+{
+	page->anchor_row = page->cursor;
+	while (page->anchor_row + 1 < (long)listing->rows.count &&
+	       listing->rows.items[page->anchor_row].kind != ANNOTATE_INSTRUCTION)
+		page->anchor_row++;
+	page->anchor = listing->rows.items[page->anchor_row].address;
 }
 
 static void draw_row(const struct annotation *listing, const struct annotate_row *row,
@@ -70,8 +98,11 @@ static struct error *draw(struct screen *screen, struct pen *pen)
 	if (!page->rows) {
 		page->cursor = find_hottest(listing);
 		page->first_shown = page->cursor - pen_rows_left(pen) / 2;
+	} else {
+		follow_anchor(listing, page);
 	}
 	page_settle(page, listing->rows.count, pen);
+	drop_anchor(listing, page);
 	for (size_t i = page->first_shown; i < listing->rows.count && pen_rows_left(pen) > 0; i++) {
 		if ((long)i == page->cursor)
 			pen->wash = INK_SELECTED;

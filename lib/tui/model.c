@@ -304,12 +304,18 @@ static struct error *work(struct model *model)
 
 		TRY(take_request(model, &must_leave));
 		if (must_leave)
-			return wind_down(model);
+			break;
 		TRY(player_step(&model->player, &need));
 		TRY(report(model));
 		if (need != PLAYER_NEEDS_NOTHING)
 			await(model, need);
 	}
+	TRY(wind_down(model));
+	/* Plain text ends with a picture, however early it is left. */
+	if (model->options->is_batch && model->player.position_ns != model->pictured_ns &&
+	    !model->player.is_surveying)
+		return refresh(model);
+	return NULL;
 }
 
 static void *run(void *argument)

@@ -171,7 +171,11 @@ struct error *player_drain(struct player *player)
 {
 	bool has_read;
 
-	while (!source_has_ended(player->source))
+	for (;;) {
+		move_clock(player);
+		TRY(show_due_samples(player));
+		if (source_has_ended(player->source))
+			return NULL;
 		TRY(read_block(player, SOURCE_NO_TIMEOUT, &has_read));
-	return NULL;
+	}
 }

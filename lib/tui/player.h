@@ -55,5 +55,5 @@ void player_pause(struct player *player, bool is_paused);
 /* Doubles the speed this many times, or halves it. */
 void player_change_speed(struct player *player, int doublings);
 
-/* Reads the rest of a source that was asked to stop, for the totals alone. */
+/* Reads the rest of a source that was asked to stop. */
 MUST_CHECK struct error *player_drain(struct player *player);

@@ -30,6 +30,8 @@ struct page {
 	long cursor;
 	long move; /* yet to be made */
 	long first_shown;
+	uint64_t anchor; /* in a listing, the address of an instruction near the cursor */
+	long anchor_row;
 	int rows; /* that it had when last drawn */
 };
 

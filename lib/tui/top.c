@@ -209,8 +209,11 @@ static struct error *run_session(struct session *session, struct source *source,
 	/* The rest may have to wait for the recorder or a debug file: a second Ctrl-C ends that. */
 	interrupts_take(&session->interrupts);
 	interrupts_release(&session->interrupts);
+	error = error_first(error, model_finish(model, &totals));
+	if (!error && options->is_batch)
+		error = take_news(session, true);
 	picture_cleanup(&screen->picture);
-	TRY(error_first(error, model_finish(model, &totals)));
+	TRY(error);
 	return options->leave ? options->leave(options->context, &totals) : NULL;
 }
 

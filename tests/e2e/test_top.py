@@ -66,6 +66,11 @@ def test_plain_text_groups_and_shows_recent_samples(log):
     assert list(recent) == ["late", "demo+0x42", "main"]
 
 
+def test_plain_text_that_is_left_early_ends_with_a_picture(log):
+    result = pmcprof("top", log, "-I", "1h", "-d", "1s")
+    assert result.stdout.count("pmcprof top") == 1 and "cut short" not in result.stderr
+
+
 def test_cut_log_is_shown_with_a_warning(log, tmp_path):
     cut = tmp_path / "cut"
     cut.write_bytes(log.read_bytes()[:-10])
