@@ -5,16 +5,18 @@
 #include "perf/open.h"
 
 enum {
-	DEFAULT_FREQUENCY_HZ = 999, /* not 1000, to stay out of step with a program's own timers */
-	ASSUMED_RATE_HZ = 4000,	    /* where a period or a program's waits set the rate */
-	PLAIN_SAMPLE_BYTES = 1200,  /* with a full call chain */
-	LARGEST_COPY_BYTES = 65528, /* a record's size has sixteen bits */
+	DEFAULT_FREQUENCY_HZ = 999,  /* not 1000, to stay out of step with a program's own timers */
+	ASSUMED_RATE_HZ = 4000,	     /* where a period or a program's waits set the rate */
+	PLAIN_SAMPLE_BYTES = 1200,   /* with a full call chain */
+	LARGEST_COPY_BYTES = 65528,  /* a record's size has sixteen bits */
+	USUAL_COPY_BYTES = 36 << 10, /* holds 99% of a compiler's stacks */
 	SMALLEST_COPY_BYTES = 8192,
 
-	/* How long a ring should last, how long it must, and how few samples it may hold. */
+	/* How long a ring should last without being drained, and how few samples it may hold. */
 	WANTED_RING_MS = 50,
-	LEAST_RING_MS = 12,
-	LEAST_RING_SAMPLES = 16,
+	SAFE_RING_MS = 15,
+	LEAST_RING_MS = 6,
+	LEAST_RING_SAMPLES = 12,
 };
 
 const char *const unwind_mode_names[] = {
@@ -186,19 +188,29 @@ uint64_t record_plan_wanted_ring_bytes(const struct record_plan *plan,
 	return MIN(MAX(copies * copy_bytes + others * PLAIN_SAMPLE_BYTES, LEAST_BYTES), MOST_BYTES);
 }
 
+/* The largest copy with which a ring lasts this long. */
+static uint64_t copy_lasting(const struct record_plan *plan, const struct rings *rings,
+			     uint64_t ring_ms)
+{
+	return rings->sample_ring_bytes /
+	       MAX(total_rate_hz(plan, true) * ring_ms / 1000, LEAST_RING_SAMPLES);
+}
+
 /*
- * Every sample takes the whole of the copy's size in the ring, however shallow its stack. A lost
- * sample is gone, but a cut stack can often be joined, so with small rings the copy gives way.
+ * Every sample takes the whole of the copy's size in the ring, however shallow its stack. With
+ * small rings the copy gives way first, down to what nearly all stacks need; then the margin in
+ * time does; and then the copy again, since a cut stack is better than a lost sample.
  */
 static uint32_t fit_copy_bytes(const struct record_plan *plan, const struct record_options *options,
 			       const struct rings *rings)
 {
-	uint64_t samples =
-		MAX(total_rate_hz(plan, true) * LEAST_RING_MS / 1000, LEAST_RING_SAMPLES);
-	uint64_t bytes = options->stack_bytes
-				 ?: MAX(rings->sample_ring_bytes / samples, SMALLEST_COPY_BYTES);
+	uint64_t tight_bytes = MIN(copy_lasting(plan, rings, LEAST_RING_MS), USUAL_COPY_BYTES);
+	uint64_t bytes =
+		MAX(MAX(copy_lasting(plan, rings, SAFE_RING_MS), tight_bytes), SMALLEST_COPY_BYTES);
 
-	return MIN(MIN(bytes, rings->sample_ring_bytes / 2), LARGEST_COPY_BYTES) & ~UINT32_C(7);
+	return MIN(MIN(options->stack_bytes ?: bytes, rings->sample_ring_bytes / 2),
+		   LARGEST_COPY_BYTES) &
+	       ~UINT32_C(7);
 }
 
 static void set_stack_fields(const struct sampling *sampling, uint32_t copy_bytes,

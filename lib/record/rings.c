@@ -13,8 +13,6 @@ enum {
 	GRANTED_BYTES = 512 << 10,
 	SMALLEST_BYTES = 64 << 10,
 	LARGEST_TRACKING_BYTES = 256 << 10,
-	/* Waking for a quarter of a ring leaves the rest for the time that waking takes. */
-	WAKING_SHARE = 4,
 };
 
 struct perf_event_attr rings_idle_attr(void)
@@ -48,6 +46,12 @@ void rings_release(struct rings *rings)
 	free(rings->items);
 }
 
+/* Most of a ring is left for the time that waking takes, and more so of a small one. */
+static size_t waking_bytes(size_t size_bytes)
+{
+	return size_bytes / (size_bytes > GRANTED_BYTES ? 4 : 8);
+}
+
 static struct error *add_ring(struct rings *rings, struct cpu_ring ring, size_t size_bytes,
 			      const struct event *event, bool *fits)
 {
@@ -56,7 +60,7 @@ static struct error *add_ring(struct rings *rings, struct cpu_ring ring, size_t 
 	size_bytes = MAX(size_bytes, (size_t)getpagesize());
 	/* A file must be opened before its process can delete it, so a mapping wakes us at once. */
 	attr.watermark = true;
-	attr.wakeup_watermark = ring.takes_samples ? size_bytes / WAKING_SHARE : 1;
+	attr.wakeup_watermark = ring.takes_samples ? waking_bytes(size_bytes) : 1;
 	TRY(ARRAY_RESERVE(rings, rings->count + 1));
 	TRY(perf_open(event, &attr, &(struct perf_place){ 0, (int)ring.cpu, -1, -1 }, &ring.fd));
 

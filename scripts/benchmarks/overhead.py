@@ -1,0 +1,60 @@
+"""What sampling costs the workload in each mode, and what a stack costs the recorder."""
+
+import statistics
+import subprocess
+from pathlib import Path
+from typing import Iterator
+
+from benchlib import PMCPROF, ROOT, Row, info, least, measure
+
+MODES = {"none": [], "fp": ["-g"], "auto": ["--call-graph", "dwarf"]}
+NO_RULES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
+WAYS = {
+    "cached rules": ["-fomit-frame-pointer"],
+    "frame pointers": [*NO_RULES, "-fno-omit-frame-pointer"],
+    "scanning": [*NO_RULES, "-fomit-frame-pointer"],
+}
+# A fixed amount of work that times itself, so that the profiler's start and end are left out.
+WORK = ("import argparse, ast, inspect, time\n"
+        "source = inspect.getsource(argparse)\n"
+        "start = time.perf_counter()\n"
+        "for _ in range(25): compile(ast.unparse(ast.parse(source)), 'argparse', 'exec')\n"
+        "print(time.perf_counter() - start)\n")
+
+
+def work_s(prefix: list[str]) -> float:
+    return float(subprocess.check_output([*prefix, "/usr/bin/python3", "-c", WORK],
+                                         stderr=subprocess.DEVNULL))
+
+
+def slowdown_rows(folder: Path) -> Iterator[Row]:
+    flags = ["record", "-e", "cpu-clock", "-F", "2000", "-o", str(folder / "out")]
+    prefixes: dict[tuple[str, str], list[str]] = {("", ""): []}
+    for mode, perf_flags in MODES.items():
+        prefixes["pmcprof", mode] = [PMCPROF, *flags, "--unwind", mode, "--"]
+        prefixes["perf", mode] = ["perf", *flags, *perf_flags, "--"]
+    # Taking turns keeps a drifting machine from favouring any of them.
+    rounds = [{key: work_s(prefix) for key, prefix in prefixes.items()} for _ in range(7)]
+    for mode, perf_flags in MODES.items():
+        ours, theirs = (statistics.median(100 * times[tool, mode] / times["", ""] for times in rounds)
+                        for tool in ("pmcprof", "perf"))
+        yield Row(f"python's time, --unwind {mode}, perf record {' '.join(perf_flags)}", ours,
+                  theirs, "%")
+
+
+def cost_rows(folder: Path) -> Iterator[Row]:
+    program, log = folder / "stacks", folder / "log"
+    for way, flags in WAYS.items():
+        subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", *flags, "-o", program,
+                        ROOT / "tests" / "workloads" / "stacks.c"], check=True)
+        plain, unwound = (
+            least(lambda: measure([PMCPROF, "record", "-e", "cpu-clock:u", "-F", "2000", "--unwind",
+                                   mode, "-o", log, "--", program, "in_recursion", "1000"]))
+            for mode in ("none", "auto"))
+        yield Row(f"recorder's CPU for a stack of 300 frames, by {way}",
+                  1e6 * (unwound.own_cpu_s - plain.own_cpu_s) / info(log)["samples"], unit="us")
+
+
+def rows(folder: Path) -> Iterator[Row]:
+    yield from slowdown_rows(folder)
+    yield from cost_rows(folder)

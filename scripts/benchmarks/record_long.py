@@ -1,0 +1,51 @@
+"""The recorder over a minute, and at 10 kHz on every core."""
+
+import os
+import re
+import subprocess
+import time
+from pathlib import Path
+from typing import Iterator
+
+from benchlib import PMCPROF, Row, compiler, info, measure, python
+
+RATE = ["-e", "cpu-clock", "-F", "2000"]
+
+
+def resident_mib(pid: int) -> float:
+    """All that a process has in memory, but for the kernel's rings."""
+    smaps = Path(f"/proc/{pid}/smaps").read_text()
+    regions = re.findall(r"^[0-9a-f]+-[0-9a-f]+ (.*?)$.*?^Rss: +(\d+)", smaps, re.M | re.S)
+    return sum(int(size) for name, size in regions if "[perf_event]" not in name) / 1024
+
+
+def memory_rows(name: str, command: list[str], log: Path) -> Iterator[Row]:
+    start = time.monotonic()
+    early = peak = 0.0
+    with subprocess.Popen([PMCPROF, "record", *RATE, "-q", "-d", "40", "-o", log, "--",
+                           *command]) as recorder:
+        while recorder.poll() is None:
+            peak = max(peak, resident_mib(recorder.pid))
+            early = peak if time.monotonic() < start + 4 else early
+            time.sleep(0.1)
+    yield Row(f"{name}: recorder's memory over 40 s", peak, unit="MiB", at_most=64)
+    yield Row(f"{name}: the same, beside that over the first 4 s", peak, early, "MiB", at_most=1.25)
+
+
+def rows(folder: Path) -> Iterator[Row]:
+    log, data = folder / "log", folder / "perf.data"
+    yield from memory_rows("compiler", compiler(99), log)
+    yield from memory_rows("python", python(99), log)
+
+    minute = ["sh", "-c", 'timeout 60 "$@"; true', "sh", *compiler(99)]
+    ours = measure([PMCPROF, "record", *RATE, "-o", log, "--", *minute])
+    theirs = measure(["perf", "record", *RATE, "--call-graph", "dwarf", "-o", data, "--", *minute])
+    data.unlink()
+    yield Row("compiler: CPU of record over a minute, perf dwarf", ours.own_cpu_s, theirs.own_cpu_s,
+              "s", at_most=1)
+
+    every_core = f'for core in $(seq {os.cpu_count()}); do "$@" & done; wait'
+    measure([PMCPROF, "record", "-e", "cpu-clock", "-F", "10000", "-o", log, "--", "sh", "-c",
+             every_core, "sh", *compiler()])
+    yield Row("a compiler on every core at 10 kHz: lost samples", info(log)["lost"], at_most=0)
+    yield Row("the same: whole stacks", info(log)["whole_stacks"], unit="%", at_least=99)
