@@ -4,8 +4,8 @@
 
 #include "base/file.h"
 #include "export/export.h"
-#include "export/output.h"
 #include "export/pmcstat.h"
+#include "log/output.h"
 #include "pmcstat/kernel_files.h"
 #include "tui/top.h"
 

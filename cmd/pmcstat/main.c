@@ -1,7 +1,7 @@
 #include <signal.h>
 
 #include "cli/finish.h"
-#include "export/output.h"
+#include "log/output.h"
 #include "pmcstat/analyse.h"
 #include "pmcstat/events.h"
 

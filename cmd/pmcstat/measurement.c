@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "count/counters.h"
-#include "export/pmcstat_counts.h"
+#include "pmcstat/count_columns.h"
 #include "pmcstat/events.h"
 #include "pmcstat/processes.h"
 #include "record/recorder.h"
@@ -273,7 +273,8 @@ static void print_summary(const struct record_summary *summary, int verbosity)
 		notice(stderr, "times that the kernel throttled sampling: %s; raise -n",
 		       text_count(totals->throttled).text);
 	if (undelivered)
-		notice(stderr, "samples that the sink did not take: %s", text_count(undelivered).text);
+		notice(stderr, "samples that the sink did not take: %s",
+		       text_count(undelivered).text);
 	if (totals->lost_records)
 		notice(stderr, "records of mappings were lost, so some names may be missing");
 }

@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "export/output.h"
+#include "log/output.h"
 
 const char *const export_format_names[EXPORT_FORMATS + 1] = {
 	[EXPORT_PPROF] = "pprof",

@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "export/export.h"
 #include "export/firefox_tables.h"
-#include "export/output.h"
 #include "export/quote.h"
+#include "log/output.h"
 
 enum {
 	PROCESSED_VERSION = 61,

@@ -3,9 +3,9 @@
 
 #include "base/clock.h"
 #include "export/export.h"
-#include "export/output.h"
 #include "export/quote.h"
 #include "export/sites.h"
+#include "log/output.h"
 
 #define NO_PATH UINT32_MAX
 

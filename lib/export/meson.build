@@ -1,6 +1,4 @@
-recorder_sources += files('output.c', 'pmcstat_counts.c')
-
-analyser_libraries += dependency('zlib', required: not recorder_only)
+analyser_libraries += dependency('zlib')
 analyser_sources += files(
   'callgrind.c',
   'export.c',
@@ -28,6 +26,4 @@ analyser_sources += custom_target(
   capture: true,
 )
 
-if not recorder_only
-  install_subdir('../../scripts/clickhouse', install_dir: get_option('datadir') / 'pmcprof')
-endif
+install_subdir('../../scripts/clickhouse', install_dir: get_option('datadir') / 'pmcprof')

@@ -5,8 +5,8 @@
 #include "base/buffer.h"
 #include "base/text.h"
 #include "export/export.h"
-#include "export/output.h"
 #include "export/sites.h"
+#include "log/output.h"
 
 /* clang-format off */
 enum { WIRE_NUMBER = 0, WIRE_BYTES = 2 };

@@ -1,4 +1,4 @@
-/* Files that conversions write. */
+/* The files that logs are converted to. None of them ever takes the place of a recording. */
 #pragma once
 
 #include "base/error.h"

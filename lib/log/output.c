@@ -1,4 +1,4 @@
-#include "export/output.h"
+#include "log/output.h"
 
 #include <errno.h>
 #include <fcntl.h>

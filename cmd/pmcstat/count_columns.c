@@ -1,4 +1,4 @@
-#include "export/pmcstat_counts.h"
+#include "pmcstat/count_columns.h"
 
 #include <inttypes.h>
 #include <string.h>
