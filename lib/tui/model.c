@@ -169,14 +169,19 @@ static uint64_t pause_after_picture_ns(const struct model *model, uint64_t work_
 	return MAX(interval_ns, MIN(work_ns * REST_RATIO, 10 * NS_PER_S));
 }
 
+/* Such a period would wipe the picture that is meant to stay, or print it twice. */
+static bool ends_with_empty_delta(const struct model *model)
+{
+	return model->tally.shows_deltas && model->player.has_ended && model->pictures &&
+	       !model->tally.slices[0].by_stack.entries.count;
+}
+
 static struct error *refresh(struct model *model)
 {
 	uint64_t start_ns = clock_now_ns();
 	uint64_t start_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-	bool has_news = model->tally.slices[0].by_stack.entries.count > 0;
 
-	/* A last period with nothing in it would wipe the picture that is meant to stay. */
-	if (model->tally.shows_deltas && (has_news || !model->player.has_ended))
+	if (model->tally.shows_deltas && !ends_with_empty_delta(model))
 		TRY(tally_refresh(&model->tally));
 	tally_age(&model->tally, model->player.position_ns);
 	model->pictured_ns = model->player.position_ns;
@@ -218,12 +223,16 @@ static struct error *report(struct model *model)
 	enum phase phase = phase_of(player);
 	bool can_picture = phase != PHASE_READING && player->catalog->events.count;
 
+	if (player->has_ended && !model->has_pictured_end &&
+	    (!can_picture || ends_with_empty_delta(model))) {
+		model->has_pictured_end = true;
+		model->pictured_ns = player->position_ns;
+		publish(model, NULL, false);
+	}
 	if (can_picture && refresh_is_due(model))
 		return refresh(model);
 	if (can_picture && model->was_asked)
 		return make_picture(model);
-	if (!player->catalog->events.count)
-		model->has_pictured_end = player->has_ended;
 	if (phase != model->progress.phase || (clock_now_ns() >= model->progress_due_ns &&
 					       (phase == PHASE_READING || player->is_paused) &&
 					       player->position_ns != model->progress.position_ns))
@@ -313,7 +322,7 @@ static struct error *work(struct model *model)
 	TRY(wind_down(model));
 	/* Plain text ends with a picture, however early it is left. */
 	if (model->options->is_batch && model->player.position_ns != model->pictured_ns &&
-	    !model->player.is_surveying)
+	    !model->player.is_surveying && model->player.catalog->events.count)
 		return refresh(model);
 	return NULL;
 }

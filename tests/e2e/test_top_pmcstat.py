@@ -80,7 +80,7 @@ def test_deltas_accumulation_and_pause_leave_the_statistics_whole(tmp_path):
 
 
 def test_live_deltas_add_up_to_the_statistics():
-    result = run(PMCSTAT, "-P", "cpu-clock", "-n", 500000, "-T", "-w", "0.2", workload("shares.c"),
+    result = run(PMCSTAT, "-n", 500000, "-P", "cpu-clock", "-T", "-w", "0.2", workload("shares.c"),
                  800)
     deltas = [int(count) for count in re.findall(r"Samples: (\d+)", result.stdout)]
     assert len(deltas) > 1 and "heavy" in result.stdout
@@ -88,7 +88,7 @@ def test_live_deltas_add_up_to_the_statistics():
 
 
 def test_q_ends_a_live_run():
-    with terminal(PMCSTAT, "-P", "cpu-clock", "-n", 500000, "-T", workload("shares.c"),
+    with terminal(PMCSTAT, "-n", 500000, "-P", "cpu-clock", "-T", workload("shares.c"),
                   600000) as window:
         window.sees("shares     heavy")
         window.press("q")
