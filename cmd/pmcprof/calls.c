@@ -79,9 +79,10 @@ const struct command calls_command = {
 	.name = "calls",
 	.summary = "count and time every call of chosen functions",
 	.usage = "-f PATTERN... [FLAG...] {-p PID,... | -t TID,... | -- COMMAND...}",
-	.details = "A pattern is a shell wildcard for a whole name, mangled or demangled, in the\n"
-		   "program or its libraries. With -p, keys pause (p), resume (r) and reset (z).\n"
-		   "It needs root. Child processes are not traced.\n",
+	.details =
+		"A pattern is a shell wildcard for a whole name, mangled or demangled, in the\n"
+		"program or its libraries. With -p, keys pause (p), resume (r) and reset (z).\n"
+		"It needs root. Child processes are not traced; -a, -C and --cgroup are refused.\n",
 	.examples = "  pmcprof calls -f 'parse_*' -f emit -- ./compiler input.c\n"
 		    "  pmcprof calls -f 'Cache::*' --memory --per thread -I 1 -p 1234\n"
 		    "  pmcprof calls -f compress -e page-faults --json -d 10 -p 1234\n",

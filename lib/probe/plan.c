@@ -134,6 +134,8 @@ static bool is_wanted(const struct search *search, const struct spelling *spelli
 static void note_outcome(struct search *search, const struct spelling *spelling,
 			 enum outcome outcome)
 {
+	if (outcome != MATCHED && !search->left_out_count++)
+		search->left_out_example = spelling->mangled;
 	for (size_t i = 0; i < search->options->pattern_count; i++)
 		if (search->outcomes[i] < outcome &&
 		    matches(search->options->patterns[i], spelling))
@@ -171,23 +173,27 @@ static struct error *trace(struct search *search, struct code_range range, const
 	return NULL;
 }
 
-static struct error *consider(struct search *search, size_t object, struct elf_symbol symbol,
-			      const char *name, enum outcome *outcome)
+/* Of several names for one function, the best known is shown if it matches, or else the first. */
+static struct error *consider(struct search *search, size_t index, struct elf_symbol symbol,
+			      enum outcome *outcome)
 {
-	struct code_range range = { { object, symbol.address }, symbol.size };
-	bool is_probed = false;
+	const struct elf_symbols *symbols = search->plan->sites.objects->items[index].symbols;
+	struct code_range range = { { index, symbol.address }, symbol.size };
+	struct spelling spelling;
+	struct elf_symbol best;
+	bool is_probed;
 
-	if (!symbol.is_indirect)
-		TRY(trace(search, range, name, &is_probed));
-	*outcome = is_probed		? MATCHED
-		   : symbol.is_indirect ? MATCHED_INDIRECT
-					: MATCHED_UNPROBEABLE;
-	if (!is_probed && !search->left_out_count++)
-		search->left_out_example = symbol.name;
+	if (!elf_symbols_find(symbols, symbol.address, &best) || best.address != symbol.address ||
+	    best.is_indirect)
+		best = symbol;
+	spell(best.name, &spelling);
+	if (!is_wanted(search, &spelling))
+		spell(symbol.name, &spelling);
+	TRY(trace(search, range, spelling.shown, &is_probed));
+	*outcome = is_probed ? MATCHED : MATCHED_UNPROBEABLE;
 	return NULL;
 }
 
-/* Of several names for one address, the first that matches is shown. */
 static struct error *search_object(struct search *search, size_t index)
 {
 	const struct probe_object *object = &search->plan->sites.objects->items[index];
@@ -204,8 +210,12 @@ static struct error *search_object(struct search *search, size_t index)
 		spell(symbol.name, &spelling);
 		if (!is_wanted(search, &spelling))
 			continue;
+		if (symbol.is_indirect) {
+			note_outcome(search, &spelling, MATCHED_INDIRECT);
+			continue;
+		}
 		if (!is_refused && symbol.address != last_address)
-			TRY(consider(search, index, symbol, spelling.shown, &outcome));
+			TRY(consider(search, index, symbol, &outcome));
 		last_address = symbol.address;
 		note_outcome(search, &spelling, outcome);
 	}
@@ -299,21 +309,36 @@ static struct error *add_starts(struct sites *sites)
 	return NULL;
 }
 
+static bool imports_any(const struct probe_objects *objects, const char *const *names)
+{
+	for (; *names; names++)
+		ARRAY_EACH(object, objects)
+			if (probe_object_imports(object, *names))
+				return true;
+	return false;
+}
+
 /* Whether a signal handler might throw or change stacks, or code might come that does. */
 static bool may_disturb_stacks(const struct probe_objects *objects)
 {
-	static const char *const means[] = { "sigaltstack", "makecontext", "swapcontext", "dlopen",
-					     "dlmopen" };
+	static const char *const libc[] = { "__libc_start_main", NULL };
+	static const char *const unknowns[] = { "dlopen", "dlmopen", "pthread_setcanceltype",
+						NULL };
+	static const char *const handlers[] = { "sigaction",	 "__sigaction", "signal",
+						"__sysv_signal", "sysv_signal", "bsd_signal",
+						"sigset",	 NULL };
+	static const char *const means[] = { "sigaltstack", "makecontext", "swapcontext",
+					     "backtrace", NULL };
 	GElf_Shdr header;
 
-	ARRAY_EACH(object, objects) {
+	ARRAY_EACH(object, objects)
 		if (is_go(object) || !elf_file_section(object->file, ".dynsym", &header))
 			return true;
-		for (size_t i = 0; i < COUNT_OF(means); i++)
-			if (probe_object_imports(object, means[i]))
-				return true;
-	}
-	return is_defined(objects, "_Unwind_RaiseException");
+	/* A program that holds its own libc imports nothing that would tell. */
+	if (!imports_any(objects, libc) || imports_any(objects, unknowns))
+		return true;
+	return imports_any(objects, handlers) &&
+	       (imports_any(objects, means) || is_defined(objects, "_Unwind_RaiseException"));
 }
 
 struct error *plan_make(struct plan *plan, const struct calls_options *options)

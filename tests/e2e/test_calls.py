@@ -179,6 +179,11 @@ def test_libraries_are_traced_from_the_start_and_when_loaded_later():
     assert counts(rows) == {"tick": 77, "dlopen": 1}
 
 
+def test_a_function_with_several_names_is_counted_once_under_the_best():
+    rows, _ = trace("*nanosleep", "--object", "libc", "--", program(), "longjmp")
+    assert counts(rows) == {"nanosleep": 6, "clock_nanosleep": 6}
+
+
 def test_our_own_exec_is_not_counted():
     rows, _ = trace("execv* getpid", "--", program(), "count")
     assert not any(counts(rows).values())
