@@ -15,6 +15,7 @@
 enum {
 	MOST_PARTS = 50000,
 	DEEPEST_NESTING = 1024,
+	MOST_SAVED_TEMPLATES = 32768,
 	/* Otherwise libiberty refuses every name over 1,024 bytes, which templates often pass. */
 	CPLUS_OPTIONS = DMGL_ANSI | DMGL_NO_RECURSE_LIMIT
 };
@@ -31,7 +32,8 @@ static void append(const char *text, size_t length, void *argument)
 
 	if (length > LOG_LONGEST_NAME - output->length)
 		longjmp(output->when_full, 1);
-	memcpy(output->text + output->length, text, length);
+	if (length)
+		memcpy(output->text + output->length, text, length);
 	output->length += length;
 	output->text[output->length] = 0;
 }
@@ -92,6 +94,18 @@ static bool packs_are_small(const char *name)
 	return is_small(&tree, root, 0);
 }
 
+/* libiberty takes stack for every template times every reference to a template's parameter. */
+static bool fits_the_stack(const char *name)
+{
+	size_t templates = 0, references = 0;
+
+	for (const char *at = name; *at; at++) {
+		templates += *at == 'I';
+		references += (*at == 'R' || *at == 'O') && (at[1] == 'T' || at[1] == 'S');
+	}
+	return templates * references <= MOST_SAVED_TEMPLATES;
+}
+
 static bool print(const char *name, const char *suffix, struct output *output)
 {
 	if (setjmp(output->when_full))
@@ -99,7 +113,7 @@ static bool print(const char *name, const char *suffix, struct output *output)
 	/* Rust's older names are also valid C++, so it goes first. */
 	if (!rust_demangle_callback(name, 0, append, output)) {
 		output->length = 0;
-		if (!packs_are_small(name) ||
+		if (!fits_the_stack(name) || !packs_are_small(name) ||
 		    !cplus_demangle_v3_callback(name, CPLUS_OPTIONS, append, output))
 			return false;
 	}

@@ -102,10 +102,13 @@ static struct error *add_line(struct kallsyms *list, char *line)
 
 	char type = line[0];
 	bool is_code = (type | 0x20) == 't' || (type | 0x20) == 'w';
-	char *name = line + 1 + strspn(line + 1, " \t");
+	char *name = line + 2;
 
+	while (*name == ' ' || *name == '\t')
+		name++;
 	list->hidden_lines += is_code && !entry.address;
-	if (!entry.address)
+	/* Every other line is filler, so those go at once unless they may begin a module. */
+	if (!entry.address || (is_filler(name) && !strchr(name, '[')))
 		return NULL;
 
 	size_t length = strcspn(name, " \t");

@@ -68,18 +68,20 @@ struct error *line_reader_next(struct line_reader *reader, char **line)
 
 bool line_take_hex(char **line, uint64_t *value)
 {
+	/* One more than each digit's value. A test for the ranges mispredicts too often. */
+	/* clang-format off */
+	static const uint8_t digits[UINT8_MAX + 1] = {
+		['0'] = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10,
+		['A'] = 11, 12, 13, 14, 15, 16,
+		['a'] = 11, 12, 13, 14, 15, 16,
+	};
+	/* clang-format on */
 	char *first = *line + ((*line)[0] == '0' && ((*line)[1] | 0x20) == 'x' ? 2 : 0);
 	char *at = first;
 	uint64_t number = 0;
 
-	for (;; at++) {
-		unsigned digit = *at - '0';
-		unsigned letter = (*at | 0x20) - 'a';
-
-		if (digit >= 10 && letter >= 6)
-			break;
-		number = number << 4 | (digit < 10 ? digit : letter + 10);
-	}
+	for (uint8_t digit; (digit = digits[(uint8_t)*at]); at++)
+		number = number << 4 | (digit - 1);
 	if (at == first || at - first > 16 || !is_blank(*at))
 		return false;
 	while (is_blank(*at))

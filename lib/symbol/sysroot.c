@@ -30,7 +30,7 @@ static void copier_release(struct copier *copier)
 /* From the root, and with no part that is empty, `.` or `..`. */
 static bool is_plain(const char *path)
 {
-	if (!path || *path != '/')
+	if (*path != '/')
 		return false;
 	for (const char *part = path; *part;) {
 		size_t length = strcspn(++part, "/");
@@ -67,7 +67,7 @@ static struct error *place_at(struct copier *copier, const char *path, bool *was
 	size_t before = copier->written.table.count;
 	uint32_t id;
 
-	if (!is_plain(path))
+	if (!path || !is_plain(path))
 		return NULL;
 	TRY(names_intern(&copier->written, path, &id));
 	if (id < before)

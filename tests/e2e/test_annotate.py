@@ -84,7 +84,8 @@ def test_source_map_finds_sources_that_a_sysroot_lacks(tmp_path):
     assert "the hot line" not in annotate(*flags) and "--source-map" in annotate(*flags)
     source = (WORKLOADS / "inlined.c").read_text().replace("the hot line", "moved \x1b[31m")
     (tmp_path / "inlined.c").write_bytes(source.replace("\n", "\r\n").encode())
-    text = annotate(*flags, "--source-map", "/nowhere=/x", "--source-map", f"{WORKLOADS}/={tmp_path}")
+    text = annotate(*flags, "--source-map", "/nowhere=/x",
+                    "--source-map", f"{WORKLOADS}/={tmp_path}")
     assert "/* moved \\x1b[31m */\n" in text
     assert "OLD=NEW" in pmcprof("annotate", *flags, "--source-map", "/src", status=2).stderr
 

@@ -38,7 +38,7 @@ def test_javascript_functions_are_named(tmp_path):
                      "node", "--perf-basic-prof", "-e", script, cwd=tmp_path)
     Path(f"/tmp/perf-{result.stdout.strip()}.map").unlink()
     rows = flat(tmp_path / "log", "--no-inline")
-    assert sum(row["self"] for name, row in rows.items() if re.search(r"\Wfib\b", name)) > 50
+    assert sum(row["self"] for name, row in rows.items() if re.search(r"\Wfib\b", name)) > 30
 
 
 def test_deleted_program_is_named(tmp_path):

@@ -61,7 +61,8 @@ def test_stripped_program_reads_in_full_against_a_sysroot(tmp_path, flags):
 
 @needs("llvm-objcopy")
 def test_code_hash_survives_the_loss_of_section_headers(tmp_path):
-    full, stripped, log = stripped_recording(NO_BUILD_ID, strip=("llvm-objcopy", "--strip-sections"))
+    strip = ("llvm-objcopy", "--strip-sections")
+    full, stripped, log = stripped_recording(NO_BUILD_ID, strip=strip)
     copy(full, inside(tmp_path, stripped))
     assert_reads_in_full(log, "--sysroot", tmp_path)
 

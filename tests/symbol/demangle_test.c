@@ -23,6 +23,7 @@ static void names_lose_parameters_hashes_and_suffixes(void **state)
 		{ "_ZN3std2rt10lang_start28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE",
 		  "std::rt::lang_start::{{closure}}" },
 		{ "_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar" },
+		{ "_RNvNtC0_3foo3bar", "::foo::bar" },
 		{ "main", "(as it is)" },
 		{ "_Z", "(as it is)" },
 		{ "_Rubbish", "(as it is)" },
@@ -78,6 +79,21 @@ static void deep_nesting_is_refused(void **state)
 	assert_string_equal(demangled(name), "(as it is)");
 }
 
+static void many_templates_and_references_do_not_fill_the_stack(void **state)
+{
+	char name[LOG_LONGEST_NAME];
+	char *end = stpcpy(name, "_Z1fI");
+
+	for (int group = 0; group < 30; group++) {
+		end = stpcpy(end, "J");
+		for (int i = 0; i < 30; i++)
+			end = stpcpy(end, "1aIRT_E");
+		end = stpcpy(end, "E");
+	}
+	stpcpy(end, "Evv");
+	assert_string_equal(demangled(name), "(as it is)");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -85,6 +101,7 @@ int main(void)
 		cmocka_unit_test(long_names_are_demangled_up_to_the_limit),
 		cmocka_unit_test(names_that_double_at_each_level_are_refused),
 		cmocka_unit_test(deep_nesting_is_refused),
+		cmocka_unit_test(many_templates_and_references_do_not_fill_the_stack),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
