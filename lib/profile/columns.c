@@ -9,6 +9,7 @@ struct column {
 	const struct ratio *ratio; /* NULL for an event */
 	uint32_t event;		   /* of a ratio, the numerator */
 	uint32_t denominator;
+	bool is_time;
 };
 
 struct cell {
@@ -81,11 +82,15 @@ static struct error *add_group(struct columns *columns, const struct profile *pr
 	const struct catalog *catalog = profile->catalog;
 	uint32_t leader = catalog->events.items[member].leader;
 
-	for (uint32_t id = 0; id < catalog->events.count; id++)
-		if (catalog->events.items[id].leader == leader)
-			TRY(ARRAY_PUSH(columns,
-				       (struct column){ .title = catalog->events.items[id].name,
-							.event = id }));
+	for (uint32_t id = 0; id < catalog->events.count; id++) {
+		const struct log_event *event = &catalog->events.items[id];
+		struct column column = { .title = event->name,
+					 .event = id,
+					 .is_time = event->unit == LOG_UNIT_NANOSECONDS };
+
+		if (event->leader == leader)
+			TRY(ARRAY_PUSH(columns, column));
+	}
 
 	size_t event_count = columns->count;
 
@@ -169,6 +174,8 @@ struct phrase columns_text(const struct columns *columns, size_t column, uint32_
 	const struct ratio *ratio = columns->items[column].ratio;
 	double value = columns_value(columns, column, label);
 
+	if (columns->items[column].is_time)
+		return text_duration(columns_amount(columns, column, label));
 	if (!ratio)
 		return text_count(columns_amount(columns, column, label));
 	return isnan(value) ? (struct phrase){ "-" } : ratio_text(ratio, value);

@@ -101,8 +101,13 @@ static struct error *add_label(struct labels *labels, const struct label *label,
 		row.recording = recording;
 	}
 	TRY(table_intern(&labels->rows, &row, id, &is_new));
+
+	struct label *kept = &((struct label_row *)labels->rows.rows)[*id].label;
+
 	if (is_new)
-		((struct label_row *)labels->rows.rows)[*id].label = *label;
+		*kept = *label;
+	else if (kept->function != label->function)
+		kept->function = NULL;
 	return NULL;
 }
 

@@ -35,7 +35,7 @@ struct label {
 	const char *name;
 	const char *object;   /* the last part of the path; "" if it has no object */
 	const char *path;     /* of the object, or "" */
-	const char *function; /* of a line; otherwise NULL */
+	const char *function; /* of a line that is in just one; otherwise NULL */
 	const char *file;     /* of a line that is known; otherwise NULL */
 	uint32_t line;
 	uint32_t thread;    /* of a thread or process: one of the catalog's that belongs to it */

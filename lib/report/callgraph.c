@@ -80,7 +80,7 @@ static void write_name(const struct report *report, const struct tree_node *node
 		fprintf(out, " (thread %d)", (int32_t)catalog_thread(catalog, label->thread)->tid);
 	if (label->kind == BY_PROCESS)
 		fprintf(out, " (process %d)", (int32_t)catalog_thread(catalog, label->thread)->pid);
-	if (label->file) {
+	if (label->file && label->function) {
 		fputs(" (", out);
 		text_write(out, label->function, "");
 		fputc(')', out);

@@ -337,3 +337,10 @@ def test_inlined_functions_are_frames_and_lines_are_rows(tmp_path):
     lines = report(log, "--by", "line")["rows"]
     assert (lines[0]["name"], lines[0]["function"]) == ("inlined_loop.c:8", "innermost")
     assert lines[0]["self"] > 80 and flat(log, "--by", "line")["inlined_loop.c:13"]["total"] > 80
+
+
+def test_line_that_two_functions_share_names_neither(tmp_path):
+    log = record(tmp_path / "log", workload("shared_line.c"))
+    heaviest = report(log, "--by", "line")["rows"][0]
+    assert heaviest["name"] == "shared_line.c:11" and "function" not in heaviest
+    assert "shared_line.c:11\n" in pmcprof("report", log, "--by", "line", "--callers").stdout

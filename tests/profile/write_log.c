@@ -39,9 +39,10 @@ static uint64_t number(void)
 
 static struct error *start(struct script *script)
 {
-	struct log_event events[LOG_MOST_EVENTS] = { 0 };
+	AUTO_FREE struct log_event *events = calloc(LOG_MOST_EVENTS, sizeof(*events));
 	struct log_header header = { .kernel = "6.1", .arch = "x86_64", .unwind = "auto" };
 
+	TRY_ALLOC(events);
 	header.host = word(script);
 	header.command = word(script);
 	header.events = events;
