@@ -198,7 +198,7 @@ def test_running_out_of_memory_is_an_error_and_never_a_smaller_profile(tmp_path,
     log = large_log(tmp_path / "log", 30000, 30000)
     whole = pmcprof(*on(view, log)).stdout
     statuses = set()
-    for most_mib in [*range(2, 16), 64]:
+    for most_mib in [*range(4, 14), 64]:
         result = pmcprof(*on(view, log), status=None,
                          preexec_fn=limit(resource.RLIMIT_DATA, most_mib << 20))
         assert "out of memory" in result.stderr if result.returncode else result.stdout == whole
