@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "log/endpoint.h"
 #include "source/input.h"
 #include "source/listener.h"
 
@@ -13,6 +14,7 @@ struct listener_input {
 	bool has_recording;
 	bool has_refused;
 	uint64_t give_up_ns; /* on a recorder that is away */
+	uint64_t silent_ns;  /* when a connection that brings nothing is taken for broken */
 	uint64_t stop_ns;
 	uint8_t chunk[INPUT_CHUNK_BYTES];
 };
@@ -72,7 +74,8 @@ static void read_current(struct listener_input *self, struct input_chunk *chunk)
 
 	if (got > 0) {
 		*chunk = (struct input_chunk){ INPUT_BYTES, self->chunk, got };
-	} else if (got == 0 || errno != EAGAIN || self->next.fd >= 0) {
+	} else if (got == 0 || errno != EAGAIN || self->next.fd >= 0 ||
+		   clock_now_ns() >= self->silent_ns) {
 		lose_current(self);
 		chunk->news = INPUT_BROKE;
 	}
@@ -95,6 +98,9 @@ static struct error *receive(struct listener_input *self, struct input_chunk *ch
 		read_current(self, chunk);
 	else if (self->next.fd >= 0)
 		TRY(switch_to_next(self, chunk));
+	/* A tunnel answers keep-alives for a dead machine, but a living recorder never pauses. */
+	if (chunk->size)
+		self->silent_ns = clock_now_ns() + ENDPOINT_SILENCE_S * NS_PER_S;
 	return NULL;
 }
 
@@ -106,7 +112,7 @@ static struct error *listener_input_read(struct input *input, struct input_chunk
 
 	if (!is_over)
 		TRY(receive(self, chunk));
-	chunk->alarm_ns = self->give_up_ns;
+	chunk->alarm_ns = self->current.fd >= 0 ? self->silent_ns : self->give_up_ns;
 	if (chunk->news == INPUT_NOTHING &&
 	    (is_over || self->stop_ns != WAITER_NEVER || now_ns >= self->give_up_ns)) {
 		hang_up(self);

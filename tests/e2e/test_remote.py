@@ -114,16 +114,19 @@ def test_link_cut_twice_loses_no_sample():
 
 def test_each_end_gives_up_on_a_peer_that_died_and_says_what_is_missing(tmp_path):
     port, whole = free_port(), shares_log().read_bytes()
+    os.mkfifo(tmp_path / "go")
+    script = f"cat {tmp_path}/go; {workload('shares.c')} 100"
     with listening("info", f":{port}", "--json") as listener:
         with connect(port) as link:
             link.sendall(whole[:-1])
         with socket.create_server(("127.0.0.1", 0)) as server:
             with watched("record", *SAMPLING, "-o", f"127.0.0.1:{server.getsockname()[1]}", "--",
-                         workload("shares.c"), 1000) as recorder:
+                         "sh", "-c", script) as recorder:
                 link = server.accept()[0]
                 server.close()
                 link.recv(1)
                 reset(link)
+                (tmp_path / "go").write_text("")
                 assert re.search(r"the last [1-9][\d,]* samples never arrived",
                                  recorder.finish(1).stderr)
         received = json.loads(listener.finish().stdout)

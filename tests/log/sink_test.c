@@ -152,9 +152,10 @@ static void reader_that_leaves_gives_epipe(void **state)
 static void closed_port_fails_at_once(void **state)
 {
 	struct phrase name;
-	AUTO_CLOSE int fd = scratch_socket(&name);
+	int fd = scratch_socket(&name);
 
 	assert_fails(write_log(name.text, "x"), "Connection refused");
+	close(fd);
 }
 
 static uint64_t history_after(unsigned blocks, unsigned per_segment)
