@@ -95,13 +95,11 @@ size_t array_count_up_to(const void *items, size_t count, size_t item_size, uint
 {
 	size_t low = 0;
 
-	while (low < count) {
-		size_t middle = low + (count - low) / 2;
-
-		if (key_at(items, middle, item_size) <= key)
-			low = middle + 1;
-		else
-			count = middle;
+	/* No branch depends on the keys, so both of the next probes can be fetched ahead. */
+	for (size_t half; (half = count / 2); count -= half) {
+		__builtin_prefetch((const char *)items + (low + half / 2) * item_size);
+		__builtin_prefetch((const char *)items + (low + half + half / 2) * item_size);
+		low += key_at(items, low + half, item_size) <= key ? half : 0;
 	}
-	return low;
+	return low + (count && key_at(items, low, item_size) <= key);
 }

@@ -12,7 +12,7 @@ static uint32_t word_at(const void *key, size_t offset)
 	return word;
 }
 
-static size_t home_slot(const struct table *table, const void *key)
+static uint32_t hash_key(const struct table *table, const void *key)
 {
 	uint64_t hash = 0;
 
@@ -20,7 +20,7 @@ static size_t home_slot(const struct table *table, const void *key)
 		hash = (hash + word_at(key, at)) * 0x9e3779b97f4a7c15;
 		hash ^= hash >> 32;
 	}
-	return hash & (table->slot_count - 1);
+	return hash;
 }
 
 static bool keys_equal(const struct table *table, const void *a, const void *b)
@@ -31,18 +31,38 @@ static bool keys_equal(const struct table *table, const void *a, const void *b)
 	return true;
 }
 
+/*
+ * A row's number plus one fits in the bits that number the slots. The bits above it keep those of
+ * the hash, so a probe seldom reads a row, which is rarely in the CPU's cache, in vain.
+ */
+static uint32_t slot_mask(const struct table *table)
+{
+	return table->slot_count - 1;
+}
+
+static uint32_t slot_value(const struct table *table, uint32_t hash, size_t id)
+{
+	return (hash & ~slot_mask(table)) | (id + 1);
+}
+
+static uint32_t id_in(const struct table *table, size_t slot)
+{
+	return (table->slots[slot] & slot_mask(table)) - 1;
+}
+
 static size_t next_slot(const struct table *table, size_t slot)
 {
-	return (slot + 1) & (table->slot_count - 1);
+	return (slot + 1) & slot_mask(table);
 }
 
 /* The slot that holds key, or the empty one where it belongs. */
-static size_t find_slot(const struct table *table, const void *key)
+static inline size_t find_slot(const struct table *table, const void *key, uint32_t hash)
 {
-	size_t slot = home_slot(table, key);
+	size_t slot = hash & slot_mask(table);
 
 	while (table->slots[slot] &&
-	       !keys_equal(table, table_row(table, table->slots[slot] - 1), key))
+	       ((table->slots[slot] ^ hash) > slot_mask(table) ||
+		!keys_equal(table, table_row(table, id_in(table, slot)), key)))
 		slot = next_slot(table, slot);
 	return slot;
 }
@@ -52,17 +72,18 @@ static struct error *grow_slots(struct table *table)
 	size_t slot_count = MAX(table->slot_count * 2, 16);
 	uint32_t *slots;
 
-	TRY_ALLOC(table->count < UINT32_MAX / 2);
+	TRY_ALLOC(table->count < UINT32_MAX / 4);
 	TRY_ALLOC(slots = calloc(slot_count, sizeof(*slots)));
 	free(table->slots);
 	table->slots = slots;
 	table->slot_count = slot_count;
 	for (size_t id = 0; id < table->count; id++) {
-		size_t slot = home_slot(table, table_row(table, id));
+		uint32_t hash = hash_key(table, table_row(table, id));
+		size_t slot = hash & slot_mask(table);
 
 		while (slots[slot])
 			slot = next_slot(table, slot);
-		slots[slot] = id + 1;
+		slots[slot] = slot_value(table, hash, id);
 	}
 	return NULL;
 }
@@ -86,7 +107,8 @@ struct error *table_intern(struct table *table, const void *key, uint32_t *id, b
 	if (table->count * 2 >= table->slot_count)
 		TRY(grow_slots(table));
 
-	size_t slot = find_slot(table, key);
+	uint32_t hash = hash_key(table, key);
+	size_t slot = find_slot(table, key, hash);
 
 	if (is_new)
 		*is_new = !table->slots[slot];
@@ -99,27 +121,36 @@ struct error *table_intern(struct table *table, const void *key, uint32_t *id, b
 
 		memset(row, 0, table->row_size);
 		memcpy(row, key, table->key_size);
-		table->slots[slot] = ++table->count;
+		table->slots[slot] = slot_value(table, hash, table->count++);
 	}
-	*id = table->slots[slot] - 1;
+	*id = id_in(table, slot);
 	return NULL;
 }
 
 void *table_find(const struct table *table, const void *key)
 {
-	uint32_t held = table->count ? table->slots[find_slot(table, key)] : 0;
+	if (!table->count)
+		return NULL;
 
-	return held ? table_row(table, held - 1) : NULL;
+	size_t slot = find_slot(table, key, hash_key(table, key));
+
+	return table->slots[slot] ? table_row(table, id_in(table, slot)) : NULL;
+}
+
+void table_prefetch(const struct table *table, const void *key)
+{
+	if (table->count)
+		__builtin_prefetch(&table->slots[hash_key(table, key) & slot_mask(table)]);
 }
 
 /* Pulls later entries back over an emptied slot, so that no probe stops short of them. */
 static void close_hole(struct table *table, size_t hole)
 {
-	size_t mask = table->slot_count - 1;
+	size_t mask = slot_mask(table);
 
 	for (size_t slot = next_slot(table, hole); table->slots[slot];
 	     slot = next_slot(table, slot)) {
-		size_t home = home_slot(table, table_row(table, table->slots[slot] - 1));
+		size_t home = hash_key(table, table_row(table, id_in(table, slot))) & mask;
 
 		if (((slot - home) & mask) >= ((slot - hole) & mask)) {
 			table->slots[hole] = table->slots[slot];
@@ -131,20 +162,19 @@ static void close_hole(struct table *table, size_t hole)
 
 void table_remove(struct table *table, const void *key)
 {
-	if (!table->count)
+	if (!table_find(table, key))
 		return;
 
-	size_t slot = find_slot(table, key);
-	uint32_t held = table->slots[slot];
+	size_t slot = find_slot(table, key, hash_key(table, key));
+	uint32_t id = id_in(table, slot);
 
-	if (!held)
-		return;
 	close_hole(table, slot);
-	if (held != table->count) {
+	if (id != table->count - 1) {
 		const void *last = table_row(table, table->count - 1);
+		uint32_t hash = hash_key(table, last);
 
-		table->slots[find_slot(table, last)] = held;
-		memcpy(table_row(table, held - 1), last, table->row_size);
+		table->slots[find_slot(table, last, hash)] = slot_value(table, hash, id);
+		memcpy(table_row(table, id), last, table->row_size);
 	}
 	table->count--;
 }

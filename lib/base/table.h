@@ -16,7 +16,7 @@ struct table {
 	void *rows; /* moves when a row is added */
 	size_t count;
 	size_t capacity;
-	uint32_t *slots; /* a row's number plus one, or 0 */
+	uint32_t *slots; /* 0 if empty */
 	size_t slot_count;
 };
 
@@ -32,6 +32,8 @@ MUST_CHECK struct error *table_intern(struct table *table, const void *key, uint
 				      bool *is_new);
 /* The row for key, or NULL. */
 void *table_find(const struct table *table, const void *key);
+/* Starts to fetch the memory that a look-up of key will need. */
+void table_prefetch(const struct table *table, const void *key);
 /* Removes the row for key, if any. The last row takes its place and its number. */
 void table_remove(struct table *table, const void *key);
 

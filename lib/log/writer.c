@@ -24,6 +24,12 @@ struct frame_row {
 	struct callees callees;
 };
 
+/* The first node of a chain. The others follow their parents, and are found there. */
+struct branch_row {
+	struct log_node node;
+	uint32_t id;
+};
+
 struct symbol_key {
 	uint64_t offset;
 	uint64_t size;
@@ -43,7 +49,8 @@ struct log_writer {
 	uint32_t thread_count;
 	struct table symbols;
 	struct table frames;
-	struct table nodes;
+	ARRAY(struct log_node) nodes;
+	struct table branches;
 	uint32_t fresh_frame;
 	struct callees root_callees;
 	struct sample_history history;
@@ -63,7 +70,8 @@ static void start_segment(struct log_writer *writer)
 	writer->thread_count = 0;
 	table_clear(&writer->symbols);
 	table_clear(&writer->frames);
-	table_clear(&writer->nodes);
+	writer->nodes.count = 0;
+	table_clear(&writer->branches);
 	writer->fresh_frame = 0;
 	writer->root_callees = (struct callees){ 0 };
 	writer->history = (struct sample_history){ 0 };
@@ -86,7 +94,7 @@ struct error *log_writer_create(const struct log_header *header, struct log_writ
 	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_chainLog, HASH_LOG);
 	writer->symbols = TABLE_OF(struct symbol_key, struct symbol_key);
 	writer->frames = TABLE_OF(struct log_frame, struct frame_row);
-	writer->nodes = TABLE_OF(struct log_node, struct log_node);
+	writer->branches = TABLE_OF(struct log_node, struct branch_row);
 	writer->head.version = LOG_FORMAT_VERSION;
 
 	/* A device that has just booted may have no entropy yet; the clock must then do. */
@@ -112,7 +120,8 @@ void log_writer_destroy(struct log_writer *writer)
 	ZSTD_freeCCtx(writer->compressor);
 	table_release(&writer->symbols);
 	table_release(&writer->frames);
-	table_release(&writer->nodes);
+	free(writer->nodes.items);
+	table_release(&writer->branches);
 	for (size_t i = 0; i < COLUMNS; i++)
 		buffer_release(&writer->columns[i]);
 	free(writer->chain_ends.items);
@@ -173,6 +182,11 @@ struct error *log_writer_symbol(struct log_writer *writer, const struct log_symb
 	return NULL;
 }
 
+void log_writer_expect_frame(const struct log_writer *writer, const struct log_frame *frame)
+{
+	table_prefetch(&writer->frames, frame);
+}
+
 struct error *log_writer_frame(struct log_writer *writer, const struct log_frame *frame,
 			       uint32_t *id, bool *is_new)
 {
@@ -201,9 +215,9 @@ static struct callees *callees_of(struct log_writer *writer, uint32_t node)
 	if (node < LOG_FIRST_NODE)
 		return &writer->root_callees;
 
-	const struct log_node *row = table_row(&writer->nodes, node - LOG_FIRST_NODE);
+	uint32_t frame = writer->nodes.items[node - LOG_FIRST_NODE].frame;
 
-	return &((struct frame_row *)table_row(&writer->frames, row->frame))->callees;
+	return &((struct frame_row *)table_row(&writer->frames, frame))->callees;
 }
 
 static void write_node_frame(struct log_writer *writer, struct log_node node)
@@ -222,15 +236,37 @@ static void write_node_frame(struct log_writer *writer, struct log_node node)
 	writer->fresh_frame = MAX(writer->fresh_frame, node.frame + 1);
 }
 
+/* Gives the node's id, which for a new one is the next. */
+static struct error *find_node(struct log_writer *writer, struct log_node node, uint32_t next,
+			       uint32_t *id)
+{
+	uint32_t row;
+	bool is_new;
+
+	*id = node.parent + 1;
+	if (node.parent >= LOG_FIRST_NODE &&
+	    (*id == next ||
+	     memcmp(&writer->nodes.items[*id - LOG_FIRST_NODE], &node, sizeof(node)) == 0))
+		return NULL;
+	TRY(table_intern(&writer->branches, &node, &row, &is_new));
+
+	struct branch_row *branch = table_row(&writer->branches, row);
+
+	if (is_new)
+		branch->id = next;
+	*id = branch->id;
+	return NULL;
+}
+
 struct error *log_writer_node(struct log_writer *writer, struct log_node node, uint32_t *id)
 {
 	struct chain_ends *ends = &writer->chain_ends;
-	bool is_new;
+	uint32_t next = LOG_FIRST_NODE + writer->nodes.count;
 
-	TRY(table_intern(&writer->nodes, &node, id, &is_new));
-	*id += LOG_FIRST_NODE;
-	if (!is_new)
+	TRY(find_node(writer, node, next, id));
+	if (*id != next)
 		return NULL;
+	TRY(ARRAY_PUSH(&writer->nodes, node));
 	if (!writer->chain_length || node.parent != *id - 1) {
 		close_chain(writer);
 		buffer_uleb(&writer->columns[COLUMN_CHAIN_PARENTS], node.parent);

@@ -37,6 +37,9 @@ MUST_CHECK struct error *log_writer_frame(struct log_writer *writer, const struc
 MUST_CHECK struct error *log_writer_node(struct log_writer *writer, struct log_node node,
 					 uint32_t *id);
 
+/* A hint that makes log_writer_frame faster, if it comes a little earlier. */
+void log_writer_expect_frame(const struct log_writer *writer, const struct log_frame *frame);
+
 MUST_CHECK struct error *log_writer_sample(struct log_writer *writer,
 					   const struct log_sample *sample);
 MUST_CHECK struct error *log_writer_count(struct log_writer *writer, const struct log_count *count);

@@ -7,10 +7,15 @@ struct live_row {
 	struct object *object;
 };
 
+enum {
+	CACHED_FRAMES = 1024
+};
+
 struct kernel_space {
 	struct objects *objects;
 	struct running_kernel *running; /* NULL for a recording */
 	struct table live_objects;
+	struct frame cache[CACHED_FRAMES]; /* of live ones, by address */
 
 	struct process recorded;
 	struct mapping core; /* also takes the addresses that nothing else holds */
@@ -44,8 +49,7 @@ static struct error *map_core(struct kernel_space *kernel, const struct perf_map
 	return objects_add_lasting(kernel->objects, &described, &kernel->core.object);
 }
 
-struct error *kernel_space_map(struct kernel_space *kernel, struct space *space,
-			       const struct perf_map *map)
+struct error *kernel_space_map(struct kernel_space *kernel, const struct perf_map *map)
 {
 	struct mapping mapping = { map->start, map->start + map->size };
 
@@ -54,7 +58,7 @@ struct error *kernel_space_map(struct kernel_space *kernel, struct space *space,
 	TRY(objects_add_lasting(kernel->objects,
 				&(struct log_object){ LOG_OBJECT_MODULE, map->path, map->id },
 				&mapping.object));
-	return space_map(space, &kernel->recorded, mapping);
+	return process_map(&kernel->recorded, mapping);
 }
 
 static struct error *locate_recorded(struct kernel_space *kernel, uint64_t lookup,
@@ -90,9 +94,17 @@ static struct error *locate_live(struct kernel_space *kernel, uint64_t lookup, s
 struct error *kernel_space_locate(struct kernel_space *kernel, uint64_t address, uint32_t flags,
 				  struct frame *out)
 {
+	struct frame *cached = &kernel->cache[address / 4 % CACHED_FRAMES];
+
 	*out = (struct frame){ .address = address, .flags = flags };
-	return (kernel->running ? locate_live : locate_recorded)(kernel, frame_lookup(out, address),
-								 out);
+	if (!kernel->running)
+		return locate_recorded(kernel, frame_lookup(out, address), out);
+	if (!cached->object || cached->address != address || cached->flags != flags) {
+		TRY(locate_live(kernel, frame_lookup(out, address), out));
+		*cached = *out;
+	}
+	*out = *cached;
+	return NULL;
 }
 
 struct error *kernel_space_find_symbol(struct kernel_space *kernel, const struct frame *frame,

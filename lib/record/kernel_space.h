@@ -10,8 +10,7 @@ MUST_CHECK struct error *kernel_space_create(struct objects *objects, bool is_li
 void kernel_space_destroy(struct kernel_space *kernel);
 
 /* Notes where a recording says that the kernel or a module lay. */
-MUST_CHECK struct error *kernel_space_map(struct kernel_space *kernel, struct space *space,
-					  const struct perf_map *map);
+MUST_CHECK struct error *kernel_space_map(struct kernel_space *kernel, const struct perf_map *map);
 
 MUST_CHECK struct error *kernel_space_locate(struct kernel_space *kernel, uint64_t address,
 					     uint32_t flags, struct frame *out);

@@ -46,10 +46,14 @@ void rings_release(struct rings *rings)
 	free(rings->items);
 }
 
-/* Most of a ring is left for the time that waking takes, and more so of a small one. */
-static size_t waking_bytes(size_t size_bytes)
+/* Waking costs as much as several samples, but the rest of the ring must last until it is done. */
+static size_t waking_bytes(const struct rings *rings)
 {
-	return size_bytes / (size_bytes > GRANTED_BYTES ? 4 : 8);
+	size_t size_bytes = rings->sample_ring_bytes;
+
+	return size_bytes / (size_bytes >= rings->wanted_bytes ? 2
+			     : size_bytes > GRANTED_BYTES      ? 4
+							       : 8);
 }
 
 static struct error *add_ring(struct rings *rings, struct cpu_ring ring, size_t size_bytes,
@@ -60,7 +64,7 @@ static struct error *add_ring(struct rings *rings, struct cpu_ring ring, size_t 
 	size_bytes = MAX(size_bytes, (size_t)getpagesize());
 	/* A file must be opened before its process can delete it, so a mapping wakes us at once. */
 	attr.watermark = true;
-	attr.wakeup_watermark = ring.takes_samples ? waking_bytes(size_bytes) : 1;
+	attr.wakeup_watermark = ring.takes_samples ? waking_bytes(rings) : 1;
 	TRY(ARRAY_RESERVE(rings, rings->count + 1));
 	TRY(perf_open(event, &attr, &(struct perf_place){ 0, (int)ring.cpu, -1, -1 }, &ring.fd));
 
@@ -129,6 +133,7 @@ struct error *rings_open(struct rings *rings, const struct id_list *online,
 	bool fits = false;
 
 	rings->online = online;
+	rings->wanted_bytes = wanted_bytes;
 
 	uint64_t share_bytes = budget_bytes(online->count) / MAX(sampled->count, 1);
 

@@ -18,6 +18,7 @@ struct cpu_ring {
 struct rings {
 	ARRAY_MEMBERS(struct cpu_ring);
 	const struct id_list *online; /* a process is sampled on some CPUs, but maps code on any */
+	uint64_t wanted_bytes;
 	size_t sample_ring_bytes;
 	bool counts_losses; /* the kernel knows PERF_FORMAT_LOST */
 };

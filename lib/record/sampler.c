@@ -248,7 +248,7 @@ static struct error *add_map(struct sampler *sampler, const struct perf_record *
 	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
 		return NULL;
 	if (mode == PERF_RECORD_MISC_KERNEL || record->pid == PERF_NO_ID)
-		return kernel_space_map(sampler->kernel, sampler->space, &record->map);
+		return kernel_space_map(sampler->kernel, &record->map);
 	TRY(space_thread(sampler->space, record->pid, record->tid, &thread));
 	return walker_map(sampler->walker, thread, &record->map, record->time_ns);
 }
@@ -260,7 +260,7 @@ static struct error *add_name(struct sampler *sampler, const struct perf_record 
 	TRY(space_thread(sampler->space, record->pid, record->tid, &thread));
 	rename_thread(thread, record->name);
 	if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
-		space_exec(sampler->space, thread, record->time_ns);
+		space_exec(thread, record->time_ns);
 		if (thread->state)
 			stack_memory_release(&thread->state->memory);
 	}

@@ -96,33 +96,49 @@ static struct error *write_node(struct stack_writer *writer, const struct frame 
 	return log_writer_node(writer->log, node, &written->node);
 }
 
-struct error *stack_writer_write(struct stack_writer *writer, const struct stack *stack,
-				 struct written_stack *last, uint32_t *id)
+/* Puts the frames in last, root first, and tells how many of them were there already. */
+static struct error *place_frames(struct stack_writer *writer, const struct stack *stack,
+				  struct written_stack *last, size_t *shared)
 {
 	uint32_t segment = log_writer_segment(writer->log);
-	size_t shared = last->segment == segment && last->end == stack->end ? last->count : 0;
 
+	*shared = last->segment == segment && last->end == stack->end
+			  ? MIN(last->count, stack->count)
+			  : 0;
 	TRY(ARRAY_RESERVE(last, stack->count));
-	*id = stack->end;
 	for (size_t depth = 0; depth < stack->count; depth++) {
 		const struct frame *frame = &stack->items[stack->count - 1 - depth];
-		struct written_frame *written = &last->items[depth];
 
 		if (frame->object->log_segment != segment)
 			TRY(define_object(writer, frame->object));
 
 		struct log_frame place = { frame->offset, frame->object->log_id, frame->flags };
 
-		if (depth >= shared || memcmp(&place, &written->frame, sizeof(place)) != 0) {
-			shared = 0;
-			written->frame = place;
-			TRY(write_node(writer, frame, *id, written));
-		}
-		*id = written->node;
+		if (depth < *shared &&
+		    memcmp(&place, &last->items[depth].frame, sizeof(place)) == 0)
+			continue;
+		*shared = MIN(*shared, depth);
+		last->items[depth].frame = place;
+		log_writer_expect_frame(writer->log, &place);
 	}
 	last->count = stack->count;
 	last->segment = segment;
 	last->end = stack->end;
+	return NULL;
+}
+
+struct error *stack_writer_write(struct stack_writer *writer, const struct stack *stack,
+				 struct written_stack *last, uint32_t *id)
+{
+	size_t depth;
+
+	TRY(place_frames(writer, stack, last, &depth));
+	for (*id = depth ? last->items[depth - 1].node : stack->end; depth < stack->count;
+	     depth++) {
+		TRY(write_node(writer, &stack->items[stack->count - 1 - depth], *id,
+			       &last->items[depth]));
+		*id = last->items[depth].node;
+	}
 	return NULL;
 }
 

@@ -7,12 +7,6 @@ enum {
 	CACHE_BITS = 12
 };
 
-struct cached_site {
-	uint64_t address;
-	uint64_t tag; /* the process's layout, and whether it is a return address; 0 if empty */
-	struct site site;
-};
-
 struct walker {
 	struct code_source source; /* first, so that its callbacks can find the walker */
 	const struct arch *arch;
@@ -21,48 +15,70 @@ struct walker {
 
 	struct process *process; /* being walked */
 	struct error *error;	 /* from within a callback */
-	struct cached_site cache[1 << CACHE_BITS];
+	struct mapping nearby;	 /* the last that was found; a caller is usually in it too */
+	struct site unmapped;
+	/* By object and offset, so that every process with that object gains from it. */
+	struct site cache[2][1 << CACHE_BITS];
 };
 
-static struct error *place(struct walker *walker, uint64_t address, bool is_return,
-			   struct site *out)
+static void enter_process(struct walker *walker, struct process *process)
 {
-	const struct mapping *mapping = process_find(walker->process, address - is_return);
-
-	*out = (struct site){ .object = objects_unknown(walker->objects), .offset = address };
-	if (!mapping)
-		return NULL;
-	out->kind = SITE_FILE;
-	if (!mapping->object)
-		return objects_for_jit(walker->objects, walker->process, &out->object);
-	out->object = mapping->object;
-	out->offset = address - mapping->start + mapping->offset;
-	return NULL;
+	walker->process = process;
+	walker->nearby = (struct mapping){ 0 };
 }
 
-static struct error *describe(struct walker *walker, uint64_t address, bool is_return,
-			      struct site *out)
+/* Makes `nearby` the mapping that holds address, with generated code as an object like any other.
+ */
+static bool find_mapping(struct walker *walker, uint64_t address)
 {
-	TRY(place(walker, address, is_return, out));
-	return out->kind == SITE_UNMAPPED ? NULL
-					  : object_describe_site(walker->arch, is_return, out);
+	struct mapping *nearby = &walker->nearby;
+
+	if (address - nearby->start < nearby->end - nearby->start)
+		return true;
+
+	const struct mapping *found = process_find(walker->process, address);
+
+	if (!found)
+		return false;
+	*nearby = *found;
+	if (!nearby->object) {
+		nearby->offset = nearby->start;
+		nearby->object = objects_unknown(walker->objects);
+		walker->error =
+			error_first(walker->error, objects_for_jit(walker->objects, walker->process,
+								   &nearby->object));
+	}
+	return true;
+}
+
+static struct site place(struct walker *walker, uint64_t address, bool is_return)
+{
+	const struct mapping *mapping = &walker->nearby;
+
+	if (!find_mapping(walker, address - is_return))
+		return (struct site){ NULL, objects_unknown(walker->objects), address,
+				      SITE_UNMAPPED };
+	return (struct site){ NULL, mapping->object, address - mapping->start + mapping->offset,
+			      SITE_FILE };
 }
 
 static const struct site *locate(struct code_source *source, uint64_t address, bool is_return)
 {
 	struct walker *walker = (struct walker *)source;
-	uint64_t tag = walker->process->layout << 1 | is_return;
-	struct cached_site *cached =
-		&walker->cache[address * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS)];
+	struct site site = place(walker, address, is_return);
+	uint64_t hash = (site.offset + (uintptr_t)site.object) * 0x9e3779b97f4a7c15;
+	struct site *cached = &walker->cache[is_return][hash >> (64 - CACHE_BITS)];
 
-	if (cached->address != address || cached->tag != tag) {
-		walker->error = error_first(walker->error,
-					    describe(walker, address, is_return, &cached->site));
-		cached->address = address;
-		/* A forked child shares its parent's layout, but has generated code of its own. */
-		cached->tag = cached->site.kind == SITE_GENERATED ? 0 : tag;
+	if (site.kind == SITE_UNMAPPED) {
+		walker->unmapped = site;
+		return &walker->unmapped;
 	}
-	return &cached->site;
+	if (cached->offset != site.offset || cached->object != site.object) {
+		*cached = site;
+		walker->error = error_first(walker->error,
+					    object_describe_site(walker->arch, is_return, cached));
+	}
+	return cached;
 }
 
 static bool read_code(struct code_source *source, struct code_window *code)
@@ -120,7 +136,7 @@ struct error *walker_map(struct walker *walker, struct thread *thread, const str
 		TRY(objects_for_jit(walker->objects, thread->process, &jit));
 	else if (mapping.object->described.kind == LOG_OBJECT_VDSO)
 		mapping.offset = 0;
-	return space_map(walker->space, thread->process, mapping);
+	return process_map(thread->process, mapping);
 }
 
 struct error *walker_read_maps(struct walker *walker, struct thread *thread)
@@ -140,19 +156,19 @@ struct error *walker_read_maps(struct walker *walker, struct thread *thread)
 struct error *walker_locate(struct walker *walker, struct process *process, uint64_t address,
 			    uint32_t flags, struct frame *out)
 {
-	struct site site;
+	enter_process(walker, process);
 
-	walker->process = process;
-	TRY(place(walker, address, flags & LOG_FRAME_RETURN, &site));
+	struct site site = place(walker, address, flags & LOG_FRAME_RETURN);
+
 	*out = (struct frame){ site.object, site.offset, address, .flags = flags };
-	return NULL;
+	return TAKE(walker->error);
 }
 
 struct error *walker_walk(struct walker *walker, struct process *process,
 			  const struct registers *registers, const struct stack_copy *copy,
 			  struct stack *stack)
 {
-	walker->process = process;
+	enter_process(walker, process);
 
 	struct error *error = unwind(walker->arch, &walker->source, registers, copy, stack);
 

@@ -13,7 +13,6 @@ struct row {
 struct space {
 	struct table threads;
 	struct table processes;
-	uint64_t newest_layout;
 	void (*release_state)(struct thread_state *);
 };
 
@@ -102,8 +101,7 @@ static struct error *add_process(struct space *space, uint32_t pid, struct proce
 	AUTO_FREE struct process *process = NULL;
 
 	TRY_ALLOC(process = malloc(sizeof(*process)));
-	*process =
-		(struct process){ .pid = pid, .layout = ++space->newest_layout, .has_run = true };
+	*process = (struct process){ .pid = pid, .has_run = true };
 	TRY(add_row(&space->processes, (struct row){ pid, .process = process }));
 	*out = TAKE(process);
 	return NULL;
@@ -147,7 +145,6 @@ static struct error *inherit_process(struct process *child, const struct process
 	TRY(ARRAY_RESIZE(&child->mappings, parent->mappings.count));
 	for (size_t i = 0; i < parent->mappings.count; i++)
 		child->mappings.items[i] = parent->mappings.items[i];
-	child->layout = parent->layout;
 	return NULL;
 }
 
@@ -174,14 +171,13 @@ struct error *space_fork(struct space *space, uint32_t parent_pid, uint32_t pare
 	return inherit_process(child->process, parent->process);
 }
 
-void space_exec(struct space *space, struct thread *thread, uint64_t time_ns)
+void space_exec(struct thread *thread, uint64_t time_ns)
 {
 	struct process *process = thread->process;
 
 	/* A thread that runs exec takes over the id of its main thread, which has then exited. */
 	thread->exited_ns = 0;
 	process->mappings.count = 0;
-	process->layout = ++space->newest_layout;
 	process->started_ns = time_ns;
 	process->has_run = false;
 	process->jit = NULL;
@@ -226,7 +222,7 @@ const struct mapping *process_find(const struct process *process, uint64_t addre
 	return mapping && address < mapping->end ? mapping : NULL;
 }
 
-struct error *space_map(struct space *space, struct process *process, struct mapping mapping)
+struct error *process_map(struct process *process, struct mapping mapping)
 {
 	if (mapping.end <= mapping.start)
 		return NULL;
@@ -253,6 +249,5 @@ struct error *space_map(struct space *space, struct process *process, struct map
 	memmove(all + first + count, all + end, (process->mappings.count - end) * sizeof(*all));
 	memcpy(all + first, pieces, count * sizeof(*all));
 	process->mappings.count = process->mappings.count - (end - first) + count;
-	process->layout = ++space->newest_layout;
 	return NULL;
 }

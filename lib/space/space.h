@@ -21,7 +21,6 @@ struct mapping {
 struct process {
 	uint32_t pid;
 	uint32_t thread_count;
-	uint64_t layout; /* changes with the mappings; never the same for different mappings */
 	ARRAY(struct mapping) mappings; /* ordered, and apart */
 	char name[THREAD_NAME_BYTES];
 	uint64_t started_ns; /* its fork or exec; 0 if that was before the stream */
@@ -58,11 +57,10 @@ struct thread *space_thread_at(const struct space *space, size_t index);
 /* Several events may report the same change, so doing any of these twice is harmless. */
 MUST_CHECK struct error *space_fork(struct space *space, uint32_t parent_pid, uint32_t parent_tid,
 				    uint32_t pid, uint32_t tid, uint64_t time_ns);
-void space_exec(struct space *space, struct thread *thread, uint64_t time_ns);
+void space_exec(struct thread *thread, uint64_t time_ns);
 void space_rename(struct thread *thread, const char *name);
 /* Replaces whatever it overlaps. */
-MUST_CHECK struct error *space_map(struct space *space, struct process *process,
-				   struct mapping mapping);
+MUST_CHECK struct error *process_map(struct process *process, struct mapping mapping);
 
 /* A thread is still sampled on its way out, so it is kept until it is reaped. */
 void space_exit(struct space *space, uint32_t tid, uint64_t time_ns);

@@ -11,7 +11,7 @@ START = rf"_start{LIBC}{{1,3}};main"
 CASES = {
     "in_prologues": ("tiny_saver|tiny_leaf", rf"{START};in_prologues;tiny_saver{REST}"),
     "in_stubs": ("in_stubs|strlen|@plt", rf"{START};in_stubs{REST}"),
-    "in_vdso": ("clock_gettime|__vdso|]", rf"{START};in_vdso;.*clock_gettime{REST}"),
+    "in_vdso": ("clock_gettime|__vdso|]", rf"{START};in_vdso;.*clock_gettime(@plt)?{REST}"),
     "in_handler": ("burn", rf"{START};in_handler;interrupted{LIBC}{{1,3}};handler;burn{REST}"),
     "in_realigned": (r"\brealigned|tiny_leaf", rf"{START};in_realigned;realigned{REST}"),
     "ends_in_call": ("burn", rf"{START};ends_in_call;never_returns;burn{REST}"),

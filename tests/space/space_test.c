@@ -27,7 +27,7 @@ static void newer_mappings_replace_what_they_overlap(void **state)
 			mapping.start + random_below(&seed, MIN(ADDRESSES - mapping.start, 12) + 1);
 		mapping.offset = random_below(&seed, 1000);
 		mapping.object = object_numbered(number);
-		assert_ok(space_map(space, thread->process, mapping));
+		assert_ok(process_map(thread->process, mapping));
 		for (uint64_t at = 0; at < ADDRESSES; at++) {
 			const struct mapping *found = process_find(thread->process, at);
 
@@ -49,17 +49,15 @@ static void child_keeps_a_copy_until_its_exec(void **state)
 	assert_ok(space_create(NULL, &space));
 	assert_ok(space_thread(space, 1, 1, &parent));
 	space_rename(parent, "shell");
-	assert_ok(space_map(space, parent->process,
-			    (struct mapping){ 10, 20, 0, object_numbered(1) }));
+	assert_ok(process_map(parent->process, (struct mapping){ 10, 20, 0, object_numbered(1) }));
 	assert_ok(space_fork(space, 1, 1, 2, 2, 5));
-	assert_ok(space_map(space, parent->process,
-			    (struct mapping){ 10, 20, 0, object_numbered(2) }));
+	assert_ok(process_map(parent->process, (struct mapping){ 10, 20, 0, object_numbered(2) }));
 
 	struct thread *child = space_find_thread(space, 2);
 
 	assert_string_equal(child->process->name, "shell");
 	assert_ptr_equal(process_find(child->process, 15)->object, object_numbered(1));
-	space_exec(space, child, 6);
+	space_exec(child, 6);
 	assert_null(process_find(child->process, 15));
 	assert_non_null(process_find(parent->process, 15));
 }
@@ -71,7 +69,7 @@ static void process_outlives_its_main_thread_and_a_reused_id_starts_afresh(void 
 
 	assert_ok(space_create(NULL, &space));
 	assert_ok(space_thread(space, 5, 5, &main_thread));
-	assert_ok(space_map(space, main_thread->process, (struct mapping){ 10, 20 }));
+	assert_ok(process_map(main_thread->process, (struct mapping){ 10, 20 }));
 	assert_ok(space_fork(space, 5, 5, 5, 6, 1));
 	space_exit(space, 5, 2);
 	space_reap(space, 3);
