@@ -1,5 +1,6 @@
 #include "count/census.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -360,6 +361,7 @@ static struct error *apply_report(struct census *census, const struct exit_repor
 	/* The record of its birth was lost, and its name with it. */
 	if (!member)
 		TRY(add_member(census, &report->thread, &member));
+	assert(member);
 	if (!member->family)
 		join_family(member, report->family);
 	if (member->is_root)

@@ -46,6 +46,7 @@ struct printer {
 	FILE *stream;
 	size_t name_columns;
 	ARRAY(struct pairing) pairings;
+	const struct count_row *first_row; /* of those that are shown */
 	json_t *json_lines;
 };
 
@@ -154,6 +155,9 @@ static struct error *print_table_line(struct printer *printer, const struct line
 	const struct printout *printout = printer->printout;
 	FILE *stream = printer->stream;
 
+	/* What this machine refuses is the same in every row, so once is enough. */
+	if (line->count->state < COUNT_NOT_COUNTED && line->row != printer->first_row)
+		return NULL;
 	if (printout->options->interval_ns)
 		fprintf(stream, "%10.3f", seconds(printout->time_ns));
 	if (printer->split == COUNT_PER_CPU)
@@ -273,6 +277,7 @@ static struct error *print_lines(struct printer *printer, line_printer *print)
 	ARRAY_EACH(row, printer->printout->rows) {
 		if (hides_idle && is_idle(printer, row))
 			continue;
+		printer->first_row = printer->first_row ?: row;
 		for (size_t i = 0; i < printer->events->count; i++) {
 			struct line line = make_line(printer, row, i);
 

@@ -22,7 +22,7 @@ struct library {
 };
 
 /* Relocating the tables takes longer than all the rest of a start, so only their users pay. */
-static struct error *load(struct library *pfm)
+static bool load(struct library *pfm)
 {
 #ifdef RECORDER_ONLY
 #define BIND(name) (pfm->name = pfm_##name)
@@ -31,16 +31,21 @@ static struct error *load(struct library *pfm)
 	void *handle = dlopen(LIBRARY_NAME, RTLD_LAZY);
 
 	if (!handle)
-		return error_hint(error_create("cannot load the tables of events: %s", dlerror()),
-				  "install libpfm4");
+		return false;
 #endif
 	if (!BIND(initialize) || !BIND(strerror) || !BIND(get_pmu_info) || !BIND(get_event_next) ||
 	    !BIND(get_event_info) || !BIND(get_event_attr_info) || !BIND(get_os_event_encoding))
-		return error_hint(error_create(LIBRARY_NAME " lacks a function"),
-				  "reinstall libpfm4");
+		return false;
 	/* It fails where it has no table at all, and then finds no event, which is the answer. */
 	pfm->initialize();
-	return NULL;
+	return true;
+}
+
+static struct error *missing_library(void)
+{
+	return error_hint(
+		error_create("cannot load " LIBRARY_NAME ", which has the processors' events"),
+		"install libpfm4, or name a generic event");
 }
 
 struct error *tables_encode(const char *name, struct perf_event_attr *attr)
@@ -50,7 +55,8 @@ struct error *tables_encode(const char *name, struct perf_event_attr *attr)
 	pfm_perf_encode_arg_t request = { .attr = encoded, .size = sizeof(request) };
 	struct library pfm;
 
-	TRY(load(&pfm));
+	if (!load(&pfm))
+		return missing_library();
 
 	int result = pfm.get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3 | PFM_PLMH,
 					       PFM_OS_PERF_EVENT_EXT, &request);
@@ -80,7 +86,7 @@ bool tables_know_processor(void)
 	struct library pfm;
 	pfm_pmu_info_t table;
 
-	if (!error_absent(load(&pfm)))
+	if (!load(&pfm))
 		return false;
 	/* ix86arch holds only the few events that every Intel processor has. */
 	for (int id = 0; next_table(&pfm, &id, &table);)
@@ -118,7 +124,8 @@ static struct error *add_tables(struct glossary *glossary, const char *name)
 	struct library pfm;
 	pfm_pmu_info_t table;
 
-	TRY(load(&pfm));
+	if (!load(&pfm))
+		return missing_library();
 	for (int id = 0; next_table(&pfm, &id, &table);) {
 		if (name ? strcasecmp(table.name, name) != 0 : !table.is_present)
 			continue;
@@ -145,7 +152,8 @@ struct error *tables_add_names(struct glossary *glossary)
 	struct library pfm;
 	pfm_pmu_info_t table;
 
-	TRY(load(&pfm));
+	if (!load(&pfm))
+		return missing_library();
 	for (int id = 0; next_table(&pfm, &id, &table);)
 		TRY(ARRAY_PUSH(glossary, (struct glossary_entry){ table.name, NULL, "table", "",
 								  table.desc }));

@@ -1,5 +1,6 @@
 #include "target/child.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <paths.h>
@@ -131,6 +132,7 @@ struct error *child_hold(struct child *child, char **command, const struct child
 	int ends[2];
 
 	TRY(find_program(command[0], &path));
+	assert(path);
 	TRY(check_interpreter(command[0], path));
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
 		return error_system(errno, "cannot prepare to run %s", command[0]);

@@ -401,12 +401,10 @@ int target_finish(struct target *target)
 		return 0;
 	child_abandon(child);
 	while (!child_has_ended(child)) {
-		bool was_over = target->is_over;
+		bool is_insisting = target->is_over && take_signal(target);
 
-		if (was_over && take_signal(target))
-			ask_child_to_end(target, &was_asked);
-		else if (target_is_over(target) && !was_asked && !target->child_has_signal &&
-			 !child->has_ended)
+		if (is_insisting || (target_is_over(target) && !was_asked &&
+				     !target->child_has_signal && !child->has_ended))
 			ask_child_to_end(target, &was_asked);
 		else if (!target->is_over)
 			is_readable(target->poll_fd, -1);

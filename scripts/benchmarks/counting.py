@@ -30,8 +30,9 @@ def rows(folder: Path) -> Iterator[Row]:
                           stdout=subprocess.PIPE) as crowd:
         assert crowd.stdout and crowd.stdout.readline()
         flags = ["-e", "task-clock,page-faults", "-p", crowd.pid, "--", "true"]
-        for name, our_flags, peer_flags in [("total", [], []),
-                                            ("per thread", ["--per", "thread"], ["--per-thread"])]:
+        splits: dict[str, tuple[list[str], list[str]]] = {
+            "total": ([], []), "per thread": (["--per", "thread"], ["--per-thread"])}
+        for name, (our_flags, peer_flags) in splits.items():
             ours = least(lambda: measure([PMCPROF, "stat", *our_flags, *flags]))
             peer = least(lambda: measure(["perf", "stat", *peer_flags, *flags]))
             yield Row(f"stat on {THREADS} threads, {name}, wall time", 1e3 * ours.wall_s,

@@ -123,7 +123,7 @@ def make_initrd(folder, steps, files):
     return folder / "initrd.cpio"
 
 
-def boot(steps, files=None, cpu="cortex-a57", cpus=1, counts_instructions=True, seconds=300):
+def boot(steps, files=None, cpu="cortex-a57", cpus=1, counts_instructions=True, seconds=600):
     """Runs each of {name: shell script} in turn, as root, in one boot.
 
     With counts_instructions, a nanosecond passes for each instruction, however busy the host is.

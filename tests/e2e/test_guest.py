@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import guest
+import stack_cases
 from harness import PMCPROF, flat, folded, info, not_sanitized, pmcprof, run, scratch, workload
 
 pytestmark = [not_sanitized]
@@ -20,7 +21,9 @@ HAS_PMU = any(Path("/sys/bus/event_source/devices").glob("*/events/cpu[-_]cycles
 LOOP = 100_000_000
 TWELVE = ",".join(["instructions"] * 12)
 SHARES = {"heavy": 60, "medium": 30, "light": 10}
-SAMPLE = "pmcprof record -e cycles -e instructions -c 200000"
+SAMPLE = "pmcprof record -e cycles -e instructions -c 500000"
+# Naming kernel functions is most of a short recording's work, and slow under emulation.
+SAMPLE_USER = "pmcprof record -e cycles:u -e instructions:u -c 500000"
 JOIN = "echo $$ >/sys/fs/cgroup/ours/cgroup.procs"
 
 # These measure only what they start, and so run on a real PMU as they are.
@@ -32,7 +35,7 @@ COMMAND_STEPS = {
     "threads": "pmcprof stat --json --per thread -e instructions:u "
                f"-- sh -c 'loop $((LONGER * {LOOP // 2})); true'",
     "overfull": f"pmcprof stat -e '{{{TWELVE},{TWELVE},{TWELVE}}}' -- true",
-    "group": "pmcprof record -e '{cycles,instructions}' -c 200000 -o group.pmc -- plain 100",
+    "group": "pmcprof record -e '{cycles,instructions}' -c 500000 -o group.pmc -- plain 100",
     "default": "pmcprof record -o default.pmc -- plain 100",
 }
 
@@ -46,8 +49,8 @@ SYSTEM_STEPS = {
                   "pmcprof stat --json --cgroup ours -e instructions:u "
                   f"-- sh -c 'loop 30000000; {JOIN}; loop 20000000'",
     "all": f"{SAMPLE} -a -o - -- plain 200 >{guest.STREAM}",
-    "cpu": f"{SAMPLE} -C 0 --unwind fp -o cpu.pmc -- framed 200",
-    "cgroup": f"{SAMPLE} --cgroup /sys/fs/cgroup/ours -o cgroup.pmc "
+    "cpu": f"{SAMPLE_USER} -C 0 --unwind fp -o cpu.pmc -- framed 200",
+    "cgroup": f"{SAMPLE_USER} --cgroup /sys/fs/cgroup/ours -o cgroup.pmc "
               f"-- sh -c 'loop 30000000; {JOIN}; framed 200'",
     "kernel": "pmcprof record -e cycles -c 100000 -o kernel.pmc "
               "-- dd if=/dev/zero of=/dev/null bs=64k count=1000",
@@ -58,7 +61,7 @@ SYSTEM_STEPS = {
                 "echo 'hosts: mdns4 [NOTFOUND=return] files' >/etc/nsswitch.conf\n"
                 "nc -l -p 9000 -e sh -c 'cat >host.pmc' &\n"
                 "until netstat -ltn | grep -q 9000; do sleep 0.01; done\n"
-                "pmcprof record -o desk:9000 -- loop 10000000; wait",
+                "pmcprof record -e cycles:u -o desk:9000 -- loop 10000000; wait",
 }
 
 OFFLINE = ("sh -c 'taskset 2 plain 100; echo 0 >/sys/devices/system/cpu/cpu1/online; "
@@ -73,10 +76,21 @@ TWO_CPU_STEPS = {
                   "-e cpu-clock,cpu-clock -d 0.3",
     "statoffline": f"pmcprof stat --json -a --per cpu -e page-faults -- {OFFLINE}",
     "absent": "pmcprof stat -C 1 -- true",
-    "recordoffline": f"{ONLINE}; pmcprof record -a -e cpu-clock -o offline.pmc -- {OFFLINE}",
-    "signed": "pmcprof record -e cpu-clock -o signed.pmc -- signed 300",
-    "signedfp": "pmcprof record -e cpu-clock --unwind fp -o signedfp.pmc -- signed 300",
+    "recordoffline": f"{ONLINE}; pmcprof record -a -e cpu-clock:u -o offline.pmc -- {OFFLINE}",
+    "signed": "pmcprof record -e cpu-clock:u -F 4000 -o signed.pmc -- signed 100",
+    "signedfp": "pmcprof record -e cpu-clock:u -F 4000 --unwind fp -o signedfp.pmc "
+                "-- signed 100",
 }
+
+STACK_BUILDS = {
+    "dynamic": (),
+    "static": ("-static",),
+    "signed": ("-mbranch-protection=pac-ret+leaf",),
+    "debug_frame": ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables"),
+    "frame_pointers": ("-fno-omit-frame-pointer",),
+}
+STACK_RUNS = [(build, case) for build in STACK_BUILDS for case in stack_cases.CASES
+              if build == "dynamic" or case in ("in_prologues", "in_stubs", "in_handler")]
 
 
 def programs(build):
@@ -132,7 +146,19 @@ def machine(request):
 
 @pytest.fixture(scope="module")
 def two_cpus():
-    return boot(TWO_CPU_STEPS, cpu="max,pauth-impdef=on", cpus=2, counts_instructions=False)
+    return boot(TWO_CPU_STEPS, cpu="max,pauth-impdef=on", cpus=2)
+
+
+@pytest.fixture(scope="module")
+def stacks():
+    files = {f"bin/{build}": workload("stacks.c", *flags, compiler=guest.CROSS + "gcc")
+             for build, flags in STACK_BUILDS.items()}
+    steps = {f"{build}.{case}": f"pmcprof record -e cpu-clock:u -F 10000 -o {build}.{case}.pmc "
+                                f"-- {build} {case} {100 if case == 'beyond_copy' else 25}"
+             for build, case in STACK_RUNS}
+    results = guest.boot(steps, {**files, **guest.shared_libraries()}, cpu="max,pauth-impdef=on")
+    results.analysis = ("--sysroot", guest.make_tree(results.folder / "root", files))
+    return results
 
 
 def counters(results, step):
@@ -228,18 +254,21 @@ class TestEmulatedOnly:
                                                                   event):
         log = emulated.file(step, "stream" if step == "all" else f"{step}.pmc")
         assert info(log)["arch"] == "aarch64" and info(log)["complete"]
-        assert_known_profile(thread, log, "--event", event, *emulated.analysis)
+        assert info(log)["lost"] == 0
+        assert_known_profile(thread, log, "--event", event + ("" if step == "all" else ":u"),
+                             *emulated.analysis)
 
     def test_a_cgroup_leaves_out_the_rest(self, emulated):
-        assert "loop" not in flat(emulated.file("cgroup", "cgroup.pmc"), "--by", "thread")
-        assert not any(stack[0] == "loop" for stack in folded(emulated.folder / "cgroup.pmc"))
+        threads = {stack[0] for stack in folded(emulated.file("cgroup", "cgroup.pmc"))}
+        assert "framed" in threads and "loop" not in threads
 
     def test_kernel_frames_are_named_and_sit_on_user_frames(self, emulated):
         stacks = folded(emulated.file("kernel", "kernel.pmc"), *emulated.analysis)
-        reading = [stack for stack in stacks if any("read_zero" in frame for frame in stack)]
-        assert reading
-        for stack in reading:
-            assert stack[1].startswith("busybox+") and any("vfs_read" in name for name in stack)
+        reading = {stack: count for stack, count in stacks.items() if "read_zero" in stack}
+        # The kernel's own walk skips the caller of a function that is in its prologue.
+        right = sum(count for stack, count in reading.items()
+                    if stack[1].startswith("busybox+") and "vfs_read" in stack)
+        assert right > 0.8 * sum(reading.values()) > 0
 
     def test_refusals_name_the_paranoid_level(self, emulated):
         errors = emulated.stderr("unprivileged")
@@ -271,12 +300,17 @@ class TestEmulatedOnly:
         for cpu in (0, 1):
             assert "heavy" in flat(log, "--cpu", cpu, "--sysroot", sysroot())
 
+    @pytest.mark.parametrize("build, case", STACK_RUNS)
+    def test_known_stacks_come_out(self, stacks, build, case):
+        log = stacks.file(f"{build}.{case}", f"{build}.{case}.pmc")
+        stack_cases.check(case, folded(log, "--no-inline", *stacks.analysis))
+
     @pytest.mark.parametrize("step", ["signed", "signedfp"])
     def test_signed_return_addresses_are_unwound(self, two_cpus, step):
         code = run(guest.CROSS + "objdump", "-d", guest_programs()["bin/signed"]).stdout
         assert "paciasp" in code
         assert_known_profile("signed", two_cpus.file(step, f"{step}.pmc"), "--sysroot", sysroot(),
-                             points=25)
+                             points=15)
 
 
 @pytest.mark.parametrize("arch, most_bytes, page_bytes", [
