@@ -253,7 +253,7 @@ static struct error *watch(struct session *session)
 	while (!target_is_over(session->target)) {
 		uint64_t now_ns = clock_now_ns();
 
-		if (now_ns >= next_ns) {
+		if (interval_ns && now_ns >= next_ns) {
 			next_ns += ((now_ns - next_ns) / interval_ns + 1) * interval_ns;
 			TRY(obey(session, ORDER_SNAPSHOT));
 		}

@@ -92,7 +92,7 @@ int control_fd(const struct control *control)
 
 static struct error *take_key(char key, struct orders *orders)
 {
-	const char *known = memchr(keys, tolower((unsigned char)key), strlen(keys));
+	const char *known = key ? strchr(keys, tolower((unsigned char)key)) : NULL;
 
 	return known ? ARRAY_PUSH(orders, (enum order)(known - keys)) : NULL;
 }

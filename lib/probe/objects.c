@@ -144,7 +144,7 @@ static struct error *add_libraries(struct probe_objects *objects, char *loader, 
 struct error *probe_objects_add_program(struct probe_objects *objects, const char *path)
 {
 	char loader[PATH_MAX];
-	size_t index;
+	size_t index = 0;
 	struct error *error = add_path(objects, path, &index);
 
 	if (error)
@@ -164,7 +164,7 @@ struct error *probe_objects_add_program(struct probe_objects *objects, const cha
 struct error *probe_objects_add_mapped(struct probe_objects *objects, uint32_t tid)
 {
 	char folder_path[32], way[sizeof(folder_path) + NAME_MAX + 1], path[PATH_MAX];
-	size_t index;
+	size_t index = 0;
 
 	snprintf(folder_path, sizeof(folder_path), "/proc/%u/map_files", tid);
 
@@ -192,7 +192,7 @@ struct error *probe_objects_add_mapped(struct probe_objects *objects, uint32_t t
 static struct error *choose(struct probe_objects *objects, const char *choice)
 {
 	bool has_match = false;
-	size_t index;
+	size_t index = 0;
 
 	if (strchr(choice, '/')) {
 		TRY(add_path(objects, choice, &index));

@@ -181,7 +181,7 @@ static struct error *consider(struct search *search, size_t index, struct elf_sy
 	struct code_range range = { { index, symbol.address }, symbol.size };
 	struct spelling spelling;
 	struct elf_symbol best;
-	bool is_probed;
+	bool is_probed = false;
 
 	if (!elf_symbols_find(symbols, symbol.address, &best) || best.address != symbol.address ||
 	    best.is_indirect)
@@ -264,7 +264,7 @@ static struct error *add_landmarks(struct sites *sites, const struct landmark *l
 		struct elf_symbol symbol;
 		size_t position = 0;
 		uint32_t object;
-		bool is_probed;
+		bool is_probed = false;
 
 		while (probe_objects_next_named(sites->objects, landmark->name, &position, &object,
 						&symbol))

@@ -104,7 +104,7 @@ static struct error *name_frame(struct listing *listing, const struct census_fra
 static struct error *unfold(struct listing *listing, uint32_t stack, enum log_stack_end *end)
 {
 	listing->stack.count = 0;
-	while (stack >= LOG_FIRST_NODE) {
+	while (stack >= LOG_FIRST_NODE && listing->spans.count) {
 		const struct census_node *node =
 			table_row(&listing->census->nodes, stack - LOG_FIRST_NODE);
 		struct span span = listing->spans.items[node->frame];

@@ -7,7 +7,6 @@ import re
 import shutil
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -54,6 +53,12 @@ def backtrace(target, *flags, **options):
     return pmcprof("backtrace", "-p", target.pid, "-n", 1, *flags, **options)
 
 
+def await_first_stop(tool):
+    """Each stop is made by a child, whose page faults are then added to its parent's."""
+    stat = Path(f"/proc/{tool.pid}/stat")
+    wait_until(lambda: stat.read_text().split()[10] != "0", "a thread to be stopped")
+
+
 def stacks(target, *flags):
     """By thread name, the names of its most frequent stack, root first."""
     folded = parse_folded(backtrace(target, "--format", "folded", *flags).stdout)
@@ -67,7 +72,7 @@ def test_blocks_merge_threads_and_give_states_files_and_lines():
         blocks = backtrace(target, "-n", 4, "-i", "1ms").stdout.split("\n\n")
     assert re.match(r"Backtrace 1: 12 of 28 \(42.9%\)\n  threads: sleeper \(\d+ \d+ \d+\)\n"
                     r"  state: sleeping\n  #0 ", blocks[0])
-    assert len([block for block in blocks if re.search(rf"cross at \S*stuck.c:{line} ", block)]) == 2
+    assert sum(bool(re.search(rf"cross at \S*stuck.c:{line} ", block)) for block in blocks) == 2
     assert all("state: running" in block for block in blocks if "threads: spinner" in block)
     seen = [int(block.split()[2]) for block in blocks]
     assert seen == sorted(seen, reverse=True) and sum(seen) == 28
@@ -105,11 +110,12 @@ def test_depth_keeps_the_innermost_frames():
 
 @BUILDS
 def test_no_system_call_fails_ends_early_or_waits_for_ever(flags):
-    with stuck("poller", "signal_waiter", "writer", flags=flags) as target:
+    with stuck("poller", "signal_waiter", "writer", "spinner", flags=flags) as target:
         found = stacks(target)
         assert all(found[name][2:4] == ("play", name) for name in ("poller", "writer")), found
         with running(PMCPROF, "backtrace", "-p", target.pid, "-n", "1G", "-i", "2ms",
                      stdout=subprocess.PIPE, text=True) as tool:
+            await_first_stop(tool)
             goal = counts(target).timeouts + 3
             wait_until(lambda: counts(target).timeouts >= goal, "epoll_wait to time out")
             tool.send_signal(signal.SIGINT)
@@ -119,7 +125,8 @@ def test_no_system_call_fails_ends_early_or_waits_for_ever(flags):
 
 def test_signals_are_not_lost():
     with stuck("signal_taker") as target, \
-            running(PMCPROF, "backtrace", "-p", target.pid, "-n", "1G", "-i", 0):
+            running(PMCPROF, "backtrace", "-p", target.pid, "-n", "1G", "-i", 0) as tool:
+        await_first_stop(tool)
         for sent in range(100, 3001, 100):
             for _ in range(100):
                 target.send_signal(signal.SIGRTMIN)
@@ -129,9 +136,9 @@ def test_signals_are_not_lost():
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="a running thread may see EINTR")
 def test_a_kill_at_any_moment_harms_nothing():
     with stuck("busy_poller", "spinner", flags=("-O0", "-fno-omit-frame-pointer")) as target:
-        for delay_ms in range(0, 60, 3):
-            with running(PMCPROF, "backtrace", "-p", target.pid, "-n", "1G", "-i", 0):
-                time.sleep(delay_ms / 1000)
+        for _ in range(15):
+            with running(PMCPROF, "backtrace", "-p", target.pid, "-n", "1G", "-i", 0) as tool:
+                await_first_stop(tool)
         wait_until(lambda: all(state not in "tT" for _, state in thread_states(target.pid)),
                    "every thread to run on")
         before = counts(target)
@@ -167,7 +174,10 @@ def test_a_stopped_process_stays_stopped_and_can_go_on(flags):
 def test_a_traced_process_shows_its_waiting_threads_and_names_the_tracer():
     with stuck("sleeper", "spinner") as target, \
             running("strace", "-f", "-qq", "-o", os.devnull, "-p", target.pid) as tracer:
-        wait_until(lambda: f"process {tracer.pid} is tracing" in backtrace(target).stderr, "strace")
+        wait_until(lambda: all(f"\nTracerPid:\t{tracer.pid}\n" in status.read_text()
+                               for status in Path(f"/proc/{target.pid}/task").glob("*/status")),
+                   "strace")
+        wait_until(lambda: f"process {tracer.pid} is tracing" in backtrace(target).stderr, "a word")
         wait_until(lambda: "rest" in stacks(target).get("sleeper", ()), "the sleeper")
 
 
@@ -188,8 +198,7 @@ def test_the_end_of_the_target_ends_the_snapshots():
     with stuck("spinner") as target, \
             running(PMCPROF, "backtrace", "-p", target.pid, "-i", "1h", stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE, text=True) as tool:
-        children = Path(f"/proc/{tool.pid}/stat")
-        wait_until(lambda: children.read_text().split()[10] != "0", "a tracer's page faults")
+        await_first_stop(tool)
         target.kill()
         output, messages = tool.communicate(timeout=30)
     assert "Backtrace 1" in output and "after 1 of 50" in messages

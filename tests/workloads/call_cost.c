@@ -4,7 +4,7 @@
 #include <string.h>
 #include <time.h>
 
-#define KEEP __attribute__((noipa))
+#include "burn.h"
 
 #ifdef __x86_64__
 #define SAVED_REGISTER "rbx"

@@ -15,11 +15,8 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#ifdef __clang__
-#define KEEP __attribute__((noinline))
-#else
-#define KEEP __attribute__((noipa))
-#endif
+#include "burn.h"
+
 #define NO_TAIL_CALL() __asm__ volatile("" ::: "memory")
 
 enum {

@@ -5,7 +5,11 @@
 #include <cstdio>
 #include <stdexcept>
 
+#ifdef __clang__
+#define KEEP __attribute__((noinline))
+#else
 #define KEEP __attribute__((noipa))
+#endif
 
 namespace shop
 {
