@@ -17,8 +17,6 @@
 
 #include "burn.h"
 
-#define NO_TAIL_CALL() __asm__ volatile("" ::: "memory")
-
 enum {
 	THREADS = 4,
 	PAGE_BYTES = 65536, /* a whole number of pages everywhere */

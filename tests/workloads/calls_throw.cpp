@@ -5,11 +5,7 @@
 #include <cstdio>
 #include <stdexcept>
 
-#ifdef __clang__
-#define KEEP __attribute__((noinline))
-#else
-#define KEEP __attribute__((noipa))
-#endif
+#include "burn.h"
 
 namespace shop
 {

@@ -14,8 +14,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#define KEEP __attribute__((noinline))
-#define NO_TAIL_CALL() __asm__ volatile("" ::: "memory")
+#include "burn.h"
 
 static atomic_long harms, timeouts, signals, turns;
 static pthread_mutex_t locks[2] = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER };
