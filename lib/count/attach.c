@@ -125,7 +125,7 @@ static struct error *close_root(struct attacher *attacher, uint32_t tid)
 	struct root *root = table_find(&attacher->roots, &tid);
 
 	if (root) {
-		attacher->attachment->close(attacher->attachment->context, tid);
+		TRY(attacher->attachment->close(attacher->attachment->context, tid));
 		taps_release(&root->markers);
 		table_remove(&attacher->roots, &tid);
 	}

@@ -7,7 +7,7 @@ struct attachment {
 	/* The thread has no name. One that has gone is no error. */
 	struct error *(*open)(void *context, const struct target_thread *thread);
 	/* Undoes open, which also takes the events from all that inherited them. */
-	void (*close)(void *context, uint32_t tid);
+	struct error *(*close)(void *context, uint32_t tid);
 	void *context;
 	FILE *messages;
 };

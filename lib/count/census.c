@@ -205,22 +205,41 @@ struct error *census_add_root(struct census *census, const struct target_thread 
 			      (struct perf_place){ (pid_t)thread.tid, -1, -1, -1 }, &family->taps);
 }
 
-void census_remove_root(struct census *census, uint32_t tid)
+static void forget_member(struct census *census, struct member *member)
 {
-	AUTO(member) *member = find_member(census, tid);
-	struct process *process =
-		member ? table_find(&census->processes, &member->thread.pid) : NULL;
+	struct process *process = table_find(&census->processes, &member->thread.pid);
 
 	if (process)
 		process->member_count--;
-	table_remove(&census->members, &tid);
-	for (size_t i = census->families.count; i-- > 0;)
-		if (census->families.items[i]->tid == tid) {
-			family_destroy(census->families.items[i]);
-			census->families.items[i] =
-				census->families.items[--census->families.count];
-			break;
-		}
+	table_remove(&census->members, &member->thread.tid);
+	member_destroy(member);
+}
+
+struct error *census_remove_root(struct census *census, uint32_t tid)
+{
+	size_t index = census->families.count;
+
+	while (index && census->families.items[index - 1]->tid != tid)
+		index--;
+	if (!index--)
+		return NULL;
+
+	struct family *family = census->families.items[index];
+
+	/* Births that were still on their way would give us members whose exits we never see. */
+	taps_release(&family->taps);
+	TRY(census_update(census));
+	for (size_t i = census->members.count; family->living_descendants && i-- > 0;)
+		if (member_at(census, i)->family == family)
+			forget_member(census, member_at(census, i));
+
+	struct member *root = find_member(census, tid);
+
+	if (root)
+		forget_member(census, root);
+	family_destroy(family);
+	census->families.items[index] = census->families.items[--census->families.count];
+	return NULL;
 }
 
 static bool is_reported(const struct member *member)
@@ -269,7 +288,7 @@ static struct error *tell_if_process_exited(struct census *census, const struct 
 		struct log_count told = { options->events->items[i].name, LOG_COUNT_EXIT,
 					  member->thread.pid, LOG_NO_CPU, .value = count.value };
 
-		if (count.state >= COUNT_IDLE)
+		if (count.state >= COUNT_IDLE && census->meter->has_started)
 			TRY(options->listener(options->context, &told));
 	}
 	return NULL;
@@ -301,7 +320,7 @@ static struct error *retire(struct census *census, struct member *retiring)
 	if (family && !member->is_root && !--family->living_descendants)
 		TRY(ARRAY_PUSH(&census->changed, family->tid));
 	TRY(tell_if_process_exited(census, member));
-	if (census->meter->options->split != COUNT_PER_THREAD)
+	if (census->meter->options->split != COUNT_PER_THREAD || !census->meter->has_started)
 		return NULL;
 	TRY(ARRAY_PUSH(&census->retired, member));
 	member = NULL;
@@ -358,6 +377,9 @@ static struct error *apply_report(struct census *census, const struct exit_repor
 {
 	struct member *member = find_member(census, report->thread.tid);
 
+	/* It may have retired with the counts of its own counters. */
+	if (!member && census->has_own_counters)
+		return NULL;
 	/* The record of its birth was lost, and its name with it. */
 	if (!member)
 		TRY(add_member(census, &report->thread, &member));
@@ -377,7 +399,8 @@ static struct error *welcome(struct census *census, struct member *member)
 	const struct target_thread *thread = &member->thread;
 
 	TRY(open_own_banks(census, member));
-	if (member->own_banks.count == 1 && member->own_banks.items[0]->place.cpu < 0)
+	if (census->meter->is_counting && member->own_banks.count == 1 &&
+	    member->own_banks.items[0]->place.cpu < 0)
 		member->missed_ns =
 			file_read_number(0, "/proc/%u/task/%u/schedstat", thread->pid, thread->tid);
 	return NULL;
@@ -398,8 +421,7 @@ struct error *census_update(struct census *census)
 
 		if (member && is_finished(census, member))
 			TRY(retire(census, member));
-		else if (member && member->lacks_counters && !member->has_exited &&
-			 census->meter->is_counting)
+		else if (member && member->lacks_counters && !member->has_exited)
 			TRY(welcome(census, member));
 	}
 	return NULL;
@@ -438,6 +460,11 @@ struct error *census_read(struct census *census, enum count_span span, census_vi
 	struct reading now[EVENT_MOST_IN_LIST + 1];
 
 	warn_of_gaps(census);
+	/* Once reports have been lost, waiting for them would keep dead threads for ever. */
+	for (size_t i = census->members.count;
+	     census->has_own_counters && census->lineage.lost && i-- > 0;)
+		if (member_at(census, i)->has_exited)
+			TRY(retire(census, member_at(census, i)));
 	for (size_t i = 0; i < census->members.count; i++) {
 		read_member(census, member_at(census, i), now);
 		TRY(visit_member(census, member_at(census, i), now, span, visit, context));

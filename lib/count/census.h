@@ -19,7 +19,8 @@ bool census_inherits_counters(const struct census *census);
 
 /* A thread that was there before us. */
 MUST_CHECK struct error *census_add_root(struct census *census, const struct target_thread *thread);
-void census_remove_root(struct census *census, uint32_t tid);
+/* With its descendants. */
+MUST_CHECK struct error *census_remove_root(struct census *census, uint32_t tid);
 
 /* Takes in births and exits. */
 MUST_CHECK struct error *census_update(struct census *census);

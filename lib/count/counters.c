@@ -57,19 +57,20 @@ static struct error *open_thread(void *context, const struct target_thread *thre
 		       : NULL;
 }
 
-static void close_thread(void *context, uint32_t tid)
+static struct error *close_thread(void *context, uint32_t tid)
 {
 	struct counters *counters = context;
 
 	if (counters->switches)
 		switches_remove(counters->switches, tid);
 	if (counters->census)
-		census_remove_root(counters->census, tid);
+		TRY(census_remove_root(counters->census, tid));
 	for (struct bank *bank = LIST_FIRST(&counters->meter.banks), *next; bank; bank = next) {
 		next = LIST_NEXT(bank, link);
 		if (bank->place.tid == (pid_t)tid)
 			bank_close(bank);
 	}
+	return NULL;
 }
 
 static struct error *open_places(struct counters *counters)

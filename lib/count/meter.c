@@ -81,6 +81,7 @@ static void switch_bank(const struct meter *meter, const struct bank *bank, bool
 void meter_set_counting(struct meter *meter, bool is_counting)
 {
 	meter->is_counting = is_counting;
+	meter->has_started |= is_counting;
 	if (is_counting && meter->starts_at_exec)
 		return;
 	for (struct bank *bank = LIST_FIRST(&meter->banks); bank; bank = LIST_NEXT(bank, link))
@@ -132,7 +133,7 @@ static struct error *open_slot(const struct meter *meter, struct bank *bank,
 	attr->sample_period = attr->freq = 0;
 	attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	attr->disabled = slot.is_leader;
-	attr->enable_on_exec = slot.is_leader && meter->starts_at_exec && !meter->is_counting &&
+	attr->enable_on_exec = slot.is_leader && meter->starts_at_exec && !meter->has_started &&
 			       has_turn(meter, slot.column);
 	attr->inherit_stat = bank->reach == BANK_TELLS_EXITS;
 	if (bank->reach != BANK_ALONE)

@@ -65,6 +65,7 @@ struct meter {
 	struct column *columns;
 	LIST_HEAD(, bank) banks;
 	bool starts_at_exec;
+	bool has_started;
 	bool is_counting;
 	bool has_told_forbidden;
 	size_t turn;

@@ -134,9 +134,10 @@ def test_attaching_covers_threads_that_exist_exit_and_stay():
     assert threads == {"early": about(1000), "brief": about(2000), "lasting": about(3000)}
 
 
-def test_threads_born_during_the_attach_are_counted_once():
-    with waiting("births", 1500) as target, \
-            running(PMCPROF, "stat", "--json", "-I", "20ms", "-e", "faults,minor-faults",
+@pytest.mark.parametrize("per", [(), ("--per", "thread")])
+def test_threads_born_during_the_attach_are_counted_once(per):
+    with waiting("births", 600) as target, \
+            running(PMCPROF, "stat", "--json", "-I", "100ms", "-e", "faults,minor-faults", *per,
                     "-p", target.pid, stderr=subprocess.PIPE, **PIPES) as process:
         assert target.stdout.readline() == "born\n"
         wait_until(lambda: is_asleep(target.pid), "the last thread to settle")
@@ -144,14 +145,14 @@ def test_threads_born_during_the_attach_are_counted_once():
         os.set_blocking(process.stdout.fileno(), False)
         process.stdout.buffer.read()
         os.set_blocking(process.stdout.fileno(), True)
-        for _ in range(2):
+        for _ in range(3):
             process.stdout.readline()
         tell(target, "done")
-        target.stdin.close()
-        later = intervals(process.stdout.read())
+        process.terminate()
+        later = sum(intervals(process.stdout.read()), [])
         assert process.stderr.read() == ""
-    for column in zip(*later):
-        assert sum(counter["value"] for counter in column) == about(150000)
+    for event in ("faults", "minor-faults"):
+        assert sum(row["value"] for row in later if row["event"] == event) == about(60000)
 
 
 @pytest.mark.parametrize("per", [(), ("--per", "thread")])

@@ -116,7 +116,7 @@ static void crowd(long count, int is_slow)
 		if (i == (is_slow ? 0 : count - 1))
 			say("ready");
 		if (is_slow)
-			usleep(100);
+			usleep(300);
 	}
 	if (is_slow)
 		say("born");
