@@ -81,7 +81,9 @@ struct debug_entry debug_entry_follow(struct debug_entry entry, unsigned name)
 	if (!link.form || link.form == DW_FORM_ref_sig8 || (is_shared && !file->shared) ||
 	    !debug_ok(file, dwarf_global_formref(link.handle, &offset, &file->error)))
 		return (struct debug_entry){ 0 };
-	return debug_entry_at(is_shared ? file->shared : file, offset);
+	if (is_shared)
+		return debug_entry_at(file->shared, offset);
+	return debug_entry_at(link.form == DW_FORM_ref_addr ? file->whole : file, offset);
 }
 
 uint64_t debug_entry_offset(struct debug_entry entry)

@@ -6,13 +6,18 @@ static const char *const section_names[DEBUG_SECTIONS] = {
 	[DEBUG_LINE] = "line",	       [DEBUG_LINE_STR] = "line_str",
 	[DEBUG_ADDR] = "addr",	       [DEBUG_CU_INDEX] = "cu_index",
 	[DEBUG_TU_INDEX] = "tu_index", [DEBUG_RANGES] = "ranges",
-	[DEBUG_RNGLISTS] = "rnglists",
+	[DEBUG_RNGLISTS] = "rnglists", [DEBUG_ARANGES] = "aranges",
 };
 
 static uint8_t *section_bytes(struct debug_file *file, enum debug_section section)
 {
 	struct packed_section *packed = &file->sections[section].packed;
 
+	if (file->whole != file) {
+		uint8_t *bytes = section_bytes(file->whole, section);
+
+		return bytes && section == DEBUG_INFO ? bytes + file->view_offset : bytes;
+	}
 	if (!file->sections[section].bytes && packed->size)
 		file->sections[section].bytes = unpack_section(file->elf, packed);
 	if (!file->sections[section].bytes)
@@ -129,21 +134,13 @@ static void find_sections(struct debug_file *file)
 	}
 }
 
-struct debug_file *debug_file_open(struct elf_file *elf, enum debug_file_kind kind)
+/* Takes file, and returns it or NULL. */
+static struct debug_file *start(struct debug_file *file)
 {
-	AUTO(elf_file) *owned = kind == DEBUG_FILE_BORROWED ? NULL : elf;
-	struct debug_file *file = elf ? calloc(1, sizeof(*file)) : NULL;
-
-	if (!file)
-		return NULL;
-	*file = (struct debug_file){ .elf = elf,
-				     .owns_elf = TAKE(owned),
-				     .access = { file, &methods } };
-	file->is_split = kind == DEBUG_FILE_SPLIT;
-	find_sections(file);
-	/* Everything is freed by hand, which spares libdwarf a third of its time in bookkeeping. */
+	file->access = (debug_access){ file, &methods };
+	/* Everything is freed by hand, which spares libdwarf much of its bookkeeping. */
 	dwarf_set_de_alloc_flag(0);
-	if (elf_file_header(elf)->e_ident[EI_DATA] == ELFDATA2LSB &&
+	if (elf_file_header(file->elf)->e_ident[EI_DATA] == ELFDATA2LSB &&
 	    debug_ok(file, dwarf_object_init_b(&file->access, NULL, NULL, DW_GROUPNUMBER_ANY,
 					       &file->handle, &file->error)))
 		return file;
@@ -152,13 +149,46 @@ struct debug_file *debug_file_open(struct elf_file *elf, enum debug_file_kind ki
 	return NULL;
 }
 
+struct debug_file *debug_file_open(struct elf_file *elf, enum debug_file_kind kind)
+{
+	AUTO(elf_file) *owned = kind == DEBUG_FILE_BORROWED ? NULL : elf;
+	struct debug_file *file = elf ? calloc(1, sizeof(*file)) : NULL;
+
+	if (!file)
+		return NULL;
+	file->whole = file;
+	file->elf = elf;
+	file->owns_elf = TAKE(owned);
+	file->is_split = kind == DEBUG_FILE_SPLIT;
+	find_sections(file);
+	return start(file);
+}
+
+struct debug_file *debug_file_open_view(struct debug_file *whole, uint64_t offset)
+{
+	struct cursor info = debug_file_cursor(whole, DEBUG_INFO, offset);
+	size_t before = info.left;
+	unsigned offset_size;
+	struct debug_file *view =
+		debug_cursor_table(&info, &offset_size).failed ? NULL : malloc(sizeof(*view));
+
+	if (!view)
+		return NULL;
+	*view = *whole;
+	view->handle = NULL;
+	view->owns_elf = false;
+	view->view_offset = offset;
+	view->sections[DEBUG_INFO].packed.size = before - info.left;
+	return start(view);
+}
+
 void debug_file_destroy(struct debug_file *file)
 {
 	if (!file)
 		return;
 	if (file->handle)
 		finish(file);
-	for (size_t i = 0; i < DEBUG_SECTIONS; i++)
+	for (size_t i = 0; i < DEBUG_SECTIONS && file->whole == file; i++)
 		free(file->sections[i].bytes);
 	if (file->owns_elf)
 		elf_file_destroy(file->elf);
@@ -189,4 +219,12 @@ const char *debug_file_text(struct debug_file *file, enum debug_section section,
 	struct cursor text = debug_file_cursor(file, section, offset);
 
 	return cursor_string(&text);
+}
+
+struct cursor debug_cursor_table(struct cursor *section, unsigned *offset_size)
+{
+	uint32_t length = cursor_u32(section);
+
+	*offset_size = length == UINT32_MAX ? 8 : 4;
+	return cursor_part(section, length == UINT32_MAX ? cursor_u64(section) : length);
 }

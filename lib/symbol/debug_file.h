@@ -26,10 +26,11 @@ enum debug_section {
 	DEBUG_ADDR,
 	DEBUG_CU_INDEX,
 	DEBUG_TU_INDEX,
-	/* From here on they are kept from libdwarf, whose older release misreads them. */
+	/* From here on they are kept from libdwarf, which misreads them or is slow to. */
 	DEBUG_LINE,
 	DEBUG_RANGES,
 	DEBUG_RNGLISTS,
+	DEBUG_ARANGES,
 	DEBUG_SECTIONS,
 };
 
@@ -43,6 +44,8 @@ struct debug_file {
 	Dwarf_Debug handle;
 	Dwarf_Error error;	   /* for every call: pass its result to debug_ok */
 	struct debug_file *shared; /* what dwz moved out of it, or NULL; not its own */
+	struct debug_file *whole;  /* itself, unless it is a view of one unit */
+	uint64_t view_offset;
 	struct elf_file *elf;
 	bool owns_elf, is_split;
 	struct {
@@ -61,6 +64,11 @@ enum debug_file_kind {
 
 /* NULL if elf is NULL, or has no DWARF that can be read. */
 struct debug_file *debug_file_open(struct elf_file *elf, enum debug_file_kind kind);
+/*
+ * The unit at that offset as a file of its own, or NULL. To reach a unit in the whole file,
+ * libdwarf reads the start of every one before it.
+ */
+struct debug_file *debug_file_open_view(struct debug_file *whole, uint64_t offset);
 void debug_file_destroy(struct debug_file *file);
 
 /* Whether a call succeeded. Damage is no error: it only leaves a frame without its details. */
@@ -71,3 +79,6 @@ struct cursor debug_file_cursor(struct debug_file *file, enum debug_section sect
 				uint64_t offset);
 /* The string at that offset, or "". */
 const char *debug_file_text(struct debug_file *file, enum debug_section section, uint64_t offset);
+
+/* Steps over a table that begins with its length, and gives the rest of it. */
+struct cursor debug_cursor_table(struct cursor *section, unsigned *offset_size);

@@ -1,10 +1,7 @@
-/*
- * Units are found by the ranges in their root entries. .debug_aranges is often absent or lists
- * only some of them, and would save nothing: libdwarf reads each root on its way to a later unit.
- */
 #include "symbol/debug_info.h"
 
 #include "base/text.h"
+#include "symbol/debug_index.h"
 #include "symbol/debug_scopes.h"
 #include "symbol/debug_split.h"
 
@@ -13,6 +10,9 @@ enum {
 };
 
 struct unit {
+	bool is_unopened; /* so far only the index has told of it */
+	uint64_t offset;
+	struct debug_file *view;
 	struct debug_unit linked;
 	struct debug_unit full; /* the split unit, if there is one; no file until it is sought */
 	struct debug_lines lines;
@@ -25,6 +25,7 @@ struct debug_info {
 	struct debug_split split;
 	ARRAY(struct unit) units;
 	struct debug_ranges ranges;
+	uint64_t code_start;
 	struct arena paths;
 };
 
@@ -39,22 +40,53 @@ static uint64_t code_start_of(const struct elf_file *file)
 	return start;
 }
 
-static struct error *list_units(struct debug_info *info)
+static struct error *list_units_by_roots(struct debug_info *info)
 {
-	uint64_t code_start = code_start_of(info->file->elf);
 	struct debug_unit unit;
 
 	for (SCOPED(debug_entry) root = { 0 }; debug_unit_next(info->file, &unit, &root);
 	     debug_entry_release(&root)) {
 		size_t before = info->ranges.count;
 
-		unit.code_start = code_start;
+		unit.code_start = info->code_start;
 		debug_unit_read_bases(&unit, root);
 		TRY(debug_ranges_add(&info->ranges, &unit, root, info->units.count));
 		if (info->ranges.count > before)
 			TRY(ARRAY_PUSH(&info->units, (struct unit){ .linked = unit }));
 	}
+	return NULL;
+}
+
+static struct error *list_units(struct debug_info *info)
+{
+	SCOPED(table) offsets = TABLE_OF(uint64_t, uint64_t);
+	bool is_indexed;
+
+	info->code_start = code_start_of(info->file->elf);
+	TRY(debug_index_read(info->file, info->code_start, &offsets, &info->ranges, &is_indexed));
+	if (!is_indexed) {
+		info->ranges.count = 0;
+		TRY(list_units_by_roots(info));
+	}
+	for (size_t id = 0; is_indexed && id < offsets.count; id++)
+		TRY(ARRAY_PUSH(&info->units,
+			       (struct unit){ true, *(uint64_t *)table_row(&offsets, id) }));
 	return debug_ranges_sort(&info->ranges);
+}
+
+/* Leaves unit->linked without a file if it cannot be read. */
+static void open_unit(struct debug_info *info, struct unit *unit)
+{
+	SCOPED(debug_entry) root = { 0 };
+	struct debug_unit opened;
+
+	unit->is_unopened = false;
+	unit->view = debug_file_open_view(info->file, unit->offset);
+	if (!unit->view || !debug_unit_next(unit->view, &opened, &root))
+		return;
+	opened.code_start = info->code_start;
+	debug_unit_read_bases(&opened, root);
+	unit->linked = opened;
 }
 
 static struct error *list_units_visibly(struct debug_info *info, const char *name, FILE *messages)
@@ -115,6 +147,7 @@ void debug_info_destroy(struct debug_info *info)
 	ARRAY_EACH(unit, &info->units) {
 		debug_lines_release(&unit->lines);
 		debug_scopes_release(&unit->scopes);
+		debug_file_destroy(unit->view);
 	}
 	debug_split_release(&info->split);
 	debug_file_destroy(info->file);
@@ -175,6 +208,10 @@ struct error *debug_info_find(struct debug_info *info, struct debug_query query,
 
 	struct unit *unit = &info->units.items[range->owner];
 
+	if (unit->is_unopened)
+		open_unit(info, unit);
+	if (!unit->linked.file)
+		return NULL;
 	if (query.wants_lines) {
 		TRY(debug_lines_read(&unit->lines, &unit->linked, &info->paths));
 		answer->levels[0] =

@@ -22,13 +22,11 @@ struct program {
 static const struct row first_row = { .place = { .file = 1, .line = 1 } };
 
 /* Leaves the program without code if the header is damaged. */
-static void read_header(struct cursor table, struct program *program,
+static void read_header(struct cursor section, struct program *program,
 			struct debug_path_lists *lists)
 {
-	uint64_t length = cursor_u32(&table);
+	struct cursor table = debug_cursor_table(&section, &lists->offset_size);
 
-	lists->offset_size = length == UINT32_MAX ? 8 : 4;
-	table = cursor_part(&table, length == UINT32_MAX ? cursor_u64(&table) : length);
 	lists->version = cursor_u16(&table);
 	cursor_bytes(&table, lists->version >= 5 ? 2 : 0); /* the sizes of addresses */
 

@@ -4,6 +4,7 @@ if not recorder_only
   analyser_sources += files(
     'debug_entry.c',
     'debug_file.c',
+    'debug_index.c',
     'debug_info.c',
     'debug_lines.c',
     'debug_paths.c',

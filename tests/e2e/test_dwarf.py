@@ -98,6 +98,12 @@ def test_every_kind_of_dwarf_agrees_with_llvm(tmp_path, compiler, flags):
     assert_agreement(build(tmp_path, compiler, *flags.split()))
 
 
+@needs("clang")
+def test_units_that_the_address_index_leaves_out_are_found(tmp_path):
+    run("clang", "-O2", "-g", "-c", SOURCES[0], cwd=tmp_path)
+    assert_agreement(build(tmp_path, "gcc", sources=SOURCES[1:]))
+
+
 @pytest.mark.parametrize("compiler", [pytest.param(name, marks=needs(name))
                                       for name in ("g++", "clang++")])
 def test_templates_and_lambdas_agree_with_llvm(tmp_path, compiler):
