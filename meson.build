@@ -35,13 +35,9 @@ subdir('cmd')
 # Made here, so that the programs lie at the top of the build folder.
 program_options = {'dependencies': library, 'include_directories': 'cmd', 'install': true}
 executable('pmcprof', cli_sources, pmcprof_sources, kwargs: program_options)
-if pmcstat_sources.length() > 0
-  executable('pmcstat', cli_sources, pmcstat_sources, kwargs: program_options)
-endif
+executable('pmcstat', cli_sources, pmcstat_sources, kwargs: program_options)
 if not recorder_only
   subdir('man')
-  if fs.exists('scripts/meson.build')
-    subdir('scripts')
-  endif
+  subdir('scripts')
   subdir('tests')
 endif

@@ -1,9 +1,36 @@
 cli_sources = files('cli/finish.c', 'cli/flags.c')
+pmcprof_sources = files(
+  'pmcprof/list.c',
+  'pmcprof/main.c',
+  'pmcprof/record.c',
+  'pmcprof/record_flags.c',
+  'pmcprof/stat.c',
+  'pmcprof/target_flags.c',
+)
+pmcstat_sources = files(
+  'pmcstat/check.c',
+  'pmcstat/count_columns.c',
+  'pmcstat/events.c',
+  'pmcstat/main.c',
+  'pmcstat/measurement.c',
+  'pmcstat/processes.c',
+  'pmcstat/request.c',
+)
 
-found = run_command('sh', '-c', 'ls pmcprof/*.c', check: true).stdout().split()
-if recorder_only
-  found = run_command('sh', '-c', 'ls pmcprof/main.c pmcprof/target_flags.c pmcprof/record*.c pmcprof/stat.c pmcprof/list.c', check: false).stdout().split()
+if not recorder_only
+  pmcprof_sources += files(
+    'pmcprof/annotate.c',
+    'pmcprof/backtrace.c',
+    'pmcprof/calls.c',
+    'pmcprof/collect.c',
+    'pmcprof/diff.c',
+    'pmcprof/export.c',
+    'pmcprof/info.c',
+    'pmcprof/profile_flags.c',
+    'pmcprof/report.c',
+    'pmcprof/symbol_flags.c',
+    'pmcprof/sysroot.c',
+    'pmcprof/top.c',
+  )
+  pmcstat_sources += files('pmcstat/analyse.c', 'pmcstat/kernel_files.c')
 endif
-
-pmcprof_sources = files(found)
-pmcstat_sources = files(run_command('sh', '-c', 'ls pmcstat/*.c', check: false).stdout().split())

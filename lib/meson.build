@@ -42,9 +42,7 @@ if not recorder_only
   layers += analyser_layers
 endif
 foreach layer : layers
-  if fs.exists(layer / 'meson.build')
-    subdir(layer)
-  endif
+  subdir(layer)
 endforeach
 
 if recorder_only

@@ -6,8 +6,6 @@
 #include "cli/finish.h"
 #include "pmcprof/command.h"
 
-#include "pending_commands.h"
-
 static const struct command *const commands[] = {
 	&record_command, &stat_command,	    &list_command,
 #ifndef RECORDER_ONLY
@@ -22,8 +20,7 @@ static void print_overview(FILE *stream)
 	      "usage: pmcprof COMMAND [FLAGS] [ARGUMENTS]\n\ncommands:\n",
 	      stream);
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		if (commands[i]) /* pending */
-			fprintf(stream, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
+		fprintf(stream, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
 	fputs("\nexamples:\n"
 	      "  pmcprof record -- make             sample a command into profile.pmc\n"
 	      "  pmcprof report                     its flat profile\n"
@@ -46,11 +43,10 @@ static void print_help(const struct command *command)
 static struct error *find_command(const char *name, const struct command **out)
 {
 	for (size_t i = 0; i < COUNT_OF(commands); i++)
-		if (commands[i]) /* pending */
-			if (strcasecmp(commands[i]->name, name) == 0) {
-				*out = commands[i];
-				return NULL;
-			}
+		if (strcasecmp(commands[i]->name, name) == 0) {
+			*out = commands[i];
+			return NULL;
+		}
 #ifdef RECORDER_ONLY
 	return error_hint(
 		error_usage("this is the recorder alone, which has no command '%s'", name),

@@ -1,1 +1,13 @@
-recorder_sources += files(run_command('sh', '-c', 'ls *.c', check: false).stdout().split())
+recorder_sources += files(
+  'decoder.c',
+  'definitions.c',
+  'endpoint.c',
+  'format.c',
+  'output.c',
+  'reader.c',
+  'sink.c',
+  'sink_file.c',
+  'sink_link.c',
+  'sink_queue.c',
+  'writer.c',
+)

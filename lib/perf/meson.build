@@ -1,4 +1,19 @@
-recorder_sources += files(run_command('sh', '-c', 'ls *.c', check: false).stdout().split())
+recorder_sources += files(
+  'encode.c',
+  'event.c',
+  'generic.c',
+  'glossary.c',
+  'list.c',
+  'open.c',
+  'pmu.c',
+  'ratio.c',
+  'record.c',
+  'refusal.c',
+  'ring.c',
+  'sysfs.c',
+  'tables.c',
+  'tracepoint.c',
+)
 
 # Relocating libpfm4's tables is slow, so a dynamic build loads it only when a name needs them.
 pfm = cc.find_library('pfm')

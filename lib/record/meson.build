@@ -1,1 +1,20 @@
-recorder_sources += files(run_command('sh', '-c', 'ls *.c', check: false).stdout().split())
+recorder_sources += files(
+  'attachment.c',
+  'batches.c',
+  'drain.c',
+  'encoder.c',
+  'kernel_space.c',
+  'live_files.c',
+  'object.c',
+  'objects.c',
+  'pause.c',
+  'plan.c',
+  'recorder.c',
+  'rings.c',
+  'sample_stack.c',
+  'sampler.c',
+  'stack_writer.c',
+  'summary.c',
+  'waits.c',
+  'walker.c',
+)

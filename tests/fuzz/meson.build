@@ -1,3 +1,4 @@
-foreach source : run_command('sh', '-c', 'ls *_fuzz.c', check: false).stdout().split()
-  executable(fs.stem(source), source, dependencies: library, link_args: '-fsanitize=fuzzer')
+foreach name : ['elf_symbols', 'event', 'log', 'name_lists', 'perfdata', 'unwind']
+  target = name + '_fuzz'
+  executable(target, target + '.c', dependencies: library, link_args: '-fsanitize=fuzzer')
 endforeach
