@@ -55,8 +55,6 @@ library = declare_dependency(
     'pmcprof',
     recorder_sources + analyser_sources,
     dependencies: recorder_libraries + analyser_libraries,
-    pic: false,
-    c_args: '-fPIE',
   ),
   include_directories: library_includes,
   dependencies: recorder_libraries + analyser_libraries,

@@ -54,7 +54,7 @@
 /* `ARRAY_EACH(item, &array)` declares item, a pointer to each in turn. */
 #define ARRAY_EACH(item, array)                                                                    \
 	for (__typeof__(*(array)->items) *item = (array)->items;                                   \
-	     item && item < (array)->items + (array)->count; item++)
+	     (array)->count && item < (array)->items + (array)->count; item++)
 
 /* -1, 0 or 1, for comparison functions. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

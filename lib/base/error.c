@@ -7,7 +7,7 @@
 #include "base/text.h"
 
 /* Shared and never written, since there may be no memory left to make one. */
-static const struct error no_memory = {
+const struct error the_no_memory_error = {
 	.message = "out of memory",
 	.hint = "free some memory, or raise the limit (ulimit -v)",
 	.code = ENOMEM,
@@ -24,11 +24,6 @@ static const struct error no_memory = {
 		va_end(arguments);                                                                 \
 		expanded;                                                                          \
 	})
-
-struct error *error_no_memory(void)
-{
-	return (struct error *)&no_memory;
-}
 
 static struct error *error_adopt(char *message, int code, bool is_usage)
 {
@@ -62,7 +57,7 @@ struct error *error_system(int code, const char *format, ...)
 
 struct error *error_hint(struct error *error, const char *format, ...)
 {
-	if (error != &no_memory) {
+	if (error != error_no_memory()) {
 		char *hint = FORMAT_ARGUMENTS(format);
 
 		free(error->hint);
@@ -73,7 +68,7 @@ struct error *error_hint(struct error *error, const char *format, ...)
 
 struct error *error_context(struct error *error, const char *format, ...)
 {
-	if (!error || error == &no_memory)
+	if (!error || error == error_no_memory())
 		return error;
 
 	AUTO_FREE char *context = FORMAT_ARGUMENTS(format);
@@ -96,7 +91,7 @@ struct error *error_first(struct error *first, struct error *second)
 
 void error_destroy(struct error *error)
 {
-	if (!error || error == &no_memory)
+	if (!error || error == error_no_memory())
 		return;
 	free(error->message);
 	free(error->hint);
@@ -137,5 +132,6 @@ void notice(FILE *stream, const char *format, ...)
 
 	AUTO_FREE char *text = FORMAT_ARGUMENTS(format);
 
-	print_line(stream, program_invocation_short_name, ": ", text ? text : no_memory.message);
+	print_line(stream, program_invocation_short_name, ": ",
+		   text ? text : error_no_memory()->message);
 }

@@ -21,7 +21,14 @@ NEW_ERROR PRINTF_LIKE(1) struct error *error_create(const char *format, ...);
 NEW_ERROR PRINTF_LIKE(1) struct error *error_usage(const char *format, ...);
 /* Ends the message with ": " and the text for code. */
 NEW_ERROR PRINTF_LIKE(2) struct error *error_system(int code, const char *format, ...);
-NEW_ERROR struct error *error_no_memory(void);
+
+/* Inline, so that static analysis sees that a failed allocation is never a success. */
+NEW_ERROR static inline struct error *error_no_memory(void)
+{
+	extern const struct error the_no_memory_error;
+
+	return (struct error *)&the_no_memory_error;
+}
 
 /* Sets the cure of error and returns it. */
 NEW_ERROR PRINTF_LIKE(2) struct error *error_hint(struct error *error, const char *format, ...);

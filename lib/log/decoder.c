@@ -250,7 +250,7 @@ struct error *decoder_decode(struct decoder *decoder, struct cursor body, struct
 			     bool *is_sound)
 {
 	struct cursor *columns = decoder->columns;
-	struct cursor payload;
+	struct cursor payload = { 0 };
 
 	block->objects.count = block->threads.count = block->symbols.count = 0;
 	block->frames.count = block->nodes.count = block->samples.count = block->counts.count = 0;

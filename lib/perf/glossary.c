@@ -40,7 +40,7 @@ struct error *glossary_add_generic(struct glossary *glossary)
 	for (size_t i = 0; generic_at(i, &event); i++)
 		TRY(add_entry(glossary,
 			      (struct glossary_entry){ event.name, event.alias, kinds[event.type],
-						      "", event.description }));
+						       "", event.description }));
 	return NULL;
 }
 
@@ -57,7 +57,7 @@ static struct error *add_pmu_events(struct glossary *glossary, const struct pmu 
 		snprintf(name, sizeof(name), "%s/%s/", pmu->name, *event);
 		TRY(add_entry(glossary,
 			      (struct glossary_entry){ name, NULL, "pmu", pmu->name,
-						      trim_in_place((char *)terms.bytes) }));
+						       trim_in_place((char *)terms.bytes) }));
 	}
 	return NULL;
 }

@@ -31,7 +31,7 @@ void glossary_release(struct glossary *glossary);
 MUST_CHECK struct error *glossary_add_generic(struct glossary *glossary);
 /* Those that a PMU names in sysfs: the one called `name`, or all if that is NULL. */
 MUST_CHECK struct error *glossary_add_sysfs(struct glossary *glossary, const char *sysfs,
-					   const char *name);
+					    const char *name);
 MUST_CHECK struct error *glossary_add_tracepoints(struct glossary *glossary, const char *sysfs);
 
 /* Up to three names like `name`, as "a, b or c"; NULL if none is near. The caller frees it. */

@@ -192,8 +192,9 @@ uint64_t record_plan_wanted_ring_bytes(const struct record_plan *plan,
 static uint64_t copy_lasting(const struct record_plan *plan, const struct rings *rings,
 			     uint64_t ring_ms)
 {
-	return rings->sample_ring_bytes /
-	       MAX(total_rate_hz(plan, true) * ring_ms / 1000, LEAST_RING_SAMPLES);
+	uint64_t samples = total_rate_hz(plan, true) * ring_ms / 1000;
+
+	return rings->sample_ring_bytes / MAX(samples, LEAST_RING_SAMPLES);
 }
 
 /*

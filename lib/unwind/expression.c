@@ -83,11 +83,11 @@ static void branch(struct evaluator *state, bool is_taken)
 static void push_constant(struct evaluator *state, unsigned operation)
 {
 	unsigned size = 1U << (operation - DW_OP_const1u) / 2;
-	unsigned unused_bits = 64 - 8 * size;
+	uint64_t sign_bit = UINT64_C(1) << (8 * size - 1) % 64;
 	uint64_t value = cursor_unsigned(&state->code, size);
 	bool is_signed = (operation - DW_OP_const1u) % 2;
 
-	push(state, is_signed ? (uint64_t)((int64_t)(value << unused_bits) >> unused_bits) : value);
+	push(state, is_signed ? (value ^ sign_bit) - sign_bit : value);
 }
 
 static bool calculate(unsigned operation, uint64_t a, uint64_t b, uint64_t *out)

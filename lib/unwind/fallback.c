@@ -11,9 +11,10 @@ enum {
 };
 
 /* How well a value fits as the current frame's return address. Lower is better. */
-#define FIT_NONE UINT64_MAX	    /* it follows no call */
-#define FIT_ANY_CALL (FIT_NONE - 1) /* below this: how far before the frame the call's target is   \
-				     */
+#define FIT_NONE UINT64_MAX /* it follows no call */
+#define FIT_ANY_CALL                                                                               \
+	(FIT_NONE - 1) /* below this: how far before the frame the call's target is                \
+			*/
 
 static uint64_t stack_pointer(const struct walk *walk)
 {

@@ -54,9 +54,10 @@ def backtrace(target, *flags, **options):
 
 
 def await_first_stop(tool):
-    """Each stop is made by a child, whose page faults are then added to its parent's."""
-    stat = Path(f"/proc/{tool.pid}/stat")
-    wait_until(lambda: stat.read_text().split()[10] != "0", "a thread to be stopped")
+    """Each stop is made by a child, whose reads are then added to its parent's."""
+    whole, own = Path(f"/proc/{tool.pid}/io"), Path(f"/proc/{tool.pid}/task/{tool.pid}/io")
+    wait_until(lambda: int(whole.read_text().split()[1]) > int(own.read_text().split()[1]),
+               "a thread to be stopped")
 
 
 def stacks(target, *flags):

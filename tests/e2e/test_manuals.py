@@ -51,5 +51,6 @@ def test_references_lead_to_pages():
 @needs("mandoc")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page_passes_lint(page):
-    # The style level would check references against the pages that this machine has installed.
-    assert run("mandoc", "-T", "lint", "-W", "warning", page, status=None).stdout == ""
+    # Which pages this machine has installed says nothing about ours.
+    remarks = run("mandoc", "-T", "lint", page, status=None).stdout.splitlines()
+    assert [remark for remark in remarks if "referenced manual not found" not in remark] == []

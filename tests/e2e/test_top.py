@@ -238,7 +238,7 @@ def test_names_stay_text_and_wide_ones_keep_the_columns(tmp_path):
     made = Log(command="a\x1b]0;title\x07b")
     made.add([("demo", "日本語の関数")], 5).add([("demo", "evil\x1b[2J\n\udcff")], 4)
     made.add([("demo", "長" * 100)], 3).add("plain", 2).write(tmp_path / "log")
-    with top(tmp_path / "log", "--speed", "max") as window:
+    with top("log", "--speed", "max", cwd=tmp_path) as window:
         text = window.sees(r"(.|\n)*plain.*")[0]
         assert r"evil\x1b[2J\x0a\xff" in text and r"a\x1b]0;title\x07b" in text and "長…" in text
         starts = {sum(2 if character > "\u3000" else 1 for character in line[:line.index("demo")])
