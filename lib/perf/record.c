@@ -150,14 +150,14 @@ static void read_sample(struct cursor *in, const struct perf_event_attr *attr,
 	}
 }
 
-size_t perf_sample_stack_offset(const void *bytes, size_t size, const struct perf_event_attr *attr)
+size_t perf_sample_decode_lead(const void *bytes, size_t size, const struct perf_event_attr *attr,
+			       struct perf_record *out)
 {
 	struct cursor in = cursor_over(bytes, size);
-	struct perf_record record;
 
-	if (read_lead(&in, attr, &record) != PERF_RECORD_SAMPLE)
+	if (read_lead(&in, attr, out) != PERF_RECORD_SAMPLE)
 		return 0;
-	read_up_to_stack(&in, attr, &record.sample);
+	read_up_to_stack(&in, attr, &out->sample);
 	return optional_u64(&in, attr->sample_type & PERF_SAMPLE_STACK_USER, 0) ? size - in.left
 										: 0;
 }

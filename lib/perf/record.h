@@ -78,8 +78,9 @@ enum {
 bool perf_record_peek(const void *bytes, size_t size, const struct perf_event_attr *attr,
 		      struct perf_record *out);
 
-/* Where a sample's stack copy begins, given at least all that comes before it; otherwise 0. */
-size_t perf_sample_stack_offset(const void *bytes, size_t size, const struct perf_event_attr *attr);
+/* Decodes all of a sample that comes before its stack copy, and tells where that begins, or 0. */
+size_t perf_sample_decode_lead(const void *bytes, size_t size, const struct perf_event_attr *attr,
+			       struct perf_record *out);
 
 struct perf_counter {
 	uint64_t value;

@@ -128,27 +128,53 @@ static struct error *list_turns(struct drain *drain, uint64_t until_ns)
 	return array_sort_by_key(drain->turns.items, drain->turns.count, sizeof(struct turn));
 }
 
-/* Copies a sample without the unused part of its room for the stack, which is most of it. */
-static size_t copy_sample(const struct ring *ring, size_t size, const struct perf_event_attr *attr,
-			  uint8_t *out)
+/* Makes `out` hold the first `wanted` bytes of the next record, given that it has *copied. */
+static void copy_up_to(const struct ring *ring, size_t wanted, uint8_t *out, size_t *copied)
 {
-	size_t lead = MIN(size, USUAL_LEAD_BYTES);
+	if (wanted > *copied)
+		ring_copy(ring, ring->tail + *copied, out + *copied, wanted - *copied);
+	*copied = MAX(*copied, wanted);
+}
+
+static uint64_t stack_pointer_of(const struct perf_sample *sample,
+				 const struct perf_event_attr *attr)
+{
+	const struct arch *arch = arch_native();
+	struct registers registers = { 0 };
+	struct cursor values = sample->registers;
+
+	registers_load(&arch->perf_order, attr->sample_regs_user, &values, &registers);
+	return registers.values[arch->sp];
+}
+
+/* Copies a sample without the needless part of its room for the stack, which is most of it. */
+static size_t copy_sample(const struct ring *ring, size_t size, const struct perf_event_attr *attr,
+			  const struct stack_tops *tops, uint8_t *out)
+{
+	struct perf_record record;
+	size_t copied = 0;
 	uint64_t used;
 
-	ring_copy(ring, ring->tail, out, lead);
-
-	size_t stack = lead < size ? perf_sample_stack_offset(out, lead, attr) : 0;
-
 	ring_copy(ring, ring->tail + size - sizeof(used), &used, sizeof(used));
+	copy_up_to(ring, MIN(size, USUAL_LEAD_BYTES), out, &copied);
+
+	size_t stack = copied < size ? perf_sample_decode_lead(out, copied, attr, &record) : 0;
+
 	if (!stack || used > size - stack - sizeof(used)) {
-		ring_copy(ring, ring->tail + lead, out + lead, size - lead);
+		copy_up_to(ring, size, out, &copied);
 		return size;
 	}
 
+	struct stack_copy part = { stack_pointer_of(&record.sample, attr), out + stack };
+
+	part.size = stack_tops_guess(tops, record.tid, part.start, used);
+	copy_up_to(ring, stack + part.size, out, &copied);
+	if (stack_tops_confirm(tops, record.tid, &part))
+		used = part.size;
+
 	uint64_t room = MAX(roundup(used, 8), 8);
 
-	if (stack + room > lead)
-		ring_copy(ring, ring->tail + lead, out + lead, stack + room - lead);
+	copy_up_to(ring, stack + room, out, &copied);
 	memcpy(out + stack - sizeof(room), &room, sizeof(room));
 	memcpy(out + stack + room, &used, sizeof(used));
 	return stack + room + sizeof(used);
@@ -185,7 +211,7 @@ static struct error *copy_record(struct drain *drain, const struct turn *turn,
 	if (header.type == PERF_RECORD_SAMPLE && turn->event != SAMPLER_NO_EVENT) {
 		entry.size_bytes = copy_sample(&from->ring, header.size,
 					       drain->options.plan->items[turn->event].attrs.items,
-					       out + sizeof(entry));
+					       drain->options.tops, out + sizeof(entry));
 	} else {
 		ring_copy(&from->ring, from->ring.tail, out + sizeof(entry), header.size);
 		TRY(note_record(drain, from, out + sizeof(entry), header.size, &is_passed_on));

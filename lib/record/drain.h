@@ -6,11 +6,13 @@
 
 #include "record/attachment.h"
 #include "record/batches.h"
+#include "record/stack_tops.h"
 
 struct drain_options {
 	struct rings *rings;
 	struct attachment *attachment; /* no other thread may use it meanwhile */
 	const struct record_plan *plan;
+	const struct stack_tops *tops;
 	struct batches *batches;
 	uint64_t interval_ns; /* a batch goes out at least this often, even an empty one */
 	int stop_fd;

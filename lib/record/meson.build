@@ -13,6 +13,7 @@ recorder_sources += files(
   'rings.c',
   'sample_stack.c',
   'sampler.c',
+  'stack_tops.c',
   'stack_writer.c',
   'summary.c',
   'waits.c',

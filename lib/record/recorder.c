@@ -83,6 +83,7 @@ static void *run_draining(void *argument)
 
 	recorder->draining.error = drain_run(
 		&(struct drain_options){ &recorder->rings, recorder->attachment, &recorder->plan,
+					 sampler_stack_tops(encoder_sampler(recorder->encoder)),
 					 &recorder->batches, interval_ns, recorder->stop_fd });
 	if (recorder->draining.error)
 		eventfd_write(recorder->failure_fd, 1);

@@ -127,6 +127,7 @@ static struct error *add_unwound(struct sampler *sampler, struct thread *thread,
 	size_t first = stack->count;
 
 	TRY(walker_walk(sampler->walker, thread->process, registers, &copy, stack));
+	stack_tops_note(&sampler->tops, thread->tid, stack, &copy);
 	TRY(stack_join(&thread->state->memory, stack, first, record->time_ns,
 		       sampler_is_live(sampler) ? thread_has_frames : NULL, thread, was_joined));
 	if (!first && sample->ip && sample->ip != registers->pc)

@@ -58,6 +58,11 @@ void sampler_doubt_mappings(struct sampler *sampler, uint64_t time_ns)
 	sampler->doubted_ns = time_ns;
 }
 
+const struct stack_tops *sampler_stack_tops(const struct sampler *sampler)
+{
+	return &sampler->tops;
+}
+
 const uint64_t *sampler_stack_ends(const struct sampler *sampler)
 {
 	return sampler->stack_ends;

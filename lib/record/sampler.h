@@ -3,6 +3,7 @@
 
 #include "log/writer.h"
 #include "record/object.h"
+#include "record/stack_tops.h"
 
 /* For records that belong to no event of the log, or to an unknown one. */
 #define SAMPLER_NO_EVENT UINT32_MAX
@@ -62,6 +63,9 @@ MUST_CHECK struct error *sampler_add_wait(struct sampler *sampler, uint32_t tid,
 void sampler_set_dropping(struct sampler *sampler, bool is_dropping);
 /* Records of mappings may have been lost at this time: read them afresh. */
 void sampler_doubt_mappings(struct sampler *sampler, uint64_t time_ns);
+
+/* Another thread may ask these while the sampler works. */
+const struct stack_tops *sampler_stack_tops(const struct sampler *sampler);
 
 /* The samples written so far, by how their stacks ended. */
 const uint64_t *sampler_stack_ends(const struct sampler *sampler);

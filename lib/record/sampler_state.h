@@ -46,6 +46,7 @@ struct sampler {
 	uint64_t refreshed_ns;
 	uint64_t tidied_ns;
 	uint64_t stack_ends[LOG_STACK_ENDS];
+	struct stack_tops tops;
 };
 
 static inline bool sampler_is_live(const struct sampler *sampler)

@@ -1,0 +1,35 @@
+/*
+ * Where the stacks of threads were last seen to end. The kernel copies on past a stack's root, into
+ * the environment or the next thread's memory, and those bytes are most of all that it copies.
+ *
+ * One thread notes tops while another asks for them. They are only hints, so neither locks.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "unwind/unwind.h"
+
+enum {
+	STACK_TOPS = 1024
+};
+
+/* All zeroes to begin with. */
+struct stack_tops {
+	struct stack_top {
+		_Atomic uint64_t end;
+		_Atomic uint64_t slot; /* with the return address into the root frame */
+		_Atomic uint64_t address;
+		uint32_t misled_tid; /* a stack of this thread went on past its top */
+	} by_tid[STACK_TOPS];
+};
+
+/* Learns from a stack that was walked in `copy`. */
+void stack_tops_note(struct stack_tops *tops, uint32_t tid, const struct stack *stack,
+		     const struct stack_copy *copy);
+
+/* How much of a copy of size_bytes from sp is likely to be needed. */
+size_t stack_tops_guess(const struct stack_tops *tops, uint32_t tid, uint64_t sp,
+			size_t size_bytes);
+/* Whether a copy of that length still has the thread's root where it was. */
+bool stack_tops_confirm(const struct stack_tops *tops, uint32_t tid, const struct stack_copy *copy);
