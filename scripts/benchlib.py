@@ -55,7 +55,7 @@ def info(log: Path) -> Any:
 
 
 def compiler(rounds: int = 1) -> list[str]:
-    """gcc, which has no frame pointers, compiling this project's lower layers: about 4 s a round."""
+    """gcc, which has no frame pointers, compiling this project's lower layers: 4 s a round."""
     sources = [str(path) for layer in ("base", "log", "unwind", "space")
                for path in sorted((ROOT / "lib" / layer).glob("*.c"))]
     script = 'n=$1; shift; while [ $((n -= 1)) -ge 0 ]; do for f; do ' \
@@ -93,12 +93,16 @@ def show_ratio(ratio: float) -> str:
     return f"1/{1 / ratio:.1f}" if 0 < ratio < 0.9 else f"{ratio:.2f}"
 
 
+def show_number(number: float) -> str:
+    return f"{number:g}"
+
+
 def print_rows(rows: Iterable[Row]) -> int:
     """Prints each row as it comes, and returns how many missed their target."""
     missed = 0
     for row in rows:
         value = row.ours / row.peer if row.peer else row.ours
-        show: Callable[[float], str] = show_ratio if row.peer else "{:g}".format
+        show = show_ratio if row.peer else show_number
         verdict = ""
         if row.at_most is not None:
             verdict = f"<= {show(row.at_most):<8} {'ok' if value <= row.at_most else 'MISSED'}"

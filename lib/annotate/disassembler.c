@@ -1,6 +1,7 @@
 /* Capstone is loaded here and not at start-up, where its megabytes of tables would slow every
  * command. */
 #include "annotate/disassembler.h"
+#include "base/text.h"
 
 #include <dlfcn.h>
 
@@ -92,7 +93,7 @@ static uint64_t branch_target(const struct machine *machine, const cs_insn *deco
 	uint64_t target = strtoull(operand, &end, 16);
 
 	for (const char *const *prefix = machine->branches; *prefix; prefix++)
-		if (strncmp(decoded->mnemonic, *prefix, strlen(*prefix)) == 0 &&
+		if (text_starts_with(decoded->mnemonic, *prefix) &&
 		    strcmp(decoded->mnemonic, "brk") != 0 && !*end)
 			return target;
 	return 0;

@@ -48,7 +48,7 @@ static const char *after_prefix(const char *path, const char *map)
 		length--;
 	if (length == 1 && *map == '.')
 		return *path == '/' ? NULL : path;
-	if (length > 2 && strncmp(map, "./", 2) == 0) {
+	if (length > 2 && text_starts_with(map, "./")) {
 		map += 2;
 		length -= 2;
 	}
@@ -64,7 +64,7 @@ static int open_source(const struct sources *sources, const char *path)
 		const char *rest = after_prefix(path, map);
 		const char *new = strchr(map, '=') + 1;
 		/* Shells do not expand a tilde that follows OLD=. */
-		const char *home = strncmp(new, "~/", 2) == 0 ? getenv("HOME") : NULL;
+		const char *home = text_starts_with(new, "~/") ? getenv("HOME") : NULL;
 		AUTO_FREE char *mapped = rest ? text_format("%s%s%s%s", home ?: "", new + !!home,
 							    *rest ? "/" : "", rest)
 					      : NULL;

@@ -1,10 +1,17 @@
 /* Untrusted names made safe to show, and numbers made easy to read. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/error.h"
+
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
 
 /* A new formatted string, or NULL if memory runs out. */
 PRINTF_LIKE(1) char *text_format(const char *format, ...);

@@ -1,5 +1,6 @@
 #include "elf/symbols.h"
 
+#include "base/text.h"
 #include "elf/stubs.h"
 
 enum {
@@ -32,18 +33,13 @@ struct spans {
 	ARRAY_MEMBERS(struct span);
 };
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static size_t obscurity(const char *name)
 {
 	/* Told apart from the C library's function of the same name, which calls it. */
-	if (starts_with(name, "__vdso_"))
+	if (text_starts_with(name, "__vdso_"))
 		return 0;
 	/* Internal aliases of glibc and of the kernel. */
-	if (starts_with(name, "__GI_") || starts_with(name, "__pi_"))
+	if (text_starts_with(name, "__GI_") || text_starts_with(name, "__pi_"))
 		return SIZE_MAX;
 	return 1 + strspn(name, "_");
 }
@@ -85,7 +81,7 @@ static struct error *place_sections(struct elf_file *file, struct spans *spans)
 			/* These are sized at load time, so what follows them cannot be placed. */
 			if (!strcmp(name, ".plt") || !strcmp(name, ".text.ftrace_trampoline"))
 				break;
-			if (starts_with(name, ".init"))
+			if (text_starts_with(name, ".init"))
 				continue;
 			header.sh_addr = roundup(next, alignment);
 			next = header.sh_addr + header.sh_size;
@@ -98,7 +94,7 @@ static struct error *place_sections(struct elf_file *file, struct spans *spans)
 /* Arm's $x and $d, assemblers' .L labels, and mold's NAME$plt. */
 static bool is_marker(const char *name)
 {
-	return name[0] == '$' || starts_with(name, ".L") || strstr(name, "$plt");
+	return name[0] == '$' || text_starts_with(name, ".L") || strstr(name, "$plt");
 }
 
 /* .symtab spells versions out, as in memcpy@@GLIBC_2.14. Only in Go is @ part of a name. */

@@ -3,6 +3,7 @@
  * one. That body gets the exported name if its unwind entry shows where it starts and ends, and
  * nothing else jumps to it in that way.
  */
+#include "base/text.h"
 #include "elf/stubs.h"
 
 #include "base/cursor.h"
@@ -86,8 +87,8 @@ struct error *elf_find_vdso_bodies(struct elf_file *file, const struct elf_symbo
 		struct elf_symbol body = { .name = entry.name };
 		struct elf_symbol named;
 
-		if (strncmp(entry.name, "__vdso_", 7) != 0 &&
-		    strncmp(entry.name, "__kernel_", 9) != 0)
+		if (!text_starts_with(entry.name, "__vdso_") &&
+		    !text_starts_with(entry.name, "__kernel_"))
 			continue;
 		if (!decode_jump(file, entry, &body.address) ||
 		    elf_symbols_find(known, body.address, &named) ||

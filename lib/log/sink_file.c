@@ -7,16 +7,11 @@
 
 #include "base/text.h"
 
-static bool starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* Such a name stands for a descriptor, whatever kind of file is behind it. */
 static bool names_descriptor(const char *path)
 {
-	return starts_with(path, "/dev/fd/") || starts_with(path, "/dev/std") ||
-	       starts_with(path, "/proc/");
+	return text_starts_with(path, "/dev/fd/") || text_starts_with(path, "/dev/std") ||
+	       text_starts_with(path, "/proc/");
 }
 
 static struct error *clear_name(struct sink_file *file)

@@ -247,7 +247,7 @@ static struct error *explain_refusal(const char *sysfs, const char *name, char *
 		strsep(&suffix, ":.");
 	if (suffix && generic_find(bare, &generic))
 		return error_context(check_modifiers(suffix) ?: TAKE(owned), "event '%s'", name);
-	if (suffix && unknown->hint && strncmp(unknown->hint, "did", 3) == 0)
+	if (suffix && unknown->hint && text_starts_with(unknown->hint, "did"))
 		return error_hint(TAKE(owned), "%s", unknown->hint);
 	return error_hint(TAKE(owned), "`pmcprof list %s` shows its unit masks", bare);
 }

@@ -33,18 +33,7 @@ static struct log_event describe(const struct perfdata_event *event, uint32_t le
 	bool counts_time = is_software(attr, PERF_COUNT_SW_CPU_CLOCK) ||
 			   is_software(attr, PERF_COUNT_SW_TASK_CLOCK);
 
-	return (struct log_event){
-		.name = event->name,
-		.unit = counts_time ? LOG_UNIT_NANOSECONDS : LOG_UNIT_EVENTS,
-		.leader = leader,
-		.type = attr->type,
-		.config = { attr->config, attr->config1, attr->config2 },
-		.frequency_hz = attr->freq ? attr->sample_freq : 0,
-		.period = attr->freq ? 0 : attr->sample_period,
-		.excludes_user = attr->exclude_user,
-		.excludes_kernel = attr->exclude_kernel,
-		.precision = attr->precise_ip,
-	};
+	return sampler_describe(attr, event->name, counts_time, leader);
 }
 
 /* In a group that its leader's samples read, the members follow it and have no period. */

@@ -8,6 +8,7 @@
 #include <termios.h>
 
 #include "base/parse.h"
+#include "base/text.h"
 
 /* Both in the order of enum order. */
 static const char *const words[] = { "pause", "resume", "reset", "snapshot", "quit", NULL };
@@ -106,7 +107,7 @@ static struct error *end_line(struct control *control, struct orders *orders)
 
 	control->line[length] = '\0';
 	control->length = 0;
-	if (strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0)
+	if (text_starts_with(line, byte_order_mark))
 		line += strlen(byte_order_mark);
 	if (!length)
 		return NULL;

@@ -4,6 +4,7 @@ void cheap_specimen(void), dear_specimen(void);
 extern const char cheap_specimen_return[], dear_specimen_return[];
 
 __asm__(".pushsection .text\n"
+	".globl cheap_specimen, cheap_specimen_return, dear_specimen, dear_specimen_return\n"
 	".balign 4\n"
 	"cheap_specimen: b cheap_specimen_return\n"
 	"cheap_specimen_return: ret\n"

@@ -6,6 +6,7 @@ void cheap_specimen(void), dear_specimen(void);
 extern const char dear_specimen_return[];
 
 __asm__(".pushsection .text\n"
+	".globl cheap_specimen, dear_specimen, dear_specimen_return\n"
 	"cheap_specimen: push %rbx; pop %rbx; ret\n"
 	"dear_specimen: mov %rdi, %rax\n"
 	"dear_specimen_return: ret\n"

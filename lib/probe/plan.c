@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <limits.h>
 
+#include "base/text.h"
 #include "symbol/demangle.h"
 
 /* Functions of the runtime that bear on the calls in progress. */
@@ -93,7 +94,7 @@ static const char *suffix_of(const char *name)
 
 	for (const char *dot = strchr(name, '.'); dot; dot = strchr(dot + 1, '.'))
 		for (size_t i = 0; i < COUNT_OF(kinds); i++)
-			if (strncmp(dot, kinds[i], strlen(kinds[i])) == 0)
+			if (text_starts_with(dot, kinds[i]))
 				return dot;
 	return "";
 }

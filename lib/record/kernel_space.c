@@ -1,5 +1,6 @@
 #include "record/kernel_space.h"
 
+#include "base/text.h"
 #include "symbol/running_kernel.h"
 
 struct live_row {
@@ -53,7 +54,7 @@ struct error *kernel_space_map(struct kernel_space *kernel, const struct perf_ma
 {
 	struct mapping mapping = { map->start, map->start + map->size };
 
-	if (strncmp(map->path, LOG_KERNEL_PATH, strlen(LOG_KERNEL_PATH)) == 0)
+	if (text_starts_with(map->path, LOG_KERNEL_PATH))
 		return map_core(kernel, map);
 	TRY(objects_add_lasting(kernel->objects,
 				&(struct log_object){ LOG_OBJECT_MODULE, map->path, map->id },

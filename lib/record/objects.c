@@ -81,18 +81,13 @@ struct object *objects_unknown(const struct objects *objects)
 	return objects->lasting.items[0];
 }
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static bool is_anonymous(const char *path)
 {
 	static const char *const prefixes[] = { "//anon",	  "[anon",     "[heap]", "[stack",
 						"/anon_hugepage", "/dev/zero", "/SYSV" };
 
 	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-		if (starts_with(path, prefixes[i]))
+		if (text_starts_with(path, prefixes[i]))
 			return true;
 	return !*path;
 }
@@ -115,7 +110,7 @@ static struct error *open_live(struct objects *objects, const struct thread *thr
 		file = live_vdso_open();
 	if (fd >= 0)
 		error_destroy(elf_file_open(fd, &file));
-	if (!file && starts_with(map->path, "/memfd:"))
+	if (!file && text_starts_with(map->path, "/memfd:"))
 		return NULL;
 
 	/* No file has this id, so none that is at the path later can lend its names. */
@@ -133,7 +128,7 @@ static struct error *add_recorded(struct objects *objects, struct log_object *de
 {
 	if (!described->id.kind)
 		objects->files->identify(objects->files, described);
-	if (!described->id.kind && starts_with(described->path, "/memfd:"))
+	if (!described->id.kind && text_starts_with(described->path, "/memfd:"))
 		return NULL;
 	TRY(add(&objects->swept, described, out));
 	(*out)->unopened_in = objects->files;

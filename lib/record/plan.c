@@ -309,21 +309,11 @@ struct error *record_plan_make_attrs(struct record_plan *plan, const struct reco
 
 struct log_event planned_event_for_log(const struct planned_event *planned)
 {
-	const struct perf_event_attr *attr = planned->attrs.items;
+	const char *name = planned->is_off_cpu ? LOG_OFF_CPU_EVENT : planned->event->name;
 
-	return (struct log_event){
-		.name = planned->is_off_cpu ? LOG_OFF_CPU_EVENT : planned->event->name,
-		.unit = planned->is_off_cpu || planned->event->counts_time ? LOG_UNIT_NANOSECONDS
-									   : LOG_UNIT_EVENTS,
-		.leader = planned->leader,
-		.type = attr->type,
-		.config = { attr->config, attr->config1, attr->config2 },
-		.frequency_hz = attr->freq ? attr->sample_freq : 0,
-		.period = attr->freq ? 0 : attr->sample_period,
-		.excludes_user = attr->exclude_user,
-		.excludes_kernel = attr->exclude_kernel,
-		.precision = attr->precise_ip,
-	};
+	return sampler_describe(planned->attrs.items, name,
+				planned->is_off_cpu || planned->event->counts_time,
+				planned->leader);
 }
 
 struct sampler_event planned_event_for_sampler(const struct planned_event *planned)

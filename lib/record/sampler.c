@@ -17,6 +17,23 @@ static void release_state(struct thread_state *state)
 	free(state);
 }
 
+struct log_event sampler_describe(const struct perf_event_attr *attr, const char *name,
+				  bool counts_time, uint32_t leader)
+{
+	return (struct log_event){
+		.name = name,
+		.unit = counts_time ? LOG_UNIT_NANOSECONDS : LOG_UNIT_EVENTS,
+		.leader = leader,
+		.type = attr->type,
+		.config = { attr->config, attr->config1, attr->config2 },
+		.frequency_hz = attr->freq ? attr->sample_freq : 0,
+		.period = attr->freq ? 0 : attr->sample_period,
+		.excludes_user = attr->exclude_user,
+		.excludes_kernel = attr->exclude_kernel,
+		.precision = attr->precise_ip,
+	};
+}
+
 struct error *sampler_create(const struct sampler_options *options, struct sampler **out)
 {
 	AUTO(sampler) *sampler = NULL;

@@ -21,6 +21,10 @@ struct sampler_event {
 	bool is_off_cpu; /* its samples mark where waits begin, its switch records where they end */
 };
 
+/* What a log's header says of an event. */
+struct log_event sampler_describe(const struct perf_event_attr *attr, const char *name,
+				  bool counts_time, uint32_t leader);
+
 struct sampler_options {
 	struct log_writer *log;
 	const char *arch;

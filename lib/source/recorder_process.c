@@ -10,6 +10,7 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "base/text.h"
 
 enum {
 	REAP_POLL_MS = 2,
@@ -47,7 +48,7 @@ static struct error *make_shell_line(const struct words *words, struct buffer *l
 {
 	buffer_append(line, "exec", 4);
 	for (size_t i = 0; i < words->count; i++) {
-		size_t home = i == 0 && strncmp(words->items[i], "~/", 2) == 0 ? 2 : 0;
+		size_t home = i == 0 && text_starts_with(words->items[i], "~/") ? 2 : 0;
 
 		buffer_append(line, " ~/", 1 + home);
 		append_quoted(line, words->items[i] + home);

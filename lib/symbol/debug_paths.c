@@ -2,6 +2,8 @@
 
 #include <limits.h>
 
+#include "base/text.h"
+
 struct listed {
 	const char *name;
 	uint64_t folder;
@@ -20,7 +22,7 @@ static void tidy_path(char *path)
 	for (const char *part = floor; *part;) {
 		size_t length = strcspn(part, "/");
 		size_t taken = length + (part[length] == '/');
-		bool is_parent = length == 2 && strncmp(part, "..", 2) == 0;
+		bool is_parent = length == 2 && text_starts_with(part, "..");
 
 		if (is_parent && end > floor) {
 			for (end--; end > floor && end[-1] != '/';)

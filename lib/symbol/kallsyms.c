@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/names.h"
+#include "base/text.h"
 #include "symbol/line_reader.h"
 
 enum {
@@ -60,8 +61,8 @@ void kallsyms_destroy(struct kallsyms *list)
 /* The padding before each function, and Arm's mapping symbols. */
 static bool is_filler(const char *name)
 {
-	return !*name || *name == '$' || strncmp(name, "__pfx_", 6) == 0 ||
-	       strncmp(name, "__cfi_", 6) == 0;
+	return !*name || *name == '$' || text_starts_with(name, "__pfx_") ||
+	       text_starts_with(name, "__cfi_");
 }
 
 static bool ends_with(const char *name, size_t length, const char *suffix)

@@ -103,7 +103,7 @@ static struct error *find_module(struct running_kernel *kernel, const char *name
 			return NULL;
 	TRY_ALLOC(module = arena_alloc(&kernel->arena, sizeof(*module)));
 	TRY_ALLOC(path = arena_alloc(&kernel->arena, strlen(name) + sizeof("[]")));
-	sprintf(path, "[%s]", name);
+	stpcpy(stpcpy(stpcpy(path, "["), name), "]");
 	*module = (struct module){
 		.name = name,
 		.base = load_address(name),

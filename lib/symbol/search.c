@@ -167,7 +167,7 @@ static struct found_file at_own_path(struct search *search, const struct log_obj
 	struct found_file found = search_path(search, "%.*s", length, path);
 
 	/* The device may have merged /usr where its sysroot has not. */
-	if (!found.elf && search->root.sysroot && strncmp(path, "/usr/", 5) == 0)
+	if (!found.elf && search->root.sysroot && text_starts_with(path, "/usr/"))
 		found = search_path(search, "%.*s", length - 4, path + 4);
 	return found;
 }

@@ -23,7 +23,7 @@ enum {
 
 int target_failure_status(const struct error *error)
 {
-	if (!error || strncmp(error->message, CANNOT_RUN, strlen(CANNOT_RUN)) != 0)
+	if (!error || !text_starts_with(error->message, CANNOT_RUN))
 		return 0;
 	return error->code == ENOENT ? STATUS_NOT_FOUND : STATUS_NOT_RUNNABLE;
 }
@@ -90,7 +90,7 @@ static struct error *check_interpreter(const char *name, const char *path)
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 	char line[LONGEST_SCRIPT_LINE + 1] = "";
 
-	if (fd < 0 || read(fd, line, LONGEST_SCRIPT_LINE) < 2 || strncmp(line, "#!", 2) != 0)
+	if (fd < 0 || read(fd, line, LONGEST_SCRIPT_LINE) < 2 || !text_starts_with(line, "#!"))
 		return NULL;
 
 	char *interpreter = line + 2 + strspn(line + 2, " \t");

@@ -7,7 +7,7 @@ from typing import Iterator
 
 from benchlib import PMCPROF, ROOT, Row, info, least, measure
 
-MODES = {"none": [], "fp": ["-g"], "auto": ["--call-graph", "dwarf"]}
+MODES: dict[str, list[str]] = {"none": [], "fp": ["-g"], "auto": ["--call-graph", "dwarf"]}
 NO_RULES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 WAYS = {
     "cached rules": ["-fomit-frame-pointer"],
@@ -36,7 +36,7 @@ def slowdown_rows(folder: Path) -> Iterator[Row]:
     # Taking turns keeps a drifting machine from favouring any of them.
     rounds = [{key: work_s(prefix) for key, prefix in prefixes.items()} for _ in range(7)]
     for mode, perf_flags in MODES.items():
-        ours, theirs = (statistics.median(100 * times[tool, mode] / times["", ""] for times in rounds)
+        ours, theirs = (statistics.median(100 * each[tool, mode] / each["", ""] for each in rounds)
                         for tool in ("pmcprof", "perf"))
         yield Row(f"python's time, --unwind {mode}, perf record {' '.join(perf_flags)}", ours,
                   theirs, "%")

@@ -60,7 +60,8 @@ def wholeness_rows(who: str, program: list[str], log: Path) -> Iterator[Row]:
 def start_up_row(who: str, prefix: list[str], program: str, folder: Path, bound: float) -> Row:
     ours, theirs = (least(lambda: measure([*prefix, tool, "record", "-o", folder / who, "true"]), 7)
                     for tool in (program, "perf"))
-    return Row(f"wall time of recording true, {who}", ours.wall_s, theirs.wall_s, "s", at_most=bound)
+    return Row(f"wall time of recording true, {who}", ours.wall_s, theirs.wall_s, "s",
+               at_most=bound)
 
 
 def rows(folder: Path) -> Iterator[Row]:

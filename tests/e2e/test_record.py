@@ -137,7 +137,7 @@ def test_only_the_chosen_thread_is_sampled(tmp_path):
 
 def test_process_whose_main_thread_has_exited_is_resolved(tmp_path):
     with running(workload("crowd.c"), "orphan", stdout=subprocess.PIPE) as target:
-        wait_until(lambda: not Path(f"/proc/{target.pid}/maps").read_text(), "the main thread's end")
+        wait_until(lambda: not Path(f"/proc/{target.pid}/maps").read_text(), "main thread's end")
         pmcprof("record", *CLOCK, "-p", target.pid, "-d", 0.3, "-o", tmp_path / "log")
     assert flat(tmp_path / "log")["work"]["total"] > 95
 
@@ -179,7 +179,8 @@ def test_wall_time_is_work_plus_sleep(tmp_path):
     result = pmcprof("record", "--off-cpu", "-o", tmp_path / "log", "--", workload("waits.c"), 25)
     slept_ms = float(result.stdout.split()[1])
     assert slept_ms >= 750
-    assert weight_under(tmp_path / "log", "wall", "sleeping") / 1e6 == pytest.approx(slept_ms, rel=.1)
+    sleeping_ns = weight_under(tmp_path / "log", "wall", "sleeping")
+    assert sleeping_ns / 1e6 == pytest.approx(slept_ms, rel=0.1)
     assert weight_under(tmp_path / "log", "wall", "working") / 1e6 == pytest.approx(250, rel=0.2)
 
 
