@@ -3,10 +3,10 @@
  * one. That body gets the exported name if its unwind entry shows where it starts and ends, and
  * nothing else jumps to it in that way.
  */
-#include "base/text.h"
 #include "elf/stubs.h"
 
 #include "base/cursor.h"
+#include "base/text.h"
 
 enum {
 	LONGEST_JUMP_BYTES = 9,
