@@ -1,1 +1,22 @@
-install_man(run_command('sh', '-c', 'ls *.[1-8]', check: false).stdout().split())
+install_man(
+  'pmcprof-annotate.1',
+  'pmcprof-backtrace.1',
+  'pmcprof-calls.1',
+  'pmcprof-collect.1',
+  'pmcprof-diff.1',
+  'pmcprof-events.7',
+  'pmcprof-export.1',
+  'pmcprof-info.1',
+  'pmcprof-list.1',
+  'pmcprof-log.5',
+  'pmcprof-performance.7',
+  'pmcprof-record.1',
+  'pmcprof-remote.7',
+  'pmcprof-report.1',
+  'pmcprof-stat.1',
+  'pmcprof-symbols.7',
+  'pmcprof-sysroot.1',
+  'pmcprof-top.1',
+  'pmcprof.1',
+  'pmcstat.1',
+)
