@@ -237,9 +237,12 @@ static struct error *describe_failure(struct sink *sink)
 
 struct error *sink_write(struct sink *sink, const struct log_output *block)
 {
+	/* Never this block's own failure: whether a command starts must not hang on a race. */
+	bool has_failed = sink->failure;
+
 	TRY(sink_queue_add(&sink->queue, block));
 	eventfd_write(sink->work_fd, 1);
-	return describe_failure(sink);
+	return has_failed ? describe_failure(sink) : NULL;
 }
 
 static struct error *await_thread(struct sink *sink)
