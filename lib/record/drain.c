@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
 
@@ -12,6 +13,10 @@ enum {
 	 * are. */
 	MOST_WAITING = 64,
 	USUAL_LEAD_BYTES = 1536, /* all of a sample before its stack, with a full call chain */
+	RECENT_FILES = 256,
+	RECENT_NS_BITS = 31, /* about two seconds */
+	/* A program's start is a burst of mappings, which need not wake us one by one. */
+	BURST_MS = 2,
 };
 
 /* The next record of a ring. */
@@ -29,8 +34,11 @@ struct drain {
 	struct batch *batch;
 	size_t waiting;
 	bool is_urgent;
+	bool is_in_burst;
+	uint64_t recent_files[RECENT_FILES];
 	uint64_t due_ns;
 	uint64_t reported_lost;
+	bool has_filled_ring;
 };
 
 static void drain_release(struct drain *drain)
@@ -180,6 +188,20 @@ static size_t copy_sample(const struct ring *ring, size_t size, const struct per
 	return stack + room + sizeof(used);
 }
 
+/* The sampler must hurry only to a file, or a process's generated code, that is new to it. */
+static void note_mapping(struct drain *drain, const struct perf_record *record)
+{
+	const struct perf_map *map = &record->map;
+	bool is_shared = map->inode || strcmp(map->path, "[vdso]") == 0;
+	uint64_t key[] = { map->device, map->inode, map->generation, is_shared ? 0 : record->pid,
+			   record->time_ns >> RECENT_NS_BITS };
+	uint64_t hash = XXH3_64bits(key, sizeof(key));
+	uint64_t *recent = &drain->recent_files[hash % RECENT_FILES];
+
+	*(*recent == hash ? &drain->is_in_burst : &drain->is_urgent) = true;
+	*recent = hash;
+}
+
 /* Acts on a record that is no sample. False if nothing is left for the sampler to do. */
 static struct error *note_record(struct drain *drain, const struct cpu_ring *from,
 				 const uint8_t *bytes, size_t size, bool *is_passed_on)
@@ -188,7 +210,8 @@ static struct error *note_record(struct drain *drain, const struct cpu_ring *fro
 
 	*is_passed_on = perf_record_decode(bytes, size, &drain->layout, &record) &&
 			record.kind != PERF_KIND_LOST;
-	drain->is_urgent |= record.kind == PERF_KIND_MAP;
+	if (*is_passed_on && record.kind == PERF_KIND_MAP)
+		note_mapping(drain, &record);
 	if (record.kind == PERF_KIND_LOST) {
 		*(from->takes_samples ? &drain->batch->lost_samples
 				      : &drain->batch->lost_records) += record.lost;
@@ -240,6 +263,8 @@ static struct error *take_turn(struct drain *drain, const struct turn *turn)
 			TRY(hand_over(drain, turn->time_ns));
 		TRY(copy_record(drain, turn, header));
 	}
+	drain->has_filled_ring |=
+		is_sample && ring_head(ring) - ring->tail + header.size * 2UL > ring->size_bytes;
 	ring_consume(ring, header.size);
 	return NULL;
 }
@@ -247,9 +272,24 @@ static struct error *take_turn(struct drain *drain, const struct turn *turn)
 static struct error *drain_rings(struct drain *drain, uint64_t until_ns)
 {
 	drain->waiting = batches_waiting(drain->options.batches);
+	drain->is_in_burst = false;
 	TRY(list_turns(drain, until_ns));
 	ARRAY_EACH(turn, &drain->turns)
 		TRY(take_turn(drain, turn));
+	return NULL;
+}
+
+static struct error *await_records(struct drain *drain)
+{
+	int wait_ms = clock_ms_until(drain->due_ns);
+	struct pollfd *watched = drain->watched.items + 1;
+
+	ARRAY_EACH(ring, drain->options.rings)
+		watched++->fd = drain->is_in_burst && !ring->takes_samples ? -1 : ring->fd;
+	if (poll(drain->watched.items, drain->watched.count,
+		 drain->is_in_burst ? MIN(wait_ms, BURST_MS) : wait_ms) < 0 &&
+	    errno != EINTR)
+		return error_system(errno, "cannot wait for samples");
 	return NULL;
 }
 
@@ -266,16 +306,13 @@ static struct error *drain_until_stopped(struct drain *drain)
 		if (is_due || drain->is_urgent)
 			drain->due_ns = now_ns +
 					(drain->is_urgent ? NS_PER_MS : drain->options.interval_ns);
-		if (poll(drain->watched.items, drain->watched.count,
-			 clock_ms_until(drain->due_ns)) < 0 &&
-		    errno != EINTR)
-			return error_system(errno, "cannot wait for samples");
+		TRY(await_records(drain));
 		if (drain->watched.items[0].revents)
 			return NULL;
 	}
 }
 
-struct error *drain_run(const struct drain_options *options)
+struct error *drain_run(const struct drain_options *options, uint64_t *withheld)
 {
 	SCOPED(drain) drain = { *options, rings_idle_attr() };
 
@@ -296,7 +333,9 @@ struct error *drain_run(const struct drain_options *options)
 
 	/* The kernel reports a loss only along with the next record that fits. */
 	uint64_t lost = attachment_lost_samples(options->attachment);
+	uint64_t unreported = lost - MIN(lost, drain.reported_lost);
 
-	drain.batch->lost_samples += lost - MIN(lost, drain.reported_lost);
+	drain.batch->lost_samples += unreported;
+	*withheld = drain.has_filled_ring ? 0 : unreported;
 	return hand_over(&drain, end_ns);
 }

@@ -18,5 +18,8 @@ struct drain_options {
 	int stop_fd;
 };
 
-/* Runs until stop_fd is readable; then ends the sampling and takes the last records. */
-MUST_CHECK struct error *drain_run(const struct drain_options *options);
+/*
+ * Runs until stop_fd is readable; then ends the sampling and takes the last records. *withheld is
+ * the part of the lost samples that the kernel gave up although the rings had room.
+ */
+MUST_CHECK struct error *drain_run(const struct drain_options *options, uint64_t *withheld);

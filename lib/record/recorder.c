@@ -28,6 +28,7 @@ struct recorder {
 	struct batches batches;
 	int stop_fd;
 	int failure_fd;
+	uint64_t withheld_samples;
 	struct stage draining;
 	struct stage encoding;
 };
@@ -84,7 +85,8 @@ static void *run_draining(void *argument)
 	recorder->draining.error = drain_run(
 		&(struct drain_options){ &recorder->rings, recorder->attachment, &recorder->plan,
 					 sampler_stack_tops(encoder_sampler(recorder->encoder)),
-					 &recorder->batches, interval_ns, recorder->stop_fd });
+					 &recorder->batches, interval_ns, recorder->stop_fd },
+		&recorder->withheld_samples);
 	if (recorder->draining.error)
 		eventfd_write(recorder->failure_fd, 1);
 	return NULL;
@@ -195,6 +197,7 @@ struct error *recorder_finish(struct recorder *recorder, struct record_summary *
 
 	error = error_first(error, sink_close(recorder->sink, &sent));
 	*summary = (struct record_summary){ .unsent_samples = sent.unsent_samples,
+					    .withheld_samples = recorder->withheld_samples,
 					    .size_bytes = sent.size_bytes };
 	if (recorder->encoder)
 		encoder_summarize(recorder->encoder, summary);

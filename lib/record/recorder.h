@@ -43,6 +43,7 @@ struct record_summary {
 	struct log_totals totals;
 	uint64_t stack_ends[LOG_STACK_ENDS];
 	uint64_t unsent_samples;
+	uint64_t withheld_samples; /* of the lost ones: by the kernel, with room in the rings */
 	uint64_t size_bytes;
 };
 

@@ -48,7 +48,10 @@ void record_summary_print(const struct record_summary *summary, const char *sink
 	else if (!totals->lost && !totals->dropped)
 		fputs("  the target ran too little to be sampled: record for longer, or raise -F\n",
 		      stream);
-	print_trouble(totals->lost,
+	print_trouble(summary->withheld_samples,
+		      "samples were lost within the kernel, with room in the rings: lower -F",
+		      stream);
+	print_trouble(totals->lost - MIN(totals->lost, summary->withheld_samples),
 		      "samples came faster than they could be taken: lower -F or --stack-size, or "
 		      "raise --ring-size",
 		      stream);

@@ -45,7 +45,12 @@ def rows(folder: Path) -> Iterator[Row]:
               "s", at_most=1)
 
     every_core = f'for core in $(seq {os.cpu_count()}); do "$@" & done; wait'
-    measure([PMCPROF, "record", "-e", "cpu-clock", "-F", "10000", "-o", log, "--", "sh", "-c",
-             every_core, "sh", *compiler()])
-    yield Row("a compiler on every core at 10 kHz: lost samples", info(log)["lost"], at_most=0)
+    summary = subprocess.run([PMCPROF, "record", "-e", "cpu-clock", "-F", "10000", "-o", str(log),
+                              "--", "sh", "-c", every_core, "sh", *compiler()],
+                             check=True, stderr=subprocess.PIPE, text=True).stderr
+    found = re.search(r"([\d,]+) samples were lost within the kernel", summary)
+    withheld = int(found.group(1).replace(",", "")) if found else 0
+    yield Row("a compiler on every core at 10 kHz: samples", info(log)["samples"])
+    yield Row("the same: lost in the rings or after", info(log)["lost"] - withheld, at_most=0)
+    yield Row("the same: lost within the kernel, as for perf", withheld)
     yield Row("the same: whole stacks", info(log)["whole_stacks"], unit="%", at_least=99)

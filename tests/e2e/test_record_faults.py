@@ -46,6 +46,14 @@ def test_samples_that_miss_the_ring_are_counted(tmp_path):
     assert summary["samples"] + summary["lost"] == pytest.approx(1200, rel=0.15)
 
 
+@pytest.mark.parametrize("afterwards", ['"$0" 100', "true"])
+def test_a_full_ring_is_named_as_the_cause_of_its_losses(tmp_path, afterwards):
+    script = f'kill -STOP $PPID; "$0" 300; kill -CONT $PPID; {afterwards}'
+    result = pmcprof("record", "--ring-size", "1M", "-e", "cpu-clock", "-o", tmp_path / "log", "--",
+                     "sh", "-c", script, workload("shares.c"))
+    assert "raise --ring-size" in result.stderr and "within the kernel" not in result.stderr
+
+
 def test_segments_after_damage_are_recovered(tmp_path):
     log = record(tmp_path / "log", workload("shares.c"), 1000, flags=("--segment", "200ms"))
     whole, stacks = info(log), folded(log)
