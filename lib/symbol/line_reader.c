@@ -7,7 +7,7 @@
 
 static bool is_blank(char letter)
 {
-	return letter == ' ' || letter == '\t' || letter == '\r';
+	return letter == ' ' || letter == '\t';
 }
 
 static struct error *refill(struct line_reader *reader, bool *got_more)
@@ -25,8 +25,13 @@ static struct error *refill(struct line_reader *reader, bool *got_more)
 		return error_system(errno, "cannot read it");
 	if (!reader->read_bytes && got >= 3 && memcmp(reader->bytes, BYTE_ORDER_MARK, 3) == 0)
 		reader->first = 3;
+
+	char *fresh = reader->bytes + reader->end;
+
 	reader->read_bytes += got;
 	reader->end += got;
+	while ((fresh = memchr(fresh, '\r', reader->bytes + reader->end - fresh)))
+		*fresh = '\n';
 	*got_more = got > 0;
 	return NULL;
 }

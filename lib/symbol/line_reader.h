@@ -1,4 +1,4 @@
-/* Lines of a text file that may be large, slow or still growing. */
+/* Lines, ended by CR or LF, of a text file that may be large, slow or still growing. */
 #pragma once
 
 #include <stdint.h>

@@ -80,7 +80,7 @@ static void jit_map_reads_as_runtimes_and_editors_write_it(void **state)
 {
 	int fd = file_of(
 		"\xef\xbb\xbf"
-		"0xA000 0X1F marked\r\n\n  b000\t10   spaced  \nrubbish\nc000 zz no\nd000 10 ");
+		"0xA000 0X1F marked\r\n\n  b000\t10   spaced  \nrubbish\rb100 1 mac\rc000 zz no\nd000 10 ");
 	char filler[LINE_READER_BYTES] = { 0 };
 	AUTO(jit_map) *map = NULL;
 
@@ -90,6 +90,7 @@ static void jit_map_reads_as_runtimes_and_editors_write_it(void **state)
 	assert_ok(jit_map_finish(map));
 	assert_string_equal(jit_name(map, 0xa01e), "marked");
 	assert_string_equal(jit_name(map, 0xb000), "spaced");
+	assert_string_equal(jit_name(map, 0xb100), "mac");
 	assert_string_equal(jit_name(map, 0xc000), "");
 	assert_int_equal(strlen(jit_name(map, 0xd000)), LOG_LONGEST_NAME);
 	assert_string_equal(jit_name(map, 0xe000), "after");
