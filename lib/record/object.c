@@ -65,7 +65,7 @@ static struct elf_file *file_of(struct object *object)
 
 bool object_read_code(struct object *object, uint64_t offset, struct code_window *code)
 {
-	if (!object || !file_of(object))
+	if (!file_of(object))
 		return false;
 	return elf_file_read(object->file, offset - CODE_WINDOW_BYTES, code->bytes,
 			     sizeof(code->bytes));

@@ -4,7 +4,15 @@
 #include "space/proc_maps.h"
 
 enum {
-	CACHE_BITS = 12
+	CACHE_BITS = 12,
+	CODE_CACHE_BITS = 9
+};
+
+struct cached_code {
+	const struct object *object;
+	uint64_t offset;
+	bool is_readable;
+	struct code_window window;
 };
 
 struct walker {
@@ -19,7 +27,14 @@ struct walker {
 	struct site unmapped;
 	/* By object and offset, so that every process with that object gains from it. */
 	struct site cache[2][1 << CACHE_BITS];
+	/* A scan looks at the same return addresses in sample after sample. */
+	struct cached_code code_cache[1 << CODE_CACHE_BITS];
 };
+
+static size_t cache_slot(const struct object *object, uint64_t offset, unsigned bits)
+{
+	return (offset + (uintptr_t)object) * 0x9e3779b97f4a7c15 >> (64 - bits);
+}
 
 static void enter_process(struct walker *walker, struct process *process)
 {
@@ -66,8 +81,8 @@ static const struct site *locate(struct code_source *source, uint64_t address, b
 {
 	struct walker *walker = (struct walker *)source;
 	struct site site = place(walker, address, is_return);
-	uint64_t hash = (site.offset + (uintptr_t)site.object) * 0x9e3779b97f4a7c15;
-	struct site *cached = &walker->cache[is_return][hash >> (64 - CACHE_BITS)];
+	struct site *cached =
+		&walker->cache[is_return][cache_slot(site.object, site.offset, CACHE_BITS)];
 
 	if (site.kind == SITE_UNMAPPED) {
 		walker->unmapped = site;
@@ -83,11 +98,23 @@ static const struct site *locate(struct code_source *source, uint64_t address, b
 
 static bool read_code(struct code_source *source, struct code_window *code)
 {
-	const struct mapping *mapping =
-		process_find(((struct walker *)source)->process, code->address);
+	struct walker *walker = (struct walker *)source;
+	const struct mapping *mapping = process_find(walker->process, code->address);
 
-	return mapping && object_read_code(mapping->object,
-					   code->address - mapping->start + mapping->offset, code);
+	if (!mapping || !mapping->object)
+		return false;
+
+	uint64_t offset = code->address - mapping->start + mapping->offset;
+	struct cached_code *cached =
+		&walker->code_cache[cache_slot(mapping->object, offset, CODE_CACHE_BITS)];
+
+	if (cached->object != mapping->object || cached->offset != offset) {
+		cached->object = mapping->object;
+		cached->offset = offset;
+		cached->is_readable = object_read_code(mapping->object, offset, &cached->window);
+	}
+	memcpy(code->bytes, cached->window.bytes, sizeof(code->bytes));
+	return cached->is_readable;
 }
 
 struct error *walker_create(const struct walker_options *options, struct walker **out)
@@ -179,4 +206,5 @@ void walker_sweep(struct walker *walker)
 {
 	objects_sweep(walker->objects, walker->space);
 	memset(walker->cache, 0, sizeof(walker->cache));
+	memset(walker->code_cache, 0, sizeof(walker->code_cache));
 }

@@ -1,6 +1,5 @@
 """What sampling costs the workload in each mode, and what a stack costs the recorder."""
 
-import statistics
 import subprocess
 from pathlib import Path
 from typing import Iterator
@@ -14,12 +13,12 @@ WAYS = {
     "frame pointers": [*NO_RULES, "-fno-omit-frame-pointer"],
     "scanning": [*NO_RULES, "-fomit-frame-pointer"],
 }
-# A fixed amount of work that times itself, so that the profiler's start and end are left out.
-WORK = ("import argparse, ast, inspect, time\n"
+# Work that times itself, so that the profiler's start and end are left out. Each piece spans dozens
+# of samples, so the quickest piece has paid for its samples and for nothing else.
+WORK = ("import argparse, ast, inspect, timeit\n"
         "source = inspect.getsource(argparse)\n"
-        "start = time.perf_counter()\n"
-        "for _ in range(25): compile(ast.unparse(ast.parse(source)), 'argparse', 'exec')\n"
-        "print(time.perf_counter() - start)\n")
+        "piece = lambda: compile(ast.unparse(ast.parse(source)), 'argparse', 'exec')\n"
+        "print(min(timeit.repeat(piece, number=1, repeat=25)))\n")
 
 
 def work_s(prefix: list[str]) -> float:
@@ -36,10 +35,10 @@ def slowdown_rows(folder: Path) -> Iterator[Row]:
     # Taking turns keeps a drifting machine from favouring any of them.
     rounds = [{key: work_s(prefix) for key, prefix in prefixes.items()} for _ in range(7)]
     for mode, perf_flags in MODES.items():
-        ours, theirs = (statistics.median(100 * each[tool, mode] / each["", ""] for each in rounds)
-                        for tool in ("pmcprof", "perf"))
-        yield Row(f"python's time, --unwind {mode}, perf record {' '.join(perf_flags)}", ours,
-                  theirs, "%")
+        ours, theirs, alone = (min(each[key] for each in rounds)
+                               for key in (("pmcprof", mode), ("perf", mode), ("", "")))
+        yield Row(f"python's time, --unwind {mode}, perf record {' '.join(perf_flags)}",
+                  100 * ours / alone, 100 * theirs / alone, "%")
 
 
 def cost_rows(folder: Path) -> Iterator[Row]:
