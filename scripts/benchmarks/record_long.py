@@ -1,4 +1,4 @@
-"""The recorder over a minute, and at 10 kHz on every core."""
+"""The recorder over minutes, and at 10 kHz on every core. Takes about ten minutes."""
 
 import os
 import re
@@ -19,23 +19,29 @@ def resident_mib(pid: int) -> float:
     return sum(int(size) for name, size in regions if "[perf_event]" not in name) / 1024
 
 
-def memory_rows(name: str, command: list[str], log: Path) -> Iterator[Row]:
+def memory_rows(name: str, command: list[str], log: Path, spans_s: list[int]) -> Iterator[Row]:
+    """Each span is ten times the one before it."""
     start = time.monotonic()
-    early = peak = 0.0
-    with subprocess.Popen([PMCPROF, "record", *RATE, "-q", "-d", "40", "-o", log, "--",
+    peaks = dict.fromkeys(spans_s, 0.0)
+    with subprocess.Popen([PMCPROF, "record", *RATE, "-q", "-d", str(spans_s[-1]), "-o", log, "--",
                            *command]) as recorder:
         while recorder.poll() is None:
-            peak = max(peak, resident_mib(recorder.pid))
-            early = peak if time.monotonic() < start + 4 else early
+            now = resident_mib(recorder.pid)
+            for span_s in spans_s:
+                if time.monotonic() < start + span_s:
+                    peaks[span_s] = max(peaks[span_s], now)
             time.sleep(0.1)
-    yield Row(f"{name}: recorder's memory over 40 s", peak, unit="MiB", at_most=64)
-    yield Row(f"{name}: the same, beside that over the first 4 s", peak, early, "MiB", at_most=1.25)
+    yield Row(f"{name}: recorder's memory over {spans_s[-1]} s", peaks[spans_s[-1]], unit="MiB",
+              at_most=64)
+    for short, long in zip(spans_s, spans_s[1:]):
+        yield Row(f"{name}: over {long} s, beside that over the first {short} s", peaks[long],
+                  peaks[short], "MiB", at_most=1.25)
 
 
 def rows(folder: Path) -> Iterator[Row]:
     log, data = folder / "log", folder / "perf.data"
-    yield from memory_rows("compiler", compiler(99), log)
-    yield from memory_rows("python", python(99), log)
+    yield from memory_rows("compiler", compiler(999), log, [4, 40, 400])
+    yield from memory_rows("python", python(99), log, [4, 40])
 
     minute = ["sh", "-c", 'timeout 60 "$@"; true', "sh", *compiler(99)]
     ours = measure([PMCPROF, "record", *RATE, "-o", log, "--", *minute])
