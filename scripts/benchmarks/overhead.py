@@ -1,5 +1,7 @@
 """What sampling costs the workload in each mode, and what a stack costs the recorder."""
 
+import contextlib
+import statistics
 import subprocess
 from pathlib import Path
 from typing import Iterator
@@ -13,32 +15,36 @@ WAYS = {
     "frame pointers": [*NO_RULES, "-fno-omit-frame-pointer"],
     "scanning": [*NO_RULES, "-fomit-frame-pointer"],
 }
-# Work that times itself, so that the profiler's start and end are left out. Each piece spans dozens
-# of samples, so the quickest piece has paid for its samples and for nothing else.
-WORK = ("import argparse, ast, inspect, timeit\n"
-        "source = inspect.getsource(argparse)\n"
-        "piece = lambda: compile(ast.unparse(ast.parse(source)), 'argparse', 'exec')\n"
-        "print(min(timeit.repeat(piece, number=1, repeat=25)))\n")
+# For each line that it reads, it does the same piece of work and prints how long that took.
+WORKER = ["env", "PYTHONHASHSEED=0", "/usr/bin/python3", "-c",
+          "import argparse, ast, inspect, sys, timeit\n"
+          "source = inspect.getsource(argparse)\n"
+          "piece = lambda: compile(ast.unparse(ast.parse(source)), 'argparse', 'exec')\n"
+          "for _ in sys.stdin: print(timeit.timeit(piece, number=1), flush=True)\n"]
+TURNS = 100
 
 
-def work_s(prefix: list[str]) -> float:
-    return float(subprocess.check_output([*prefix, "/usr/bin/python3", "-c", WORK],
-                                         stderr=subprocess.DEVNULL))
+def piece_s(worker: "subprocess.Popen[bytes]") -> float:
+    assert worker.stdin and worker.stdout
+    worker.stdin.write(b"\n")
+    return float(worker.stdout.readline())
 
 
 def slowdown_rows(folder: Path) -> Iterator[Row]:
-    flags = ["record", "-e", "cpu-clock", "-F", "2000", "-o", str(folder / "out")]
-    prefixes: dict[tuple[str, str], list[str]] = {("", ""): []}
+    """A profiled worker and a free one take short turns, so a drifting machine slows both."""
+    def percent(recorder: list[str]) -> float:
+        command = [*recorder, "-q", "-e", "cpu-clock", "-F", "2000", "-o", str(folder / "out")]
+        with contextlib.ExitStack() as stack:
+            profiled, free = (
+                stack.enter_context(subprocess.Popen([*prefix, *WORKER], bufsize=0,
+                                                     stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+                for prefix in ([*command, "--"], []))
+            return 100 * statistics.median(piece_s(profiled) / piece_s(free) for _ in range(TURNS))
+
     for mode, perf_flags in MODES.items():
-        prefixes["pmcprof", mode] = [PMCPROF, *flags, "--unwind", mode, "--"]
-        prefixes["perf", mode] = ["perf", *flags, *perf_flags, "--"]
-    # Taking turns keeps a drifting machine from favouring any of them.
-    rounds = [{key: work_s(prefix) for key, prefix in prefixes.items()} for _ in range(7)]
-    for mode, perf_flags in MODES.items():
-        ours, theirs, alone = (min(each[key] for each in rounds)
-                               for key in (("pmcprof", mode), ("perf", mode), ("", "")))
         yield Row(f"python's time, --unwind {mode}, perf record {' '.join(perf_flags)}",
-                  100 * ours / alone, 100 * theirs / alone, "%")
+                  percent([PMCPROF, "record", "--unwind", mode]),
+                  percent(["perf", "record", *perf_flags]), "%")
 
 
 def cost_rows(folder: Path) -> Iterator[Row]:
