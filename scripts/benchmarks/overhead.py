@@ -1,6 +1,5 @@
 """What sampling costs the workload in each mode, and what a stack costs the recorder."""
 
-import contextlib
 import statistics
 import subprocess
 from pathlib import Path
@@ -24,6 +23,11 @@ WORKER = ["env", "PYTHONHASHSEED=0", "/usr/bin/python3", "-c",
 TURNS = 100
 
 
+def start_worker(prefix: list[str]) -> "subprocess.Popen[bytes]":
+    return subprocess.Popen([*prefix, *WORKER], bufsize=0, stdin=subprocess.PIPE,
+                            stdout=subprocess.PIPE)
+
+
 def piece_s(worker: "subprocess.Popen[bytes]") -> float:
     assert worker.stdin and worker.stdout
     worker.stdin.write(b"\n")
@@ -34,11 +38,7 @@ def slowdown_rows(folder: Path) -> Iterator[Row]:
     """A profiled worker and a free one take short turns, so a drifting machine slows both."""
     def percent(recorder: list[str]) -> float:
         command = [*recorder, "-q", "-e", "cpu-clock", "-F", "2000", "-o", str(folder / "out")]
-        with contextlib.ExitStack() as stack:
-            profiled, free = (
-                stack.enter_context(subprocess.Popen([*prefix, *WORKER], bufsize=0,
-                                                     stdin=subprocess.PIPE, stdout=subprocess.PIPE))
-                for prefix in ([*command, "--"], []))
+        with start_worker([*command, "--"]) as profiled, start_worker([]) as free:
             return 100 * statistics.median(piece_s(profiled) / piece_s(free) for _ in range(TURNS))
 
     for mode, perf_flags in MODES.items():
