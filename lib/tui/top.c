@@ -235,6 +235,9 @@ struct error *top_run(const struct top_options *given, int *status)
 	options.source.sysroot = options.symbols.sysroot;
 	options.source.messages = options.symbols.messages = transcript_stream(transcript);
 	TRY(catalog_create(&options.symbols, &catalog));
+	/* A command may print at once. What ssh says while it connects must be seen at once. */
+	if (!options.is_batch && options.recorder && !options.recorder->host)
+		transcript_hold(transcript);
 	TRY(options.recorder ? source_spawn(&options.source, options.recorder, &source)
 			     : source_open(&options.source, &source));
 
