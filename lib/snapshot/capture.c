@@ -8,6 +8,7 @@
 #include "snapshot/frame_guess.h"
 
 enum {
+	MOST_REFUSALS = 4,
 	FIRST_COPY_BYTES = 16 << 10,
 	LARGEST_COPY_BYTES = 64 << 20,
 	COPY_GROWTH = 8,
@@ -216,9 +217,12 @@ static struct error *refusal(int code, uint32_t pid)
 static struct error *read_paused(struct capturer *capturer, struct thread *thread,
 				 const struct task_wait *wait, struct capture *out)
 {
-	int code = pause_and_copy(capturer->arch, thread->tid, wait, thread->state->copy_bytes,
-				  &capturer->copy);
+	int code = EPERM;
 
+	/* Another tracer may have come and gone, like those of a second pmcprof. */
+	for (int i = 0; i < MOST_REFUSALS && code == EPERM; i++)
+		code = pause_and_copy(capturer->arch, thread->tid, wait, thread->state->copy_bytes,
+				      &capturer->copy);
 	if (!code) {
 		out->outcome = CAPTURED;
 		TRY(walk_copy(capturer, thread));

@@ -30,6 +30,11 @@ def thread_states(pid):
     return states
 
 
+def is_traced(pid):
+    return any("TracerPid:\t0\n" not in status.read_text()
+               for status in Path(f"/proc/{pid}/task").glob("*/status"))
+
+
 def is_settled(pid):
     return all(state != "R" or name in BUSY for name, state in thread_states(pid))
 
@@ -140,6 +145,7 @@ def test_a_kill_at_any_moment_harms_nothing():
         for _ in range(15):
             with running(PMCPROF, "backtrace", "-p", target.pid, "-n", "1G", "-i", 0) as tool:
                 await_first_stop(tool)
+            wait_until(lambda: not is_traced(target.pid), "the last tracer to let go")
         wait_until(lambda: all(state not in "tT" for _, state in thread_states(target.pid)),
                    "every thread to run on")
         before = counts(target)
