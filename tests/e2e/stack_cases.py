@@ -34,7 +34,7 @@ def check(case, stacks):
     for stack, samples in stacks.items():
         line = ";".join(stack[1:])
         # The loader has string functions of its own, and the kernel's frames have any name.
-        if not re.search(marker, line) or re.search("_dl_start|ld-linux|execve|exit", line):
+        if not re.search(marker, line) or re.search("_dl_start|_dl_non_dynamic_init|ld-linux|execve|exit", line):
             continue
         if re.fullmatch(shape, line):
             right += samples
