@@ -2,11 +2,10 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
 #include <xxhash.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 
 enum {
 	/* With this many batches waiting, samples are lost; with half as many again, all records
@@ -46,23 +45,6 @@ static void drain_release(struct drain *drain)
 	free(drain->watched.items);
 	free(drain->turns.items);
 	free(drain->batch);
-}
-
-/* Asks to run as soon as it wakes. Neither request needs to be granted. */
-static void ask_for_promptness(void)
-{
-	struct {
-		uint32_t size, policy;
-		uint64_t flags;
-		int32_t nice;
-		uint32_t priority;
-		uint64_t runtime_ns, deadline_ns, period_ns;
-	} attributes = { sizeof(attributes), SCHED_OTHER, .runtime_ns = 200 * NS_PER_US };
-
-	setpriority(PRIO_PROCESS, gettid(), -15);
-	attributes.nice = getpriority(PRIO_PROCESS, gettid());
-	if (sched_getscheduler(0) == SCHED_OTHER)
-		syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 static struct error *hand_over(struct drain *drain, uint64_t until_ns)
@@ -318,7 +300,7 @@ struct error *drain_run(const struct drain_options *options, uint64_t *withheld)
 
 	/* Samples have their address before the fields that all records share. */
 	drain.layout.sample_type |= PERF_SAMPLE_IP;
-	ask_for_promptness();
+	thread_ask_for_promptness();
 	TRY(ARRAY_PUSH(&drain.watched, (struct pollfd){ options->stop_fd, POLLIN }));
 	ARRAY_EACH(ring, options->rings)
 		TRY(ARRAY_PUSH(&drain.watched, (struct pollfd){ ring->fd, POLLIN }));

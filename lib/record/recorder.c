@@ -96,6 +96,7 @@ static void *run_encoding(void *argument)
 {
 	struct recorder *recorder = argument;
 
+	thread_ask_for_larger_share();
 	recorder->encoding.error = encoder_run(recorder->encoder, &recorder->batches);
 	if (recorder->encoding.error)
 		eventfd_write(recorder->failure_fd, 1);
