@@ -5,6 +5,7 @@ import re
 # Once a stack is in the function that does the work, it may go on into the clock and the kernel.
 REST = r"(;.*)?"
 LIBC = r"(;[^;]+)"
+START_OR_END = "_dl_start|_dl_non_dynamic_init|ld-linux|execve|exit"
 START = rf"_start{LIBC}{{1,3}};main"
 
 # case: (a pattern for the samples that show it, the one that all of their stacks must then match)
@@ -34,7 +35,7 @@ def check(case, stacks):
     for stack, samples in stacks.items():
         line = ";".join(stack[1:])
         # The loader has string functions of its own, and the kernel's frames have any name.
-        if not re.search(marker, line) or re.search("_dl_start|_dl_non_dynamic_init|ld-linux|execve|exit", line):
+        if not re.search(marker, line) or re.search(START_OR_END, line):
             continue
         if re.fullmatch(shape, line):
             right += samples
