@@ -197,6 +197,8 @@ def test_the_firefox_profiler_itself_shows_the_known_shares(tmp_path):
     # Its own `load` gives this daemon only half a second to start.
     with running("profiler-cli", "--daemon", export(tmp_path, "firefox", shares_log()),
                  "--session", "test", env=environment):
+        # A client that comes sooner takes the daemon for dead, and removes its socket.
+        wait_until((scratch() / "firefox" / "current.txt").exists, "the daemon")
         wait_until(lambda: ask("thread", "select", "t-0", status=None).returncode == 0, "loading")
         functions = json.loads(ask("thread", "functions", "--json").stdout)["functions"]
     assert_shares_of_workload({row["name"]: row["totalPercentage"] for row in functions})
