@@ -126,6 +126,9 @@ static struct error *close_root(struct attacher *attacher, uint32_t tid)
 
 	if (root) {
 		TRY(attacher->attachment->close(attacher->attachment->context, tid));
+		/* A late record of these must not vouch for a thread that has lost its events. */
+		ARRAY_EACH(fd, &root->markers)
+			table_remove(&attacher->markers, &(uint64_t){ tap_id(*fd) });
 		taps_release(&root->markers);
 		table_remove(&attacher->roots, &tid);
 	}
@@ -155,7 +158,7 @@ static struct error *list_doubtful(struct attacher *attacher)
 
 	TRY(target_list_thread_ids(attacher->target, threads));
 	ARRAY_EACH(thread, threads) {
-		while (attacher->markers.count && !is_covered(attacher, thread->tid) &&
+		while (attacher->feeds.count && !is_covered(attacher, thread->tid) &&
 		       waited_ms < MOST_WAIT_MS &&
 		       file_read_number(1, "/proc/%u/task/%u/schedstat", thread->pid,
 					thread->tid) == 0) {
