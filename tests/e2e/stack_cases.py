@@ -6,6 +6,8 @@ import re
 REST = r"(;.*)?"
 LIBC = r"(;[^;]+)"
 START_OR_END = "_dl_start|_dl_non_dynamic_init|ld-linux|execve|exit"
+# The kernel cannot copy a stack whose newest page it is just then providing.
+PAGE_FAULT = "exc_page_fault|do_mem_abort"
 START = rf"_start{LIBC}{{1,3}};main"
 
 # case: (a pattern for the samples that show it, the one that all of their stacks must then match)
@@ -39,7 +41,7 @@ def check(case, stacks):
             continue
         if re.fullmatch(shape, line):
             right += samples
-        else:
+        elif ";main;" in line or not re.search(PAGE_FAULT, line):
             assert cut_shape and re.fullmatch(cut_shape, line), f"{case}: wrong stack {line}"
             cut += samples
     total = sum(stacks.values())
