@@ -54,6 +54,19 @@ def info(log: Path) -> Any:
     return json.loads(subprocess.check_output([PMCPROF, "info", str(log), "--json"]))
 
 
+def perf_samples(data: Path) -> int:
+    return subprocess.check_output(["perf", "script", "-G", "-F", "tid", "-i", data],
+                                   stderr=subprocess.DEVNULL).count(b"\n")
+
+
+def build_workload(folder: Path, source: str, *flags: str) -> str:
+    """Compiles a file of tests/workloads, and returns the program's path."""
+    program = str(folder / Path(source).stem)
+    subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", "-pthread", *flags, "-o", program,
+                    ROOT / "tests" / "workloads" / source], check=True)
+    return program
+
+
 def compiler(rounds: int = 1) -> list[str]:
     """gcc, which has no frame pointers, compiling this project's lower layers: 4 s a round."""
     sources = [str(path) for layer in ("base", "log", "unwind", "space")

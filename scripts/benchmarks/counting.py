@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 from typing import Iterator
 
-from benchlib import PMCPROF, ROOT, Row, least, measure
+from benchlib import PMCPROF, Row, build_workload, least, measure
 
 THREADS = 2000
 
@@ -15,9 +15,7 @@ def rows(folder: Path) -> Iterator[Row]:
     peer = least(lambda: measure(["perf", "stat", "--", "true"]), runs=30)
     yield Row("stat -- true, wall time", 1e3 * ours.wall_s, 1e3 * peer.wall_s, "ms", at_most=1 / 2)
 
-    faults = folder / "faults"
-    subprocess.run(["gcc", "-O2", "-pthread", str(ROOT / "tests/workloads/faults.c"),
-                    "-o", str(faults)], check=True)
+    faults = build_workload(folder, "faults.c")
     counts = folder / "counts"
     measure([PMCPROF, "stat", "--json", "-o", counts, "-e", "page-faults", "--", faults])
     our_count = json.loads(counts.read_text())["counters"][0]["value"]
@@ -26,7 +24,7 @@ def rows(folder: Path) -> Iterator[Row]:
     yield Row("page faults, difference from perf stat", 100 * abs(our_count / peer_count - 1),
               unit="%", at_most=1)
 
-    with subprocess.Popen([str(faults), "crowd", str(THREADS)], stdin=subprocess.PIPE,
+    with subprocess.Popen([faults, "crowd", str(THREADS)], stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE) as crowd:
         assert crowd.stdout and crowd.stdout.readline()
         flags = ["-e", "task-clock,page-faults", "-p", crowd.pid, "--", "true"]

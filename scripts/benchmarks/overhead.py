@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 from typing import Iterator
 
-from benchlib import PMCPROF, ROOT, Row, info, least, measure
+from benchlib import PMCPROF, Row, build_workload, info, least, measure
 
 MODES: dict[str, list[str]] = {"none": [], "fp": ["-g"], "auto": ["--call-graph", "dwarf"]}
 NO_RULES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
@@ -48,10 +48,9 @@ def slowdown_rows(folder: Path) -> Iterator[Row]:
 
 
 def cost_rows(folder: Path) -> Iterator[Row]:
-    program, log = folder / "stacks", folder / "log"
+    log = folder / "log"
     for way, flags in WAYS.items():
-        subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", *flags, "-o", program,
-                        ROOT / "tests" / "workloads" / "stacks.c"], check=True)
+        program = build_workload(folder, "stacks.c", *flags)
         plain, unwound = (
             least(lambda: measure([PMCPROF, "record", "-e", "cpu-clock:u", "-F", "2000", "--unwind",
                                    mode, "-o", log, "--", program, "in_recursion", "1000"]))

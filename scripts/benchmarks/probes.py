@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 from typing import Iterator
 
-from benchlib import PMCPROF, ROOT, RUNS, Row, least, measure
+from benchlib import PMCPROF, RUNS, Row, build_workload, least, measure
 
 CALLS = 30000
 SHAPES = {
@@ -15,16 +15,9 @@ SHAPES = {
 }
 
 
-def build(folder: Path, source: str) -> str:
-    program = str(folder / Path(source).stem)
-    subprocess.run(["gcc", "-O2", "-g", "-D_GNU_SOURCE", "-pthread", "-o", program,
-                    str(ROOT / "tests" / "workloads" / source)], check=True)
-    return program
-
-
 def backtrace_rows(folder: Path) -> Iterator[Row]:
     roles = ["left", "right", "poller", "writer", "spinner"] + ["sleeper"] * 94
-    with subprocess.Popen([build(folder, "stuck.c"), *roles], stdin=subprocess.PIPE,
+    with subprocess.Popen([build_workload(folder, "stuck.c", "-g"), *roles], stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE) as target:
         assert target.stdout
         target.stdout.readline()
@@ -54,7 +47,7 @@ def cost_ns(folder: Path, command: list[str]) -> float:
 
 
 def calls_rows(folder: Path) -> Iterator[Row]:
-    program = build(folder, "call_cost.c")
+    program = build_workload(folder, "call_cost.c", "-g")
     for name, shape in SHAPES.items():
         command = [program, name, str(CALLS)]
         script = (f"uprobe:{program}:{name} {{ @calls = count(); @start[tid] = nsecs; }}"

@@ -2,12 +2,11 @@
 
 import os
 import shutil
-import subprocess
 from pathlib import Path
 from typing import Iterator
 
-from benchlib import (AS_NOBODY, PMCPROF, Cost, Row, compiler, info, least, measure, python,
-                      threaded)
+from benchlib import (AS_NOBODY, PMCPROF, Cost, Row, compiler, info, least, measure, perf_samples,
+                      python, threaded)
 
 RATE = ["-e", "cpu-clock", "-F", "2000"]
 OUR_REPORT = [PMCPROF, "report", "--no-inline", "--format", "callgraph"]
@@ -19,9 +18,7 @@ def perf_record(data: Path, command: list[str], *flags: str) -> Cost:
 
 
 def perf_bytes_per_sample(data: Path) -> float:
-    samples = subprocess.check_output(["perf", "script", "-G", "-F", "tid", "-i", data],
-                                      stderr=subprocess.DEVNULL).count(b"\n")
-    return data.stat().st_size / samples
+    return data.stat().st_size / perf_samples(data)
 
 
 def workload_rows(name: str, command: list[str], folder: Path) -> Iterator[Row]:

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Iterator
 
-from benchlib import PMCPROF, ROOT, Row, compiler, info, measure, python
+from benchlib import PMCPROF, Row, build_workload, compiler, info, measure, perf_samples, python
 
 RATE = ["-e", "cpu-clock", "-F", "2000"]
 
@@ -39,16 +39,12 @@ def memory_rows(name: str, command: list[str], log: Path, spans_s: list[int]) ->
 
 
 def crowd_row(folder: Path) -> Row:
-    program, log, data = folder / "crowd", folder / "log", folder / "perf.data"
-    subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", "-pthread", "-o", program,
-                    ROOT / "tests" / "workloads" / "crowd.c"], check=True)
-    command = ["--", program, "threads", 2000, 10]
+    log, data = folder / "log", folder / "perf.data"
+    command = ["--", build_workload(folder, "crowd.c"), "threads", 2000, 10]
     measure([PMCPROF, "record", *RATE, "-o", log, *command])
     measure(["perf", "record", *RATE, "--call-graph", "dwarf", "-o", data, *command])
-    theirs = subprocess.check_output(["perf", "script", "-G", "-F", "tid", "-i", data],
-                                     stderr=subprocess.DEVNULL).count(b"\n")
     return Row("2,000 busy threads: samples kept of about 40,000, perf dwarf", info(log)["samples"],
-               theirs)
+               perf_samples(data))
 
 
 def rows(folder: Path) -> Iterator[Row]:
