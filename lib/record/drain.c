@@ -180,7 +180,8 @@ static void note_mapping(struct drain *drain, const struct perf_record *record)
 	uint64_t hash = XXH3_64bits(key, sizeof(key));
 	uint64_t *recent = &drain->recent_files[hash % RECENT_FILES];
 
-	*(*recent == hash ? &drain->is_in_burst : &drain->is_urgent) = true;
+	drain->is_in_burst |= *recent == hash;
+	drain->is_urgent |= *recent != hash;
 	*recent = hash;
 }
 
