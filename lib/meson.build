@@ -24,6 +24,8 @@ layers = [
   'unwind',
   'symbol',
   'target',
+  'object',
+  'sampler',
   'record',
   'count',
 ]

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "perfdata/metadata.h"
-#include "record/sampler.h"
+#include "sampler/sampler.h"
 
 struct converted_events {
 	size_t count;

@@ -6,7 +6,7 @@
 
 #include "record/attachment.h"
 #include "record/batches.h"
-#include "record/stack_tops.h"
+#include "sampler/stack_tops.h"
 
 struct drain_options {
 	struct rings *rings;

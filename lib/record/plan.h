@@ -3,7 +3,7 @@
 
 #include "record/recorder.h"
 #include "record/rings.h"
-#include "record/sampler.h"
+#include "sampler/sampler.h"
 
 struct planned_event {
 	const struct event *event;

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
-#include "record/pause.h"
+#include "sampler/pause.h"
 #include "snapshot/frame_guess.h"
 
 enum {

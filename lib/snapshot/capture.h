@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "record/walker.h"
+#include "sampler/walker.h"
 #include "space/task.h"
 
 enum capture_outcome {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "record/walker.h"
+#include "sampler/walker.h"
 
 /*
  * stack came from a walk without a frame pointer. If one can be found that leads to the root, it

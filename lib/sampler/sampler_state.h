@@ -1,9 +1,9 @@
 /* What the files of the sampler share. Private to them. */
 #pragma once
 
-#include "record/sampler.h"
-#include "record/stack_writer.h"
-#include "record/walker.h"
+#include "sampler/sampler.h"
+#include "sampler/stack_writer.h"
+#include "sampler/walker.h"
 #include "unwind/join.h"
 
 /* A thread's time off the CPU. */

@@ -1,7 +1,7 @@
 /* Frames in the kernel: this machine's own, or the one that a recording's mappings describe. */
 #pragma once
 
-#include "record/objects.h"
+#include "object/objects.h"
 
 struct kernel_space;
 

@@ -1,4 +1,4 @@
-#include "record/live_files.h"
+#include "object/live_files.h"
 
 #include <dirent.h>
 #include <fcntl.h>

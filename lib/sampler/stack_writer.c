@@ -1,4 +1,4 @@
-#include "record/stack_writer.h"
+#include "sampler/stack_writer.h"
 
 #include <xxhash.h>
 

@@ -1,7 +1,7 @@
 /* Walks the stacks of processes: it joins their address spaces and objects to the unwinder. */
 #pragma once
 
-#include "record/objects.h"
+#include "object/objects.h"
 
 struct walker_options {
 	const struct arch *arch;      /* NULL: addresses can be located, but not unwound */

@@ -2,7 +2,7 @@
  * The tracer is a short-lived process that shares our memory. If pmcprof is killed, it still
  * finishes what it began; and its end frees a thread that never stopped, which nothing else can.
  */
-#include "record/pause.h"
+#include "sampler/pause.h"
 
 #include <elf.h>
 #include <errno.h>

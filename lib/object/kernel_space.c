@@ -1,4 +1,4 @@
-#include "record/kernel_space.h"
+#include "object/kernel_space.h"
 
 #include "base/text.h"
 #include "symbol/running_kernel.h"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "log/writer.h"
-#include "record/kernel_space.h"
+#include "object/kernel_space.h"
 
 struct written_frame {
 	struct log_frame frame;

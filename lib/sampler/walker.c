@@ -1,4 +1,4 @@
-#include "record/walker.h"
+#include "sampler/walker.h"
 
 #include "base/clock.h"
 #include "space/proc_maps.h"

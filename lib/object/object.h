@@ -3,7 +3,7 @@
 
 #include "elf/symbols.h"
 #include "log/records.h"
-#include "record/live_files.h"
+#include "object/live_files.h"
 #include "symbol/jit_map.h"
 #include "unwind/cfi.h"
 #include "unwind/unwind.h"

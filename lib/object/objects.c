@@ -1,4 +1,4 @@
-#include "record/objects.h"
+#include "object/objects.h"
 
 #include <xxhash.h>
 

@@ -4,8 +4,8 @@
  */
 #include <errno.h>
 
-#include "record/pause.h"
-#include "record/sampler_state.h"
+#include "sampler/pause.h"
+#include "sampler/sampler_state.h"
 
 enum {
 	COPIED_BYTES = 256 << 10

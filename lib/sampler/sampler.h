@@ -2,8 +2,8 @@
 #pragma once
 
 #include "log/writer.h"
-#include "record/object.h"
-#include "record/stack_tops.h"
+#include "object/object.h"
+#include "sampler/stack_tops.h"
 
 /* For records that belong to no event of the log, or to an unknown one. */
 #define SAMPLER_NO_EVENT UINT32_MAX

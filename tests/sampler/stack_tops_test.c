@@ -1,6 +1,6 @@
 #include "support/unit.h"
 
-#include "record/stack_tops.h"
+#include "sampler/stack_tops.h"
 
 enum {
 	TID = 7,

@@ -1,7 +1,7 @@
 /* All the objects of a recording, each opened once however many processes map it. */
 #pragma once
 
-#include "record/object.h"
+#include "object/object.h"
 #include "space/space.h"
 
 struct objects;

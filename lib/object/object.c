@@ -1,4 +1,4 @@
-#include "record/object.h"
+#include "object/object.h"
 
 #include <errno.h>
 

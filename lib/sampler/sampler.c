@@ -1,6 +1,6 @@
 #include "base/clock.h"
 #include "base/file.h"
-#include "record/sampler_state.h"
+#include "sampler/sampler_state.h"
 
 #define REFRESH_INTERVAL_NS (100 * NS_PER_MS)
 #define TIDY_INTERVAL_NS (500 * NS_PER_MS)

@@ -1,4 +1,4 @@
-#include "record/stack_tops.h"
+#include "sampler/stack_tops.h"
 
 enum {
 	/* A root without rules is known by what its own frame holds. */

@@ -2,7 +2,7 @@
 #include <sys/uio.h>
 
 #include "base/clock.h"
-#include "record/sampler_state.h"
+#include "sampler/sampler_state.h"
 
 #define REREAD_INTERVAL_NS NS_PER_S
 

@@ -1,0 +1,6 @@
+recorder_sources += files(
+  'kernel_space.c',
+  'live_files.c',
+  'object.c',
+  'objects.c',
+)
