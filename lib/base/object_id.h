@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/padding.h"
+
 enum {
 	OBJECT_ID_LONGEST = 32
 };
@@ -18,9 +20,7 @@ enum object_id_kind {
 
 /* Unused bytes are zero, so an id can be part of a table's key. */
 struct object_id {
-	uint16_t kind;
-	uint16_t size;
-	uint8_t bytes[OBJECT_ID_LONGEST];
+	WITHOUT_PADDING(uint16_t kind; uint16_t size; uint8_t bytes[OBJECT_ID_LONGEST];)
 };
 
 struct object_id_text {

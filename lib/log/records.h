@@ -95,9 +95,7 @@ enum {
 };
 
 struct log_frame {
-	uint64_t offset;
-	uint32_t object;
-	uint32_t flags;
+	WITHOUT_PADDING(uint64_t offset; uint32_t object; uint32_t flags;)
 };
 
 /* Why the walk of a stack ended. */
@@ -120,8 +118,7 @@ enum {
 };
 
 struct log_node {
-	uint32_t parent;
-	uint32_t frame;
+	WITHOUT_PADDING(uint32_t parent; uint32_t frame;)
 };
 
 struct log_sample {
