@@ -1,4 +1,5 @@
-foreach name : ['elf_symbols', 'event', 'log', 'name_lists', 'perfdata', 'unwind']
-  target = name + '_fuzz'
-  executable(target, target + '.c', dependencies: library, link_args: '-fsanitize=fuzzer')
+# Each NAME_fuzz.c here is a target, with its seeds in seeds/NAME.
+listing = run_command('find', meson.current_source_dir(), '-name', '*_fuzz.c', check: true)
+foreach source : listing.stdout().split()
+  executable(fs.stem(source), source, dependencies: library, link_args: '-fsanitize=fuzzer')
 endforeach
