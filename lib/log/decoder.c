@@ -126,6 +126,22 @@ static struct error *start_segment(struct decoder *decoder)
 	return NULL;
 }
 
+/* `names` is NULL for the functions that have none. */
+static struct error *read_symbols(const struct decoder *decoder, struct cursor *ranges,
+				  struct cursor *names, struct log_block *block)
+{
+	while (ranges->left) {
+		struct log_symbol symbol = { .object =
+						     bounded_read(ranges, decoder->object_count) };
+
+		symbol.offset = cursor_uleb(ranges);
+		symbol.size = cursor_uleb(ranges);
+		symbol.name = names ? name_read(names) : "";
+		TRY(PUSH_RECORD(&block->symbols, symbol));
+	}
+	return NULL;
+}
+
 static struct error *read_definitions(struct decoder *decoder, struct log_block *block)
 {
 	struct cursor *columns = decoder->columns;
@@ -136,15 +152,15 @@ static struct error *read_definitions(struct decoder *decoder, struct log_block 
 		TRY(PUSH_RECORD(&block->threads, thread_read(&columns[COLUMN_THREADS])));
 	while (columns[COLUMN_COUNTS].left)
 		TRY(PUSH_RECORD(&block->counts, count_read(&columns[COLUMN_COUNTS])));
-	for (struct cursor *in = &columns[COLUMN_SYMBOLS]; in->left;) {
-		struct log_symbol symbol = { .object = bounded_read(in, decoder->object_count) };
-
-		symbol.offset = cursor_uleb(in);
-		symbol.size = cursor_uleb(in);
-		symbol.name = name_read(&columns[COLUMN_SYMBOL_NAMES]);
-		TRY(PUSH_RECORD(&block->symbols, symbol));
-	}
-	return NULL;
+	while (columns[COLUMN_EVENT_COUNTS].left)
+		TRY(PUSH_RECORD(&block->event_counts,
+				event_count_read(&columns[COLUMN_EVENT_COUNTS],
+						 decoder->header.event_count)));
+	while (columns[COLUMN_LINES].left)
+		TRY(PUSH_RECORD(&block->lines,
+				line_read(&columns[COLUMN_LINES], decoder->object_count)));
+	TRY(read_symbols(decoder, &columns[COLUMN_SYMBOLS], &columns[COLUMN_SYMBOL_NAMES], block));
+	return read_symbols(decoder, &columns[COLUMN_FUNCTION_RANGES], NULL, block);
 }
 
 static struct error *read_frames(struct decoder *decoder, struct log_block *block)
@@ -254,6 +270,7 @@ struct error *decoder_decode(struct decoder *decoder, struct cursor body, struct
 
 	block->objects.count = block->threads.count = block->symbols.count = 0;
 	block->frames.count = block->nodes.count = block->samples.count = block->counts.count = 0;
+	block->event_counts.count = block->lines.count = 0;
 	block->header = &decoder->header;
 	decoder->chain_ends.count = decoder->chain_ends.passed = 0;
 

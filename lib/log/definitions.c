@@ -5,6 +5,12 @@ enum {
 	EXCLUDES_KERNEL = 2
 };
 
+enum {
+	EVENT_KERNEL_DENIED = 1,
+	EVENT_LACKS_SOME_CPUS = 2,
+	EVENT_NEEDS_COUNTER = 4,
+};
+
 #define U32_VALUES (UINT64_C(1) << 32)
 
 static void name_write(struct buffer *out, const char *name)
@@ -55,6 +61,9 @@ static void event_write(struct buffer *out, const struct log_event *event)
 	buffer_uleb(&fields, (event->excludes_user ? EXCLUDES_USER : 0) |
 				     (event->excludes_kernel ? EXCLUDES_KERNEL : 0));
 	buffer_uleb(&fields, event->precision);
+	buffer_uleb(&fields, (event->is_kernel_denied ? EVENT_KERNEL_DENIED : 0) |
+				     (event->lacks_some_cpus ? EVENT_LACKS_SOME_CPUS : 0) |
+				     (event->needs_counter ? EVENT_NEEDS_COUNTER : 0));
 	record_write(out, &fields);
 }
 
@@ -77,6 +86,12 @@ static struct log_event event_read(struct cursor *in, size_t event_count)
 	event.excludes_user = exclusions & EXCLUDES_USER;
 	event.excludes_kernel = exclusions & EXCLUDES_KERNEL;
 	event.precision = bounded_read(&fields, UINT8_MAX);
+
+	uint64_t flags = fields.left ? cursor_uleb(&fields) : 0;
+
+	event.is_kernel_denied = flags & EVENT_KERNEL_DENIED;
+	event.lacks_some_cpus = flags & EVENT_LACKS_SOME_CPUS;
+	event.needs_counter = flags & EVENT_NEEDS_COUNTER;
 	record_close(in, &fields);
 	return event;
 }
@@ -151,6 +166,7 @@ void thread_write(struct buffer *out, const struct log_thread *thread)
 	buffer_uleb(&fields, thread->tid);
 	name_write(&fields, thread->name);
 	name_write(&fields, thread->process_name);
+	name_write(&fields, thread->command_line);
 	record_write(out, &fields);
 }
 
@@ -162,6 +178,7 @@ struct log_thread thread_read(struct cursor *in)
 	thread.tid = bounded_read(&fields, U32_VALUES);
 	thread.name = name_read(&fields);
 	thread.process_name = name_read(&fields);
+	thread.command_line = fields.left ? name_read(&fields) : "";
 	record_close(in, &fields);
 	return thread;
 }
@@ -192,4 +209,56 @@ struct log_count count_read(struct cursor *in)
 	count.value = cursor_uleb(&fields);
 	record_close(in, &fields);
 	return count;
+}
+
+void event_count_write(struct buffer *out, const struct log_event_count *count)
+{
+	SCOPED(buffer) fields = { 0 };
+
+	buffer_uleb(&fields, count->event);
+	buffer_uleb(&fields, count->count);
+	buffer_uleb(&fields, count->sampled);
+	buffer_uleb(&fields, count->enabled_ns);
+	buffer_uleb(&fields, count->running_ns);
+	buffer_uleb(&fields, count->exited_threads);
+	record_write(out, &fields);
+}
+
+struct log_event_count event_count_read(struct cursor *in, size_t event_count)
+{
+	struct cursor fields = record_open(in);
+	struct log_event_count count = { .event = bounded_read(&fields, event_count) };
+
+	count.count = cursor_uleb(&fields);
+	count.sampled = cursor_uleb(&fields);
+	count.enabled_ns = cursor_uleb(&fields);
+	count.running_ns = cursor_uleb(&fields);
+	count.exited_threads = cursor_uleb(&fields);
+	record_close(in, &fields);
+	return count;
+}
+
+void line_write(struct buffer *out, const struct log_line *line)
+{
+	SCOPED(buffer) fields = { 0 };
+
+	buffer_uleb(&fields, line->object);
+	buffer_uleb(&fields, line->offset);
+	buffer_uleb(&fields, line->size);
+	name_write(&fields, line->file);
+	buffer_uleb(&fields, line->line);
+	record_write(out, &fields);
+}
+
+struct log_line line_read(struct cursor *in, uint64_t object_count)
+{
+	struct cursor fields = record_open(in);
+	struct log_line line = { .object = bounded_read(&fields, object_count) };
+
+	line.offset = cursor_uleb(&fields);
+	line.size = cursor_uleb(&fields);
+	line.file = name_read(&fields);
+	line.line = bounded_read(&fields, U32_VALUES);
+	record_close(in, &fields);
+	return line;
 }

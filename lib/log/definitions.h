@@ -1,6 +1,7 @@
 /*
- * The records that are rare and wordy. Each has its length in front, so a later version can add
- * fields at the end. Names that are read point into the payload. Private to this folder.
+ * The log's records: the header, objects, threads, counts and lines. Each has its length in front,
+ * so fields can be added at its end. Names that are read point into the payload. Private to this
+ * folder.
  */
 #pragma once
 
@@ -10,12 +11,16 @@ void header_write(struct buffer *out, const struct log_header *header);
 void object_write(struct buffer *out, const struct log_object *object);
 void thread_write(struct buffer *out, const struct log_thread *thread);
 void count_write(struct buffer *out, const struct log_count *count);
+void event_count_write(struct buffer *out, const struct log_event_count *count);
+void line_write(struct buffer *out, const struct log_line *line);
 
 /* A record that makes no sense fails the cursor. */
 struct log_header header_read(struct cursor *in, struct log_event events[LOG_MOST_EVENTS]);
 struct log_object object_read(struct cursor *in);
 struct log_thread thread_read(struct cursor *in);
 struct log_count count_read(struct cursor *in);
+struct log_event_count event_count_read(struct cursor *in, size_t event_count);
+struct log_line line_read(struct cursor *in, uint64_t object_count);
 
 const char *name_read(struct cursor *in);
 

@@ -1,4 +1,5 @@
 recorder_sources += files(
+  'coverage.c',
   'decoder.c',
   'definitions.c',
   'endpoint.c',

@@ -64,6 +64,8 @@ void log_reader_destroy(struct log_reader *reader)
 	free(reader->block.nodes.items);
 	free(reader->block.samples.items);
 	free(reader->block.counts.items);
+	free(reader->block.event_counts.items);
+	free(reader->block.lines.items);
 	free(reader);
 }
 

@@ -22,7 +22,9 @@ struct log_block {
 	ARRAY(struct log_node) nodes;
 	ARRAY(struct log_sample) samples;
 	ARRAY(struct log_count) counts;
-	const uint8_t *bytes; /* as received, to keep a copy */
+	ARRAY(struct log_event_count) event_counts;
+	ARRAY(struct log_line) lines; /* like symbols, they may follow their frames */
+	const uint8_t *bytes;	      /* as received, to keep a copy */
 	size_t size_bytes;
 };
 

@@ -8,6 +8,7 @@
 #define LOG_DEFAULT_PATH "profile.pmc"
 #define LOG_KERNEL_PATH "[kernel.kallsyms]"
 #define LOG_OFF_CPU_EVENT "off-cpu"
+#define LOG_RUN_QUEUE_EVENT "run-queue"
 #define LOG_NO_CPU UINT32_MAX
 
 enum {
@@ -40,6 +41,22 @@ struct log_event {
 	bool excludes_user;
 	bool excludes_kernel;
 	uint8_t precision;
+	bool is_kernel_denied; /* it excludes the kernel for lack of privilege, not by request */
+	bool lacks_some_cpus;  /* only some kinds of core have it */
+	bool needs_counter;    /* of a PMU, so it may be multiplexed */
+};
+
+/*
+ * What the kernel counted of an event since the last such record; log/coverage.h turns the sum into
+ * a coverage. The members of a group, which are sampled together, repeat their leader's figures.
+ */
+struct log_event_count {
+	uint32_t event;
+	uint64_t count;
+	uint64_t sampled;    /* the part of count that the periods of samples add up to */
+	uint64_t enabled_ns; /* for how long it should have counted */
+	uint64_t running_ns; /* and for how long it did */
+	uint64_t exited_threads;
 };
 
 struct log_header {
@@ -79,14 +96,24 @@ struct log_thread {
 	uint32_t tid;
 	const char *name;
 	const char *process_name;
+	const char *command_line; /* of the process, with spaces between its words; "" if unknown */
 };
 
-/* A function that the recorder could see, by its mangled name. */
+/* A function that the recorder could see, by its mangled name; "" if only its range is known. */
 struct log_symbol {
 	uint32_t object;
 	uint64_t offset;
 	uint64_t size;
 	const char *name;
+};
+
+/* The source line of a range of code that has no debug file, such as JIT code. */
+struct log_line {
+	uint32_t object;
+	uint64_t offset;
+	uint64_t size;
+	const char *file;
+	uint32_t line;
 };
 
 enum {

@@ -19,21 +19,23 @@ enum {
 	FULL_SEGMENT_RECORDS = 250000,
 };
 
-struct frame_row {
-	struct log_frame frame;
+struct interned_frame {
+	struct log_frame key;
 	struct callees callees;
 };
 
 /* The first node of a chain. The others follow their parents, and are found there. */
-struct branch_row {
-	struct log_node node;
+struct chain_start {
+	struct log_node key;
 	uint32_t id;
 };
 
-struct symbol_key {
-	uint64_t offset;
-	uint64_t size;
-	uint64_t name_and_object_hash;
+struct written_symbol_key {
+	WITHOUT_PADDING(uint64_t offset; uint64_t size; uint64_t name_and_object_hash;)
+};
+
+struct written_symbol {
+	struct written_symbol_key key;
 };
 
 struct log_writer {
@@ -47,10 +49,10 @@ struct log_writer {
 	/* The segment. */
 	uint32_t object_count;
 	uint32_t thread_count;
-	struct table symbols;
-	struct table frames;
+	TABLE(struct written_symbol) symbols;
+	TABLE(struct interned_frame) frames;
 	ARRAY(struct log_node) nodes;
-	struct table branches;
+	TABLE(struct chain_start) branches;
 	uint32_t fresh_frame;
 	struct callees root_callees;
 	struct sample_history history;
@@ -68,10 +70,10 @@ static void start_segment(struct log_writer *writer)
 	writer->head.flags = BLOCK_STARTS_SEGMENT;
 	writer->object_count = 0;
 	writer->thread_count = 0;
-	table_clear(&writer->symbols);
-	table_clear(&writer->frames);
+	TABLE_CLEAR(&writer->symbols);
+	TABLE_CLEAR(&writer->frames);
 	writer->nodes.count = 0;
-	table_clear(&writer->branches);
+	TABLE_CLEAR(&writer->branches);
 	writer->fresh_frame = 0;
 	writer->root_callees = (struct callees){ 0 };
 	writer->history = (struct sample_history){ 0 };
@@ -92,9 +94,6 @@ struct error *log_writer_create(const struct log_header *header, struct log_writ
 	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_windowLog, WINDOW_LOG);
 	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_hashLog, HASH_LOG);
 	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_chainLog, HASH_LOG);
-	writer->symbols = TABLE_OF(struct symbol_key, struct symbol_key);
-	writer->frames = TABLE_OF(struct log_frame, struct frame_row);
-	writer->branches = TABLE_OF(struct log_node, struct branch_row);
 	writer->head.version = LOG_FORMAT_VERSION;
 
 	/* A device that has just booted may have no entropy yet; the clock must then do. */
@@ -118,10 +117,10 @@ void log_writer_destroy(struct log_writer *writer)
 	buffer_release(&writer->header);
 	buffer_release(&writer->output);
 	ZSTD_freeCCtx(writer->compressor);
-	table_release(&writer->symbols);
-	table_release(&writer->frames);
+	TABLE_RELEASE(&writer->symbols);
+	TABLE_RELEASE(&writer->frames);
 	free(writer->nodes.items);
-	table_release(&writer->branches);
+	TABLE_RELEASE(&writer->branches);
 	for (size_t i = 0; i < COLUMNS; i++)
 		buffer_release(&writer->columns[i]);
 	free(writer->chain_ends.items);
@@ -160,39 +159,55 @@ struct error *log_writer_count(struct log_writer *writer, const struct log_count
 	return buffer_check(&writer->columns[COLUMN_COUNTS]);
 }
 
+struct error *log_writer_event_count(struct log_writer *writer, const struct log_event_count *count)
+{
+	event_count_write(&writer->columns[COLUMN_EVENT_COUNTS], count);
+	return buffer_check(&writer->columns[COLUMN_EVENT_COUNTS]);
+}
+
+struct error *log_writer_line(struct log_writer *writer, const struct log_line *line)
+{
+	line_write(&writer->columns[COLUMN_LINES], line);
+	return buffer_check(&writer->columns[COLUMN_LINES]);
+}
+
 struct error *log_writer_symbol(struct log_writer *writer, const struct log_symbol *symbol)
 {
-	struct buffer *places = &writer->columns[COLUMN_SYMBOLS];
-	struct symbol_key key = {
+	struct buffer *ranges =
+		&writer->columns[*symbol->name ? COLUMN_SYMBOLS : COLUMN_FUNCTION_RANGES];
+	struct written_symbol_key key = {
 		symbol->offset,
 		symbol->size,
 		XXH3_64bits(symbol->name, strlen(symbol->name)) + symbol->object,
 	};
-	uint32_t id;
+	struct written_symbol *row;
 	bool is_new;
 
-	TRY(table_intern(&writer->symbols, &key, &id, &is_new));
-	if (is_new) {
-		buffer_uleb(places, symbol->object);
-		buffer_uleb(places, symbol->offset);
-		buffer_uleb(places, symbol->size);
+	TRY(TABLE_INTERN(&writer->symbols, key, &row, &is_new));
+	if (!is_new)
+		return NULL;
+	buffer_uleb(ranges, symbol->object);
+	buffer_uleb(ranges, symbol->offset);
+	buffer_uleb(ranges, symbol->size);
+	if (*symbol->name)
 		buffer_string(&writer->columns[COLUMN_SYMBOL_NAMES], symbol->name,
 			      LOG_LONGEST_NAME);
-	}
 	return NULL;
 }
 
 void log_writer_expect_frame(const struct log_writer *writer, const struct log_frame *frame)
 {
-	table_prefetch(&writer->frames, frame);
+	TABLE_PREFETCH(&writer->frames, *frame);
 }
 
 struct error *log_writer_frame(struct log_writer *writer, const struct log_frame *frame,
 			       uint32_t *id, bool *is_new)
 {
+	struct interned_frame *row;
 	bool was_added;
 
-	TRY(table_intern(&writer->frames, frame, id, &was_added));
+	TRY(TABLE_INTERN(&writer->frames, *frame, &row, &was_added));
+	*id = row - writer->frames.items;
 	if (was_added) {
 		buffer_uleb(&writer->columns[COLUMN_FRAME_OBJECTS],
 			    (uint64_t)frame->object << FRAME_FLAG_BITS | frame->flags);
@@ -217,7 +232,7 @@ static struct callees *callees_of(struct log_writer *writer, uint32_t node)
 
 	uint32_t frame = writer->nodes.items[node - LOG_FIRST_NODE].frame;
 
-	return &((struct frame_row *)table_row(&writer->frames, frame))->callees;
+	return &writer->frames.items[frame].callees;
 }
 
 static void write_node_frame(struct log_writer *writer, struct log_node node)
@@ -240,7 +255,7 @@ static void write_node_frame(struct log_writer *writer, struct log_node node)
 static struct error *find_node(struct log_writer *writer, struct log_node node, uint32_t next,
 			       uint32_t *id)
 {
-	uint32_t row;
+	struct chain_start *branch;
 	bool is_new;
 
 	*id = node.parent + 1;
@@ -248,10 +263,7 @@ static struct error *find_node(struct log_writer *writer, struct log_node node, 
 	    (*id == next ||
 	     memcmp(&writer->nodes.items[*id - LOG_FIRST_NODE], &node, sizeof(node)) == 0))
 		return NULL;
-	TRY(table_intern(&writer->branches, &node, &row, &is_new));
-
-	struct branch_row *branch = table_row(&writer->branches, row);
-
+	TRY(TABLE_INTERN(&writer->branches, node, &branch, &is_new));
 	if (is_new)
 		branch->id = next;
 	*id = branch->id;

@@ -43,6 +43,10 @@ void log_writer_expect_frame(const struct log_writer *writer, const struct log_f
 MUST_CHECK struct error *log_writer_sample(struct log_writer *writer,
 					   const struct log_sample *sample);
 MUST_CHECK struct error *log_writer_count(struct log_writer *writer, const struct log_count *count);
+MUST_CHECK struct error *log_writer_event_count(struct log_writer *writer,
+						const struct log_event_count *count);
+/* Not interned: write the line of each frame once. */
+MUST_CHECK struct error *log_writer_line(struct log_writer *writer, const struct log_line *line);
 
 /* The writer keeps `samples` and moves `time_ns` forward; the caller adds to the others. */
 struct log_totals *log_writer_totals(struct log_writer *writer);
