@@ -1,1 +1,1 @@
-recorder_sources += files('cgroup.c', 'child.c', 'target.c', 'threads.c')
+recorder_sources += files('cgroup.c', 'child.c', 'hotplug.c', 'target.c', 'threads.c')

@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "target/cgroup.h"
 #include "target/child.h"
+#include "target/hotplug.h"
 #include "target/threads.h"
 
 enum {
@@ -86,12 +87,8 @@ static struct error *check_cpus(struct target *target)
 {
 	const struct id_list *chosen = &target->options->cpus;
 	SCOPED(buffer) online = { 0 };
-	struct error *error = file_read(&online, "/sys/devices/system/cpu/online");
 
-	if (error)
-		return error_hint(error, "mount -t sysfs none /sys");
-	online.bytes[strcspn((char *)online.bytes, "\n")] = 0;
-	TRY(parse_id_list((char *)online.bytes, &target->online_cpus));
+	TRY(hotplug_read_cpus("online", &online, &target->online_cpus));
 	ARRAY_EACH(cpu, chosen)
 		if (!id_list_contains(&target->online_cpus, *cpu))
 			return error_hint(error_create("CPU %u is offline or does not exist", *cpu),
@@ -171,19 +168,42 @@ static int watch_process(const struct target *target, pid_t pid)
 	return watch(target, fd) ? take_fd(&fd) : -1;
 }
 
+/* A signal that was ignored, as SIGHUP is under nohup, stays harmless. */
+static void add_unless_ignored(sigset_t *set, int number)
+{
+	struct sigaction action;
+
+	if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+		sigaddset(set, number);
+}
+
+/* Fills `ending` with the signals that would kill us, apart from those of our own faults. */
+static void block_signals(sigset_t *ending, sigset_t *old_mask)
+{
+	static const int fatal[] = { SIGHUP,  SIGQUIT, SIGALRM, SIGVTALRM, SIGPROF,
+				     SIGXCPU, SIGPWR,  SIGIO,	SIGSTKFLT };
+
+	sigemptyset(ending);
+	/* Even if ignored: a shell does that to SIGINT for every background job. */
+	sigaddset(ending, SIGINT);
+	sigaddset(ending, SIGTERM);
+	for (size_t i = 0; i < COUNT_OF(fatal); i++)
+		add_unless_ignored(ending, fatal[i]);
+	for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+		add_unless_ignored(ending, number);
+
+	sigset_t blocked = *ending;
+
+	sigaddset(&blocked, SIGUSR1);
+	sigaddset(&blocked, SIGUSR2);
+	pthread_sigmask(SIG_BLOCK, &blocked, old_mask);
+}
+
 static struct error *prepare_waiting(struct target *target, sigset_t *old_mask)
 {
-	struct sigaction hangup;
 	sigset_t ending;
 
-	sigemptyset(&ending);
-	sigaddset(&ending, SIGINT);
-	sigaddset(&ending, SIGTERM);
-	/* Under nohup, a hang-up must stay harmless. */
-	if (sigaction(SIGHUP, NULL, &hangup) != 0 || hangup.sa_handler != SIG_IGN)
-		sigaddset(&ending, SIGHUP);
-	pthread_sigmask(SIG_BLOCK, &ending, old_mask);
-
+	block_signals(&ending, old_mask);
 	target->poll_fd = epoll_create1(EPOLL_CLOEXEC);
 	target->signal_fd = signalfd(-1, &ending, SFD_CLOEXEC | SFD_NONBLOCK);
 	target->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
@@ -262,6 +282,11 @@ const struct id_list *target_cpus(const struct target *target)
 const struct id_list *target_online_cpus(const struct target *target)
 {
 	return &target->online_cpus;
+}
+
+bool target_includes_cpu(const struct target *target, uint32_t cpu)
+{
+	return !target->options->cpus.count || id_list_contains(&target->options->cpus, cpu);
 }
 
 int target_cgroup_fd(const struct target *target)
@@ -343,8 +368,9 @@ static bool take_signal(struct target *target)
 	if (read(target->signal_fd, &signal, sizeof(signal)) != sizeof(signal))
 		return false;
 	target->was_signalled = true;
-	target->child_has_signal = signal.ssi_signo == SIGINT && signal.ssi_code == SI_KERNEL &&
-				   target->child.pid && getpgid(target->child.pid) == getpgrp();
+	target->child_has_signal = (signal.ssi_signo == SIGINT || signal.ssi_signo == SIGQUIT) &&
+				   signal.ssi_code == SI_KERNEL && target->child.pid &&
+				   getpgid(target->child.pid) == getpgrp();
 	return true;
 }
 

@@ -42,8 +42,9 @@ struct target;
 
 /*
  * Checks options, which must outlive the target. A command is found, forked and held before its
- * exec. SIGINT, SIGTERM and SIGHUP are blocked from here on and end the measurement instead, and
- * the descriptor limit is raised; the command gets the mask and the limit as they were.
+ * exec. From here on, signals that would kill us are blocked and end the measurement instead;
+ * SIGUSR1 and SIGUSR2 are only blocked. The descriptor limit is raised. The command gets the mask
+ * and the limit as they were.
  * So call it before starting threads; and of several targets, create the one with the command
  * first and wait on that one.
  */
@@ -60,9 +61,11 @@ enum target_kind target_kind(const struct target *target);
 const char *target_description(const struct target *target);
 /* The command's file, as it was found in PATH; NULL without a command. */
 const char *target_program(const struct target *target);
-/* The chosen CPUs, or all that are online. */
+/* The chosen CPUs, or all that were online at the start. target/hotplug.h tells of changes. */
 const struct id_list *target_cpus(const struct target *target);
 const struct id_list *target_online_cpus(const struct target *target);
+/* False only for a CPU that -C leaves out. */
+bool target_includes_cpu(const struct target *target, uint32_t cpu);
 /* -1 unless the kind is TARGET_CGROUP. */
 int target_cgroup_fd(const struct target *target);
 /* Replaces threads with the target's living ones: for CPUs and cgroups, all in the system. */

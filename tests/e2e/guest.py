@@ -15,6 +15,8 @@ from harness import ROOT, needs, run, scratch, workload
 
 PACKAGES = ROOT / "build-arm64-packages" / "root"
 CROSS = "aarch64-linux-gnu-"
+# The Debian release that has each kernel; None is this machine's own.
+RELEASES = {None: None, "5.10": "bullseye"}
 MODULES = ["virtio_ring", "virtio", "virtio_mmio", "virtio_console"]
 STREAM = "/dev/vport0p2"  # what a step writes here reaches the host at once, as Results.stream
 
@@ -74,10 +76,13 @@ def static_recorder(arch="arm64"):
 
 
 @functools.cache
-def kernel():
-    run(ROOT / "scripts" / "fetch-packages", "arm64", "linux-image-cloud-arm64", "busybox-static",
+def kernel(linux=None):
+    fetch = ROOT / "scripts" / "fetch-packages"
+    release = RELEASES[linux]
+    run(fetch, "arm64", "busybox-static", timeout=900)
+    run(fetch, *(["--release", release] if release else []), "arm64", "linux-image-cloud-arm64",
         timeout=900)
-    return max(PACKAGES.glob("boot/vmlinuz-*"))
+    return max((PACKAGES.parent / release / "root" if release else PACKAGES).glob("boot/vmlinuz-*"))
 
 
 def cross_workload(source, *flags):
@@ -106,12 +111,13 @@ def make_tree(folder, files):
     return folder
 
 
-def make_initrd(folder, steps, files):
-    drivers = PACKAGES / "lib" / "modules" / kernel().name.removeprefix("vmlinuz-")
+def make_initrd(folder, steps, files, image):
+    drivers = image.parents[1] / "lib" / "modules" / image.name.removeprefix("vmlinuz-")
     tree = make_tree(folder / "tree", {
         "bin/busybox": PACKAGES / "bin" / "busybox",
         **{f"bin/{program.name}": program for program in static_recorder().parent.iterdir()},
-        **{f"modules/{name}.ko": next(drivers.rglob(f"{name}.ko")) for name in MODULES},
+        **{f"modules/{name}.ko": module for name in MODULES  # some are built in
+           for module in drivers.rglob(f"{name}.ko")},
         **files})
     for name in ("proc", "sys", "dev", "tmp", "out", "steps", "etc"):
         (tree / name).mkdir(exist_ok=True)
@@ -123,11 +129,12 @@ def make_initrd(folder, steps, files):
     return folder / "initrd.cpio"
 
 
-def boot(steps, files=None, cpu="cortex-a57", cpus=1, counts_instructions=True, seconds=600):
+def boot(steps, files=None, cpu="cortex-a57", cpus=1, counts_instructions=True, seconds=600,
+         linux=None):
     """Runs each of {name: shell script} in turn, as root, in one boot.
 
     With counts_instructions, a nanosecond passes for each instruction, however busy the host is.
-    Counts are exact with one CPU only.
+    Counts are exact with one CPU only. linux="5.10" boots that kernel instead of Debian's current.
     """
     folder = Path(tempfile.mkdtemp(dir=scratch()))
     results = Results(folder / "out")
@@ -136,7 +143,7 @@ def boot(steps, files=None, cpu="cortex-a57", cpus=1, counts_instructions=True, 
         "qemu-system-aarch64", "-M", "virt", "-cpu", cpu, "-smp", cpus, "-m", 512, "-nic", "none",
         "-display", "none", "-monitor", "none", "-serial", f"file:{folder}/console", "-no-reboot",
         *(["-icount", "shift=0,sleep=off"] if counts_instructions else []),
-        "-kernel", kernel(), "-initrd", make_initrd(folder, steps, files or {}),
+        "-kernel", kernel(linux), "-initrd", make_initrd(folder, steps, files or {}, kernel(linux)),
         "-append", "console=ttyAMA0 quiet panic=-1", "-device", "virtio-serial-device"]
     for name, path in (("results", folder / "results.tar"), ("stream", results.stream)):
         command += ["-chardev", f"file,id={name},path={path}",

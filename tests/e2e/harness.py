@@ -24,6 +24,9 @@ SHARED = ROOT.parent / "shared"
 IS_SANITIZED = PMCPROF.exists() and b"__asan_init" in PMCPROF.read_bytes()
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
+# A privileged recorder may sample whole CPUs to catch short threads. Tests do so in guests only.
+os.environ["PMCPROF_PER_THREAD"] = "1"
+
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 not_sanitized = pytest.mark.skipif(IS_SANITIZED, reason="runs with the plain build only")
 
