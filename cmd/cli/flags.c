@@ -106,6 +106,9 @@ static struct error *set_flag(struct parser *parser, const struct flag *flag, si
 	const char *next = *parser->next;
 	bool is_optional = flag->value && flag->value[0] == '[';
 
+	if (!flag->set)
+		return error_hint(error_usage("perf has this flag, but pmcprof does not"), "%s",
+				  flag->help);
 	if (!flag->value && attached)
 		return error_usage("takes no value");
 	if (!flag->value || attached)
@@ -221,7 +224,8 @@ void flags_print_help(const struct flag_group *groups, FILE *stream)
 {
 	for (; groups->flags; groups++)
 		for (const struct flag *flag = groups->flags; flag->name; flag++)
-			print_flag(flag, stream);
+			if (flag->set)
+				print_flag(flag, stream);
 	print_flag(&(struct flag){ .letter = 'h', .name = "help", .help = "show this help" },
 		   stream);
 }

@@ -19,6 +19,15 @@ struct flag {
 	const char *help;
 };
 
+/*
+ * A row for a flag of perf's that has no meaning here. It is not in --help, and its use is an error
+ * that gives the advice.
+ */
+#define FLAG_OF_PERF(letter, name, advice)                                                         \
+	{                                                                                          \
+		letter, name, NULL, NULL, 0, advice                                                \
+	}
+
 /* A table, and where in a command's options the struct that it fills lies. */
 struct flag_group {
 	const struct flag *flags; /* NULL ends a list of groups */

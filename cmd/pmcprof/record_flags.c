@@ -40,6 +40,9 @@ const struct flag record_flags[] = {
 	  "buffer this much on each CPU" },
 	{ 0, "segment", "TIME", flag_duration, FIELD(record.segment_ns),
 	  "start a self-contained part this often (2m)" },
+	FLAG_OF_PERF('g', "call-graph",
+		     "leave it out: stacks are always recorded, with or without frame pointers; "
+		     "--unwind fp or --unwind none does less"),
 	{ 0 },
 };
 

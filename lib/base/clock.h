@@ -26,11 +26,17 @@ static inline uint64_t clock_read_ns(clockid_t clock)
 	return timespec_ns(now);
 }
 
-/* The clock of every deadline, and of samples. */
+/* The clock of every deadline. */
 static inline uint64_t clock_now_ns(void)
 {
 	return clock_read_ns(CLOCK_MONOTONIC);
 }
+
+/*
+ * The clock of perf_event records: the kernel's own CLOCK_MONOTONIC. In a time namespace it differs
+ * from clock_now_ns, so use this one for any time that is compared with a record's.
+ */
+uint64_t clock_perf_ns(void);
 
 /* A timeout for poll that ends no sooner than the deadline. */
 static inline int clock_ms_until(uint64_t deadline_ns)

@@ -2,6 +2,7 @@ recorder_sources += files(
   'arena.c',
   'array.c',
   'buffer.c',
+  'clock.c',
   'error.c',
   'file.c',
   'interrupts.c',
