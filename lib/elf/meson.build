@@ -1,1 +1,10 @@
-recorder_sources += files('file.c', 'identity.c', 'plt.c', 'symbols.c', 'unwind_sections.c', 'vdso.c')
+recorder_sources += files(
+  'file.c',
+  'gopclntab.c',
+  'identity.c',
+  'plt.c',
+  'symbols.c',
+  'unwind_sections.c',
+  'vdso.c',
+  'vdso_bodies.c',
+)

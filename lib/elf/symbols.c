@@ -1,6 +1,7 @@
 #include "elf/symbols.h"
 
 #include "base/text.h"
+#include "elf/gopclntab.h"
 #include "elf/stubs.h"
 
 enum {
@@ -21,6 +22,7 @@ struct function {
 struct elf_symbols {
 	ARRAY(struct function) functions;
 	struct arena stub_names;
+	struct gopclntab *go; /* holds the names of a stripped Go program */
 };
 
 /* Where a section of code lies; of size 0 for any other section. */
@@ -159,6 +161,21 @@ static struct error *add_table(struct elf_symbols *symbols, struct elf_file *fil
 	return NULL;
 }
 
+static struct error *add_go_functions(struct elf_symbols *symbols, struct elf_file *file)
+{
+	TRY(gopclntab_open(file, &symbols->go));
+	for (size_t i = 0; symbols->go && i < gopclntab_count(symbols->go); i++) {
+		struct go_function go;
+
+		if (!gopclntab_at(symbols->go, i, &go))
+			break;
+		TRY(ARRAY_PUSH(&symbols->functions,
+			       (struct function){ go.address, go.name, MIN(go.size, UINT32_MAX),
+						  ELF_GLOBAL, .has_size = true }));
+	}
+	return NULL;
+}
+
 static struct error *add_tables(struct elf_symbols *symbols, struct elf_file *file)
 {
 	AUTO_ARRAY struct spans spans = { 0 };
@@ -169,6 +186,8 @@ static struct error *add_tables(struct elf_symbols *symbols, struct elf_file *fi
 	TRY(place_sections(file, &spans));
 	if (full)
 		TRY(add_table(symbols, file, full, &full_header, &spans));
+	else
+		TRY(add_go_functions(symbols, file));
 	/* The full table repeats the dynamic one, unless strip kept only a part of it. */
 	if (dynamic && (!full || full_header.sh_size <= dynamic_header.sh_size))
 		TRY(add_table(symbols, file, dynamic, &dynamic_header, &spans));
@@ -253,6 +272,7 @@ void elf_symbols_destroy(struct elf_symbols *symbols)
 		return;
 	free(symbols->functions.items);
 	arena_release(&symbols->stub_names);
+	gopclntab_destroy(symbols->go);
 	free(symbols);
 }
 

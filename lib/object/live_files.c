@@ -3,10 +3,8 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <link.h>
 #include <linux/fs.h>
 #include <stdarg.h>
-#include <sys/auxv.h>
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
@@ -121,18 +119,6 @@ int live_file_open(uint32_t tid, const struct perf_map *map, uint64_t mapped_ns)
 		fd = open_if_wanted(&wanted, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid,
 				    map->start, map->start + map->size);
 	return fd < 0 && is_deleted ? open_among_descriptors(&wanted, tid) : fd;
-}
-
-struct elf_file *live_vdso_open(void)
-{
-	const ElfW(Ehdr) *header = (const void *)getauxval(AT_SYSINFO_EHDR);
-	struct elf_file *file = NULL;
-
-	if (header)
-		error_destroy(elf_file_from_memory(
-			header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize,
-			&file));
-	return file;
 }
 
 /* The last number on a line of /proc/PID/status. */

@@ -15,9 +15,6 @@ int live_file_open(uint32_t tid, const struct perf_map *map, uint64_t mapped_ns)
 /* The length of path without the " (deleted)" that the kernel may have added. */
 size_t live_path_length(const char *path);
 
-/* The vdso that this kernel gives to programs like this one, or NULL. */
-struct elf_file *live_vdso_open(void);
-
 /* Where a process keeps its perf-PID.map. */
 struct jit_home {
 	int folder_fd; /* its /tmp, or -1 */

@@ -3,4 +3,5 @@ recorder_sources += files(
   'live_files.c',
   'object.c',
   'objects.c',
+  'site.c',
 )

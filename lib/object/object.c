@@ -3,11 +3,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
-
-/* The start-up code of loaders and of musl has no rules, and is no longer than this. */
-enum {
-	ENTRY_CODE_BYTES = 160
-};
+#include "symbol/local_files.h"
 
 struct error *object_create(const struct log_object *described, struct object **out)
 {
@@ -30,6 +26,8 @@ void object_destroy(struct object *object)
 {
 	cfi_destroy(object->cfi);
 	elf_symbols_destroy(object->symbols);
+	gopclntab_destroy(object->gopclntab);
+	elf_file_destroy(object->debug_file);
 	elf_file_destroy(object->file);
 	jit_map_destroy(object->jit_map);
 	cleanup_close(&object->jit_home.folder_fd);
@@ -54,67 +52,67 @@ bool object_was_rewritten(const struct object *object)
 		timespec_ns(now.st_mtim) != timespec_ns(object->status.st_mtim));
 }
 
-static struct elf_file *file_of(struct object *object)
+struct elf_file *object_file(struct object *object)
 {
-	struct recorded_files *files = TAKE(object->unopened_in);
+	struct recorded_files *files = object->recorded_files;
 
-	if (files)
+	if (files && !object->has_sought_file)
 		object->file = files->open(files, &object->described);
+	object->has_sought_file = true;
 	return object->file;
+}
+
+static struct elf_file *find_debug_file(struct object *object, const char *root)
+{
+	SCOPED(local_files) files = { 0 };
+	const struct log_object *described = &object->described;
+	struct found_file own = { object->file, described->path };
+
+	if (!error_absent(root_create(root, &files.root)))
+		return NULL;
+	return local_debug_file(&files, described->path, &described->id, own).elf;
+}
+
+struct elf_file *object_debug_file(struct object *object)
+{
+	struct recorded_files *files = object->recorded_files;
+	char root[32];
+
+	if (object->has_sought_debug_file || !object_file(object))
+		return object->debug_file;
+	object->has_sought_debug_file = true;
+	snprintf(root, sizeof(root), "/proc/%u/root", object->mapper_tid);
+	if (!files)
+		object->debug_file = find_debug_file(object, root) ?: find_debug_file(object, NULL);
+	else if (files->open_debug)
+		object->debug_file = files->open_debug(files, &object->described, object->file);
+	return object->debug_file;
+}
+
+struct error *object_gopclntab(struct object *object, struct gopclntab **out)
+{
+	if (object_file(object) && !object->has_sought_gopclntab) {
+		object->has_sought_gopclntab = true;
+		TRY(gopclntab_open(object->file, &object->gopclntab));
+	}
+	*out = object->gopclntab;
+	return NULL;
+}
+
+struct error *object_cfi(struct object *object, struct cfi **out)
+{
+	if (object_file(object) && !object->cfi)
+		TRY(cfi_create(object->file, &object->cfi));
+	*out = object->cfi;
+	return NULL;
 }
 
 bool object_read_code(struct object *object, uint64_t offset, struct code_window *code)
 {
-	if (!file_of(object))
+	if (!object_file(object))
 		return false;
 	return elf_file_read(object->file, offset - CODE_WINDOW_BYTES, code->bytes,
 			     sizeof(code->bytes));
-}
-
-static struct error *is_entry_code(struct object *object, uint64_t address, bool *out)
-{
-	uint64_t entry = elf_file_header(object->file)->e_entry;
-	const struct rule *rule = NULL;
-
-	*out = entry && address - entry < ENTRY_CODE_BYTES;
-	if (*out)
-		TRY(cfi_find(object->cfi, entry, &rule));
-	*out &= !rule;
-	return NULL;
-}
-
-struct error *object_describe_site(const struct arch *arch, bool is_return, struct site *site)
-{
-	struct object *object = site->object;
-	struct code_window code;
-	uint64_t address;
-	bool is_entry;
-
-	site->rule = NULL;
-	site->kind = object->described.kind == LOG_OBJECT_JIT ? SITE_GENERATED : SITE_FILE;
-	if (!arch || !file_of(object) ||
-	    elf_file_header(object->file)->e_machine != arch->elf_machine ||
-	    !elf_file_address_of(object->file, site->offset - is_return, &address))
-		return NULL;
-	if (!object->cfi)
-		TRY(cfi_create(object->file, &object->cfi));
-	TRY(cfi_find(object->cfi, address, &site->rule));
-
-	/* The instruction before the vdso's trampoline may be another function's last. */
-	bool may_be_trampoline = !site->rule || object->described.kind == LOG_OBJECT_VDSO;
-
-	if ((site->rule && site->rule->is_signal) ||
-	    (may_be_trampoline && object_read_code(object, site->offset, &code) &&
-	     arch->is_signal_return(&code)))
-		site->kind = SITE_SIGNAL_RETURN;
-	if (site->rule || site->kind != SITE_FILE)
-		return NULL;
-	TRY(is_entry_code(object, address, &is_entry));
-	if (is_entry)
-		site->kind = SITE_ENTRY;
-	else if (!is_return && elf_is_in_plt(object->file, address))
-		site->kind = SITE_STUB;
-	return NULL;
 }
 
 static struct error *load_symbols(struct object *object)
@@ -140,6 +138,22 @@ struct error *object_find_symbol(struct object *object, uint64_t offset, struct 
 		out->address -= address - offset;
 	else
 		out->name = NULL;
+	return NULL;
+}
+
+struct error *object_find_function(struct object *object, uint64_t offset, struct elf_symbol *out)
+{
+	uint64_t address, start, size;
+	struct cfi *cfi;
+
+	TRY(object_find_symbol(object, offset, out));
+	if (out->name || !object->file || object->lacks_symbols ||
+	    !elf_file_address_of(object->file, offset, &address))
+		return NULL;
+	TRY(object_cfi(object, &cfi));
+	TRY(cfi_find_function(cfi, address, &start, &size));
+	if (size)
+		*out = (struct elf_symbol){ start - (address - offset), size, "" };
 	return NULL;
 }
 

@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "base/text.h"
+#include "elf/vdso.h"
 
 enum {
 	LEAST_SWEPT = 200
@@ -107,7 +108,7 @@ static struct error *open_live(struct objects *objects, const struct thread *thr
 	int fd = map->path[0] == '/' ? live_file_open(thread->tid, map, time_ns) : -1;
 
 	if (described->kind == LOG_OBJECT_VDSO && has_our_vdso(map))
-		file = live_vdso_open();
+		file = vdso_open();
 	if (fd >= 0)
 		error_destroy(elf_file_open(fd, &file));
 	if (!file && text_starts_with(map->path, "/memfd:"))
@@ -118,6 +119,7 @@ static struct error *open_live(struct objects *objects, const struct thread *thr
 	if (*out && !(*out)->file && !file)
 		return NULL;
 	TRY(add(&objects->swept, described, out));
+	(*out)->mapper_tid = thread->tid;
 	if (file)
 		object_adopt_file(*out, TAKE(file));
 	return NULL;
@@ -131,7 +133,7 @@ static struct error *add_recorded(struct objects *objects, struct log_object *de
 	if (!described->id.kind && text_starts_with(described->path, "/memfd:"))
 		return NULL;
 	TRY(add(&objects->swept, described, out));
-	(*out)->unopened_in = objects->files;
+	(*out)->recorded_files = objects->files;
 	return NULL;
 }
 

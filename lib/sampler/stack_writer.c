@@ -69,7 +69,8 @@ static struct error *embed_name(struct stack_writer *writer, const struct frame 
 		TRY(kernel_space_find_symbol(writer->kernel, frame, &symbol));
 		break;
 	default:
-		TRY(object_find_symbol(frame->object, frame_lookup(frame, frame->offset), &symbol));
+		TRY(object_find_function(frame->object, frame_lookup(frame, frame->offset),
+					 &symbol));
 	}
 	return write_symbol(writer, frame->object, &symbol);
 }

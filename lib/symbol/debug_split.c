@@ -61,17 +61,19 @@ static struct error *seek(struct debug_split *split, uint64_t id, const char *fo
 
 	if (!split->has_sought_package) {
 		split->has_sought_package = true;
-		TRY(add_file(split, search_path(search, "%s.dwp", program)));
+		TRY(add_file(split, local_file_at(&search->local, "%s.dwp", program)));
 		if (split->debug_path && !table_find(&split->units, &id))
-			TRY(add_file(split, search_path(search, "%s.dwp", split->debug_path)));
+			TRY(add_file(split,
+				     local_file_at(&search->local, "%s.dwp", split->debug_path)));
 	}
 	if (!table_find(&split->units, &id))
-		TRY(add_file(split, *name == '/' ? search_path(search, "%s", name)
-						 : search_path(search, "%s/%s", folder, name)));
-	if (!table_find(&split->units, &id))
 		TRY(add_file(split,
-			     search_path(search, "%.*s%s", (int)(basename(program) - program),
-					 program, basename(name))));
+			     *name == '/' ? local_file_at(&search->local, "%s", name)
+					  : local_file_at(&search->local, "%s/%s", folder, name)));
+	if (!table_find(&split->units, &id))
+		TRY(add_file(split, local_file_at(&search->local, "%.*s%s",
+						  (int)(basename(program) - program), program,
+						  basename(name))));
 	return NULL;
 }
 

@@ -1,4 +1,12 @@
-recorder_sources += files('jit_map.c', 'kallsyms.c', 'line_reader.c', 'name_map.c', 'running_kernel.c')
+recorder_sources += files(
+  'jit_map.c',
+  'kallsyms.c',
+  'line_reader.c',
+  'local_files.c',
+  'name_map.c',
+  'root.c',
+  'running_kernel.c',
+)
 
 if not recorder_only
   analyser_sources += files(
@@ -15,7 +23,6 @@ if not recorder_only
     'demangle.c',
     'name_lists.c',
     'object_files.c',
-    'root.c',
     'search.c',
     'symbolizer.c',
     'sysroot.c',

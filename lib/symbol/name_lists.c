@@ -51,7 +51,7 @@ int name_list_open_jit_map(const struct root *root, const struct log_object *obj
 static struct error *seek_jit_map(struct name_list *list, struct search *search,
 				  const struct log_object *object)
 {
-	int fd = name_list_open_jit_map(&search->root, object);
+	int fd = name_list_open_jit_map(&search->local.root, object);
 
 	if (fd < 0)
 		return NULL;
@@ -124,7 +124,7 @@ struct error *name_list_seek(struct name_list *list, struct kernel_lists *lists,
 	if (object->kind == LOG_OBJECT_MODULE)
 		list->module = search_module_name(object->path);
 	list->kernel = lists->given;
-	if (lists->given || search->root.sysroot)
+	if (lists->given || search->local.root.sysroot)
 		return find_base(list, object);
 
 	int fd = *object->anchor ? open_copy_by_perf(object) : -1;

@@ -7,6 +7,8 @@
 void object_files_release(struct object_files *files)
 {
 	debug_info_destroy(files->dwarf);
+	for (size_t i = 0; i < COUNT_OF(files->cfi); i++)
+		cfi_destroy(files->cfi[i]);
 	for (size_t i = 0; i < SYMBOL_TABLES; i++)
 		elf_symbols_destroy(files->tables[i]);
 	elf_file_destroy(files->mini_debug_info);
@@ -159,6 +161,24 @@ struct error *object_files_find(struct object_files *files, uint64_t address,
 		TRY(object_files_table(files, i, &table));
 		if (table && elf_symbols_find(table, address, out))
 			break;
+	}
+	return NULL;
+}
+
+struct error *object_files_find_range(struct object_files *files, uint64_t address,
+				      struct elf_symbol *out)
+{
+	struct elf_file *sources[] = { object_files_own(files).elf,
+				       object_files_separate_debug(files).elf };
+
+	*out = (struct elf_symbol){ 0 };
+	for (size_t i = 0; i < COUNT_OF(sources) && !out->size; i++) {
+		/* The entries of a module lack their relocations. */
+		if (!sources[i] || elf_file_header(sources[i])->e_type == ET_REL)
+			continue;
+		if (!files->cfi[i])
+			TRY(cfi_create(sources[i], &files->cfi[i]));
+		TRY(cfi_find_function(files->cfi[i], address, &out->address, &out->size));
 	}
 	return NULL;
 }

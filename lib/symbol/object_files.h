@@ -3,6 +3,7 @@
 
 #include "elf/symbols.h"
 #include "symbol/debug_info.h"
+#include "unwind/cfi.h"
 
 enum {
 	SYMBOL_TABLES = 3
@@ -19,6 +20,7 @@ struct object_files {
 	bool has_sought_table[SYMBOL_TABLES];
 	struct debug_info *dwarf;
 	bool has_sought_dwarf;
+	struct cfi *cfi[2]; /* of own and of debug */
 	uint64_t anchor_address;
 };
 
@@ -45,3 +47,7 @@ MUST_CHECK struct error *object_files_table(struct object_files *files, size_t i
 /* Leaves out->name NULL if no symbol table has a function at that link-time address. */
 MUST_CHECK struct error *object_files_find(struct object_files *files, uint64_t address,
 					   struct elf_symbol *out);
+
+/* The extent of the unwind entry for a link-time address; out->size is 0 if there is none. */
+MUST_CHECK struct error *object_files_find_range(struct object_files *files, uint64_t address,
+						 struct elf_symbol *out);

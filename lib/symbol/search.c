@@ -4,14 +4,12 @@
 #include <fcntl.h>
 #include <fts.h>
 #include <libdeflate.h>
-#include <limits.h>
-#include <stdarg.h>
-#include <sys/auxv.h>
 #include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/cursor.h"
 #include "base/text.h"
+#include "elf/vdso.h"
 #include "symbol/unpack.h"
 
 #define DELETED " (deleted)"
@@ -20,8 +18,14 @@ struct error *search_create(const struct symbolizer_options *options, struct sea
 {
 	const char *modules = options->module_directory;
 
-	*out = (struct search){ .options = *options, .servers.messages = options->messages };
-	TRY(root_create(options->sysroot, &out->root));
+	*out = (struct search){
+		.options = *options,
+		.local = { .messages = options->messages,
+			   .unpack = unpack_elf_file,
+			   .crc32 = libdeflate_crc32 },
+		.servers.messages = options->messages,
+	};
+	TRY(root_create(options->sysroot, &out->local.root));
 
 	AUTO_CLOSE int fd = modules ? open(modules, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 
@@ -33,59 +37,8 @@ struct error *search_create(const struct symbolizer_options *options, struct sea
 
 void search_release(struct search *search)
 {
-	root_release(&search->root);
+	local_files_release(&search->local);
 	debuginfod_release(&search->servers);
-	arena_release(&search->paths);
-}
-
-struct found_file search_path(struct search *search, const char *format, ...)
-{
-	struct found_file found = { 0 };
-	char path[PATH_MAX];
-	va_list arguments;
-
-	va_start(arguments, format);
-
-	int length = vsnprintf(path, sizeof(path), format, arguments);
-
-	va_end(arguments);
-	if (length < PATH_MAX)
-		found.elf = unpack_elf_file(root_open_file(&search->root, path));
-	if (found.elf)
-		found.path = arena_strdup(&search->paths, path);
-	return found;
-}
-
-/* Keeps the file if it is of that build, and tells whether it did. */
-static bool keep_if_same(struct found_file *found, const struct object_id *id)
-{
-	if (found->elf && !object_id_equal(elf_file_id(found->elf), id)) {
-		elf_file_destroy(found->elf);
-		*found = (struct found_file){ 0 };
-	}
-	return found->elf;
-}
-
-char *search_build_id_path(const struct object_id *id, const char *suffix)
-{
-	struct object_id_text hex = object_id_hex(id);
-
-	return text_format(DEBUG_FOLDER "/.build-id/%.2s/%s%s", hex.text, hex.text + 2, suffix);
-}
-
-static struct found_file by_id(struct search *search, const struct object_id *id,
-			       const char *suffix)
-{
-	AUTO_FREE char *path = id->size ? search_build_id_path(id, suffix) : NULL;
-	struct found_file found = { 0 };
-
-	if (path)
-		found = search_path(search, "%s", path);
-	/* A sysroot may also keep the tree at its top. */
-	if (path && !keep_if_same(&found, id) && search->root.sysroot)
-		found = search_path(search, "%s", path + strlen(DEBUG_FOLDER));
-	keep_if_same(&found, id);
-	return found;
 }
 
 static struct found_file from_servers(struct search *search, enum debuginfod_kind kind,
@@ -94,7 +47,7 @@ static struct found_file from_servers(struct search *search, enum debuginfod_kin
 	struct found_file found = { unpack_elf_file(
 		debuginfod_fetch(&search->servers, kind, id, name)) };
 
-	keep_if_same(&found, id);
+	found_file_keep_if_build(&found, id);
 	return found;
 }
 
@@ -140,15 +93,9 @@ static struct found_file in_module_folder(struct search *search, const struct lo
 
 static struct found_file own_vdso(const struct log_object *object)
 {
-	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
-	struct found_file found = { 0 };
+	struct found_file found = { vdso_open() };
 
-	/* The section headers come last in the image. */
-	if (header && header->e_ident[EI_CLASS] == ELFCLASS64)
-		error_absent(elf_file_from_memory(
-			header, header->e_shoff + header->e_shnum * header->e_shentsize,
-			&found.elf));
-	keep_if_same(&found, &object->id);
+	found_file_keep_if_build(&found, &object->id);
 	return found;
 }
 
@@ -164,11 +111,11 @@ static struct found_file at_own_path(struct search *search, const struct log_obj
 	if (kept > 0 && strcmp(path + kept, DELETED) == 0 && object->id.kind != OBJECT_ID_NONE)
 		length = kept;
 
-	struct found_file found = search_path(search, "%.*s", length, path);
+	struct found_file found = local_file_at(&search->local, "%.*s", length, path);
 
 	/* The device may have merged /usr where its sysroot has not. */
-	if (!found.elf && search->root.sysroot && text_starts_with(path, "/usr/"))
-		found = search_path(search, "%.*s", length - 4, path + 4);
+	if (!found.elf && search->local.root.sysroot && text_starts_with(path, "/usr/"))
+		found = local_file_at(&search->local, "%.*s", length - 4, path + 4);
 	return found;
 }
 
@@ -189,7 +136,7 @@ static struct found_file first_candidate(struct search *search, const struct log
 static void warn_of_other_build(struct search *search, const struct log_object *object,
 				const struct object_id *found, const char *path)
 {
-	const char *sysroot = path && search->root.sysroot ? search->root.sysroot : "";
+	const char *sysroot = path && search->local.root.sysroot ? search->local.root.sysroot : "";
 
 	/* The id that the recorder gives a file which was gone or replaced before it could look. */
 	if (object->id.size == 1) {
@@ -223,87 +170,20 @@ struct found_file search_object(struct search *search, const struct log_object *
 	bool had_candidate = found.elf;
 	struct object_id other = found.elf ? *elf_file_id(found.elf) : object->id;
 
-	if (!keep_if_same(&found, &object->id))
-		found = by_id(search, &object->id, "");
+	if (!found_file_keep_if_build(&found, &object->id))
+		found = local_file_by_id(&search->local, &object->id, "");
 	if (had_candidate && !found.elf && object->id.size)
 		warn_of_other_build(search, object, &other, path);
 	return found;
-}
-
-static bool has_checksum(const struct elf_file *file, uint32_t wanted)
-{
-	uint8_t bytes[1 << 16];
-	uint32_t checksum = 0;
-	off_t offset = 0;
-
-	for (ssize_t got;
-	     (got = pread(elf_file_descriptor(file), bytes, sizeof(bytes), offset)) > 0;
-	     offset += got)
-		checksum = libdeflate_crc32(checksum, bytes, got);
-	return offset && checksum == wanted;
-}
-
-static int folder_length(const char *path)
-{
-	return (int)(basename(path) - path);
-}
-
-static struct found_file by_debug_link(struct search *search, const char *path,
-				       struct elf_file *own)
-{
-	static const char *const places[][2] = { { "", "" },
-						 { "", ".debug/" },
-						 { DEBUG_FOLDER, "" } };
-	const Elf_Data *data =
-		elf_file_section_data(own, elf_file_section(own, ".gnu_debuglink", NULL));
-	struct cursor link = cursor_over(data ? data->d_buf : NULL, data ? data->d_size : 0);
-	const char *name = cursor_string(&link);
-
-	cursor_bytes(&link, link.left % 4);
-
-	uint32_t checksum = cursor_u32(&link);
-	const struct object_id *id = elf_file_id(own);
-
-	if (elf_file_header(own)->e_ident[EI_DATA] == ELFDATA2MSB)
-		checksum = __builtin_bswap32(checksum);
-	for (size_t i = 0; i < COUNT_OF(places) && !link.failed; i++) {
-		struct found_file found =
-			search_path(search, "%s%.*s%s%s", places[i][0], folder_length(path), path,
-				    places[i][1], name);
-
-		if (!found.elf)
-			continue;
-		/* A link to a file of the same name first finds the stripped file itself. */
-		if (found.path && strcmp(found.path, path) != 0) {
-			if (id->kind == OBJECT_ID_BUILD
-				    ? object_id_equal(elf_file_id(found.elf), id)
-				    : has_checksum(found.elf, checksum))
-				return found;
-			notice(search->options.messages,
-			       "not using %s%s: it is the debug file of another build",
-			       search->root.sysroot ? search->root.sysroot : "", found.path);
-		}
-		elf_file_destroy(found.elf);
-	}
-	return (struct found_file){ 0 };
 }
 
 struct found_file search_debug_file(struct search *search, const struct log_object *object,
 				    struct found_file own)
 {
 	const struct object_id *id = own.elf ? elf_file_id(own.elf) : &object->id;
-	struct found_file found = by_id(search, id, ".debug");
+	struct found_file found = local_debug_file(&search->local, object->path, id, own);
 
-	if (!found.elf && own.path)
-		found = by_debug_link(search, *object->path == '/' ? object->path : own.path,
-				      own.elf);
-	if (found.elf || id->kind != OBJECT_ID_BUILD)
-		return found;
-	if (*object->path == '/')
-		found = search_path(search, DEBUG_FOLDER "%s.debug", object->path);
-	if (*object->path == '/' && !keep_if_same(&found, id))
-		found = search_path(search, DEBUG_FOLDER "%s", object->path);
-	if (!keep_if_same(&found, id))
+	if (!found.elf && id->kind == OBJECT_ID_BUILD)
 		found = from_servers(search, DEBUGINFOD_DEBUG_FILE, id, basename(object->path));
 	return found;
 }
@@ -326,11 +206,12 @@ struct found_file search_shared_dwarf(struct search *search, struct found_file d
 		return found;
 	memcpy(id.bytes, link.at, id.size);
 	if (*name == '/')
-		found = search_path(search, "%s", name);
+		found = local_file_at(&search->local, "%s", name);
 	else if (debug.path)
-		found = search_path(search, "%.*s%s", folder_length(debug.path), debug.path, name);
-	if (!keep_if_same(&found, &id))
-		found = by_id(search, &id, ".debug");
+		found = local_file_at(&search->local, "%.*s%s",
+				      (int)(basename(debug.path) - debug.path), debug.path, name);
+	if (!found_file_keep_if_build(&found, &id))
+		found = local_file_by_id(&search->local, &id, ".debug");
 	if (!found.elf)
 		found = from_servers(search, DEBUGINFOD_DEBUG_FILE, &id, basename(name));
 	return found;

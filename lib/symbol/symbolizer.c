@@ -10,16 +10,18 @@
 #include "symbol/name_map.h"
 #include "symbol/object_files.h"
 
-struct object {
+struct symbolized_object {
 	struct log_object recorded;
 	const char *name;
 	struct object_files files;
 	struct name_map embedded;
+	struct name_map nameless_ranges;
+	struct name_map lines; /* each is named `LINE:FILE` */
 	struct name_list list;
 	bool has_unresolved;
 };
 
-struct object_key {
+struct symbolized_key {
 	const char *path; /* interned, as is the anchor */
 	const char *anchor;
 	uint64_t link_bias;
@@ -29,9 +31,9 @@ struct object_key {
 	uint32_t scope;
 };
 
-struct object_row {
-	struct object_key key;
-	struct object *object;
+struct symbolized_row {
+	struct symbolized_key key;
+	struct symbolized_object *object;
 };
 
 /* Symbol tables keep their strings in place, so a name's address stands for it. */
@@ -67,7 +69,7 @@ struct error *symbolizer_create(const struct symbolizer_options *options, struct
 	AUTO(symbolizer) *symbolizer = NULL;
 
 	TRY_ALLOC(symbolizer = calloc(1, sizeof(*symbolizer)));
-	symbolizer->objects = TABLE_OF(struct object_key, struct object_row);
+	symbolizer->objects = TABLE_OF(struct symbolized_key, struct symbolized_row);
 	symbolizer->spellings = TABLE_OF(const char *, struct spelling);
 	symbolizer->strings = names_empty();
 	TRY(search_create(options, &symbolizer->search));
@@ -79,9 +81,9 @@ struct error *symbolizer_create(const struct symbolizer_options *options, struct
 	return NULL;
 }
 
-static struct object *object_at(const struct symbolizer *symbolizer, uint32_t id)
+static struct symbolized_object *object_at(const struct symbolizer *symbolizer, uint32_t id)
 {
-	return ((struct object_row *)table_row(&symbolizer->objects, id))->object;
+	return ((struct symbolized_row *)table_row(&symbolizer->objects, id))->object;
 }
 
 void symbolizer_destroy(struct symbolizer *symbolizer)
@@ -89,10 +91,12 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 	if (!symbolizer)
 		return;
 	for (size_t id = 0; id < symbolizer->objects.count; id++) {
-		struct object *object = object_at(symbolizer, id);
+		struct symbolized_object *object = object_at(symbolizer, id);
 
 		object_files_release(&object->files);
 		name_map_release(&object->embedded);
+		name_map_release(&object->nameless_ranges);
+		name_map_release(&object->lines);
 		name_list_release(&object->list);
 		free(object);
 	}
@@ -114,12 +118,12 @@ struct error *symbolizer_add_scoped_object(struct symbolizer *symbolizer,
 					   const struct log_object *object, uint32_t scope,
 					   uint32_t *id)
 {
-	struct object_key key = { .link_bias = object->link_bias,
-				  .id = object->id,
-				  .kind = object->kind,
-				  .pid = object->pid,
-				  .scope = object->id.kind == OBJECT_ID_NONE ? scope : 0 };
-	AUTO_FREE struct object *added = NULL;
+	struct symbolized_key key = { .link_bias = object->link_bias,
+				      .id = object->id,
+				      .kind = object->kind,
+				      .pid = object->pid,
+				      .scope = object->id.kind == OBJECT_ID_NONE ? scope : 0 };
+	AUTO_FREE struct symbolized_object *added = NULL;
 	bool is_new;
 
 	TRY(names_keep(&symbolizer->strings, object->path, &key.path));
@@ -134,8 +138,8 @@ struct error *symbolizer_add_scoped_object(struct symbolizer *symbolizer,
 	added->recorded.path = key.path;
 	added->recorded.anchor = key.anchor;
 	added->files = (struct object_files){ &symbolizer->search, &added->recorded };
-	added->embedded = name_map_empty();
-	((struct object_row *)table_row(&symbolizer->objects, *id))->object = TAKE(added);
+	added->embedded = added->nameless_ranges = added->lines = name_map_empty();
+	((struct symbolized_row *)table_row(&symbolizer->objects, *id))->object = TAKE(added);
 	return NULL;
 }
 
@@ -154,19 +158,35 @@ const char *symbolizer_object_name(const struct symbolizer *symbolizer, uint32_t
 	return object_at(symbolizer, id)->name;
 }
 
-struct error *symbolizer_add_symbol(struct symbolizer *symbolizer, const struct log_symbol *symbol)
+/* Every segment of a log repeats its ranges. */
+static bool holds_already(const struct name_map *map, struct elf_symbol range)
 {
-	struct object *object = object_at(symbolizer, symbol->object);
 	struct elf_symbol known;
 
-	/* Every segment of a log repeats its names. */
-	if (name_map_find(&object->embedded, symbol->offset, &known) &&
-	    known.address == symbol->offset && known.size == symbol->size &&
-	    strcmp(known.name, symbol->name) == 0)
+	return name_map_find(map, range.address, &known) && known.address == range.address &&
+	       known.size == range.size && strcmp(known.name, range.name) == 0;
+}
+
+struct error *symbolizer_add_symbol(struct symbolizer *symbolizer, const struct log_symbol *symbol)
+{
+	struct symbolized_object *object = object_at(symbolizer, symbol->object);
+	struct name_map *map = *symbol->name ? &object->embedded : &object->nameless_ranges;
+	struct elf_symbol range = { symbol->offset, symbol->size, symbol->name };
+
+	if (holds_already(map, range))
 		return NULL;
 	symbolizer->generation += object->has_unresolved;
-	return name_map_add(&object->embedded,
-			    (struct elf_symbol){ symbol->offset, symbol->size, symbol->name });
+	return name_map_add(map, range);
+}
+
+struct error *symbolizer_add_line(struct symbolizer *symbolizer, const struct log_line *line)
+{
+	struct name_map *map = &object_at(symbolizer, line->object)->lines;
+	AUTO_FREE char *text = text_format("%u:%s", line->line, line->file);
+	struct elf_symbol range = { line->offset, line->size, text };
+
+	TRY_ALLOC(text);
+	return holds_already(map, range) ? NULL : name_map_add(map, range);
 }
 
 uint64_t symbolizer_generation(const struct symbolizer *symbolizer)
@@ -194,15 +214,16 @@ static struct error *spell(struct symbolizer *symbolizer, const char *name,
 	return NULL;
 }
 
-static bool has_files(const struct object *object)
+static bool has_files(const struct symbolized_object *object)
 {
 	return object->recorded.kind != LOG_OBJECT_JIT &&
 	       object->recorded.kind != LOG_OBJECT_UNKNOWN;
 }
 
 /* The names in the log, and then lists in text files. out->address is an offset. */
-static struct error *find_without_files(struct symbolizer *symbolizer, struct object *object,
-					uint64_t offset, struct elf_symbol *out)
+static struct error *find_without_files(struct symbolizer *symbolizer,
+					struct symbolized_object *object, uint64_t offset,
+					struct elf_symbol *out)
 {
 	bool is_given = symbolizer->kernel_lists.given && object->recorded.kind != LOG_OBJECT_JIT;
 
@@ -215,19 +236,46 @@ static struct error *find_without_files(struct symbolizer *symbolizer, struct ob
 	return name_list_find(&object->list, offset, out);
 }
 
-static struct error *leave_unresolved(struct symbolizer *symbolizer, struct object *object,
-				      uint64_t offset, struct symbol_place *out)
+/* address is the offset's link-time address, or NULL without a file. out->address is an offset. */
+static struct error *find_nameless(struct symbolized_object *object, uint64_t offset,
+				   const uint64_t *address, struct elf_symbol *out)
+{
+	*out = (struct elf_symbol){ 0 };
+	if (name_map_find(&object->nameless_ranges, offset, out) || !address)
+		return NULL;
+	TRY(object_files_find_range(&object->files, *address, out));
+	out->address += offset - *address;
+	return NULL;
+}
+
+static struct error *find_embedded_line(struct symbolizer *symbolizer,
+					struct symbolized_object *object, uint64_t offset)
+{
+	struct elf_symbol range;
+	char *colon;
+
+	if (!name_map_find(&object->lines, offset, &range))
+		return NULL;
+	symbolizer->levels[0].line = strtoul(range.name, &colon, 10);
+	return names_keep(&symbolizer->strings, colon + 1, &symbolizer->levels[0].file);
+}
+
+static struct error *leave_unresolved(struct symbolizer *symbolizer,
+				      struct symbolized_object *object, uint64_t offset,
+				      uint64_t size, struct symbol_place *out)
 {
 	char name[NAME_MAX + sizeof("+0x0123456789abcdef")];
 
 	snprintf(name, sizeof(name), "%.*s+0x%" PRIx64, NAME_MAX, object->name, offset);
 	object->has_unresolved = true;
 	out->is_unresolved = true;
+	out->is_nameless_function = size;
 	out->function_offset = offset;
+	out->function_size = size;
 	return names_keep(&symbolizer->strings, name, &symbolizer->levels[0].name);
 }
 
-static struct error *add_details(struct symbolizer *symbolizer, struct object *object,
+static struct error *add_details(struct symbolizer *symbolizer, struct symbolized_object *object,
 				 uint64_t address, enum symbol_detail detail, size_t *count)
 {
 	struct debug_query query = { address,
@@ -259,7 +307,7 @@ static struct error *add_details(struct symbolizer *symbolizer, struct object *o
 struct error *symbolizer_resolve(struct symbolizer *symbolizer, struct log_frame frame,
 				 enum symbol_detail detail, struct symbol_place *out)
 {
-	struct object *object = object_at(symbolizer, frame.object);
+	struct symbolized_object *object = object_at(symbolizer, frame.object);
 	/* A return address may be the first byte of the next function, so look up the call itself.
 	 */
 	uint64_t back = frame.flags & LOG_FRAME_RETURN ? 1 : 0;
@@ -278,8 +326,14 @@ struct error *symbolizer_resolve(struct symbolizer *symbolizer, struct log_frame
 		function.address += offset - address;
 	else
 		TRY(find_without_files(symbolizer, object, offset, &function));
-	if (!function.name)
-		return leave_unresolved(symbolizer, object, frame.offset, out);
+	if (!function.name) {
+		TRY(find_nameless(object, offset, is_in_file ? &address : NULL, &function));
+		return leave_unresolved(symbolizer, object,
+					function.size ? function.address : frame.offset,
+					function.size, out);
+	}
+	if (detail >= SYMBOL_LINES)
+		TRY(find_embedded_line(symbolizer, object, offset));
 	if (is_in_file)
 		TRY(add_details(symbolizer, object, address, detail, &out->level_count));
 	TRY(spell(symbolizer, function.name, &spelling));
@@ -298,7 +352,7 @@ struct object_files *symbolizer_object_files(struct symbolizer *symbolizer, uint
 struct error *symbolizer_object_file(struct symbolizer *symbolizer, uint32_t id,
 				     struct elf_file **out)
 {
-	struct object *object = object_at(symbolizer, id);
+	struct symbolized_object *object = object_at(symbolizer, id);
 
 	*out = has_files(object) ? object_files_with_code(&object->files) : NULL;
 	return NULL;
@@ -307,7 +361,7 @@ struct error *symbolizer_object_file(struct symbolizer *symbolizer, uint32_t id,
 struct error *symbolizer_object_symbols(struct symbolizer *symbolizer, uint32_t id,
 					const struct elf_symbols **out)
 {
-	struct object *object = object_at(symbolizer, id);
+	struct symbolized_object *object = object_at(symbolizer, id);
 
 	*out = NULL;
 	for (size_t i = 0; i < SYMBOL_TABLES && has_files(object) && !*out; i++)

@@ -37,9 +37,13 @@ size_t symbolizer_object_count(const struct symbolizer *symbolizer);
 const struct log_object *symbolizer_object(const struct symbolizer *symbolizer, uint32_t id);
 const char *symbolizer_object_name(const struct symbolizer *symbolizer, uint32_t id);
 
-/* Copies a name from a log. symbol->object is a number that symbolizer_add_object gave. */
+/* Copies a name or a nameless range from a log. Its object is a number that add_object gave. */
 MUST_CHECK struct error *symbolizer_add_symbol(struct symbolizer *symbolizer,
 					       const struct log_symbol *symbol);
+
+/* Likewise the line of code that has no debug file. */
+MUST_CHECK struct error *symbolizer_add_line(struct symbolizer *symbolizer,
+					     const struct log_line *line);
 
 /* Grows whenever an added symbol may name a frame that was given as unresolved before. */
 uint64_t symbolizer_generation(const struct symbolizer *symbolizer);
@@ -68,13 +72,16 @@ enum {
 struct symbol_place {
 	/* Innermost first: all but the last are inlined. Valid until the next resolve. */
 	const struct symbol_level *levels;
-	size_t level_count;	  /* at least 1 */
-	bool is_unresolved;	  /* one level, named `object+0xoffset` */
+	size_t level_count; /* at least 1 */
+	/* It has no name. There is one level, called `object+0xOFFSET` after function_offset. */
+	bool is_unresolved;
+	/* Unresolved, but an unwind entry gives the function's range, which all its frames share.
+	 */
+	bool is_nameless_function;
 	const char *mangled_name; /* of the last level; NULL if unresolved */
 	uint64_t address;	  /* link-time, of the frame's offset as it was given */
-	uint64_t function_offset; /* where the last level starts; if unresolved, the frame's offset
-				   */
-	uint64_t function_size;	  /* 0 if unresolved */
+	uint64_t function_offset; /* where the last level starts; without a range, the frame's */
+	uint64_t function_size;	  /* 0 without a range */
 };
 
 /*

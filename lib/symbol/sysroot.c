@@ -156,7 +156,7 @@ static struct error *copy_with_id(struct copier *copier, struct found_file found
 	if (!id)
 		return NULL;
 	if (id->size)
-		TRY_ALLOC(by_id = search_build_id_path(id, suffix));
+		TRY_ALLOC(by_id = build_id_path(id, suffix));
 	return copy_elf(copier, found.elf, found.path, by_id);
 }
 
@@ -176,9 +176,10 @@ static struct error *copy_split_file(struct copier *copier, struct found_file fo
 static struct error *copy_jit_map(struct copier *copier, const struct object_files *files)
 {
 	/* A log has these names in it, and gives its JIT objects an id; perf.data does neither. */
-	AUTO_CLOSE int fd = files->object->id.size
-				    ? -1
-				    : name_list_open_jit_map(&files->search->root, files->object);
+	AUTO_CLOSE int fd =
+		files->object->id.size
+			? -1
+			: name_list_open_jit_map(&files->search->local.root, files->object);
 
 	return fd < 0 ? NULL
 		      : copy(copier, (struct contents){ fd },

@@ -1,0 +1,50 @@
+/*
+ * Finds ELF files in one root by path, build id or .gnu_debuglink. This is the part of the search
+ * that the recorder shares with the symbolizer: it asks no server.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/array.h"
+#include "elf/file.h"
+#include "symbol/root.h"
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+
+/* Set root and zero the rest, or set what the static recorder goes without. */
+struct local_files {
+	struct root root;
+	FILE *messages;
+	/* Takes fd, which may be -1. Without it, compressed files are passed over. */
+	struct elf_file *(*unpack)(int fd);
+	/* Without it, a debug file is accepted by its build id only. */
+	uint32_t (*crc32)(uint32_t crc, const void *bytes, size_t size);
+	struct arena paths;
+};
+
+void local_files_release(struct local_files *files);
+
+/* The caller owns the file. Both are NULL if none was found. */
+struct found_file {
+	struct elf_file *elf;
+	const char *path; /* within the root; NULL for a file from elsewhere */
+};
+
+struct found_files {
+	ARRAY_MEMBERS(struct found_file);
+};
+
+/* Closes the file unless it is of that build, and tells whether it is still open. */
+bool found_file_keep_if_build(struct found_file *found, const struct object_id *id);
+
+/* Any ELF file in the root, unchecked. */
+PRINTF_LIKE(2) struct found_file local_file_at(struct local_files *files, const char *format, ...);
+
+/* Where a build id leads in DEBUG_FOLDER, with `suffix` after it; NULL if memory runs out. */
+char *build_id_path(const struct object_id *id, const char *suffix);
+struct found_file local_file_by_id(struct local_files *files, const struct object_id *id,
+				   const char *suffix);
+
+/* The separate debug file of the object at path. `own` is the object's file, if it was found. */
+struct found_file local_debug_file(struct local_files *files, const char *path,
+				   const struct object_id *id, struct found_file own);
