@@ -174,7 +174,7 @@ struct error *walker_read_maps(struct walker *walker, struct thread *thread)
 	if (!error_absent(proc_maps_read(&maps, thread->process->pid, thread->tid)) ||
 	    !maps.text.size)
 		return NULL;
-	thread->process->read_ns = clock_now_ns();
+	thread->process->read_ns = clock_perf_ns();
 	while (proc_maps_next(&maps, &map))
 		TRY(walker_map(walker, thread, &map, thread->process->read_ns));
 	return NULL;
@@ -200,6 +200,23 @@ struct error *walker_walk(struct walker *walker, struct process *process,
 	struct error *error = unwind(walker->arch, &walker->source, registers, copy, stack);
 
 	return error_first(TAKE(walker->error), error);
+}
+
+struct error *walker_check_call(struct walker *walker, struct process *process,
+				const struct frame *caller, const struct frame *callee,
+				enum call_check *out)
+{
+	enter_process(walker, process);
+	*out = unwind_check_call(walker->arch, &walker->source, caller, callee);
+	return TAKE(walker->error);
+}
+
+struct error *walker_frame_pointer_use(struct walker *walker, struct process *process,
+				       const struct frame *frame, enum frame_pointer_use *out)
+{
+	enter_process(walker, process);
+	*out = unwind_frame_pointer_use(walker->arch, &walker->source, frame);
+	return TAKE(walker->error);
 }
 
 void walker_sweep(struct walker *walker)

@@ -33,5 +33,17 @@ MUST_CHECK struct error *walker_walk(struct walker *walker, struct process *proc
 				     const struct registers *registers,
 				     const struct stack_copy *copy, struct stack *stack);
 
+/*
+ * Whether the instruction before caller's address is a call that can lead to callee's address.
+ * Of the frames, only `address` and `flags` are read. Needs an architecture.
+ */
+MUST_CHECK struct error *walker_check_call(struct walker *walker, struct process *process,
+					   const struct frame *caller, const struct frame *callee,
+					   enum call_check *out);
+/* Whether a frame's code has set the frame pointer, so that the kernel's chain names its caller. */
+MUST_CHECK struct error *walker_frame_pointer_use(struct walker *walker, struct process *process,
+						  const struct frame *frame,
+						  enum frame_pointer_use *out);
+
 /* objects_sweep. Until this is called, objects last as long as the walker. */
 void walker_sweep(struct walker *walker);

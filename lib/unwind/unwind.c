@@ -231,9 +231,44 @@ struct error *unwind(const struct arch *arch, struct code_source *code,
 
 	while (step == STEP_TAKEN && stack->count < LOG_DEEPEST_STACK) {
 		TRY(ARRAY_PUSH(stack, current_frame(&walk)));
+		stack->frame_pointer = register_is_known(&walk.registers, arch->fp)
+					       ? walk.registers.values[arch->fp]
+					       : 0;
 		has_guessed |= walk.is_guess;
 		step = register_is_known(&walk.registers, arch->sp) ? step_out(&walk) : STEP_FAILED;
 	}
 	stack->end = step == STEP_ROOT && has_guessed ? LOG_STACK_GUESSED : ends[step];
 	return NULL;
+}
+
+enum call_check unwind_check_call(const struct arch *arch, struct code_source *code,
+				  const struct frame *caller, const struct frame *callee)
+{
+	enum site_kind kind = code->locate(code, caller->address, true)->kind;
+	struct code_window window = { .address = caller->address };
+	uint64_t target;
+
+	if (kind == SITE_UNMAPPED)
+		return CALL_IMPOSSIBLE;
+	if (kind == SITE_SIGNAL_RETURN || !code->read(code, &window))
+		return CALL_POSSIBLE;
+	if (!arch->follows_call(&window, &target))
+		return CALL_IMPOSSIBLE;
+	return target == callee->address ? CALL_CONFIRMED : CALL_POSSIBLE;
+}
+
+enum frame_pointer_use unwind_frame_pointer_use(const struct arch *arch, struct code_source *code,
+						const struct frame *frame)
+{
+	const struct site *site =
+		code->locate(code, frame->address, frame->flags & LOG_FRAME_RETURN);
+	const struct rule *rule = site->rule;
+
+	if (site->kind == SITE_ENTRY || (rule && rule->return_address.kind == LOCATION_UNDEFINED))
+		return FRAME_POINTER_ROOT;
+	if (!rule || arch->link != NO_REGISTER)
+		return FRAME_POINTER_UNKNOWN;
+	return rule->cfa.kind == LOCATION_IS_REGISTER && rule->cfa.base == arch->fp
+		       ? FRAME_POINTER_SET
+		       : FRAME_POINTER_UNSET;
 }

@@ -53,7 +53,33 @@ static inline uint64_t frame_lookup(const struct frame *frame, uint64_t address_
 struct stack {
 	ARRAY_MEMBERS(struct frame);
 	enum log_stack_end end;
+	uint64_t frame_pointer; /* the register's value in the last frame walked; 0 if unknown */
 };
+
+/* Whether the instruction before a return address is a call that can lead to a given callee. */
+enum call_check {
+	CALL_IMPOSSIBLE, /* it is no call, or it calls code that cannot get there */
+	CALL_POSSIBLE,	 /* cannot tell: an indirect call, a PLT stub, or unreadable code */
+	CALL_CONFIRMED,	 /* it calls that function, or one that jumps to it */
+};
+
+/* What the frame pointer register holds at a place in the code. */
+enum frame_pointer_use {
+	FRAME_POINTER_UNSET,   /* not this function's frame record: following it skips or invents */
+	FRAME_POINTER_UNKNOWN, /* the code cannot be read or followed */
+	FRAME_POINTER_SET,     /* this function's own record, which names its caller */
+	/*
+	 * The function has switched stacks and left the register as its caller set it, as Go's
+	 * systemstack does. The chain is valid, but lacks that caller.
+	 */
+	FRAME_POINTER_INHERITED,
+	FRAME_POINTER_ROOT, /* the function has no caller */
+};
+
+enum call_check unwind_check_call(const struct arch *arch, struct code_source *code,
+				  const struct frame *caller, const struct frame *callee);
+enum frame_pointer_use unwind_frame_pointer_use(const struct arch *arch, struct code_source *code,
+						const struct frame *frame);
 
 /* Adds frames to stack, at least one and at most up to LOG_DEEPEST_STACK, and sets its end. */
 MUST_CHECK struct error *unwind(const struct arch *arch, struct code_source *code,
