@@ -31,6 +31,7 @@ if not recorder_only
     'pmcprof/symbol_flags.c',
     'pmcprof/sysroot.c',
     'pmcprof/top.c',
+    'pmcprof/view.c',
   )
   pmcstat_sources += files('pmcstat/analyse.c', 'pmcstat/kernel_files.c')
 endif

@@ -17,6 +17,7 @@ install_man(
   'pmcprof-symbols.7',
   'pmcprof-sysroot.1',
   'pmcprof-top.1',
+  'pmcprof-view.1',
   'pmcprof.1',
   'pmcstat.1',
 )

@@ -39,3 +39,4 @@ extern const struct command report_command;
 extern const struct command stat_command;
 extern const struct command sysroot_command;
 extern const struct command top_command;
+extern const struct command view_command;
