@@ -30,12 +30,12 @@ layers = [
   'count',
 ]
 analyser_layers = [
-  'snapshot',
   'probe',
   'perfdata',
   'source',
   'profile',
   'report',
+  'snapshot',
   'export',
   'annotate',
   'tui',

@@ -7,9 +7,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "probe/control.h"
 #include "probe/counters.h"
 #include "probe/output.h"
+#include "target/control.h"
 
 struct session {
 	const struct calls_options *options;

@@ -45,7 +45,6 @@ analyser_sources += custom_target(
 analyser_sources += files(
   'attach.c',
   'calls.c',
-  'control.c',
   'cost.c',
   'counters.c',
   'flow.c',

@@ -8,3 +8,4 @@ recorder_sources += files(
   'rings.c',
   'summary.c',
 )
+recorder_sources += files('../target/control.c')

@@ -1,4 +1,4 @@
-/* Orders to a running trace: single keys from a terminal, or words on lines from a script. */
+/* Orders to a running measurement: single keys from a terminal, or words on lines from a script. */
 #pragma once
 
 #include "base/array.h"

@@ -1,4 +1,4 @@
-#include "probe/control.h"
+#include "target/control.h"
 
 #include <ctype.h>
 #include <errno.h>
