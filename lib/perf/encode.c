@@ -75,7 +75,7 @@ struct error *event_modify(struct event *event, const char *letters)
 	return NULL;
 }
 
-/* An event of the cores is opened on each kind of core, and as precisely as they allow. */
+/* An event of the cores is opened on each kind of core. */
 static struct error *encode_on_cores(const char *sysfs, struct perf_event_attr attr,
 				     const char *arm_name, struct event *event)
 {
@@ -84,12 +84,9 @@ static struct error *encode_on_cores(const char *sysfs, struct perf_event_attr a
 	TRY(pmus_load(sysfs, true, &cores));
 	if (!cores.count)
 		return pmu_add_encoding(NULL, &attr, event);
-	event->wants_best_precision = true;
 	ARRAY_EACH(core, &cores) {
 		struct perf_event_attr own = attr;
 
-		own.precise_ip =
-			MIN(MOST_PRECISE, file_read_number(0, "%s/caps/max_precise", core->path));
 		if (cores.count == 1)
 			return pmu_add_encoding(NULL, &own, event);
 		/* Before Linux 6.6, a generic event cannot name one of Arm's PMUs. */

@@ -44,8 +44,8 @@ bool demand_fits(struct counter_demand demand, const struct pmu_driver *driver)
 	unsigned general = 0;
 
 	for (unsigned kind = COUNTER_GENERAL; kind <= COUNTER_SLOTS; kind++) {
-		unsigned left =
-			demand.counts[kind] - (demand.counts[kind] && driver->fixed_counters >> kind & 1);
+		unsigned left = demand.counts[kind] -
+				(demand.counts[kind] && driver->fixed_counters >> kind & 1);
 
 		if (left && kind >= COUNTER_REFERENCE)
 			return false;
@@ -104,7 +104,8 @@ static void take_turn(uint64_t last_turn_ns)
 	struct counter_demand held = held_by_kernel();
 	size_t count = 0;
 
-	EACH_LEADER(event) {
+	EACH_LEADER(event)
+	{
 		if (event->clock_fd < 0)
 			continue;
 		event->turn_order += event->has_turn && !event->attr.pinned ? last_turn_ns : 0;
@@ -124,8 +125,9 @@ static void take_turn(uint64_t last_turn_ns)
 			if ((j == i || queue[j]->has_turn) && compete(queue[i], queue[j]))
 				demand_add_group(&demand, queue[j]);
 		queue[i]->has_turn = demand_fits(demand, queue[i]->pmu.driver);
-		REAL(ioctl)(queue[i]->fd,
-			    queue[i]->has_turn ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+		REAL(ioctl)
+		(queue[i]->fd, queue[i]->has_turn ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
+		 0);
 	}
 }
 
@@ -185,13 +187,13 @@ static void share_counters(struct simulated_event *leader)
 		REAL(ioctl)(leader->fd, PERF_EVENT_IOC_PERIOD, &never_ns);
 	}
 	EACH_LEADER(other)
-		if (compete(leader, other))
-			demand_add_group(&together, other);
+	if (compete(leader, other))
+		demand_add_group(&together, other);
 	if (demand_fits(together, leader->pmu.driver))
 		return;
 	EACH_LEADER(other)
-		if (compete(leader, other) && other->clock_fd < 0)
-			open_clock(other);
+	if (compete(leader, other) && other->clock_fd < 0)
+		open_clock(other);
 }
 
 void counters_add(struct simulated_event *event)
@@ -306,9 +308,9 @@ static void simulate_reading(const struct simulated_event *event, uint64_t *word
 	}
 	if (format & PERF_FORMAT_TOTAL_TIME_RUNNING) {
 		*word = leader->is_starved || (event->cpu >= REAL_CPUS && event->tid != -1) ? 0
-			: event->tid != -1					   ? *word
-			: format & PERF_FORMAT_TOTAL_TIME_ENABLED		   ? word[-1]
-						  : wall_enabled_ns(leader);
+			: event->tid != -1						    ? *word
+			: format & PERF_FORMAT_TOTAL_TIME_ENABLED ? word[-1]
+								  : wall_enabled_ns(leader);
 		word++;
 	}
 	if (!(format & PERF_FORMAT_GROUP)) {

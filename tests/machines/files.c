@@ -108,8 +108,8 @@ struct line machine_read(const char *path_format, ...)
 
 void machine_append(const char *path, const char *text)
 {
-	int fd =
-		REAL(open)(in_machine(path, (char[PATH_MAX]){ 0 }), O_WRONLY | O_APPEND | O_CLOEXEC);
+	int fd = REAL(open)(in_machine(path, (char[PATH_MAX]){ 0 }),
+			    O_WRONLY | O_APPEND | O_CLOEXEC);
 
 	if (fd >= 0) {
 		dprintf(fd, "%s\n", text);

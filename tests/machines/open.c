@@ -10,7 +10,6 @@
 
 #include "simulator.h"
 
-
 static long sysctl_number(const char *name)
 {
 	return strtol(machine_read("proc/sys/kernel/%s", name).text, NULL, 10);
@@ -111,7 +110,8 @@ static struct perf_event_attr timer_for(struct simulated_event *event)
 	}
 	/* The lowest register gives way to the lowest that was not asked for, so others shift. */
 	if (attr.sample_regs_user && setting_is("registers", "wrong"))
-		attr.sample_regs_user = (attr.sample_regs_user | (attr.sample_regs_user + 1)) & ~1ULL;
+		attr.sample_regs_user =
+			(attr.sample_regs_user | (attr.sample_regs_user + 1)) & ~1ULL;
 	return attr;
 }
 

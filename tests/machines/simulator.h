@@ -56,7 +56,7 @@ struct simulated_pmu {
 struct simulated_event {
 	int fd;
 	struct perf_event_attr attr; /* as it was asked for */
-	pid_t tid; /* -1 for a whole CPU, and -2 - FD for a cgroup */
+	pid_t tid;		     /* -1 for a whole CPU, and -2 - FD for a cgroup */
 	int cpu;
 	struct simulated_event *leader; /* itself, if it is one */
 	struct simulated_event *next_member;

@@ -213,7 +213,7 @@ static void modifiers_and_groups_apply(void **state)
 	assert_true(attr_of(&list, 2)->exclude_kernel && !attr_of(&list, 2)->exclude_user);
 	assert_true(attr_of(&list, 3)->exclude_user && !attr_of(&list, 3)->exclude_kernel);
 	assert_true(attr_of(&list, 1)->precise_ip == 2 && !list.items[1].wants_best_precision);
-	assert_true(attr_of(&list, 2)->precise_ip == 2 && list.items[2].wants_best_precision);
+	assert_true(attr_of(&list, 2)->precise_ip == 0 && !list.items[2].wants_best_precision);
 	assert_true(attr_of(&list, 5)->precise_ip == 3 && list.items[5].wants_best_precision);
 	assert_int_equal(attr_of(&list, 4)->sample_period, 1000);
 }
