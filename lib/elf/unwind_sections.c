@@ -33,8 +33,8 @@ void elf_span_release(struct elf_span *span)
 	*span = (struct elf_span){ 0 };
 }
 
-static struct error *span_create(const struct elf_file *file, uint64_t offset, uint64_t address,
-				 uint64_t size, struct elf_span *out)
+struct error *elf_span_create(const struct elf_file *file, uint64_t offset, uint64_t address,
+			      uint64_t size, struct elf_span *out)
 {
 	if (!size || size > LARGEST_SPAN_BYTES)
 		return NULL;
@@ -65,7 +65,7 @@ struct error *elf_eh_frame_header(const struct elf_file *file, struct elf_span *
 	*out = (struct elf_span){ 0 };
 	if (!segment)
 		return NULL;
-	return span_create(file, segment->p_offset, segment->p_vaddr, segment->p_filesz, out);
+	return elf_span_create(file, segment->p_offset, segment->p_vaddr, segment->p_filesz, out);
 }
 
 struct error *elf_eh_frame(const struct elf_file *file, uint64_t address, struct elf_span *out)
@@ -75,14 +75,15 @@ struct error *elf_eh_frame(const struct elf_file *file, uint64_t address, struct
 
 	*out = (struct elf_span){ 0 };
 	if (elf_file_section(file, ".eh_frame", &section))
-		return span_create(file, section.sh_offset, section.sh_addr, section.sh_size, out);
+		return elf_span_create(file, section.sh_offset, section.sh_addr, section.sh_size,
+				       out);
 	if (!address || !segment)
 		return NULL;
 
 	uint64_t before = address - segment->p_vaddr;
 
-	return span_create(file, segment->p_offset + before, address, segment->p_filesz - before,
-			   out);
+	return elf_span_create(file, segment->p_offset + before, address,
+			       segment->p_filesz - before, out);
 }
 
 void elf_debug_frame(struct elf_file *file, struct elf_span *out)

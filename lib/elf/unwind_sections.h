@@ -18,6 +18,9 @@ struct elf_span {
 	bool *has_page;
 };
 
+/* Reads nothing yet. Leaves *out as it is if size is 0 or over 1 GiB. file must outlive it. */
+MUST_CHECK struct error *elf_span_create(const struct elf_file *file, uint64_t offset,
+					 uint64_t address, uint64_t size, struct elf_span *out);
 /* A cursor over part of a span; a failed one if that part is outside it or cannot be read. */
 struct cursor elf_span_cursor(const struct elf_span *span, uint64_t offset, uint64_t size);
 void elf_span_release(struct elf_span *span);

@@ -211,6 +211,18 @@ struct error *walker_check_call(struct walker *walker, struct process *process,
 	return TAKE(walker->error);
 }
 
+uint64_t walker_call_target(struct walker *walker, struct process *process,
+			    const struct frame *caller)
+{
+	struct code_window window = { .address = caller->address };
+	uint64_t target = 0;
+
+	enter_process(walker, process);
+	if (read_code(&walker->source, &window))
+		walker->arch->follows_call(&window, &target);
+	return target;
+}
+
 struct error *walker_frame_pointer_use(struct walker *walker, struct process *process,
 				       const struct frame *frame, enum frame_pointer_use *out)
 {

@@ -40,6 +40,9 @@ MUST_CHECK struct error *walker_walk(struct walker *walker, struct process *proc
 MUST_CHECK struct error *walker_check_call(struct walker *walker, struct process *process,
 					   const struct frame *caller, const struct frame *callee,
 					   enum call_check *out);
+/* The address that the call before caller's address names; 0 unless it is a direct call. */
+uint64_t walker_call_target(struct walker *walker, struct process *process,
+			    const struct frame *caller);
 /* Whether a frame's code has set the frame pointer, so that the kernel's chain names its caller. */
 MUST_CHECK struct error *walker_frame_pointer_use(struct walker *walker, struct process *process,
 						  const struct frame *frame,

@@ -121,8 +121,10 @@ static enum step leave_frame_at(struct walk *walk, const struct rule *rule, uint
 		return STEP_FAILED;
 	if (is_in_memory(&rule->return_address)) {
 		slot = address;
-		if (!stack_read(walk->copy, slot, &address))
+		if (!stack_read(walk->copy, slot, &address)) {
+			walk->missing_slot = slot;
 			return STEP_CUT;
+		}
 	}
 	if (!restore_registers(walk, rule, cfa))
 		return STEP_CUT;
@@ -237,6 +239,7 @@ struct error *unwind(const struct arch *arch, struct code_source *code,
 		has_guessed |= walk.is_guess;
 		step = register_is_known(&walk.registers, arch->sp) ? step_out(&walk) : STEP_FAILED;
 	}
+	stack->missing_slot = walk.missing_slot;
 	stack->end = step == STEP_ROOT && has_guessed ? LOG_STACK_GUESSED : ends[step];
 	return NULL;
 }

@@ -54,6 +54,7 @@ struct stack {
 	ARRAY_MEMBERS(struct frame);
 	enum log_stack_end end;
 	uint64_t frame_pointer; /* the register's value in the last frame walked; 0 if unknown */
+	uint64_t missing_slot;	/* of a cut stack: where the next return address lies, or 0 */
 };
 
 /* Whether the instruction before a return address is a call that can lead to a given callee. */

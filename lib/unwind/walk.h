@@ -12,6 +12,7 @@ struct walk {
 	struct registers registers;
 	struct site site;
 	uint64_t slot;
+	uint64_t missing_slot;
 	bool is_return; /* it has made a call; otherwise it was interrupted, at any instruction */
 	bool is_guess;
 	bool came_by_frame_pointer;
