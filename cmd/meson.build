@@ -19,6 +19,7 @@ pmcstat_sources = files(
 
 if not recorder_only
   pmcprof_sources += files(
+    'cli/pager.c',
     'pmcprof/annotate.c',
     'pmcprof/backtrace.c',
     'pmcprof/calls.c',

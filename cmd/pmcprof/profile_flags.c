@@ -5,13 +5,18 @@
 
 #include "profile/labels.h"
 
+#define BLANKS " \t\r\n"
 #define FIELD(name) offsetof(struct profile_options, name)
 
 static struct error *flag_pattern(void *field, const char *text)
 {
-	const char *pattern;
+	char *pattern = (char *)text + strspn(text, BLANKS); /* it is a word of argv */
+	size_t length = strlen(pattern);
 
-	TRY(flag_text(&pattern, text));
+	while (length && strchr(BLANKS, pattern[length - 1]))
+		pattern[--length] = '\0';
+	if (!length)
+		return error_usage("the value is empty");
 	return ARRAY_PUSH((struct name_patterns *)field, pattern);
 }
 
@@ -37,6 +42,11 @@ static struct error *flag_until(void *filter, const char *text)
 static struct error *flag_weighing(void *field, const char *text)
 {
 	return parse_choice(text, weighing_names, field);
+}
+
+static struct error *flag_order(void *field, const char *text)
+{
+	return parse_choice(text, flat_order_names, field);
 }
 
 struct error *flag_grouping(void *field, const char *text)
@@ -70,6 +80,12 @@ const struct flag profile_filter_flags[] = {
 	  "only threads of this name or shell pattern" },
 	{ 0, "from", "TIME", flag_from, FIELD(filter), "only from this long after the start" },
 	{ 0, "until", "TIME", flag_until, FIELD(filter), "only until this long after the start" },
+	{ 0, "focus", "PATTERN", flag_pattern, FIELD(filter.focus),
+	  "only stacks with a function that matches, or an @object" },
+	{ 0, "ignore", "PATTERN", flag_pattern, FIELD(filter.ignore),
+	  "only stacks with no function that matches" },
+	{ 0, "hide", "PATTERN", flag_pattern, FIELD(filter.hide),
+	  "leave out matching frames; their callers get their share" },
 	{ 0 },
 };
 
@@ -81,6 +97,16 @@ const struct flag profile_to_flags[] = {
 const struct flag profile_weight_flags[] = {
 	{ 0, "weight", "events|samples", flag_weighing, FIELD(weighing),
 	  "what shares are taken of (events)" },
+	{ 0 },
+};
+
+const struct flag profile_sort_flags[] = {
+	{ 0, "sort", "self|total", flag_order, FIELD(order), "what rows are ordered by (self)" },
+	{ 0 },
+};
+
+const struct flag pager_flags[] = {
+	{ 0, "no-pager", NULL, flag_switch, 0, "do not page long output on a terminal" },
 	{ 0 },
 };
 

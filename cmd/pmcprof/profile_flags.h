@@ -8,9 +8,13 @@
 /* Each fills a struct profile_options. Release its filter afterwards. */
 extern const struct flag profile_event_flags[];	 /* -e, which a TARGET's flags have too */
 extern const struct flag profile_id_flags[];	 /* -p, -t and -C: likewise */
-extern const struct flag profile_filter_flags[]; /* --process, --thread, --from, --until */
+extern const struct flag profile_filter_flags[]; /* by name, by time and by stack */
 extern const struct flag profile_to_flags[];	 /* --to, where it does not name a format */
 extern const struct flag profile_weight_flags[]; /* --weight */
+extern const struct flag profile_sort_flags[];	 /* --sort */
+
+/* --no-pager, which fills a bool. */
+extern const struct flag pager_flags[];
 
 /* The event, filter and symbol flags, for a struct profile_options at this offset. */
 /* clang-format off */

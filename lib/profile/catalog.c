@@ -1,17 +1,15 @@
 #include "profile/catalog.h"
 
-#include "base/text.h"
-#include "profile/siblings.h"
+#include <fnmatch.h>
 
-struct namesake {
-	const char *name;
-	uint32_t thread;
-};
+#include "base/text.h"
+#include "log/coverage.h"
 
 void catalog_forget_stacks(struct catalog *catalog)
 {
-	table_clear(&catalog->frames);
-	table_clear(&catalog->siblings);
+	TABLE_CLEAR(&catalog->frames);
+	TABLE_CLEAR(&catalog->siblings);
+	TABLE_CLEAR(&catalog->guessed_copies);
 	catalog->nodes.count = LOG_FIRST_NODE;
 	for (uint32_t end = 0; end < LOG_FIRST_NODE; end++)
 		catalog->nodes.items[end] = (struct catalog_node){ .parent = end, .end = end };
@@ -23,15 +21,7 @@ struct error *catalog_create(const struct symbolizer_options *options, struct ca
 	AUTO(catalog) *catalog = NULL;
 
 	TRY_ALLOC(catalog = malloc(sizeof(*catalog)));
-	*catalog = (struct catalog){
-		.recordings = TABLE_OF(uint64_t, struct catalog_recording),
-		.threads = { .key_size = offsetof(struct catalog_thread, namesake),
-			     .row_size = sizeof(struct catalog_thread) },
-		.frames = TABLE_OF(struct log_frame, struct log_frame),
-		.siblings = siblings_empty(),
-		.namesakes = TABLE_OF(const char *, struct namesake),
-		.names = names_empty(),
-	};
+	*catalog = (struct catalog){ .names = names_empty() };
 	TRY(symbolizer_create(options, &catalog->symbolizer));
 	TRY(ARRAY_RESERVE(&catalog->nodes, LOG_FIRST_NODE));
 	catalog_forget_stacks(catalog);
@@ -44,12 +34,13 @@ void catalog_destroy(struct catalog *catalog)
 	if (catalog->symbolizer)
 		symbolizer_destroy(catalog->symbolizer);
 	free(catalog->events.items);
-	table_release(&catalog->recordings);
-	table_release(&catalog->threads);
-	table_release(&catalog->frames);
+	TABLE_RELEASE(&catalog->recordings);
+	TABLE_RELEASE(&catalog->threads);
+	TABLE_RELEASE(&catalog->frames);
 	free(catalog->nodes.items);
-	table_release(&catalog->siblings);
-	table_release(&catalog->namesakes);
+	TABLE_RELEASE(&catalog->siblings);
+	TABLE_RELEASE(&catalog->thread_names);
+	TABLE_RELEASE(&catalog->guessed_copies);
 	names_release(&catalog->names);
 	arena_release(&catalog->arena);
 	free(catalog);
@@ -107,6 +98,28 @@ static struct error *name_event(struct catalog *catalog, const struct log_header
 	return names_keep(&catalog->names, name, out);
 }
 
+/*
+ * perf opens an event once for each kind of core, as PMU/NAME/MODIFIERS. Gives NAME:MODIFIERS, or
+ * NULL for any other event.
+ */
+static struct error *find_hybrid_name(struct catalog *catalog, const char *name, const char **out)
+{
+	AUTO_FREE char *common = NULL;
+
+	*out = NULL;
+	if (fnmatch("cpu_?*/?*/*", name, FNM_PATHNAME) != 0 &&
+	    fnmatch("armv?*/?*/*", name, FNM_PATHNAME) != 0 &&
+	    fnmatch("apple_?*/?*/*", name, FNM_PATHNAME) != 0)
+		return NULL;
+
+	const char *inner = strchr(name, '/') + 1;
+	const char *modifiers = strchr(inner, '/') + 1;
+
+	TRY_ALLOC(common = text_format("%.*s%s%s", (int)(modifiers - 1 - inner), inner,
+				       *modifiers && *modifiers != ':' ? ":" : "", modifiers));
+	return names_keep(&catalog->names, common, out);
+}
+
 static struct error *add_event(struct catalog *catalog, struct catalog_input *input,
 			       const struct log_header *header, size_t index)
 {
@@ -121,24 +134,27 @@ static struct error *add_event(struct catalog *catalog, struct catalog_input *in
 					       LOG_MOST_EVENTS),
 				  "read fewer of them at once");
 	event.leader = event.leader < index ? input->events.items[event.leader] : id;
-	if (id == catalog->events.count)
+	if (id == catalog->events.count) {
+		TRY(find_hybrid_name(catalog, event.name, &catalog->hybrid_names[id]));
 		TRY(ARRAY_PUSH(&catalog->events, event));
+	}
+	catalog->events.items[id].is_kernel_denied |= event.is_kernel_denied;
 	return ARRAY_PUSH(&input->events, id);
 }
 
 static struct error *start_segment(struct catalog *catalog, struct catalog_input *input,
 				   const struct log_block *block)
 {
-	const struct catalog_recording *known = table_find(&catalog->recordings, &block->recording);
-	struct catalog_recording recording = { .id = block->recording };
+	struct catalog_recording_row *row = TABLE_FIND(&catalog->recordings, block->recording);
 
-	if (!known)
+	if (!row) {
+		struct catalog_recording recording = { .id = block->recording };
+
 		TRY(copy_header(catalog, block->header, &recording.header));
-	TRY(table_intern(&catalog->recordings, &block->recording, &input->recording, NULL));
-	if (!known)
-		*(struct catalog_recording *)table_row(&catalog->recordings, input->recording) =
-			recording;
-
+		TRY(TABLE_INTERN(&catalog->recordings, block->recording, &row, NULL));
+		row->recording = recording;
+	}
+	input->recording = row - catalog->recordings.items;
 	input->events.count = input->objects.count = input->threads.count = 0;
 	input->frames.count = input->nodes.count = 0;
 	for (size_t i = 0; i < block->header->event_count; i++)
@@ -151,22 +167,33 @@ static struct error *start_segment(struct catalog *catalog, struct catalog_input
 static struct error *add_thread(struct catalog *catalog, struct catalog_input *input,
 				const struct log_thread *logged)
 {
-	struct catalog_thread thread = { .pid = logged->pid,
-					 .tid = logged->tid,
-					 .recording = input->recording };
-	uint32_t id, name_id;
-	bool is_first;
+	struct catalog_thread_key key = { .pid = logged->pid,
+					  .tid = logged->tid,
+					  .recording = input->recording };
+	struct catalog_thread_name *name;
+	struct catalog_thread_row *row;
+	const char *command_line;
+	bool is_new, is_first;
 
-	TRY(names_keep(&catalog->names, logged->name, &thread.name));
-	TRY(names_keep(&catalog->names, logged->process_name, &thread.process_name));
-	TRY(table_intern(&catalog->threads, &thread, &id, NULL));
-	TRY(table_intern(&catalog->namesakes, &thread.name, &name_id, &is_first));
+	TRY(names_keep(&catalog->names, logged->name, &key.name));
+	TRY(names_keep(&catalog->names, logged->process_name, &key.process_name));
+	TRY(names_keep(&catalog->names, logged->command_line ?: "", &command_line));
+	TRY(TABLE_INTERN(&catalog->thread_names, key.name, &name, &is_first));
+	TRY(TABLE_INTERN(&catalog->threads, key, &row, &is_new));
 
-	struct namesake *namesake = table_row(&catalog->namesakes, name_id);
+	uint32_t id = row - catalog->threads.items;
 
 	if (is_first)
-		namesake->thread = id;
-	((struct catalog_thread *)table_row(&catalog->threads, id))->namesake = namesake->thread;
+		name->first_thread = id;
+	if (is_new)
+		row->thread = (struct catalog_thread){ .name = key.name,
+						       .process_name = key.process_name,
+						       .pid = key.pid,
+						       .tid = key.tid,
+						       .recording = input->recording,
+						       .first_of_name = name->first_thread };
+	if (is_new || *command_line)
+		row->thread.command_line = command_line;
 	return ARRAY_PUSH(&input->threads, id);
 }
 
@@ -189,6 +216,15 @@ static struct error *add_objects(struct catalog *catalog, struct catalog_input *
 	return NULL;
 }
 
+static struct error *add_frame(struct catalog *catalog, struct log_frame frame, uint32_t *id)
+{
+	struct catalog_frame_row *row;
+
+	TRY(TABLE_INTERN(&catalog->frames, frame, &row, NULL));
+	*id = row - catalog->frames.items;
+	return NULL;
+}
+
 static struct error *add_frames(struct catalog *catalog, struct catalog_input *input,
 				const struct log_block *block)
 {
@@ -199,30 +235,63 @@ static struct error *add_frames(struct catalog *catalog, struct catalog_input *i
 		struct log_frame frame = *logged;
 
 		frame.object = input->objects.items[frame.object];
-		TRY(table_intern(&catalog->frames, &frame, &map->items[map->count++], NULL));
+		TRY(add_frame(catalog, frame, &map->items[map->count++]));
 	}
 	return NULL;
 }
 
-static struct error *add_node(struct catalog *catalog, uint32_t parent, uint32_t frame,
-			      uint32_t *id)
+/* A new stack's nodes follow one another, so only the first of them needs a row in a hash table. */
+struct error *catalog_add_node(struct catalog *catalog, uint32_t parent, uint32_t frame,
+			       uint32_t *id)
 {
-	struct catalog_node *caller = &catalog->nodes.items[parent];
+	struct catalog_node caller = *catalog_node(catalog, parent);
 	uint32_t fresh = catalog->nodes.count;
+	uint32_t next = parent + 1;
 
 	TRY_ALLOC(fresh < UINT32_MAX);
-	if (!caller->first_child)
-		*id = caller->first_child = fresh;
-	else if (catalog_node(catalog, caller->first_child)->frame == frame)
-		*id = caller->first_child;
+	if (next == fresh || (catalog_node(catalog, next)->parent == parent &&
+			      catalog_node(catalog, next)->frame == frame))
+		*id = next;
 	else
 		TRY(siblings_intern(&catalog->siblings, parent, frame, fresh, id));
-	if (*id == fresh)
-		catalog->nodes.items[catalog->nodes.count++] =
-			(struct catalog_node){ .parent = parent,
-					       .frame = frame,
-					       .depth = caller->depth + 1,
-					       .end = caller->end };
+	if (*id != fresh)
+		return NULL;
+	return ARRAY_PUSH(&catalog->nodes,
+			  (struct catalog_node){ parent, frame, caller.depth + 1, caller.end });
+}
+
+static bool is_guess(const struct catalog *catalog, uint32_t frame)
+{
+	return catalog_frame(catalog, frame)->flags & LOG_FRAME_GUESS;
+}
+
+/* Replaces a stack with one in which every frame is marked as a guess. */
+static struct error *mark_as_guessed(struct catalog *catalog, uint32_t *stack)
+{
+	AUTO_ARRAY struct id_map unmarked = { 0 };
+	struct catalog_guessed_copy *row;
+
+	while (*stack >= LOG_FIRST_NODE &&
+	       !is_guess(catalog, catalog_node(catalog, *stack)->frame)) {
+		if ((row = TABLE_FIND(&catalog->guessed_copies, *stack))) {
+			*stack = row->copy;
+			break;
+		}
+		TRY(ARRAY_PUSH(&unmarked, *stack));
+		*stack = catalog_node(catalog, *stack)->parent;
+	}
+	while (unmarked.count) {
+		uint32_t node = unmarked.items[--unmarked.count];
+		struct log_frame frame =
+			*catalog_frame(catalog, catalog_node(catalog, node)->frame);
+		uint32_t marked;
+
+		frame.flags |= LOG_FRAME_GUESS;
+		TRY(add_frame(catalog, frame, &marked));
+		TRY(catalog_add_node(catalog, *stack, marked, stack));
+		TRY(TABLE_INTERN(&catalog->guessed_copies, node, &row, NULL));
+		row->copy = *stack;
+	}
 	return NULL;
 }
 
@@ -232,11 +301,22 @@ static struct error *add_nodes(struct catalog *catalog, struct catalog_input *in
 	struct id_map *map = &input->nodes;
 
 	TRY(ARRAY_RESERVE(map, map->count + block->nodes.count));
-	TRY(ARRAY_RESERVE(&catalog->nodes, catalog->nodes.count + block->nodes.count));
-	ARRAY_EACH(logged, &block->nodes)
-		TRY(add_node(catalog, map->items[logged->parent],
-			     input->frames.items[logged->frame], &map->items[map->count++]));
+	ARRAY_EACH(logged, &block->nodes) {
+		uint32_t parent = map->items[logged->parent];
+		uint32_t frame = input->frames.items[logged->frame];
+
+		if (is_guess(catalog, frame))
+			TRY(mark_as_guessed(catalog, &parent));
+		TRY(catalog_add_node(catalog, parent, frame, &map->items[map->count++]));
+	}
 	return NULL;
+}
+
+bool catalog_event_is_wait(const struct catalog *catalog, uint32_t event)
+{
+	const char *name = catalog->events.items[event].name;
+
+	return strcmp(name, LOG_OFF_CPU_EVENT) == 0 || strcmp(name, LOG_RUN_QUEUE_EVENT) == 0;
 }
 
 static struct error *translate_samples(struct catalog_input *input, const struct log_block *block)
@@ -259,8 +339,10 @@ struct error *catalog_add_block(struct catalog *catalog, struct catalog_input *i
 	input->samples.count = 0;
 	if (block->starts_segment)
 		TRY(start_segment(catalog, input, block));
-	((struct catalog_recording *)table_row(&catalog->recordings, input->recording))->totals =
-		block->totals;
+	catalog->recordings.items[input->recording].recording.totals = block->totals;
+	ARRAY_EACH(count, &block->event_counts)
+		log_event_count_add(&catalog->event_counts[input->events.items[count->event]],
+				    count);
 	ARRAY_EACH(thread, &block->threads)
 		TRY(add_thread(catalog, input, thread));
 	TRY(add_objects(catalog, input, block));

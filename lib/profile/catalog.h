@@ -7,6 +7,8 @@
 
 #include "base/names.h"
 #include "log/reader.h"
+#include "profile/pattern.h"
+#include "profile/siblings.h"
 #include "symbol/symbolizer.h"
 
 struct catalog_recording {
@@ -18,32 +20,71 @@ struct catalog_recording {
 struct catalog_thread {
 	const char *name; /* these two last, and equal ones are the same pointer */
 	const char *process_name;
+	const char *command_line; /* of the process, the newest that was logged; "" if unknown */
 	uint32_t pid;
 	uint32_t tid;
 	uint32_t recording;
-	uint32_t namesake; /* the first thread that had this name */
+	uint32_t first_of_name; /* the first thread that had this name */
 };
 
-/* As in a log: a parent has a lower id, and ids below LOG_FIRST_NODE are roots without a frame. */
+/*
+ * As in a log: a parent has a lower id, and ids below LOG_FIRST_NODE are roots without a frame.
+ * All callers of a guessed frame are marked LOG_FRAME_GUESS too, as they were found through it.
+ */
 struct catalog_node {
 	uint32_t parent;
 	uint32_t frame;
-	uint32_t first_child; /* or 0 */
-	uint16_t depth;	      /* frames from the root to here */
-	uint16_t end;	      /* the enum log_stack_end at the root */
+	uint16_t depth; /* frames from the root to here */
+	uint16_t end;	/* the enum log_stack_end at the root */
+};
+
+struct catalog_recording_row {
+	uint64_t key;
+	struct catalog_recording recording;
+};
+
+struct catalog_thread_row {
+	struct catalog_thread_key {
+		WITHOUT_PADDING(const char *name; const char *process_name; uint32_t pid;
+				uint32_t tid; uint64_t recording;)
+	} key;
+	struct catalog_thread thread;
+};
+
+struct catalog_frame_row {
+	struct log_frame key; /* with the symbolizer's object */
+};
+
+struct catalog_thread_name {
+	const char *key;
+	uint32_t first_thread;
+};
+
+struct catalog_guessed_copy {
+	uint32_t key; /* a node */
+	uint32_t copy;
 };
 
 struct catalog {
 	struct symbolizer *symbolizer; /* it holds the objects */
 	/* Matched by name across logs. A name that one log has twice becomes NAME#2. */
 	ARRAY(struct log_event) events;
-	struct table recordings; /* struct catalog_recording */
-	struct table threads;	 /* struct catalog_thread */
-	struct table frames;	 /* struct log_frame, with the symbolizer's object */
+	/* By event: "cycles" for perf's "cpu_core/cycles/" and "cpu_atom/cycles/"; else NULL. */
+	const char *hybrid_names[LOG_MOST_EVENTS];
+	struct log_event_count event_counts[LOG_MOST_EVENTS]; /* by event, summed */
+	TABLE(struct catalog_recording_row) recordings;
+	TABLE(struct catalog_thread_row) threads;
+	union {
+		TABLE_MEMBERS(struct catalog_frame_row);
+		const struct log_frame *rows; /* the same as a plain array */
+	} frames;
 	ARRAY(struct catalog_node) nodes;
 	uint32_t stack_epoch; /* how often frames and nodes were forgotten */
-	struct table siblings;
-	struct table namesakes;
+	/* The functions that labels leave out, or NULL. A stack filter sets it. */
+	const struct name_patterns *hidden;
+	struct siblings siblings; /* the nodes that do not directly follow their parent */
+	TABLE(struct catalog_thread_name) thread_names;
+	TABLE(struct catalog_guessed_copy) guessed_copies;
 	struct names names;
 	struct arena arena;
 };
@@ -72,24 +113,31 @@ void catalog_input_release(struct catalog_input *input);
 MUST_CHECK struct error *catalog_add_block(struct catalog *catalog, struct catalog_input *input,
 					   const struct log_block *block);
 
-/* Makes the ids of frames and nodes void. The next block must start a segment. */
+/* Finds or adds the node for a frame that `parent` calls. The nodes may move. */
+MUST_CHECK struct error *catalog_add_node(struct catalog *catalog, uint32_t parent, uint32_t frame,
+					  uint32_t *id);
+
+/* Whether an event's samples are stretches of time off the CPU, each dated at its start. */
+bool catalog_event_is_wait(const struct catalog *catalog, uint32_t event);
+
+/* Invalidates the ids of all frames and nodes. The next block must start a segment. */
 void catalog_forget_stacks(struct catalog *catalog);
 
 static inline const struct catalog_recording *catalog_recording(const struct catalog *catalog,
 								uint32_t id)
 {
-	return (const struct catalog_recording *)catalog->recordings.rows + id;
+	return &catalog->recordings.items[id].recording;
 }
 
 static inline const struct catalog_thread *catalog_thread(const struct catalog *catalog,
 							  uint32_t id)
 {
-	return (const struct catalog_thread *)catalog->threads.rows + id;
+	return &catalog->threads.items[id].thread;
 }
 
 static inline const struct log_frame *catalog_frame(const struct catalog *catalog, uint32_t id)
 {
-	return (const struct log_frame *)catalog->frames.rows + id;
+	return &catalog->frames.items[id].key;
 }
 
 /* Innermost first: `for (id = stack; id >= LOG_FIRST_NODE; id = catalog_node(c, id)->parent)`. */

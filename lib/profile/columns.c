@@ -12,15 +12,16 @@ struct column {
 	bool is_time;
 };
 
-struct cell {
-	uint32_t label;
-	uint32_t event;
+struct column_cell {
+	struct column_cell_key {
+		WITHOUT_PADDING(uint32_t label; uint32_t event;)
+	} key;
 	uint64_t amount;
 };
 
 struct columns {
 	ARRAY_MEMBERS(struct column);
-	struct table cells;
+	TABLE(struct column_cell) cells;
 };
 
 /* The leader of the event with this interned name, or -1 if the recording does not have it. */
@@ -64,14 +65,14 @@ static struct error *add_cells(struct columns *columns, const struct profile *pr
 {
 	for (size_t i = 0; i < profile->entries.count; i++) {
 		const struct profile_entry *entry = profile_entry(profile, i);
-		struct cell cell = { .event = entry->event };
-		uint32_t id;
+		struct column_cell_key key = { .event = entry->event };
+		struct column_cell *cell;
 
 		if (profile->catalog->events.items[entry->event].leader != leader)
 			continue;
-		TRY(labels_of_self(labels, entry, &cell.label));
-		TRY(table_intern(&columns->cells, &cell, &id, NULL));
-		((struct cell *)table_row(&columns->cells, id))->amount += entry->weight.amount;
+		TRY(labels_of_self(labels, entry, &key.label));
+		TRY(TABLE_INTERN(&columns->cells, key, &cell, NULL));
+		cell->amount += entry->weight.amount;
 	}
 	return NULL;
 }
@@ -109,8 +110,7 @@ struct error *columns_create(const struct profile *profile, const struct selecti
 	AUTO(columns) *columns = NULL;
 
 	TRY_ALLOC(columns = calloc(1, sizeof(*columns)));
-	columns->cells = TABLE_OF(uint32_t[2], struct cell);
-	if (profile->catalog->events.count && selection->event == selection->added_event)
+	if (profile->catalog->events.count && !selection->is_sum)
 		TRY(add_group(columns, profile, labels, selection->event));
 	*out = TAKE(columns);
 	return NULL;
@@ -118,7 +118,7 @@ struct error *columns_create(const struct profile *profile, const struct selecti
 
 void columns_destroy(struct columns *columns)
 {
-	table_release(&columns->cells);
+	TABLE_RELEASE(&columns->cells);
 	free(columns->items);
 	free(columns);
 }
@@ -147,7 +147,8 @@ const char *columns_key(const struct columns *columns, size_t column)
 
 static uint64_t amount_of(const struct columns *columns, uint32_t event, uint32_t label)
 {
-	const struct cell *cell = table_find(&columns->cells, (uint32_t[]){ label, event });
+	const struct column_cell *cell =
+		TABLE_FIND(&columns->cells, ((struct column_cell_key){ label, event }));
 
 	return cell ? cell->amount : 0;
 }

@@ -14,6 +14,9 @@ void filter_release(struct filter *filter)
 	free(filter->cpus.items);
 	free(filter->process_names.items);
 	free(filter->thread_names.items);
+	free(filter->focus.items);
+	free(filter->ignore.items);
+	free(filter->hide.items);
 	*filter = (struct filter){ 0 };
 }
 
@@ -21,7 +24,7 @@ bool filter_is_set(const struct filter *filter)
 {
 	return filter->pids.count || filter->tids.count || filter->cpus.count ||
 	       filter->process_names.count || filter->thread_names.count || filter->from_ns ||
-	       filter->to_ns;
+	       filter->to_ns || filter->focus.count || filter->ignore.count;
 }
 
 static bool passes_ids(const struct id_list *list, uint32_t id)

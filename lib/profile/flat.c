@@ -1,5 +1,7 @@
 #include "profile/flat.h"
 
+#include "profile/totals.h"
+
 /* Tells, during a depth-first walk, whether a key is also on the way from the root to a node. */
 struct nesting {
 	struct id_map path;	 /* by depth: the node */
@@ -40,21 +42,36 @@ void flat_release(struct flat *flat)
 	*flat = (struct flat){ 0 };
 }
 
-static int compare_rows(const void *first, const void *second, void *labels)
+const char *const flat_order_names[] = { "self", "total", NULL };
+
+struct flat_sorting {
+	const struct labels *labels;
+	enum flat_order order;
+};
+
+static int compare_rows(const void *first, const void *second, void *context)
 {
+	const struct flat_sorting *sorting = context;
 	const struct flat_row *a = first, *b = second;
-	int order = COMPARE(b->self.amount, a->self.amount);
+	int by_self = COMPARE(b->self.amount, a->self.amount);
+	int by_total = COMPARE(b->total.amount, a->total.amount);
+	int order = sorting->order == SORT_SELF ? by_self ?: by_total : by_total ?: by_self;
 
 	if (!order)
-		order = COMPARE(b->total.amount, a->total.amount);
-	if (!order)
-		order = strcmp(labels_get(labels, a->label)->name,
-			       labels_get(labels, b->label)->name);
+		order = strcmp(labels_get(sorting->labels, a->label)->name,
+			       labels_get(sorting->labels, b->label)->name);
 	return order ? order : COMPARE(a->label, b->label);
 }
 
+void flat_sort(struct flat *flat, const struct labels *labels, enum flat_order order)
+{
+	if (flat->count)
+		qsort_r(flat->items, flat->count, sizeof(*flat->items), compare_rows,
+			&(struct flat_sorting){ labels, order });
+}
+
 /* Turns rows that are numbered by label into the finished table. */
-static void finish_rows(struct flat *flat, const struct labels *labels)
+static void finish_rows(struct flat *flat, const struct labels *labels, enum flat_order order)
 {
 	size_t kept = 0;
 
@@ -71,8 +88,7 @@ static void finish_rows(struct flat *flat, const struct labels *labels)
 		flat->items[kept++] = row;
 	}
 	flat->count = kept;
-	if (kept)
-		qsort_r(flat->items, kept, sizeof(*flat->items), compare_rows, (void *)labels);
+	flat_sort(flat, labels, order);
 }
 
 struct error *flat_of_tree(struct flat *flat, const struct tree *tree, const struct labels *labels)
@@ -88,41 +104,113 @@ struct error *flat_of_tree(struct flat *flat, const struct tree *tree, const str
 		weight_add(&row->self, node->self);
 		TRY(add_once(&nesting, tree, id, node->label, &row->total));
 	}
-	finish_rows(flat, labels);
+	finish_rows(flat, labels, SORT_SELF);
 	return NULL;
 }
 
-/* Threads, processes and CPUs call nothing, so no frame needs a name. */
-static struct error *flat_of_samples(struct flat *flat, const struct profile *profile,
-				     const struct selection *selection, struct labels *labels)
+static struct error *row_of(struct flat *flat, uint32_t label, struct flat_row **out)
+{
+	if (label >= flat->count)
+		TRY(ARRAY_RESIZE(flat, label + 1));
+	*out = &flat->items[label];
+	return NULL;
+}
+
+/* Starts a table whose rows are numbered by label, with the self weights. */
+static struct error *sum_self(struct flat *flat, const struct profile *profile,
+			      const struct selection *selection, struct labels *labels)
 {
 	flat->count = 0;
 	for (size_t id = 0; id < profile->entries.count; id++) {
 		const struct profile_entry *entry = profile_entry(profile, id);
+		struct flat_row *row;
 		uint32_t label;
 
 		if (!selection_has(selection, entry->event))
 			continue;
 		TRY(labels_of_self(labels, entry, &label));
-		if (label >= flat->count)
-			TRY(ARRAY_RESIZE(flat, label + 1));
-		weight_add(&flat->items[label].self, selection_weigh(selection, entry->weight));
-		flat->items[label].total = flat->items[label].self;
+		TRY(row_of(flat, label, &row));
+		weight_add(&row->self, selection_weigh(selection, entry->weight));
 	}
-	finish_rows(flat, labels);
+	return NULL;
+}
+
+static struct error *add_totals(struct flat *flat, const struct profile *profile,
+				const struct selection *selection, struct labels *labels,
+				const struct total_rule *rule)
+{
+	AUTO_ARRAY struct label_totals totals = { 0 };
+	struct flat_row *row;
+
+	TRY(totals_sum(&totals, profile, selection, labels, rule));
+	for (uint32_t label = 0; label < totals.count; label++) {
+		TRY(row_of(flat, label, &row));
+		row->total = totals.items[label].weight;
+		if (rule)
+			row->self = totals.items[label].innermost;
+	}
 	return NULL;
 }
 
 struct error *flat_of_profile(struct flat *flat, const struct profile *profile,
 			      const struct selection *selection, struct labels *labels)
 {
-	struct tree_options options = { .folds_recursion = true };
-	AUTO(tree) *tree = NULL;
+	TRY(sum_self(flat, profile, selection, labels));
+	/* Threads, processes and CPUs call nothing, so no frame needs a name. */
+	if (grouping_is_of_samples(labels_grouping(labels))) {
+		ARRAY_EACH(row, flat)
+			row->total = row->self;
+	} else {
+		TRY(add_totals(flat, profile, selection, labels, NULL));
+	}
+	finish_rows(flat, labels, SORT_SELF);
+	return NULL;
+}
 
-	if (grouping_is_of_samples(labels_grouping(labels)))
-		return flat_of_samples(flat, profile, selection, labels);
-	TRY(tree_create(profile, selection, labels, options, &tree));
-	return flat_of_tree(flat, tree, labels);
+void neighbors_release(struct neighbors *neighbors)
+{
+	flat_release(&neighbors->matches);
+	flat_release(&neighbors->callers);
+	flat_release(&neighbors->callees);
+}
+
+static uint32_t caller_of_match(const void *is_match, uint32_t caller, uint32_t callee)
+{
+	const bool *matches = is_match;
+
+	return matches[callee] && caller != LABEL_NONE && !matches[caller] ? caller : LABEL_NONE;
+}
+
+static uint32_t callee_of_match(const void *is_match, uint32_t caller, uint32_t callee)
+{
+	const bool *matches = is_match;
+
+	return caller != LABEL_NONE && matches[caller] && !matches[callee] ? callee : LABEL_NONE;
+}
+
+struct error *neighbors_of_profile(struct neighbors *neighbors, const struct profile *profile,
+				   const struct selection *selection, struct labels *labels,
+				   const char *pattern)
+{
+	struct flat *matches = &neighbors->matches;
+	AUTO_FREE bool *is_match = NULL;
+	size_t kept = 0;
+
+	TRY(flat_of_profile(matches, profile, selection, labels));
+	TRY_ALLOC(is_match = calloc(labels_count(labels) + 1, sizeof(*is_match)));
+	ARRAY_EACH(row, matches)
+		if ((is_match[row->label] = labels_match(labels, row->label, pattern)))
+			matches->items[kept++] = *row;
+	matches->count = kept;
+	flat_sort(matches, labels, SORT_TOTAL);
+	neighbors->callers.count = neighbors->callees.count = 0;
+	TRY(add_totals(&neighbors->callers, profile, selection, labels,
+		       &(struct total_rule){ caller_of_match, is_match }));
+	TRY(add_totals(&neighbors->callees, profile, selection, labels,
+		       &(struct total_rule){ callee_of_match, is_match }));
+	finish_rows(&neighbors->callers, labels, SORT_TOTAL);
+	finish_rows(&neighbors->callees, labels, SORT_TOTAL);
+	return NULL;
 }
 
 void calls_release(struct calls *calls)
@@ -141,27 +229,29 @@ static int compare_calls(const void *first, const void *second)
 	return order ? order : COMPARE(a->callee, b->callee);
 }
 
+struct call_row {
+	struct sibling_key key; /* the labels of the caller and the callee */
+	struct weight weight;
+};
+
 struct error *calls_of_tree(struct calls *calls, const struct tree *tree)
 {
-	SCOPED(table) pairs = TABLE_OF(uint32_t[2], struct call);
+	AUTO_TABLE TABLE(struct call_row) pairs = { 0 };
 	SCOPED(nesting) nesting = { 0 };
 
 	for (uint32_t id = tree_next(tree, TREE_ROOT); id; id = tree_next(tree, id)) {
 		const struct tree_node *node = tree_node(tree, id);
-		struct call call = { tree_node(tree, node->parent)->label, node->label };
-		uint32_t pair;
+		struct sibling_key key = { tree_node(tree, node->parent)->label, node->label };
+		struct call_row *pair;
 
-		TRY(table_intern(&pairs, &call, &pair, NULL));
-		TRY(add_once(&nesting, tree, id, pair,
-			     &((struct call *)table_row(&pairs, pair))->weight));
+		TRY(TABLE_INTERN(&pairs, key, &pair, NULL));
+		TRY(add_once(&nesting, tree, id, pair - pairs.items, &pair->weight));
 	}
 	calls->count = 0;
-	for (size_t pair = 0; pair < pairs.count; pair++) {
-		const struct call *call = table_row(&pairs, pair);
-
-		if (call->caller != LABEL_NONE)
-			TRY(ARRAY_PUSH(calls, *call));
-	}
+	ARRAY_EACH(pair, &pairs)
+		if (pair->key.parent != LABEL_NONE)
+			TRY(ARRAY_PUSH(calls, (struct call){ pair->key.parent, pair->key.name,
+							     pair->weight }));
 	ARRAY_SORT(calls, compare_calls);
 	return NULL;
 }

@@ -9,21 +9,51 @@ struct flat_row {
 	struct weight total;
 };
 
-/* Heaviest first: by self, then by total, then by name. All zeroes is an empty one. */
+enum flat_order {
+	SORT_SELF,  /* then by total, then by name */
+	SORT_TOTAL, /* then by self, then by name */
+};
+
+/* A word for each, and NULL. */
+extern const char *const flat_order_names[];
+
+/* Heaviest first. All zeroes is an empty one. */
 struct flat {
 	ARRAY_MEMBERS(struct flat_row);
 	struct weight whole;
-	uint64_t unresolved; /* samples whose own label is */
+	uint64_t unresolved; /* going: use profile/unresolved.h */
 };
 
 void flat_release(struct flat *flat);
 
-/* These replace what flat held. */
+/*
+ * Replaces what flat held, sorted by self. It builds no tree, and so needs little
+ * memory. The self weight of a wait goes where labels_of_self puts it.
+ */
 MUST_CHECK struct error *flat_of_profile(struct flat *flat, const struct profile *profile,
 					 const struct selection *selection, struct labels *labels);
-/* For callers that have a top-down tree anyway. Its marks and its top level become rows too. */
+/* The same from a top-down tree, with waits charged to their innermost frame. Its marks and its top
+ * level become rows too. */
 MUST_CHECK struct error *flat_of_tree(struct flat *flat, const struct tree *tree,
 				      const struct labels *labels);
+
+void flat_sort(struct flat *flat, const struct labels *labels, enum flat_order order);
+
+/* The surroundings of the functions that match a pattern. All zeroes is an empty one. */
+struct neighbors {
+	struct flat matches;
+	/* A row's total is the weight of its direct calls to the matches, or of theirs to it. */
+	struct flat callers;
+	struct flat callees; /* self is the part of that total in which the callee was innermost */
+};
+
+void neighbors_release(struct neighbors *neighbors);
+
+/* Each list is sorted by total. */
+MUST_CHECK struct error *neighbors_of_profile(struct neighbors *neighbors,
+					      const struct profile *profile,
+					      const struct selection *selection,
+					      struct labels *labels, const char *pattern);
 
 struct call {
 	uint32_t caller; /* labels */

@@ -1,6 +1,7 @@
 /*
  * What views sum by. A label is a function, an object or a line that frames belong to, or a
- * thread, process or CPU that samples do. A frame is named when it is first asked for.
+ * thread, process or CPU that samples do. This is the one cache from frames to names: a frame is
+ * resolved when it is first asked for.
  */
 #pragma once
 
@@ -10,10 +11,11 @@ enum grouping {
 	BY_FUNCTION,
 	BY_OBJECT,
 	BY_LINE,
-	/* These label a whole sample. Its frames are then labelled by function. */
 	BY_THREAD,
 	BY_PROCESS,
 	BY_CPU,
+	BY_COMMAND, /* all processes of one name */
+	BY_ADDRESS,
 	GROUPINGS,
 };
 
@@ -23,31 +25,47 @@ extern const char *const grouping_names[GROUPINGS + 1];
 /* The enum profile_keys that a profile needs to be grouped so. */
 unsigned grouping_keys(enum grouping by);
 
+/* These label a whole sample. Its frames are then labelled by function. */
 static inline bool grouping_is_of_samples(enum grouping by)
 {
-	return by >= BY_THREAD;
+	return by == BY_THREAD || by == BY_PROCESS || by == BY_CPU || by == BY_COMMAND;
 }
 
 #define LABEL_NONE UINT32_MAX
+#define LABEL_NO_OBJECT UINT32_MAX
+/* Ends the name of a caller that is not proved, in every output. */
+#define LABEL_GUESS_MARK " [guessed]"
 
 /* Its strings are untrusted, and last as long as the labels and their catalog. */
 struct label {
 	const char *name;
-	const char *object;   /* the last part of the path; "" if it has no object */
-	const char *path;     /* of the object, or "" */
-	const char *function; /* of a line that is in just one; otherwise NULL */
-	const char *file;     /* of a line that is known; otherwise NULL */
+	const char *unmarked_name; /* the same without LABEL_GUESS_MARK */
+	const char *object;	   /* the last part of the path; "" if it has no object */
+	const char *path;	   /* of the object, or "" */
+	const char *function;	   /* of a line or address that is in just one; otherwise NULL */
+	const char *file;	   /* of a known line, or of a function that has places; or NULL */
+	const char *mangled_name;  /* of a function that was seen not inlined; otherwise NULL */
+	uint64_t address;	   /* of an address: the link-time one */
 	uint32_t line;
+	uint32_t object_id; /* the symbolizer's, or LABEL_NO_OBJECT */
 	uint32_t thread;    /* of a thread or process: one of the catalog's that belongs to it */
 	enum grouping kind; /* GROUPINGS for a mark, such as "[stack cut]" */
 	bool is_unresolved;
+	bool is_guess;
 };
 
 struct label_options {
 	enum grouping by;
 	/* Equal names are one label, whatever their objects, threads or files. */
-	bool merges_namesakes;
+	union {
+		bool merges_equal_names;
+		bool merges_namesakes; /* going */
+	};
 	bool skips_inlines; /* even if the symbolizer would give them */
+	bool keeps_hidden;  /* also the functions that --hide names */
+	/* For labels_place_of_node. Each build of an object then has labels of its own. */
+	bool keeps_places;
+	bool with_lines; /* places have lines, and functions are kept apart by source file */
 };
 
 struct labels;
@@ -63,6 +81,9 @@ enum grouping labels_grouping(const struct labels *labels);
 size_t labels_count(const struct labels *labels);
 const struct label *labels_get(const struct labels *labels, uint32_t id);
 
+/* Whether a PATTERN (profile/pattern.h) matches a label's function or object. */
+bool labels_match(const struct labels *labels, uint32_t id, const char *pattern);
+
 /* Innermost first: all but the last are inlined. At least one; valid until the next frame. */
 struct label_chain {
 	const uint32_t *ids;
@@ -75,9 +96,45 @@ MUST_CHECK struct error *labels_of_frame(struct labels *labels, uint32_t frame,
 /* The thread, process or CPU of an entry, as `by` says. */
 MUST_CHECK struct error *labels_of_sample(struct labels *labels, enum grouping by,
 					  const struct profile_entry *entry, uint32_t *id);
-/* The row of a flat table that an entry's own weight goes to. */
+/*
+ * The row of a flat table that an entry's own weight goes to: its innermost function, or for a
+ * wait the nearest one that says what was waited for (profile/wait_frames.h).
+ */
 MUST_CHECK struct error *labels_of_self(struct labels *labels, const struct profile_entry *entry,
 					uint32_t *id);
+/* How a wait's stack blocked: its call into libc, or else the kernel's function; or LABEL_NONE. */
+MUST_CHECK struct error *labels_of_wait_call(struct labels *labels, uint32_t stack, uint32_t *id);
 /* The mark for stacks that ended so, or LABEL_NONE if they reached the root. */
 MUST_CHECK struct error *labels_of_stack_end(struct labels *labels, enum log_stack_end end,
 					     uint32_t *id);
+
+struct place_level {
+	uint32_t label;
+	uint32_t line; /* or 0 */
+};
+
+/* Where a frame is in the code. A root of stacks has one level, a mark, or none. */
+struct frame_place {
+	const struct place_level *levels; /* innermost first: all but the last are inlined */
+	uint32_t level_count;
+	uint32_t id;	 /* below labels_place_count */
+	uint32_t object; /* the symbolizer's, or LABEL_NO_OBJECT */
+	bool is_unresolved;
+	bool is_return;
+	bool is_guess;
+	uint64_t offset;
+	uint64_t address; /* link-time, like function_address */
+	uint64_t function_address;
+	uint64_t function_size;
+};
+
+size_t labels_place_count(const struct labels *labels);
+/* Of one of the catalog's nodes or roots. Needs keeps_places, and lasts as long as the labels. */
+MUST_CHECK struct error *labels_place_of_node(struct labels *labels, uint32_t node,
+					      const struct frame_place **out);
+
+/* An address within the instruction: for a return address, within the call before it. */
+static inline uint64_t frame_place_instruction(const struct frame_place *place)
+{
+	return place->address - place->is_return;
+}

@@ -10,6 +10,8 @@ struct loader {
 	struct error *(*finish_segment)(void *context); /* or NULL */
 	void *context;
 	bool is_in_segment;
+	struct stack_filter *stacks; /* or NULL */
+	struct catalog_input held;   /* the samples of this segment, if there is a stack filter */
 	struct load_summary summary;
 };
 
@@ -73,8 +75,34 @@ static void keep_event(const struct loader *loader, struct catalog_input *input)
 	input->samples.count = kept;
 }
 
+static struct error *hold_samples(struct catalog_input *held, struct catalog_input *input)
+{
+	held->recording = input->recording;
+	ARRAY_EACH(sample, &input->samples)
+		TRY(ARRAY_PUSH(&held->samples, *sample));
+	input->samples.count = 0;
+	return NULL;
+}
+
+static struct error *pass_held_samples(struct loader *loader)
+{
+	struct catalog_input *held = &loader->held;
+	const struct catalog_recording *recording =
+		catalog_recording(loader->catalog, held->recording);
+	struct log_block empty = { .recording = recording->id,
+				   .header = &recording->header,
+				   .totals = recording->totals };
+
+	TRY(stack_filter_samples(loader->stacks, held));
+	TRY(loader->visit(loader->context, held, &empty));
+	held->samples.count = 0;
+	return NULL;
+}
+
 static struct error *end_segment(struct loader *loader)
 {
+	if (loader->held.samples.count)
+		TRY(pass_held_samples(loader));
 	if (!loader->is_in_segment || !loader->finish_segment)
 		return NULL;
 	TRY(loader->finish_segment(loader->context));
@@ -93,6 +121,8 @@ static struct error *take_block(struct loader *loader, struct catalog_input *inp
 	filter_apply(&loader->options->filter, loader->catalog, input);
 	if (loader->options->event)
 		keep_event(loader, input);
+	if (loader->stacks)
+		TRY(hold_samples(&loader->held, input));
 	return loader->visit(loader->context, input, block);
 }
 
@@ -115,28 +145,43 @@ static struct error *read_source(struct loader *loader, const char *name)
 
 	struct log_status status = source_status(source);
 
-	load_warn(source_name(source), &status, symbols->messages);
+	load_warn(source_name(source), &status, load_warning_stream(loader->options));
 	add_status(&loader->summary.status, &status);
 	return NULL;
+}
+
+static struct error *read_sources(struct loader *loader)
+{
+	const struct profile_options *options = loader->options;
+
+	loader->summary.status.has_ended = true;
+	if (!options->source_count)
+		TRY(read_source(loader, NULL));
+	for (size_t i = 0; i < options->source_count; i++)
+		TRY(read_source(loader, options->sources[i]));
+	return end_segment(loader);
+}
+
+static void loader_release(struct loader *loader)
+{
+	stack_filter_cleanup(&loader->stacks);
+	catalog_input_release(&loader->held);
 }
 
 struct error *load_segments(struct catalog *catalog, const struct profile_options *options,
 			    load_visitor *visit, struct error *(*finish)(void *context),
 			    void *context, struct load_summary *summary)
 {
-	struct loader loader = { catalog, options, visit, finish, context };
+	SCOPED(loader) loader = { catalog, options, visit, finish, context };
 	struct selection selection;
 
-	loader.summary.status.has_ended = true;
-	if (!options->source_count)
-		TRY(read_source(&loader, NULL));
-	for (size_t i = 0; i < options->source_count; i++)
-		TRY(read_source(&loader, options->sources[i]));
-	TRY(end_segment(&loader));
+	TRY(stack_filter_create(&options->filter, catalog, &loader.stacks));
+	TRY(read_sources(&loader));
 	if (summary)
 		*summary = loader.summary;
-	return options->event ? selection_find(catalog, options->event, WEIGH_EVENTS, &selection)
-			      : NULL;
+	if (options->event)
+		TRY(selection_find(catalog, options->event, WEIGH_EVENTS, &selection));
+	return stack_filter_warn(loader.stacks, load_warning_stream(options));
 }
 
 struct error *load_samples(struct catalog *catalog, const struct profile_options *options,
@@ -164,7 +209,7 @@ static void warn_of_selection(const struct analysis *analysis,
 {
 	const struct catalog *catalog = analysis->catalog;
 	const struct selection *selection = &analysis->selection;
-	FILE *messages = options->symbols.messages;
+	FILE *messages = load_warning_stream(options);
 	size_t lacking = 0;
 
 	if (!selection_total(selection, &analysis->profile).samples) {
@@ -192,10 +237,21 @@ struct error *analysis_create(const struct profile_options *options, unsigned ke
 	TRY_ALLOC(analysis = calloc(1, sizeof(*analysis)));
 	TRY(catalog_create(&options->symbols, &analysis->catalog));
 	analysis->profile = profile_empty(analysis->catalog, keys);
-	TRY(load_samples(analysis->catalog, &every_event, add_to_profile, &analysis->profile,
-			 &analysis->summary));
+
+	struct loader loader = { analysis->catalog, &every_event, add_to_profile, NULL,
+				 &analysis->profile };
+
+	/* Stacks are filtered once they are summed, and when all names are known. */
+	TRY(stack_filter_create(&options->filter, analysis->catalog, &analysis->stacks));
+	if (analysis->stacks)
+		analysis->profile.keys &= ~PROFILE_NO_FRAMES;
+	TRY(read_sources(&loader));
+	analysis->summary = loader.summary;
 	TRY(selection_choose(&analysis->profile, options->event, options->weighing,
 			     &analysis->selection));
+	analysis->unfocused = selection_total(&analysis->selection, &analysis->profile);
+	TRY(stack_filter_profile(analysis->stacks, &analysis->profile));
+	TRY(stack_filter_warn(analysis->stacks, load_warning_stream(options)));
 	warn_of_selection(analysis, options);
 	*out = TAKE(analysis);
 	return NULL;
@@ -204,6 +260,7 @@ struct error *analysis_create(const struct profile_options *options, unsigned ke
 void analysis_destroy(struct analysis *analysis)
 {
 	profile_release(&analysis->profile);
+	stack_filter_cleanup(&analysis->stacks);
 	catalog_cleanup(&analysis->catalog);
 	free(analysis);
 }

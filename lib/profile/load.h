@@ -1,8 +1,8 @@
 /* Reads SOURCEs to their end, and warns of all that is missing from them. */
 #pragma once
 
-#include "profile/filter.h"
-#include "profile/selection.h"
+#include "profile/flat.h"
+#include "profile/stack_filter.h"
 
 /* What the commands that analyse logs have in common. All zeroes is the default. */
 struct profile_options {
@@ -10,9 +10,17 @@ struct profile_options {
 	size_t source_count;
 	const char *event;
 	enum weighing weighing;
+	enum flat_order order; /* for the commands that print a table */
 	struct filter filter;
-	struct symbolizer_options symbols; /* its stream for messages takes the warnings too */
+	struct symbolizer_options symbols;
+	FILE *warnings; /* about what the result lacks; NULL: the stream for messages in `symbols`
+			 */
 };
+
+static inline FILE *load_warning_stream(const struct profile_options *options)
+{
+	return options->warnings ?: options->symbols.messages;
+}
 
 /* Summed over the sources. */
 struct load_summary {
@@ -29,7 +37,11 @@ static inline uint64_t load_lost_samples(const struct log_status *status)
 /* Says what is cut, damaged, lost, dropped or throttled in the source `name`, if anything. */
 void load_warn(const char *name, const struct log_status *status, FILE *messages);
 
-/* Gets each block, with those of its samples that count in input->samples. */
+/*
+ * Gets each block, with those of its samples that pass the filters in input->samples. Under
+ * --focus, --ignore or --hide the samples come at the end of their segment instead, with an empty
+ * block: a function's name may follow its samples in the log.
+ */
 typedef struct error *load_visitor(void *context, const struct catalog_input *input,
 				   const struct log_block *block);
 
@@ -56,6 +68,8 @@ struct analysis {
 	struct profile profile; /* of every event */
 	struct selection selection;
 	struct load_summary summary;
+	struct stack_filter *stacks; /* NULL without --focus, --ignore and --hide */
+	struct weight unfocused;     /* the selection's total before those were applied */
 };
 
 /* keys are enum profile_keys. Warns if no sample is selected. */

@@ -2,34 +2,34 @@
 
 struct profile profile_empty(const struct catalog *catalog, unsigned keys)
 {
-	return (struct profile){
-		.catalog = catalog,
-		.keys = keys,
-		.entries = { .key_size = offsetof(struct profile_entry, weight),
-			     .row_size = sizeof(struct profile_entry) },
-	};
+	return (struct profile){ .catalog = catalog, .keys = keys };
 }
 
 void profile_release(struct profile *profile)
 {
-	table_release(&profile->entries);
+	TABLE_RELEASE(&profile->rows);
 	profile_clear(profile);
 }
 
 void profile_clear(struct profile *profile)
 {
-	table_clear(&profile->entries);
+	TABLE_CLEAR(&profile->rows);
 	memset(profile->by_event, 0, sizeof(profile->by_event));
 }
 
 struct error *profile_add_entry(struct profile *profile, const struct profile_entry *more)
 {
-	uint32_t id;
+	struct profile_entry *entry;
 
-	TRY(table_intern(&profile->entries, more, &id, NULL));
-	weight_add(&((struct profile_entry *)profile->entries.rows)[id].weight, more->weight);
+	TRY(TABLE_INTERN(&profile->rows, more->key, &entry, NULL));
+	weight_add(&entry->weight, more->weight);
 	weight_add(&profile->by_event[more->event], more->weight);
 	return NULL;
+}
+
+bool profile_has_entry(const struct profile *profile, const struct profile_entry *entry)
+{
+	return TABLE_FIND(&profile->rows, entry->key) != NULL;
 }
 
 static uint32_t kept_thread(const struct profile *profile, uint32_t thread)
@@ -37,7 +37,7 @@ static uint32_t kept_thread(const struct profile *profile, uint32_t thread)
 	if (profile->keys & PROFILE_THREAD)
 		return thread;
 	if (profile->keys & PROFILE_THREAD_NAME)
-		return catalog_thread(profile->catalog, thread)->namesake;
+		return catalog_thread(profile->catalog, thread)->first_of_name;
 	return 0;
 }
 

@@ -22,11 +22,20 @@ enum profile_keys {
 	PROFILE_NO_FRAMES = 8, /* `stack` is its root: enough for a table of threads or CPUs */
 };
 
+struct profile_key {
+	WITHOUT_PADDING(uint32_t event; uint32_t thread; uint32_t cpu; uint32_t stack;)
+};
+
 struct profile_entry {
-	uint32_t event;
-	uint32_t thread;
-	uint32_t cpu;
-	uint32_t stack;
+	union {
+		struct {
+			uint32_t event;
+			uint32_t thread;
+			uint32_t cpu;
+			uint32_t stack;
+		};
+		struct profile_key key;
+	};
 	struct weight weight;
 };
 
@@ -34,7 +43,10 @@ struct profile_entry {
 struct profile {
 	const struct catalog *catalog;
 	unsigned keys;
-	struct table entries;
+	union {
+		struct table entries; /* going: use profile_has_entry */
+		TABLE(struct profile_entry) rows;
+	};
 	struct weight by_event[LOG_MOST_EVENTS];
 };
 
@@ -52,8 +64,11 @@ MUST_CHECK struct error *profile_add_entry(struct profile *profile,
 /* Adds a profile that has the same catalog and keys. */
 MUST_CHECK struct error *profile_merge(struct profile *profile, const struct profile *more);
 
+/* Whether adding this entry would only add to the weight of one that is there. */
+bool profile_has_entry(const struct profile *profile, const struct profile_entry *entry);
+
 /* Entries are numbered below profile->entries.count. */
 static inline const struct profile_entry *profile_entry(const struct profile *profile, size_t id)
 {
-	return (const struct profile_entry *)profile->entries.rows + id;
+	return &profile->rows.items[id];
 }

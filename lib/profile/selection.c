@@ -3,28 +3,52 @@
 #include <strings.h>
 
 #include "base/buffer.h"
+#include "profile/unresolved.h"
 
 #define BLANKS " \t\r\n"
 #define MODIFIERS "ukhpPGHIDSWe"
 
 const char *const weighing_names[] = { "events", "samples", NULL };
 
-struct matches {
+struct event_matches {
 	size_t count;
 	uint32_t first;
 };
 
+static void add_member(struct selection *selection, uint32_t event)
+{
+	selection->members[event / 64] |= UINT64_C(1) << event % 64;
+	selection->is_sum |= event != selection->event;
+	selection->added_event = event;
+}
+
 struct selection selection_of(const struct catalog *catalog, uint32_t event, enum weighing weighing)
 {
 	const struct log_event *chosen = &catalog->events.items[event];
-
-	return (struct selection){
+	struct selection selection = {
 		.name = chosen->name,
 		.unit = weighing == WEIGH_SAMPLES ? LOG_UNIT_EVENTS : chosen->unit,
 		.weighing = weighing,
 		.event = event,
-		.added_event = event,
 	};
+
+	add_member(&selection, event);
+	return selection;
+}
+
+/* An event together with the same event on the other kinds of core, if the log has them. */
+static struct selection select_on_all_cores(const struct catalog *catalog, uint32_t event,
+					    enum weighing weighing)
+{
+	const char *common = catalog->hybrid_names[event];
+	struct selection selection = selection_of(catalog, event, weighing);
+
+	for (uint32_t id = 0; common && id < catalog->events.count; id++)
+		if (id != event && catalog->hybrid_names[id] == common) {
+			add_member(&selection, id);
+			selection.name = common;
+		}
+	return selection;
 }
 
 size_t selection_bare_length(const char *name)
@@ -44,31 +68,55 @@ size_t selection_bare_length(const char *name)
 	return bare;
 }
 
-static struct matches match_events(const struct catalog *catalog, const char *name, size_t length,
-				   size_t (*measure)(const char *))
+static struct event_matches match_events(const struct catalog *catalog, const char *name,
+					 size_t length, size_t (*measure)(const char *))
 {
-	struct matches matches = { 0 };
+	struct event_matches matches = { 0 };
 
 	for (size_t id = catalog->events.count; id-- > 0;) {
 		const char *known = catalog->events.items[id].name;
 
 		if (measure(known) == length && strncasecmp(known, name, length) == 0)
-			matches = (struct matches){ matches.count + 1, id };
+			matches = (struct event_matches){ matches.count + 1, id };
 	}
 	return matches;
 }
 
 /* Whole names win over those that match without their modifiers. */
-static struct matches find_events(const struct catalog *catalog, const char *name, size_t length)
+static struct event_matches find_events(const struct catalog *catalog, const char *name,
+					size_t length)
 {
-	struct matches whole = match_events(catalog, name, length, strlen);
+	struct event_matches whole = match_events(catalog, name, length, strlen);
 
 	if (whole.count)
-		return (struct matches){ 1, whole.first };
+		return (struct event_matches){ 1, whole.first };
 	return match_events(catalog, name, length, selection_bare_length);
 }
 
-static struct matches find_named(const struct catalog *catalog, const char *name)
+/* Counts the events that `name` stands for without their PMU, those of all cores as one. */
+static struct event_matches find_hybrid_events(const struct catalog *catalog, const char *name,
+					       size_t length)
+{
+	struct event_matches matches = { 0 };
+
+	for (uint32_t id = 0; id < catalog->events.count; id++) {
+		const char *known = catalog->hybrid_names[id];
+
+		if (!known || strncasecmp(known, name, length) != 0)
+			continue;
+		if (!known[length])
+			return (struct event_matches){ 1, id };
+		if (selection_bare_length(known) != length)
+			continue;
+		if (!matches.count)
+			matches = (struct event_matches){ 1, id };
+		else if (known != catalog->hybrid_names[matches.first])
+			matches.count++;
+	}
+	return matches;
+}
+
+static struct event_matches find_named(const struct catalog *catalog, const char *name)
 {
 	return find_events(catalog, name, strlen(name));
 }
@@ -90,8 +138,9 @@ static struct error *with_events_listed(struct error *error, const struct catalo
 static struct error *select_wall(const struct catalog *catalog, enum weighing weighing,
 				 struct selection *out)
 {
-	struct matches waiting = find_named(catalog, LOG_OFF_CPU_EVENT);
-	struct matches running = find_named(catalog, "cpu-clock");
+	struct event_matches waiting = find_named(catalog, LOG_OFF_CPU_EVENT);
+	struct event_matches runnable = find_named(catalog, LOG_RUN_QUEUE_EVENT);
+	struct event_matches running = find_named(catalog, "cpu-clock");
 
 	if (!running.count)
 		running = find_named(catalog, "task-clock");
@@ -102,7 +151,9 @@ static struct error *select_wall(const struct catalog *catalog, enum weighing we
 			"record with --off-cpu -e cpu-clock");
 	*out = selection_of(catalog, running.first, weighing);
 	out->name = SELECTION_WALL;
-	out->added_event = waiting.first;
+	add_member(out, waiting.first);
+	if (runnable.count)
+		add_member(out, runnable.first);
 	return NULL;
 }
 
@@ -116,10 +167,14 @@ struct error *selection_find(const struct catalog *catalog, const char *name,
 	while (length && strchr(BLANKS, name[length - 1]))
 		length--;
 
-	struct matches matches = find_events(catalog, name, length);
+	struct event_matches matches = find_events(catalog, name, length);
 
 	if (matches.count == 1) {
 		*out = selection_of(catalog, matches.first, weighing);
+		return NULL;
+	}
+	if (!matches.count && (matches = find_hybrid_events(catalog, name, length)).count == 1) {
+		*out = select_on_all_cores(catalog, matches.first, weighing);
 		return NULL;
 	}
 	if (length == strlen(SELECTION_WALL) && strncasecmp(name, SELECTION_WALL, length) == 0)
@@ -141,7 +196,7 @@ struct error *selection_choose(const struct profile *profile, const char *name,
 	while (event < catalog->events.count && !profile->by_event[event].samples)
 		event++;
 	if (catalog->events.count)
-		*out = selection_of(catalog, event % catalog->events.count, weighing);
+		*out = select_on_all_cores(catalog, event % catalog->events.count, weighing);
 	else
 		*out = (struct selection){ .name = "no event", .weighing = weighing };
 	return NULL;
@@ -149,57 +204,63 @@ struct error *selection_choose(const struct profile *profile, const char *name,
 
 struct weight selection_total(const struct selection *selection, const struct profile *profile)
 {
-	struct weight total = profile->by_event[selection->event];
+	struct weight total = { 0 };
 
-	if (selection->added_event != selection->event)
-		weight_add(&total, profile->by_event[selection->added_event]);
+	for (uint32_t event = 0; event < profile->catalog->events.count; event++)
+		if (selection_has(selection, event))
+			weight_add(&total, profile->by_event[event]);
 	return selection_weigh(selection, total);
 }
 
-static bool is_selected(const struct selection *selection, const struct profile_entry *entry)
+/* Events of different units are made comparable by counting each in its own mean periods. */
+static double period_weight(const struct selection *selection, const struct profile *profile,
+			    const struct profile_entry *entry)
 {
-	return !selection || selection_has(selection, entry->event);
+	struct weight all = profile->by_event[entry->event];
+
+	if (!all.amount)
+		return (double)entry->weight.samples;
+	if (selection)
+		return (double)entry->weight.amount;
+	return (double)entry->weight.amount * (double)all.samples / (double)all.amount;
+}
+
+struct stack_ends selection_count_ends(const struct selection *selection,
+				       const struct profile *profile)
+{
+	struct stack_ends ends = { 0 };
+	double all = 0;
+
+	for (size_t id = 0; id < profile->entries.count; id++) {
+		const struct profile_entry *entry = profile_entry(profile, id);
+		enum log_stack_end end = catalog_node(profile->catalog, entry->stack)->end;
+
+		if (selection && !selection_has(selection, entry->event))
+			continue;
+		ends.samples[end] += entry->weight.samples;
+		ends.percent[end] += period_weight(selection, profile, entry);
+	}
+	for (size_t end = 0; end < LOG_STACK_ENDS; end++)
+		all += ends.percent[end];
+	for (size_t end = 0; all > 0 && end < LOG_STACK_ENDS; end++)
+		ends.percent[end] = 100 * (ends.percent[end] / all);
+	return ends;
 }
 
 void selection_stack_ends(const struct selection *selection, const struct profile *profile,
 			  uint64_t samples[LOG_STACK_ENDS])
 {
-	memset(samples, 0, LOG_STACK_ENDS * sizeof(*samples));
-	for (size_t id = 0; id < profile->entries.count; id++) {
-		const struct profile_entry *entry = profile_entry(profile, id);
+	struct stack_ends ends = selection_count_ends(selection, profile);
 
-		if (is_selected(selection, entry))
-			samples[catalog_node(profile->catalog, entry->stack)->end] +=
-				entry->weight.samples;
-	}
+	memcpy(samples, ends.samples, sizeof(ends.samples));
 }
 
 struct error *selection_unresolved(const struct selection *selection, const struct profile *profile,
 				   uint64_t *samples)
 {
-	enum {
-		UNASKED,
-		NAMED,
-		UNRESOLVED
-	};
-	const struct catalog *catalog = profile->catalog;
-	AUTO_FREE uint8_t *by_frame = NULL;
+	struct unresolved unresolved;
 
-	*samples = 0;
-	TRY_ALLOC(by_frame = calloc(catalog->frames.count + 1, sizeof(*by_frame)));
-	for (size_t id = 0; id < profile->entries.count; id++) {
-		const struct profile_entry *entry = profile_entry(profile, id);
-		uint32_t frame = catalog_node(catalog, entry->stack)->frame;
-		struct symbol_place place;
-
-		if (!is_selected(selection, entry))
-			continue;
-		if (by_frame[frame] == UNASKED) {
-			TRY(symbolizer_resolve(catalog->symbolizer, *catalog_frame(catalog, frame),
-					       SYMBOL_FUNCTION, &place));
-			by_frame[frame] = place.is_unresolved ? UNRESOLVED : NAMED;
-		}
-		*samples += by_frame[frame] == UNRESOLVED ? entry->weight.samples : 0;
-	}
+	TRY(unresolved_count(selection, profile, &unresolved));
+	*samples = unresolved.samples;
 	return NULL;
 }

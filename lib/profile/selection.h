@@ -17,8 +17,10 @@ struct selection {
 	const char *name;
 	enum log_unit unit; /* of amounts */
 	enum weighing weighing;
-	uint32_t event;
-	uint32_t added_event; /* for wall time, off-cpu; otherwise the same as `event` */
+	uint32_t event;	      /* the first of its events */
+	bool is_sum;	      /* of several events: wall time, or one event on each kind of core */
+	uint32_t added_event; /* going: use is_sum */
+	uint64_t members[LOG_MOST_EVENTS / 64]; /* a bit for each of its events */
 };
 
 struct selection selection_of(const struct catalog *catalog, uint32_t event,
@@ -26,7 +28,8 @@ struct selection selection_of(const struct catalog *catalog, uint32_t event,
 
 /*
  * By name, in any letter case and with or without its modifiers; "wall" is CPU time plus
- * off-cpu. The error lists the events that there are.
+ * off-cpu and run-queue, and "cycles" the sum of perf's "cpu_core/cycles/" and "cpu_atom/cycles/".
+ * The error lists the events that there are.
  */
 MUST_CHECK struct error *selection_find(const struct catalog *catalog, const char *name,
 					enum weighing weighing, struct selection *out);
@@ -43,7 +46,7 @@ size_t selection_bare_length(const char *name);
 
 static inline bool selection_has(const struct selection *selection, uint32_t event)
 {
-	return event == selection->event || event == selection->added_event;
+	return selection->members[event / 64] >> event % 64 & 1;
 }
 
 static inline struct weight selection_weigh(const struct selection *selection, struct weight weight)
@@ -55,10 +58,19 @@ static inline struct weight selection_weigh(const struct selection *selection, s
 
 struct weight selection_total(const struct selection *selection, const struct profile *profile);
 
-/* Counts the selected samples, or all if that is NULL, by why the walk of their stack ended. */
+/* Samples by why the walk of their stack ended. */
+struct stack_ends {
+	uint64_t samples[LOG_STACK_ENDS];
+	/* Weighted by period, so that the tiny first periods of frequency mode hardly count. */
+	double percent[LOG_STACK_ENDS];
+};
+
+/* Of the selected samples, or of all if selection is NULL. */
+struct stack_ends selection_count_ends(const struct selection *selection,
+				       const struct profile *profile);
+
+/* Going: use selection_count_ends and profile/unresolved.h. */
 void selection_stack_ends(const struct selection *selection, const struct profile *profile,
 			  uint64_t samples[LOG_STACK_ENDS]);
-
-/* Likewise, counts those whose innermost frame has no name. */
 MUST_CHECK struct error *selection_unresolved(const struct selection *selection,
 					      const struct profile *profile, uint64_t *samples);

@@ -29,17 +29,17 @@ struct tree_node {
 
 struct tree {
 	ARRAY(struct tree_node) nodes;
-	struct table siblings;
+	struct siblings siblings;
 };
 
 /* All zeroes gives the stacks as they are. */
 struct tree_options {
-	/* BY_THREAD, BY_PROCESS or BY_CPU: the first level, above the stacks. Others add none. */
+	/* A grouping of samples adds a first level, above the stacks. Others add none. */
 	enum grouping top;
 	bool marks_stack_ends; /* stacks that did not reach the root hang under a mark */
 	bool folds_recursion;  /* a function that calls itself directly is one node */
-	uint64_t
-		least; /* a node with a smaller amount gets no children, and all of it is its own */
+	/* A node with a smaller amount gets no children: their weight counts as its own. */
+	uint64_t least;
 };
 
 /* From callers down to callees, with inlined functions as nodes. */

@@ -1,18 +1,18 @@
 /*
  * A bottom-up tree can be far larger than the top-down one, so it is grown a level at a time, and
- * a branch is left as soon as it is too light. Each sampled node sends a climber towards the root.
+ * a branch is left as soon as it is too light. A cursor walks from each sampled node to the root.
  */
-#include "profile/tree_growth.h"
+#include "profile/tree_edit.h"
 
-struct climber {
+struct caller_cursor {
 	uint64_t order; /* what it is sorted by */
 	uint32_t node;	/* of the top-down tree */
 	struct weight weight;
 };
 
-/* Climbers that came by the same labels, and so are at one node of the new tree. */
-struct party {
-	struct climber *climbers;
+/* Cursors that came by the same labels, and so are at one node of the new tree. */
+struct cursor_group {
+	struct caller_cursor *cursors;
 	size_t count;
 	uint32_t at;
 };
@@ -22,8 +22,8 @@ struct inversion {
 	const struct labels *labels;
 	uint64_t least;
 	struct tree *tree;
-	ARRAY(struct climber) climbers;
-	ARRAY(struct party) waiting;
+	ARRAY(struct caller_cursor) cursors;
+	ARRAY(struct cursor_group) waiting;
 };
 
 static bool is_top(const struct inversion *inversion, uint32_t id)
@@ -35,70 +35,72 @@ static bool is_top(const struct inversion *inversion, uint32_t id)
 
 	enum grouping kind = labels_get(inversion->labels, node->label)->kind;
 
-	return grouping_is_of_samples(kind) && kind != GROUPINGS;
+	return grouping_is_of_samples(kind);
 }
 
-/* Moves a party, all at one label, to its callers. Those who meet there go on as one. */
-static struct error *climb(struct inversion *inversion, struct party party, struct weight weight)
+/* Moves a group, all at one label, to its callers. Cursors that meet there are merged. */
+static struct error *climb(struct inversion *inversion, struct cursor_group group,
+			   struct weight weight)
 {
 	const struct tree *source = inversion->source;
-	uint32_t label = tree_node(source, party.climbers[0].node)->label;
-	struct party onward = { .climbers = party.climbers };
+	uint32_t label = tree_node(source, group.cursors[0].node)->label;
+	struct cursor_group onward = { .cursors = group.cursors };
 
-	TRY(tree_descend(inversion->tree, party.at, label, &onward.at));
+	TRY(tree_descend(inversion->tree, group.at, label, &onward.at));
 
 	struct tree_node *reached = tree_edit(inversion->tree, onward.at);
 
 	reached->total = weight;
-	for (size_t i = 0; i < party.count; i++) {
-		struct climber climber = party.climbers[i];
-		const struct tree_node *node = tree_node(source, climber.node);
+	for (size_t i = 0; i < group.count; i++) {
+		struct caller_cursor cursor = group.cursors[i];
+		const struct tree_node *node = tree_node(source, cursor.node);
 
 		reached->flags |= node->flags;
-		climber.node = node->parent;
-		if (is_top(inversion, climber.node))
-			weight_add(&reached->self, climber.weight);
-		else if (onward.count && onward.climbers[onward.count - 1].node == climber.node)
-			weight_add(&onward.climbers[onward.count - 1].weight, climber.weight);
+		cursor.node = node->parent;
+		if (is_top(inversion, cursor.node))
+			weight_add(&reached->self, cursor.weight);
+		else if (onward.count && onward.cursors[onward.count - 1].node == cursor.node)
+			weight_add(&onward.cursors[onward.count - 1].weight, cursor.weight);
 		else
-			onward.climbers[onward.count++] = climber;
+			onward.cursors[onward.count++] = cursor;
 	}
 	return onward.count ? ARRAY_PUSH(&inversion->waiting, onward) : NULL;
 }
 
-static struct error *split_by_label(struct inversion *inversion, struct party party)
+static struct error *split_by_label(struct inversion *inversion, struct cursor_group group)
 {
-	struct climber *climbers = party.climbers;
+	struct caller_cursor *cursors = group.cursors;
 
-	for (size_t i = 0; i < party.count; i++)
-		climbers[i].order = tree_node(inversion->source, climbers[i].node)->label;
-	TRY(array_sort_by_key(climbers, party.count, sizeof(*climbers)));
-	for (size_t first = 0, end = 0; first < party.count; first = end) {
+	for (size_t i = 0; i < group.count; i++)
+		cursors[i].order = tree_node(inversion->source, cursors[i].node)->label;
+	TRY(array_sort_by_key(cursors, group.count, sizeof(*cursors)));
+	for (size_t first = 0, end = 0; first < group.count; first = end) {
 		struct weight weight = { 0 };
 
-		for (; end < party.count && climbers[end].order == climbers[first].order; end++)
-			weight_add(&weight, climbers[end].weight);
+		for (; end < group.count && cursors[end].order == cursors[first].order; end++)
+			weight_add(&weight, cursors[end].weight);
 		if (weight.amount >= inversion->least)
 			TRY(climb(inversion,
-				  (struct party){ climbers + first, end - first, party.at },
+				  (struct cursor_group){ cursors + first, end - first, group.at },
 				  weight));
 	}
 	return NULL;
 }
 
-/* Sends off the climbers from all that lies under top, which is `at` in the new tree. */
+/* Inverts all that lies under top, which is `at` in the new tree. */
 static struct error *invert_under(struct inversion *inversion, uint32_t top, uint32_t at)
 {
 	const struct tree *source = inversion->source;
 	uint32_t end = tree_skip(source, top);
 
-	inversion->climbers.count = 0;
+	inversion->cursors.count = 0;
 	for (uint32_t id = tree_next(source, top); id != end; id = tree_next(source, id))
 		if (tree_node(source, id)->self.samples)
-			TRY(ARRAY_PUSH(&inversion->climbers,
-				       (struct climber){ 0, id, tree_node(source, id)->self }));
-	TRY(split_by_label(inversion, (struct party){ inversion->climbers.items,
-						      inversion->climbers.count, at }));
+			TRY(ARRAY_PUSH(
+				&inversion->cursors,
+				(struct caller_cursor){ 0, id, tree_node(source, id)->self }));
+	TRY(split_by_label(inversion, (struct cursor_group){ inversion->cursors.items,
+							     inversion->cursors.count, at }));
 	while (inversion->waiting.count)
 		TRY(split_by_label(inversion,
 				   inversion->waiting.items[--inversion->waiting.count]));
@@ -128,7 +130,7 @@ static struct error *invert(struct inversion *inversion)
 
 static void inversion_release(struct inversion *inversion)
 {
-	free(inversion->climbers.items);
+	free(inversion->cursors.items);
 	free(inversion->waiting.items);
 	tree_cleanup(&inversion->tree);
 }

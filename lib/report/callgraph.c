@@ -75,7 +75,7 @@ static void write_name(const struct report *report, const struct tree_node *node
 
 	if (label->kind == BY_CPU)
 		fputs("CPU ", out);
-	text_write(out, label->name, "");
+	text_write(out, label->unmarked_name, "");
 	if (label->kind == BY_THREAD)
 		fprintf(out, " (thread %d)", (int32_t)catalog_thread(catalog, label->thread)->tid);
 	if (label->kind == BY_PROCESS)

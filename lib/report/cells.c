@@ -4,8 +4,8 @@ enum {
 	WIDEST_NAME_COLUMN = 28
 };
 
-const char *const cell_titles[GROUPINGS] = { "Function", "Object",  "Line",
-					     "Thread",	 "Process", "CPU" };
+const char *const cell_titles[GROUPINGS] = { "Function", "Object", "Line",    "Thread",
+					     "Process",	 "CPU",	   "Command", "Address" };
 
 struct phrase cell_amount(uint64_t amount, enum log_unit unit)
 {

@@ -26,7 +26,8 @@ static uint64_t least_amount(double threshold, uint64_t whole)
 struct error *report_run(const struct report_options *options, FILE *out)
 {
 	const struct format *format = &formats[options->format];
-	struct label_options labelling = { options->by, format->merges_namesakes };
+	struct label_options labelling = { .by = options->by,
+					   .merges_equal_names = format->merges_namesakes };
 	unsigned keys = format->keys | grouping_keys(options->by) |
 			(report_names_frames(options) ? 0 : PROFILE_NO_FRAMES);
 	AUTO(analysis) *analysis = NULL;

@@ -18,14 +18,16 @@ class Log:
     offset that has no name. In a list, a frame may also be a pair of object and name, taken as is.
     """
 
-    def __init__(self, events=("cpu-clock",), host="host", command="demo", program="demo"):
+    def __init__(self, events=("cpu-clock",), host="host", command="demo", program="demo",
+                 started=0, kernel_denied=False):
         groups = [(event,) if isinstance(event, str) else event for event in events]
         self.events = [name for group in groups for name in group]
         self.program = program
-        self.words = [host, command, len(self.events)]
+        self.words = [host, command, round(started * 1e9), len(self.events)]
         for leader, group in zip(itertools.accumulate(map(len, groups), initial=0), groups):
             for name in group:
-                self.words += [name, int("clock" in name or name == "off-cpu"), leader]
+                is_time = "clock" in name or name in ("off-cpu", "run-queue")
+                self.words += [name, int(is_time), leader, int(kernel_denied)]
         self.objects, self.threads, self.symbols = {}, {}, set()
         self.functions = {}
         self.block_ends = []
@@ -56,9 +58,9 @@ class Log:
 
     def add(self, stack, count=1, period=1000, event=0, thread=(10, 10, "demo", "demo"), cpu=0,
             seconds=0, end="whole"):
-        """`thread` is (pid, tid, name, process name)."""
+        """`thread` is (pid, tid, name, process name), and may end with a command line."""
         frames = list(map(self.frame, stack.split() if isinstance(stack, str) else stack))
-        number = self.define(self.threads, thread, "thread", *thread)
+        number = self.define(self.threads, thread, "thread", *(*thread, "")[:5])
         event = self.events.index(event) if isinstance(event, str) else event
         self.words += ["sample", count, round(seconds * 1e9), period, event, number, cpu,
                        STACK_ENDS.index(end), len(frames), *itertools.chain(*frames)]
@@ -66,6 +68,15 @@ class Log:
 
     def lose(self, lost=0, dropped=0, throttled=0, joined=0):
         self.words += ["totals", lost, dropped, throttled, joined]
+        return self
+
+    def count(self, event, count, sampled, enabled_ns, running_ns):
+        self.words += ["count", self.events.index(event), count, sampled, enabled_ns, running_ns]
+        return self
+
+    def reach(self, seconds):
+        """Sets the time that the open block ends at."""
+        self.words += ["time", round(seconds * 1e9)]
         return self
 
     def end_segment(self):

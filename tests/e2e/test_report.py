@@ -121,7 +121,7 @@ def test_recursion_counts_once(tmp_path):
     assert ("demo", "main", *["dive"] * 300) in folded(log)
 
 
-def test_stacks_that_fall_short_and_guesses_are_marked_but_not_when_folded(tmp_path):
+def test_stacks_that_fall_short_and_guesses_are_marked(tmp_path):
     log = (Log().add("main work", 4).add("deep work", 3, end="cut")
            .add("jit work", 2, end="no rule").add("main ?found work", 1, end="guessed")
            .write(tmp_path / "log"))
@@ -130,8 +130,11 @@ def test_stacks_that_fall_short_and_guesses_are_marked_but_not_when_folded(tmp_p
     text = pmcprof("report", log, "--format", "callgraph").stdout
     assert "found [guessed]" in text
     assert "40.00% whole, 1 guessed, 3 cut, 2 without an unwind rule" in text
-    assert {name for stack in folded(log) for name in stack} == {
-        "demo", "main", "work", "deep", "jit", "found"}
+    assert set(folded(log)) == {("demo", "main", "work"), ("demo", "deep", "work"),
+                                ("demo", "jit", "work"),
+                                ("demo", "main [guessed]", "found [guessed]", "work")}
+    assert {name: row["total"] for name, row in flat(log).items()} == {
+        "work": 100, "main": 40, "deep": 30, "jit": 20, "main [guessed]": 10, "found [guessed]": 10}
 
 
 def test_unresolved_samples_are_counted_and_keep_their_address(tmp_path):

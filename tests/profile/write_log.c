@@ -45,12 +45,15 @@ static struct error *start(struct script *script)
 	TRY_ALLOC(events);
 	header.host = word(script);
 	header.command = word(script);
+	header.start_unix_ns = number();
 	header.events = events;
 	header.event_count = number();
 	for (size_t i = 0; i < header.event_count; i++) {
 		events[i].name = word(script);
 		events[i].unit = number();
 		events[i].leader = number();
+		events[i].excludes_kernel = events[i].is_kernel_denied = number();
+		events[i].needs_counter = events[i].unit == LOG_UNIT_EVENTS;
 	}
 	return log_writer_create(&header, &script->writer);
 }
@@ -72,6 +75,7 @@ static struct error *add_thread(struct script *script)
 	thread.tid = number();
 	thread.name = word(script);
 	thread.process_name = word(script);
+	thread.command_line = word(script);
 	return log_writer_thread(script->writer, &thread, &id);
 }
 
@@ -123,6 +127,24 @@ static struct error *add_totals(struct script *script)
 	return NULL;
 }
 
+static struct error *set_time(struct script *script)
+{
+	log_writer_totals(script->writer)->time_ns = number();
+	return NULL;
+}
+
+static struct error *add_event_count(struct script *script)
+{
+	struct log_event_count count = { 0 };
+
+	count.event = number();
+	count.count = number();
+	count.sampled = number();
+	count.enabled_ns = number();
+	count.running_ns = number();
+	return log_writer_event_count(script->writer, &count);
+}
+
 static struct error *flush(struct script *script)
 {
 	struct log_output block;
@@ -139,8 +161,9 @@ static struct error *run_script(void)
 		const char *name;
 		struct error *(*run)(struct script *script);
 	} steps[] = {
-		{ "object", add_object }, { "thread", add_thread }, { "symbol", add_symbol },
-		{ "sample", add_sample }, { "totals", add_totals }, { "flush", flush },
+		{ "object", add_object }, { "thread", add_thread },	{ "symbol", add_symbol },
+		{ "sample", add_sample }, { "totals", add_totals },	{ "time", set_time },
+		{ "flush", flush },	  { "count", add_event_count },
 	};
 	SCOPED(script) script = { 0 };
 

@@ -1,4 +1,4 @@
-/* How the trees of this folder are put together. */
+/* Changes to a tree, for tree_build.c and tree_invert.c. */
 #pragma once
 
 #include "profile/tree.h"
