@@ -1,24 +1,11 @@
 #include "perf/open.h"
 
 #include <errno.h>
-#include <sys/syscall.h>
 
 #include "perf/refusal.h"
 
-int perf_try_open(const struct perf_event_attr *attr, const struct perf_place *place)
-{
-	bool is_cgroup = place->cgroup_fd >= 0;
-	/* The kernel may write its own size into the struct. */
-	struct perf_event_attr copy = *attr;
-
-	copy.size = sizeof(copy);
-	return (int)syscall(SYS_perf_event_open, &copy, is_cgroup ? place->cgroup_fd : place->tid,
-			    place->cpu, place->group_fd,
-			    PERF_FLAG_FD_CLOEXEC | (is_cgroup ? PERF_FLAG_PID_CGROUP : 0));
-}
-
-/* Gives up one thing that the user did not ask for. False if nothing is left. */
-static bool concede(const struct event *event, struct perf_event_attr *attr, int code)
+/* Drops one thing that the user did not ask for. False if there is nothing left to drop. */
+static bool relax_attr(const struct event *event, struct perf_event_attr *attr, int code)
 {
 	bool is_forbidden = code == EACCES || code == EPERM;
 
@@ -56,8 +43,8 @@ struct error *perf_open(const struct event *event, struct perf_event_attr *attr,
 	while ((*fd = perf_try_open(&fitted, place)) < 0) {
 		int code = errno;
 
-		/* A PMU that cannot leave out the kernel: the first refusal was the real one. */
-		if (!concede(event, &fitted, code))
+		/* If the PMU cannot exclude the kernel, the cause is the earlier EACCES. */
+		if (!relax_attr(event, &fitted, code))
 			return was_forbidden && code == EINVAL && fitted.type >= PERF_TYPE_MAX
 				       ? perf_explain_refusal(event, attr, place, EACCES)
 				       : perf_explain_refusal(event, &fitted, place, code);

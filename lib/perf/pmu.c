@@ -110,6 +110,7 @@ struct error *pmu_add_encoding(const struct pmu *pmu, const struct perf_event_at
 	struct event_encoding *encoding = &event->encodings.items[event->encodings.count - 1];
 
 	encoding->attr.size = sizeof(*attr);
+	encoding->pmu_type = pmu ? pmu->type : attr->type;
 	for (size_t i = 0; pmu && i < pmu->cpus.count; i++)
 		TRY(ARRAY_PUSH(&encoding->cpus, pmu->cpus.items[i]));
 	return NULL;

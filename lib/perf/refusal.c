@@ -2,20 +2,19 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <linux/capability.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "perf/permission.h"
 #include "perf/pmu.h"
 
 #define SETTINGS "/proc/sys/kernel/"
 
-struct attempt {
+struct failed_open {
 	const struct event *event;
 	const struct perf_event_attr *attr;
 	const struct perf_place *place;
@@ -31,18 +30,11 @@ static struct error *with_code(struct error *error, int code)
 }
 
 /* "cannot count EVENT: CAUSE", and the cure. */
-static struct error *refused(const struct attempt *attempt, const char *cause, const char *cure)
+static struct error *refused(const struct failed_open *attempt, const char *cause, const char *cure)
 {
 	return error_hint(
 		error_create("cannot %s %s: %s", attempt->verb, attempt->event->name, cause), "%s",
 		cure);
-}
-
-static bool opens(const struct perf_event_attr *attr, const struct perf_place *place)
-{
-	AUTO_CLOSE int fd = perf_try_open(attr, place);
-
-	return fd >= 0;
 }
 
 /* Tries the most harmless event there is, to tell a fault of the place from one of the event. */
@@ -54,34 +46,19 @@ static bool place_works(pid_t tid, int cpu, int cgroup_fd)
 					.exclude_kernel = true,
 					.exclude_hv = true };
 
-	return opens(&attr, &(struct perf_place){ tid, cpu, cgroup_fd, -1 });
+	return perf_opens(&attr, &(struct perf_place){ tid, cpu, cgroup_fd, -1 });
 }
 
-static bool is_privileged(void)
+static struct error *too_paranoid(const struct failed_open *attempt, const char *what,
+				  const char *otherwise, enum perf_access needed)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
-	SCOPED(buffer) map = { 0 };
-
-	/* Capabilities in a user namespace, which maps only some users, do not count. */
-	if (error_absent(file_read(&map, "/proc/self/uid_map")) &&
-	    !strstr((char *)map.bytes, "4294967295"))
-		return false;
-	syscall(SYS_capget, &header, sets);
-	return sets[CAP_TO_INDEX(CAP_PERFMON)].effective & CAP_TO_MASK(CAP_PERFMON) ||
-	       sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN);
+	return error_hint(error_create("cannot %s %s%s: kernel.perf_event_paranoid is %d",
+				       attempt->verb, attempt->event->name, what,
+				       perf_paranoid_level()),
+			  "%s%s", otherwise, perf_permission_advice(needed).text);
 }
 
-static struct error *too_paranoid(const struct attempt *attempt, const char *what,
-				  const char *otherwise, int64_t level, int needed)
-{
-	return error_hint(error_create("cannot %s %s%s: kernel.perf_event_paranoid is %" PRId64,
-				       attempt->verb, attempt->event->name, what, level),
-			  "%srun with CAP_PERFMON, or `sysctl kernel.perf_event_paranoid=%d`",
-			  otherwise, needed);
-}
-
-static struct error *foreign_process(const struct attempt *attempt)
+static struct error *foreign_process(const struct failed_open *attempt)
 {
 	pid_t tid = attempt->place->tid;
 	struct stat status;
@@ -98,29 +75,34 @@ static struct error *foreign_process(const struct attempt *attempt)
 		"run as its owner, or with CAP_PERFMON (CAP_SYS_PTRACE before Linux 5.9)");
 }
 
-static struct error *sandboxed(const struct attempt *attempt)
+static struct error *sandboxed(const struct failed_open *attempt)
 {
 	return refused(
 		attempt, "a seccomp filter, as in a container, forbids perf_event_open",
 		"allow that call: start the container with --cap-add PERFMON, or profile from its host");
 }
 
-static struct error *forbidden(const struct attempt *attempt)
+static struct error *forbidden(const struct failed_open *attempt)
 {
 	const struct perf_place *place = attempt->place;
-	int64_t level = file_read_number(2, SETTINGS "perf_event_paranoid");
-	bool is_limited = !is_privileged();
+	int level = perf_paranoid_level();
+	bool is_whole_cpu = place->tid == -1 || place->cgroup_fd >= 0;
+	bool is_limited = !perf_is_privileged();
 
 	if (!place_works(0, -1, -1)) {
 		if (prctl(PR_GET_SECCOMP) > 0 && (attempt->code == EPERM || level <= 2))
 			return sandboxed(attempt);
 		if (level > 2)
-			return too_paranoid(attempt, "", "", level, 2);
+			return too_paranoid(attempt, "", "",
+					    is_whole_cpu ? PERF_ACCESS_WHOLE_CPUS
+					    : attempt->event->needs_kernel
+						    ? PERF_ACCESS_KERNEL
+						    : PERF_ACCESS_USER_SPACE);
 	}
-	if (is_limited && level > 0 && (place->tid == -1 || place->cgroup_fd >= 0))
+	if (is_limited && level > 0 && is_whole_cpu)
 		return too_paranoid(attempt,
 				    place->cgroup_fd >= 0 ? " in a cgroup" : " on whole CPUs",
-				    "profile one process with -p, ", level, 0);
+				    "profile one process with -p, ", PERF_ACCESS_WHOLE_CPUS);
 	if (place->tid > 0 && place_works(0, -1, -1) && !place_works(place->tid, -1, -1))
 		return foreign_process(attempt);
 	if (is_limited && level > 1 && !attempt->attr->exclude_kernel)
@@ -129,9 +111,9 @@ static struct error *forbidden(const struct attempt *attempt)
 						    !attempt->event->needs_kernel
 					    ? "keep to user space with :u, "
 					    : "",
-				    level, 1);
+				    PERF_ACCESS_KERNEL);
 	if (is_limited && level > -1)
-		return too_paranoid(attempt, "", "", level, -1);
+		return too_paranoid(attempt, "", "", PERF_ACCESS_RAW_TRACEPOINTS);
 	return refused(attempt, "the kernel forbids it",
 		       "run as root, and check kernel lockdown and the SELinux or AppArmor policy");
 }
@@ -143,7 +125,7 @@ static bool has_cores(void)
 	return error_absent(pmus_load(NULL, true, &cores)) && cores.count;
 }
 
-static struct error *unsupported(const struct attempt *attempt)
+static struct error *unsupported(const struct failed_open *attempt)
 {
 	uint32_t type = attempt->attr->type;
 
@@ -157,7 +139,7 @@ static struct error *unsupported(const struct attempt *attempt)
 }
 
 /* Finds the part of the request that the kernel dislikes, by asking again without each. */
-static struct error *invalid(struct attempt *attempt)
+static struct error *invalid(struct failed_open *attempt)
 {
 	const struct perf_place *place = attempt->place;
 	int64_t most_hz = file_read_number(INT64_MAX, SETTINGS "perf_event_max_sample_rate");
@@ -171,16 +153,16 @@ static struct error *invalid(struct attempt *attempt)
 				"cannot sample %s at %llu Hz: kernel.perf_event_max_sample_rate is %" PRId64,
 				attempt->event->name, attr.sample_freq, most_hz),
 			"lower the rate with -F, or raise that setting");
-	if (place->group_fd >= 0 && opens(&attr, &alone))
+	if (place->group_fd >= 0 && perf_opens(&attr, &alone))
 		return refused(
 			attempt, "it does not fit in its group",
 			"a group's events must share one PMU and fit its counters at once: make the group smaller");
 	attr.precise_ip = 0;
-	if (attempt->attr->precise_ip && opens(&attr, &alone))
+	if (attempt->attr->precise_ip && perf_opens(&attr, &alone))
 		return refused(attempt, "this machine cannot sample it that precisely",
 			       "use fewer p, or :P for the best that it grants");
 	attr.inherit_thread = false;
-	if (attempt->attr->inherit_thread && opens(&attr, &alone))
+	if (attempt->attr->inherit_thread && perf_opens(&attr, &alone))
 		return refused(attempt, "this kernel cannot follow threads without child processes",
 			       "follow children too, or use Linux 5.13 or later");
 	attr = (struct perf_event_attr){ .type = attr.type,
@@ -191,7 +173,7 @@ static struct error *invalid(struct attempt *attempt)
 					 .exclude_user = attr.exclude_user,
 					 .exclude_kernel = attr.exclude_kernel,
 					 .exclude_hv = attr.exclude_hv };
-	if (opens(&attr, &alone))
+	if (perf_opens(&attr, &alone))
 		return attempt->attr->sample_period
 			       ? refused(attempt,
 					 "it can be counted here, but not sampled in this way",
@@ -199,7 +181,7 @@ static struct error *invalid(struct attempt *attempt)
 			       : refused(attempt, "this kernel lacks a feature that is needed",
 					 "use a later kernel");
 	attr.exclude_user = attr.exclude_kernel = attr.exclude_hv = false;
-	if (attempt->event->has_named_levels && opens(&attr, &alone))
+	if (attempt->event->has_named_levels && perf_opens(&attr, &alone))
 		return refused(attempt, "its PMU cannot tell user space from the kernel",
 			       "leave out :u and :k");
 	if (place->tid != -1 && attempt->event->encodings.count &&
@@ -211,7 +193,7 @@ static struct error *invalid(struct attempt *attempt)
 	return unsupported(attempt);
 }
 
-static struct error *out_of_descriptors(const struct attempt *attempt)
+static struct error *out_of_descriptors(const struct failed_open *attempt)
 {
 	struct rlimit limit = { 0 };
 
@@ -222,7 +204,7 @@ static struct error *out_of_descriptors(const struct attempt *attempt)
 		"each event needs one for each thread or CPU: raise the hard limit (ulimit -Hn), or choose fewer");
 }
 
-static struct error *explain(struct attempt *attempt)
+static struct error *explain(struct failed_open *attempt)
 {
 	const struct perf_place *place = attempt->place;
 
@@ -274,8 +256,8 @@ static struct error *explain(struct attempt *attempt)
 struct error *perf_explain_refusal(const struct event *event, const struct perf_event_attr *attr,
 				   const struct perf_place *place, int code)
 {
-	struct attempt attempt = { event, attr, place, attr->sample_period ? "sample" : "count",
-				   code };
+	struct failed_open attempt = { event, attr, place, attr->sample_period ? "sample" : "count",
+				       code };
 	struct error *error = explain(&attempt);
 
 	return with_code(error, attempt.code);

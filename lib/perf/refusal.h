@@ -1,6 +1,7 @@
 #pragma once
 
-#include "perf/open.h"
+#include "perf/event.h"
+#include "perf/syscall.h"
 
 /* Works out why perf_event_open gave that errno value, and what the user can do about it. */
 NEW_ERROR struct error *perf_explain_refusal(const struct event *event,
