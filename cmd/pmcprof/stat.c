@@ -61,6 +61,11 @@ static const struct flag flags[] = {
 	{ 0, "json", NULL, flag_switch, FIELD(wants_json),
 	  "print a JSON object for each interval" },
 	{ 'o', "output", "FILE", flag_text, FIELD(stat.output), "write there, not to stdout" },
+	FLAG_OF_PERF('x', "field-separator", "use --csv"),
+	FLAG_OF_PERF('A', "no-aggr", "use --per cpu"),
+	FLAG_OF_PERF(0, "per-thread", "use --per thread"),
+	FLAG_OF_PERF(0, "interval-print", "use -I with a unit, as in -I 100ms"),
+	FLAG_OF_PERF(0, "timeout", "use -d with a unit, as in -d 500ms"),
 	{ 0 },
 };
 
@@ -83,7 +88,7 @@ static struct error *complete_options(struct options *options)
 		(!options->stat.output || !strcmp(options->stat.output, "-"));
 	counting->slice_ns = counting->slice_ns ?: NS_PER_S;
 	counting->events = &options->events;
-	counting->messages = stderr;
+	counting->messages = options->target.messages = stderr;
 	/* Rotation is for looking at threads, or at CPUs if those were chosen. */
 	if (counting->rotation && counting->split == COUNT_TOTAL && !options->target.all_cpus &&
 	    !options->target.cpus.count && !options->target.cgroup)
@@ -120,9 +125,9 @@ const struct command stat_command = {
 	.summary = "count events, in total or for each thread or CPU",
 	.usage = "[FLAGS] TARGET",
 	.details =
-		"TARGET is -- COMMAND..., or -p, -t, -a, -C or --cgroup. Without -e it counts time,\n"
-		"switches, migrations, faults, cycles, instructions and branches. Where an event had\n"
-		"a counter for only part of the time, its count is scaled up and COVERAGE is that part.\n",
+		"TARGET is -- COMMAND..., or -p, --name, -t, -a, -C or --cgroup. Without -e it counts\n"
+		"time, switches, migrations, faults, cycles, instructions and branches. Where an event\n"
+		"had a counter for only part of the time, its count is scaled up; COVERAGE is that part.\n",
 	.examples =
 		"  pmcprof stat -- make\n"
 		"  pmcprof stat -e '{cycles,instructions}' --per thread -p 1234 -d 5\n"

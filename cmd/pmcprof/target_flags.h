@@ -3,8 +3,10 @@
 
 #include "cli/flags.h"
 
-/* Fills a struct target_options, all but its command. */
+/* Fills a struct target_options, all but its command and messages. */
 extern const struct flag target_flags[];
 
+/* struct target_names */
+flag_setter flag_process_name;
 /* struct event_list */
 flag_setter flag_events;

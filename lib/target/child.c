@@ -4,12 +4,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <paths.h>
+#include <poll.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/text.h"
+#include "perf/ring.h"
 #include "target/target.h"
 
 #define CANNOT_RUN "cannot run the command "
@@ -19,6 +22,7 @@ enum {
 	STATUS_NOT_FOUND = 127,
 	STATUS_SIGNALLED = 128,
 	LONGEST_SCRIPT_LINE = 256, /* the kernel reads no more of a #! line */
+	DYING_MS = 100, /* for children that were killed along with the command */
 };
 
 int target_failure_status(const struct error *error)
@@ -151,7 +155,7 @@ struct error *child_hold(struct child *child, char **command, const struct child
 	/* If our parent left SIGCHLD ignored, the command's status would be thrown away. */
 	signal(SIGCHLD, SIG_DFL);
 	*child = (struct child){
-		.pid = pid, .gate = take_fd(&ours), .name = command[0], .path = TAKE(path)
+		.pid = pid, .gate = take_fd(&ours), .tracker_fd = -1, .name = command[0], .path = TAKE(path)
 	};
 	return NULL;
 }
@@ -204,4 +208,34 @@ void child_abandon(struct child *child)
 		kill(child->pid, SIGKILL);
 	reap(child, 0);
 	child->status = 0;
+}
+
+void child_release(struct child *child)
+{
+	if (child->pid)
+		cleanup_close(&child->tracker_fd);
+	free(child->path);
+}
+
+/* The event is bound to a CPU only because an inherited one cannot be mapped otherwise. */
+void child_track_descendants(struct child *child, uint32_t cpu)
+{
+	struct perf_event_attr attr = ring_dummy_attr();
+
+	attr.inherit = true;
+	child->tracker_fd = perf_try_open(&attr, &(struct perf_place){ child->pid, (int)cpu, -1, -1 });
+}
+
+/* A mapped event gives POLLHUP once its thread and all that inherited it have exited. */
+bool child_left_descendants(const struct child *child)
+{
+	void *page = mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, child->tracker_fd, 0);
+
+	if (page == MAP_FAILED)
+		return false;
+
+	bool has_hung_up = poll(&(struct pollfd){ .fd = child->tracker_fd }, 1, DYING_MS) != 0;
+
+	munmap(page, getpagesize());
+	return !has_hung_up;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <signal.h>
+#include <stdint.h>
 #include <sys/resource.h>
 
 #include "base/error.h"
@@ -15,9 +16,10 @@ struct child_setting {
 
 struct child {
 	pid_t pid; /* 0: there is none */
-	int gate;  /* while it is held; otherwise -1 */
+	int gate;  /* the socket that it waits on while it is held; otherwise -1 */
+	int tracker_fd; /* an event that its descendants inherit, or -1 */
 	const char *name;
-	char *path; /* where it was found; its owner frees it */
+	char *path; /* where it was found */
 	bool has_ended;
 	int status; /* as a shell gives it, once it has ended */
 };
@@ -30,3 +32,9 @@ MUST_CHECK struct error *child_let_run(struct child *child);
 bool child_has_ended(struct child *child);
 /* Ends it if it is still held. */
 void child_abandon(struct child *child);
+void child_release(struct child *child);
+
+/* Prepares child_left_descendants, while the child is held. Any online CPU will do. */
+void child_track_descendants(struct child *child, uint32_t cpu);
+/* After its end: whether a descendant still runs, even a daemon. False if that is unknown. */
+bool child_left_descendants(const struct child *child);

@@ -1,1 +1,8 @@
-recorder_sources += files('cgroup.c', 'child.c', 'hotplug.c', 'target.c', 'threads.c')
+recorder_sources += files(
+  'cgroup.c',
+  'child.c',
+  'hotplug.c',
+  'processes.c',
+  'target.c',
+  'threads.c',
+)

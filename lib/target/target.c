@@ -15,19 +15,22 @@
 #include "target/cgroup.h"
 #include "target/child.h"
 #include "target/hotplug.h"
+#include "target/processes.h"
 #include "target/threads.h"
 
 enum {
-	/* How often we look at what no descriptor watches: threads, and processes before Linux 5.3.
-	 */
-	LOOK_EVERY_MS = 20,
+	/* How often we check what has no pidfd: threads, and processes before Linux 5.3. */
+	POLL_INTERVAL_MS = 20,
+	MOST_DESCRIBED_IDS = 8,
 };
 
 struct target {
 	const struct target_options *options;
 	enum target_kind kind;
 	char *description;
+	struct id_list ids; /* of the processes or threads */
 	struct id_list online_cpus;
+	struct id_list present_cpus;
 	char *cgroup_path;
 	int cgroup_fd;
 	struct child child;
@@ -50,6 +53,7 @@ struct target {
 void target_options_release(struct target_options *options)
 {
 	free(options->pids.items);
+	free(options->names.items);
 	free(options->tids.items);
 	free(options->cpus.items);
 }
@@ -59,25 +63,35 @@ static bool chooses_cpus(const struct target_options *options)
 	return options->all_cpus || options->cpus.count || options->cgroup;
 }
 
+static bool chooses_processes(const struct target_options *options)
+{
+	return options->pids.count || options->names.count;
+}
+
 bool target_options_are_set(const struct target_options *options)
 {
-	return options->command || options->pids.count || options->tids.count ||
+	return options->command || chooses_processes(options) || options->tids.count ||
 	       chooses_cpus(options);
 }
 
 static struct error *choose_kind(const struct target_options *options, enum target_kind *kind)
 {
+	if (options->has_tree && !chooses_processes(options))
+		return error_hint(error_usage("--tree goes with -p or --name"),
+				  options->command && !options->tids.count && !chooses_cpus(options)
+					  ? "leave it out: a command's children are always measured"
+					  : "name the process whose descendants you want");
 	if (!target_options_are_set(options))
 		return error_hint(
 			error_usage("nothing to measure"),
-			"give a command after --, or -p PID, -t TID, -a, -C CPULIST or --cgroup PATH");
-	if (!!options->pids.count + !!options->tids.count + chooses_cpus(options) > 1)
+			"give a command after --, or -p PID, --name NAME, -t TID, -a, -C CPULIST or --cgroup PATH");
+	if (chooses_processes(options) + !!options->tids.count + chooses_cpus(options) > 1)
 		return error_hint(
 			error_usage("more than one kind of target"),
-			"choose processes (-p), threads (-t), or CPUs (-a, -C, --cgroup)");
+			"choose processes (-p, --name), threads (-t), or CPUs (-a, -C, --cgroup)");
 	*kind = options->cgroup		? TARGET_CGROUP
 		: chooses_cpus(options) ? TARGET_CPUS
-		: options->pids.count	? TARGET_PROCESSES
+		: chooses_processes(options) ? TARGET_PROCESSES
 		: options->tids.count	? TARGET_THREADS
 					: TARGET_COMMAND;
 	return NULL;
@@ -88,7 +102,11 @@ static struct error *check_cpus(struct target *target)
 	const struct id_list *chosen = &target->options->cpus;
 	SCOPED(buffer) online = { 0 };
 
+	/* Some sandboxes show only the CPUs that are online. */
+	error_absent(hotplug_read_cpus("present", &online, &target->present_cpus));
 	TRY(hotplug_read_cpus("online", &online, &target->online_cpus));
+	ARRAY_EACH(cpu, &target->online_cpus)
+		TRY(id_list_add(&target->present_cpus, *cpu));
 	ARRAY_EACH(cpu, chosen)
 		if (!id_list_contains(&target->online_cpus, *cpu))
 			return error_hint(error_create("CPU %u is offline or does not exist", *cpu),
@@ -96,42 +114,99 @@ static struct error *check_cpus(struct target *target)
 	return NULL;
 }
 
-/* The processes or threads that the user named. */
-static const struct id_list *members(const struct target *target)
-{
-	return target->kind == TARGET_THREADS ? &target->options->tids : &target->options->pids;
-}
-
 static bool member_lives(const struct target *target, uint32_t id)
 {
-	if (target->kind == TARGET_THREADS)
-		return threads_describe(&(struct target_thread){ .pid = id, .tid = id });
-	return threads_process_lives(id);
+	return target->kind == TARGET_THREADS ? threads_thread_lives(id) : threads_process_lives(id);
 }
 
-static struct error *check_member(const struct target *target, uint32_t id)
+/* NULL if the process or thread is running. */
+static struct error *explain_absence(const struct target *target, uint32_t id)
 {
 	const char *noun = target->kind == TARGET_THREADS ? "thread" : "process";
-	uint32_t pid = threads_process_of(id);
 
-	if (!pid)
-		return error_hint(error_create("there is no %s %u", noun, id),
-				  access("/proc/self", F_OK) == 0
-					  ? "`ps -eL` lists those that exist"
-					  : "mount -t proc none /proc");
-	if (target->kind == TARGET_PROCESSES && pid != id)
-		return error_hint(error_create("%u is a thread of process %u", id, pid),
-				  "name the process with -p %u, or the thread with -t %u", pid, id);
-	if (!member_lives(target, id))
+	if (member_lives(target, id))
+		return NULL;
+	if (threads_process_of(id))
 		return error_hint(error_create("%s %u has already exited", noun, id),
 				  "it is a zombie; name one that still runs");
+	return error_hint(error_create("there is no %s %u", noun, id),
+			  access("/proc/self", F_OK) == 0 ? "`ps -eL` lists those that exist"
+							  : "mount -t proc none /proc");
+}
+
+/* Those of -p or -t. One that has exited is an error only if nothing else is left. */
+static struct error *add_given_ids(struct target *target)
+{
+	const struct target_options *options = target->options;
+	const struct id_list *given = options->tids.count ? &options->tids : &options->pids;
+	AUTO(error) *first_absence = NULL;
+	size_t absent_count = 0;
+
+	ARRAY_EACH(id, given) {
+		uint32_t pid = target->kind == TARGET_PROCESSES ? threads_process_of(*id) : 0;
+
+		if (pid && pid != *id)
+			return error_hint(error_create("%u is a thread of process %u", *id, pid),
+					  "name the process with -p %u, or the thread with -t %u",
+					  pid, *id);
+
+		struct error *absence = explain_absence(target, *id);
+
+		absent_count += absence != NULL;
+		first_absence = error_first(first_absence, absence);
+		if (!absence)
+			TRY(id_list_add(&target->ids, *id));
+	}
+	if (!first_absence || !target->ids.count)
+		return TAKE(first_absence);
+	if (absent_count == 1)
+		notice(options->messages, "%s; going on without it", first_absence->message);
+	else
+		notice(options->messages, "%s, and %zu more are gone; going on without them",
+		       first_absence->message, absent_count - 1);
 	return NULL;
 }
 
-static void print_ids(FILE *stream, const char *one, const char *many, const struct id_list *ids)
+/* Removes other users' processes, unless -p named them or none would be left. Returns how many. */
+static size_t remove_forbidden(const struct target *target, struct id_list *pids)
 {
-	ARRAY_EACH(id, ids)
-		fprintf(stream, "%s%u", id != ids->items ? "," : ids->count > 1 ? many : one, *id);
+	size_t count = pids->count;
+	size_t kept = 0;
+
+	ARRAY_EACH(pid, pids)
+		if (id_list_contains(&target->options->pids, *pid) || !processes_is_forbidden(*pid))
+			pids->items[kept++] = *pid;
+	pids->count = kept ?: count;
+	return count - pids->count;
+}
+
+static struct error *find_members(struct target *target)
+{
+	const struct target_options *options = target->options;
+
+	ARRAY_EACH(name, &options->names)
+		TRY(processes_add_named(*name, &target->ids));
+	TRY(add_given_ids(target));
+	if (options->has_tree)
+		TRY(processes_add_descendants(&target->ids));
+
+	size_t forbidden = target->kind == TARGET_PROCESSES ? remove_forbidden(target, &target->ids) : 0;
+
+	if (forbidden)
+		notice(options->messages,
+		       "left out %zu of %zu processes, which this user may not measure; run as root for all",
+		       forbidden, forbidden + target->ids.count);
+	return NULL;
+}
+
+static void print_ids(FILE *stream, const char *one, const char *many, const struct id_list *ids, size_t most)
+{
+	size_t shown = MIN(ids->count, most);
+
+	for (size_t i = 0; i < shown; i++)
+		fprintf(stream, "%s%u", i ? "," : ids->count > 1 ? many : one, ids->items[i]);
+	if (shown < ids->count)
+		fprintf(stream, " and %zu more", ids->count - shown);
 }
 
 static struct error *describe(struct target *target)
@@ -143,13 +218,18 @@ static struct error *describe(struct target *target)
 	TRY_ALLOC(stream);
 	for (char **word = options->command; target->kind == TARGET_COMMAND && *word; word++)
 		fprintf(stream, "%s%s", word == options->command ? "" : " ", *word);
-	print_ids(stream, "process ", "processes ", &options->pids);
-	print_ids(stream, "thread ", "threads ", &options->tids);
+	if (target->kind == TARGET_THREADS)
+		print_ids(stream, "thread ", "threads ", &target->ids, MOST_DESCRIBED_IDS);
+	else
+		print_ids(stream, "process ", "processes ", &target->ids, MOST_DESCRIBED_IDS);
+	ARRAY_EACH(name, &options->names)
+		fprintf(stream, "%s%s%s", name == options->names.items ? " (" : "", *name,
+			name + 1 == options->names.items + options->names.count ? ")" : ", ");
 	if (options->cgroup)
 		fprintf(stream, "cgroup %s%s", options->cgroup, options->cpus.count ? " on " : "");
 	else if (options->all_cpus && !options->cpus.count)
 		fputs("all CPUs", stream);
-	print_ids(stream, "CPU ", "CPUs ", &options->cpus);
+	print_ids(stream, "CPU ", "CPUs ", &options->cpus, SIZE_MAX);
 	return fclose(stream) == 0 ? NULL : error_no_memory();
 }
 
@@ -226,8 +306,7 @@ struct error *target_create(const struct target_options *options, struct target 
 	target->stop_fd = target->child_fd = target->member_fd = -1;
 	TRY(choose_kind(options, &target->kind));
 	TRY(check_cpus(target));
-	ARRAY_EACH(id, members(target))
-		TRY(check_member(target, *id));
+	TRY(find_members(target));
 	if (options->cgroup)
 		TRY(cgroup_open(options->cgroup, &target->cgroup_path, &target->cgroup_fd));
 	TRY(describe(target));
@@ -238,6 +317,9 @@ struct error *target_create(const struct target_options *options, struct target 
 	if (options->command) {
 		TRY(child_hold(&target->child, options->command, &setting));
 		target->child_fd = watch_process(target, target->child.pid);
+	}
+	if (target->kind == TARGET_COMMAND && options->messages) {
+		child_track_descendants(&target->child, target->online_cpus.items[0]);
 	}
 	*out = TAKE(target);
 	return NULL;
@@ -252,9 +334,11 @@ void target_destroy(struct target *target)
 	child_abandon(&target->child);
 	for (size_t i = 0; i < COUNT_OF(fds); i++)
 		cleanup_close(&fds[i]);
-	free(target->child.path);
+	child_release(&target->child);
 	free(target->description);
+	free(target->ids.items);
 	free(target->online_cpus.items);
+	free(target->present_cpus.items);
 	free(target->cgroup_path);
 	free(target);
 }
@@ -284,6 +368,16 @@ const struct id_list *target_online_cpus(const struct target *target)
 	return &target->online_cpus;
 }
 
+const struct id_list *target_present_cpus(const struct target *target)
+{
+	return &target->present_cpus;
+}
+
+bool target_has_cpu_list(const struct target *target)
+{
+	return target->options->cpus.count;
+}
+
 bool target_includes_cpu(const struct target *target, uint32_t cpu)
 {
 	return !target->options->cpus.count || id_list_contains(&target->options->cpus, cpu);
@@ -294,6 +388,42 @@ int target_cgroup_fd(const struct target *target)
 	return target->cgroup_fd;
 }
 
+const struct id_list *target_ids(const struct target *target)
+{
+	return &target->ids;
+}
+
+static struct error *list_tree(const struct target *target, struct id_list *pids)
+{
+	ARRAY_EACH(pid, &target->ids)
+		TRY(id_list_add(pids, *pid));
+	return processes_add_descendants(pids);
+}
+
+bool target_has_descendants(const struct target *target)
+{
+	AUTO_ARRAY struct id_list tree = { 0 };
+
+	return target->kind == TARGET_PROCESSES && !target->options->has_tree &&
+	       error_absent(list_tree(target, &tree)) && tree.count > target->ids.count;
+}
+
+static struct error *add_each_process(const struct target *target,
+				      struct error *(*add)(uint32_t pid, struct target_threads *threads),
+				      struct target_threads *threads)
+{
+	AUTO_ARRAY struct id_list tree = { 0 };
+	const struct id_list *pids = target->options->has_tree ? &tree : &target->ids;
+
+	if (target->options->has_tree) {
+		TRY(list_tree(target, &tree));
+		remove_forbidden(target, &tree);
+	}
+	ARRAY_EACH(pid, pids)
+		TRY(add(*pid, threads));
+	return NULL;
+}
+
 struct error *target_list_threads(const struct target *target, struct target_threads *threads)
 {
 	threads->count = 0;
@@ -301,9 +431,10 @@ struct error *target_list_threads(const struct target *target, struct target_thr
 		return threads_add_process(target->child.pid, threads);
 	if (target->kind == TARGET_CPUS || target->kind == TARGET_CGROUP)
 		return threads_add_all(threads);
-	ARRAY_EACH(id, members(target))
-		TRY(target->kind == TARGET_THREADS ? threads_add_one(*id, threads)
-						   : threads_add_process(*id, threads));
+	if (target->kind == TARGET_PROCESSES)
+		return add_each_process(target, threads_add_process, threads);
+	ARRAY_EACH(tid, &target->ids)
+		TRY(threads_add_one(*tid, threads));
 	return NULL;
 }
 
@@ -312,9 +443,7 @@ struct error *target_list_thread_ids(const struct target *target, struct target_
 	if (target->kind != TARGET_PROCESSES)
 		return target_list_threads(target, threads);
 	threads->count = 0;
-	ARRAY_EACH(pid, members(target))
-		TRY(threads_add_ids(*pid, threads));
-	return NULL;
+	return add_each_process(target, threads_add_ids, threads);
 }
 
 struct error *target_list_members(const struct target *target, struct target_threads *threads)
@@ -333,7 +462,7 @@ static bool is_readable(int fd, int timeout_ms)
 /* All must end, so it is enough to watch one at a time. */
 static bool members_have_ended(struct target *target)
 {
-	const struct id_list *ids = members(target);
+	const struct id_list *ids = &target->ids;
 
 	for (; target->ended_count < ids->count; target->ended_count++) {
 		uint32_t id = ids->items[target->ended_count];
@@ -355,8 +484,8 @@ static void set_timer(const struct target *target)
 	uint64_t when_ns = target->deadline_ns;
 
 	if ((target->child.pid && target->child_fd < 0) ||
-	    (members(target)->count && target->member_fd < 0))
-		when_ns = MIN(when_ns ?: UINT64_MAX, clock_now_ns() + LOOK_EVERY_MS * NS_PER_MS);
+	    (target->ids.count && target->member_fd < 0))
+		when_ns = MIN(when_ns ?: UINT64_MAX, clock_now_ns() + POLL_INTERVAL_MS * NS_PER_MS);
 	timerfd_settime(target->timer_fd, TFD_TIMER_ABSTIME,
 			&(struct itimerspec){ .it_value = timespec_of(when_ns) }, NULL);
 }
@@ -427,16 +556,21 @@ int target_finish(struct target *target)
 		return 0;
 	child_abandon(child);
 	while (!child_has_ended(child)) {
-		bool is_insisting = target->is_over && take_signal(target);
+		bool has_further_signal = target->is_over && take_signal(target);
 
-		if (is_insisting || (target_is_over(target) && !was_asked &&
+		if (has_further_signal || (target_is_over(target) && !was_asked &&
 				     !target->child_has_signal && !child->has_ended))
 			ask_child_to_end(target, &was_asked);
 		else if (!target->is_over)
 			is_readable(target->poll_fd, -1);
 		else if (!child->has_ended)
-			poll(waited, COUNT_OF(waited), target->child_fd < 0 ? LOOK_EVERY_MS : -1);
+			poll(waited, COUNT_OF(waited), target->child_fd < 0 ? POLL_INTERVAL_MS : -1);
 	}
+	if (child_left_descendants(child))
+		notice(target->options->messages,
+		       "%s has ended but left children running, which are no longer measured; "
+		       "attach to them with --name or -p",
+		       child->name);
 	return was_asked && !target->was_signalled && child->status == 128 + SIGTERM
 		       ? 0
 		       : child->status;

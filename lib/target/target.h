@@ -5,21 +5,28 @@
 
 #include "base/parse.h"
 
+struct target_names {
+	ARRAY_MEMBERS(const char *);
+};
+
 struct target_options {
 	char **command; /* ends with NULL */
 	struct id_list pids;
+	struct target_names names; /* wildcards for more processes */
+	bool has_tree;		   /* also the running descendants of those processes */
 	struct id_list tids;
 	struct id_list cpus;
 	bool all_cpus;
 	const char *cgroup;
 	uint64_t duration_ns;	  /* 0: no limit */
 	bool output_takes_stdout; /* the command's stdout then goes to stderr */
+	FILE *messages;		  /* for processes that are left out, or left running */
 };
 
 void target_options_release(struct target_options *options);
 bool target_options_are_set(const struct target_options *options);
 
-/* With -a, -C or --cgroup, a command only sets how long; with -p or -t too. */
+/* With -a, -C or --cgroup, a command only sets how long; with -p, --name or -t too. */
 enum target_kind {
 	TARGET_COMMAND,
 	TARGET_PROCESSES,
@@ -64,11 +71,22 @@ const char *target_program(const struct target *target);
 /* The chosen CPUs, or all that were online at the start. target/hotplug.h tells of changes. */
 const struct id_list *target_cpus(const struct target *target);
 const struct id_list *target_online_cpus(const struct target *target);
+/* Also those that are offline and may come online. An event on a thread can be opened on them. */
+const struct id_list *target_present_cpus(const struct target *target);
+/* Whether -C chose some CPUs. */
+bool target_has_cpu_list(const struct target *target);
 /* False only for a CPU that -C leaves out. */
 bool target_includes_cpu(const struct target *target, uint32_t cpu);
 /* -1 unless the kind is TARGET_CGROUP. */
 int target_cgroup_fd(const struct target *target);
-/* Replaces threads with the target's living ones: for CPUs and cgroups, all in the system. */
+/* The pids that -p, --name and --tree came to at the start, or the tids of -t. */
+const struct id_list *target_ids(const struct target *target);
+/* Whether --tree would add running processes to a target that lacks it. */
+bool target_has_descendants(const struct target *target);
+/*
+ * Replaces threads with the target's living ones: for CPUs and cgroups, all in the system. With
+ * --tree, it looks for descendants anew.
+ */
 MUST_CHECK struct error *target_list_threads(const struct target *target,
 					     struct target_threads *threads);
 /* The same for processes, but much quicker: without names, and with zombies. */
@@ -92,6 +110,6 @@ void target_stop(struct target *target);
  * the time ran out, a signal came or target_stop was called, the command is first asked to end;
  * otherwise it runs to its own end. Ending as asked is status 0, unless a signal was the reason.
  * A terminal's Ctrl-C has reached the command already, and is not repeated. Further signals ask
- * it to end, and then kill it.
+ * it to end, and then kill it. If a measured command leaves children running, a notice says so.
  */
 int target_finish(struct target *target);

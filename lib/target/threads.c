@@ -2,9 +2,21 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/file.h"
+
+enum {
+	FIRST_LISTING_BYTES = 32 << 10,
+	LONGEST_ENTRY_BYTES = 64, /* of a dirent64 whose name is a number */
+	MOST_LISTINGS = 100,
+};
+
+static bool is_out_of_resources(int code)
+{
+	return code == EMFILE || code == ENFILE || code == ENOMEM;
+}
 
 uint32_t threads_process_of(uint32_t tid)
 {
@@ -19,13 +31,13 @@ uint32_t threads_process_of(uint32_t tid)
 	return line ? strtoul(line + strlen(label), NULL, 10) : 0;
 }
 
-/* `lives` stays false for a thread that is gone. Running out of descriptors must not look so. */
-static struct error *read_stat(struct target_thread *thread, bool *lives)
+struct error *threads_read_status(uint32_t pid, uint32_t tid, struct thread_status *status)
 {
 	SCOPED(buffer) stat = { 0 };
-	AUTO(error) *error = file_read(&stat, "/proc/%u/task/%u/stat", thread->pid, thread->tid);
+	AUTO(error) *error = file_read(&stat, "/proc/%u/task/%u/stat", pid, tid);
 
-	if (error && (error->code == EMFILE || error->code == ENOMEM))
+	*status = (struct thread_status){ 0 };
+	if (error && is_out_of_resources(error->code))
 		return error_hint(TAKE(error), "raise the limits (ulimit -n, ulimit -v)");
 	if (error)
 		return NULL;
@@ -34,52 +46,103 @@ static struct error *read_stat(struct target_thread *thread, bool *lives)
 	const char *open = strchr((char *)stat.bytes, '(');
 	const char *close = strrchr((char *)stat.bytes, ')');
 
-	if (!open || !close || close < open || !close[1])
+	if (!open || !close || close < open || !close[1] || !close[2])
 		return NULL;
-	snprintf(thread->name, sizeof(thread->name), "%.*s", (int)(close - open - 1), open + 1);
-	*lives = close[2] != 'Z' && close[2] != 'X';
+	snprintf(status->name, sizeof(status->name), "%.*s", (int)(close - open - 1), open + 1);
+	status->state = close[2];
+	status->parent_pid = strtoul(close + 3, NULL, 10);
 	return NULL;
+}
+
+int64_t threads_run_time_ns(uint32_t pid, uint32_t tid)
+{
+	return file_read_number(-1, "/proc/%u/task/%u/schedstat", pid, tid);
 }
 
 bool threads_describe(struct target_thread *thread)
 {
-	bool lives = false;
+	struct thread_status status;
 
-	return error_absent(read_stat(thread, &lives)) && lives;
+	if (!error_absent(threads_read_status(thread->pid, thread->tid, &status)) || !status.state)
+		return false;
+	memcpy(thread->name, status.name, sizeof(thread->name));
+	return thread_status_is_alive(&status);
 }
 
 static struct error *add_if_living(uint32_t pid, uint32_t tid, struct target_threads *threads)
 {
 	struct target_thread thread = { .pid = pid, .tid = tid };
-	bool lives = false;
+	struct thread_status status;
 
-	TRY(read_stat(&thread, &lives));
-	return lives ? ARRAY_PUSH(threads, thread) : NULL;
+	TRY(threads_read_status(pid, tid, &status));
+	memcpy(thread.name, status.name, sizeof(thread.name));
+	return thread_status_is_alive(&status) ? ARRAY_PUSH(threads, thread) : NULL;
 }
 
 struct error *threads_add_one(uint32_t tid, struct target_threads *threads)
 {
+	struct thread_status status;
+
+	/* This tells a lack of resources, which threads_process_of cannot, from a thread's end. */
+	TRY(threads_read_status(tid, tid, &status));
 	return add_if_living(threads_process_of(tid), tid, threads);
 }
 
-static struct error *list_numbers(const char *path, struct id_list *numbers)
+/* Replaces numbers with those in a folder, from a single getdents call. */
+static struct error *list_at_once(int fd, struct id_list *numbers)
 {
-	DIR *folder = opendir(path);
-	struct error *error = NULL;
+	SCOPED(buffer) entries = { 0 };
+	size_t room = FIRST_LISTING_BYTES;
+	ssize_t size;
 
-	if (!folder && (errno == EMFILE || errno == ENOMEM))
-		return error_hint(error_system(errno, "cannot list %s", path),
-				  "raise the limits (ulimit -n, ulimit -v)");
-	if (!folder)
-		return NULL;
-	for (struct dirent *entry; !error && (entry = readdir(folder));) {
-		uint32_t number = strtoul(entry->d_name, NULL, 10);
+	for (;; room *= 4) {
+		TRY_ALLOC(buffer_room(&entries, room));
+		lseek(fd, 0, SEEK_SET);
+		size = getdents64(fd, entries.bytes, room);
+		if (size < (ssize_t)(room - LONGEST_ENTRY_BYTES))
+			break;
+	}
+	numbers->count = 0;
+	for (ssize_t at = 0; at < size;) {
+		const char *entry = (const char *)entries.bytes + at;
+		uint32_t number = strtoul(entry + offsetof(struct dirent64, d_name), NULL, 10);
+		unsigned short length;
 
 		if (number)
-			error = ARRAY_PUSH(numbers, number);
+			TRY(ARRAY_PUSH(numbers, number));
+		memcpy(&length, entry + offsetof(struct dirent64, d_reclen), sizeof(length));
+		at += length;
 	}
-	closedir(folder);
-	return error;
+	return NULL;
+}
+
+/*
+ * The kernel ends a listing of threads early if the one that it has reached exits, and a further
+ * getdents call then resumes by position, which skips some. So take a listing from one call, and
+ * only if its last entry still exists.
+ */
+static struct error *list_numbers(const char *path, struct id_list *numbers)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	char last[16];
+
+	if (fd < 0 && is_out_of_resources(errno))
+		return error_hint(error_system(errno, "cannot list %s", path),
+				  "raise the limits (ulimit -n, ulimit -v)");
+	for (int i = 0; fd >= 0 && i < MOST_LISTINGS; i++) {
+		TRY(list_at_once(fd, numbers));
+		if (!numbers->count)
+			break;
+		snprintf(last, sizeof(last), "%u", numbers->items[numbers->count - 1]);
+		if (faccessat(fd, last, F_OK, 0) == 0)
+			break;
+	}
+	return NULL;
+}
+
+struct error *threads_list_pids(struct id_list *pids)
+{
+	return list_numbers("/proc", pids);
 }
 
 static struct error *list_tids(uint32_t pid, struct id_list *tids)
@@ -114,17 +177,25 @@ struct error *threads_add_all(struct target_threads *threads)
 {
 	AUTO_ARRAY struct id_list pids = { 0 };
 
-	TRY(list_numbers("/proc", &pids));
+	TRY(threads_list_pids(&pids));
 	ARRAY_EACH(pid, &pids)
 		TRY(threads_add_process(*pid, threads));
 	return NULL;
+}
+
+bool threads_thread_lives(uint32_t tid)
+{
+	struct thread_status status;
+
+	return !error_absent(threads_read_status(tid, tid, &status)) ||
+	       thread_status_is_alive(&status);
 }
 
 bool threads_process_lives(uint32_t pid)
 {
 	AUTO_ARRAY struct id_list tids = { 0 };
 
-	if (threads_describe(&(struct target_thread){ .pid = pid, .tid = pid }))
+	if (threads_thread_lives(pid))
 		return true;
 	/* A main thread that has exited stays, as a zombie; the others vanish. */
 	return !error_absent(list_tids(pid, &tids)) || tids.count > 1;
