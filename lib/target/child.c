@@ -22,7 +22,7 @@ enum {
 	STATUS_NOT_FOUND = 127,
 	STATUS_SIGNALLED = 128,
 	LONGEST_SCRIPT_LINE = 256, /* the kernel reads no more of a #! line */
-	DYING_MS = 100, /* for children that were killed along with the command */
+	DYING_MS = 100,		   /* for children that were killed along with the command */
 };
 
 int target_failure_status(const struct error *error)
@@ -154,9 +154,11 @@ struct error *child_hold(struct child *child, char **command, const struct child
 	}
 	/* If our parent left SIGCHLD ignored, the command's status would be thrown away. */
 	signal(SIGCHLD, SIG_DFL);
-	*child = (struct child){
-		.pid = pid, .gate = take_fd(&ours), .tracker_fd = -1, .name = command[0], .path = TAKE(path)
-	};
+	*child = (struct child){ .pid = pid,
+				 .gate = take_fd(&ours),
+				 .tracker_fd = -1,
+				 .name = command[0],
+				 .path = TAKE(path) };
 	return NULL;
 }
 
@@ -223,7 +225,8 @@ void child_track_descendants(struct child *child, uint32_t cpu)
 	struct perf_event_attr attr = ring_dummy_attr();
 
 	attr.inherit = true;
-	child->tracker_fd = perf_try_open(&attr, &(struct perf_place){ child->pid, (int)cpu, -1, -1 });
+	child->tracker_fd =
+		perf_try_open(&attr, &(struct perf_place){ child->pid, (int)cpu, -1, -1 });
 }
 
 /* A mapped event gives POLLHUP once its thread and all that inherited it have exited. */

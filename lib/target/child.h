@@ -15,8 +15,8 @@ struct child_setting {
 };
 
 struct child {
-	pid_t pid; /* 0: there is none */
-	int gate;  /* the socket that it waits on while it is held; otherwise -1 */
+	pid_t pid;	/* 0: there is none */
+	int gate;	/* the socket that it waits on while it is held; otherwise -1 */
 	int tracker_fd; /* an event that its descendants inherit, or -1 */
 	const char *name;
 	char *path; /* where it was found */

@@ -29,7 +29,8 @@ static struct error *list_processes(struct process_table *table)
 		struct thread_status status;
 
 		TRY(threads_read_status(*pid, *pid, &status));
-		if (!status.state || (!thread_status_is_alive(&status) && !threads_process_lives(*pid)))
+		if (!status.state ||
+		    (!thread_status_is_alive(&status) && !threads_process_lives(*pid)))
 			continue;
 		TRY(TABLE_INTERN(table, *pid, &row, NULL));
 		row->status = status;

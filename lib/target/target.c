@@ -89,11 +89,11 @@ static struct error *choose_kind(const struct target_options *options, enum targ
 		return error_hint(
 			error_usage("more than one kind of target"),
 			"choose processes (-p, --name), threads (-t), or CPUs (-a, -C, --cgroup)");
-	*kind = options->cgroup		? TARGET_CGROUP
-		: chooses_cpus(options) ? TARGET_CPUS
+	*kind = options->cgroup		     ? TARGET_CGROUP
+		: chooses_cpus(options)	     ? TARGET_CPUS
 		: chooses_processes(options) ? TARGET_PROCESSES
-		: options->tids.count	? TARGET_THREADS
-					: TARGET_COMMAND;
+		: options->tids.count	     ? TARGET_THREADS
+					     : TARGET_COMMAND;
 	return NULL;
 }
 
@@ -116,7 +116,8 @@ static struct error *check_cpus(struct target *target)
 
 static bool member_lives(const struct target *target, uint32_t id)
 {
-	return target->kind == TARGET_THREADS ? threads_thread_lives(id) : threads_process_lives(id);
+	return target->kind == TARGET_THREADS ? threads_thread_lives(id)
+					      : threads_process_lives(id);
 }
 
 /* NULL if the process or thread is running. */
@@ -190,7 +191,8 @@ static struct error *find_members(struct target *target)
 	if (options->has_tree)
 		TRY(processes_add_descendants(&target->ids));
 
-	size_t forbidden = target->kind == TARGET_PROCESSES ? remove_forbidden(target, &target->ids) : 0;
+	size_t forbidden =
+		target->kind == TARGET_PROCESSES ? remove_forbidden(target, &target->ids) : 0;
 
 	if (forbidden)
 		notice(options->messages,
@@ -199,7 +201,8 @@ static struct error *find_members(struct target *target)
 	return NULL;
 }
 
-static void print_ids(FILE *stream, const char *one, const char *many, const struct id_list *ids, size_t most)
+static void print_ids(FILE *stream, const char *one, const char *many, const struct id_list *ids,
+		      size_t most)
 {
 	size_t shown = MIN(ids->count, most);
 
@@ -409,7 +412,8 @@ bool target_has_descendants(const struct target *target)
 }
 
 static struct error *add_each_process(const struct target *target,
-				      struct error *(*add)(uint32_t pid, struct target_threads *threads),
+				      struct error *(*add)(uint32_t pid,
+							   struct target_threads *threads),
 				      struct target_threads *threads)
 {
 	AUTO_ARRAY struct id_list tree = { 0 };
@@ -559,12 +563,13 @@ int target_finish(struct target *target)
 		bool has_further_signal = target->is_over && take_signal(target);
 
 		if (has_further_signal || (target_is_over(target) && !was_asked &&
-				     !target->child_has_signal && !child->has_ended))
+					   !target->child_has_signal && !child->has_ended))
 			ask_child_to_end(target, &was_asked);
 		else if (!target->is_over)
 			is_readable(target->poll_fd, -1);
 		else if (!child->has_ended)
-			poll(waited, COUNT_OF(waited), target->child_fd < 0 ? POLL_INTERVAL_MS : -1);
+			poll(waited, COUNT_OF(waited),
+			     target->child_fd < 0 ? POLL_INTERVAL_MS : -1);
 	}
 	if (child_left_descendants(child))
 		notice(target->options->messages,

@@ -5,6 +5,7 @@ import collections
 import contextlib
 import functools
 import json
+import math
 import os
 import shutil
 import socket
@@ -72,9 +73,21 @@ def wait_until(condition, what, seconds=30):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A loopback port that the kernel gives to nobody else until the tests end.
+
+    It stays bound but does not listen, so a server that sets SO_REUSEADDR can take it, and until
+    then a connection is refused.
+    """
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    atexit.register(holder.close)
+    return holder.getsockname()[1]
+
+
+def share_tolerance(percent, samples):
+    """Points by which a share may be off: five standard errors, or one run in a million."""
+    return 5 * math.sqrt(percent * (100 - percent) / samples)
 
 
 @functools.cache

@@ -8,10 +8,10 @@ import pytest
 from export_logs import HOSTILE, HOSTILE_AS_TEXT, MS, hostile_log, known_log
 from harness import (ROOT, free_port, needs, parse_folded, pmcprof, run, running, shares_log,
                      wait_until)
+from servers import needs_packages, unpacked
 from synthetic import Log
 
 SCRIPTS = ROOT / "scripts" / "clickhouse"
-SERVER = "/usr/sbin/clickhouse-server"
 CONFIG = """<yandex>
   <logger><console>1</console><level>warning</level></logger>
   <listen_host>127.0.0.1</listen_host><tcp_port>{port}</tcp_port>
@@ -24,7 +24,7 @@ CONFIG = """<yandex>
   </default></users>
 </yandex>"""
 
-pytestmark = needs(SERVER, "clickhouse-client")
+pytestmark = [needs("clickhouse-client"), needs_packages]
 
 
 class Database:
@@ -57,7 +57,8 @@ class Database:
 def database(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("clickhouse"), free_port()
     (folder / "config.xml").write_text(CONFIG.format(port=port, folder=folder))
-    with running(SERVER, f"--config-file={folder}/config.xml", cwd=folder,
+    program = unpacked("clickhouse-server") / "usr" / "sbin" / "clickhouse-server"
+    with running(program, f"--config-file={folder}/config.xml", cwd=folder,
                  stdout=subprocess.DEVNULL) as server:
         database = Database(port, folder)
         wait_until(lambda: server.poll() is not None

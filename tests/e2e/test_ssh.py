@@ -9,10 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import PMCPROF, flat, free_port, info, needs, pmcprof, running, wait_until, workload
-from links import SSHD, is_open, listening, sshd, watched
+from harness import (PMCPROF, flat, free_port, info, needs, pmcprof, running, share_tolerance,
+                     wait_until, workload)
+from links import is_open, listening, sshd, watched
+from servers import needs_packages
 
-pytestmark = needs("ssh", "ssh-keygen", SSHD, "busybox")
+pytestmark = [needs("ssh", "ssh-keygen", "busybox"), needs_packages]
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +40,8 @@ def test_remote_log_arrives_whole_with_the_commands_output_and_status(env, tmp_p
     result = pmcprof(*record_on("plain", tmp_path / "log", "sh", "-c", script), env=env, status=7)
     assert "said\n" in result.stderr
     assert info(tmp_path / "log")["complete"]
-    assert flat(tmp_path / "log")["heavy"]["self"] == pytest.approx(60, abs=12)
+    assert flat(tmp_path / "log")["heavy"]["self"] == pytest.approx(
+        60, abs=share_tolerance(60, info(tmp_path / "log")["samples"]))
 
 
 @pytest.mark.parametrize("host", ["plain", "busybox"])
