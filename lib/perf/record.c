@@ -1,10 +1,12 @@
 #include "perf/record.h"
 
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/sysmacros.h>
 
 /* Newer than the oldest kernel headers that we build with. */
 #define BRANCH_HAS_COUNTERS (UINT64_C(1) << 19)
+#define RECORD_CALLCHAIN_DEFERRED 22
 
 enum {
 	BRANCH_ENTRY_BYTES = 24,
@@ -30,8 +32,8 @@ static struct cursor counted_part(struct cursor *in, uint64_t count, size_t item
 	return cursor_part(in, count <= in->left ? count * item_bytes : SIZE_MAX);
 }
 
-/* These come in the same order in a sample, but for its address, and after any other record. */
-static void read_place(struct cursor *in, uint64_t fields, struct perf_record *out)
+/* The fields of sample_id_all. A sample has them in the same order, with PERF_SAMPLE_ADDR too. */
+static void read_sample_id(struct cursor *in, uint64_t fields, struct perf_record *out)
 {
 	if (fields & PERF_SAMPLE_TID) {
 		out->pid = cursor_u32(in);
@@ -44,7 +46,7 @@ static void read_place(struct cursor *in, uint64_t fields, struct perf_record *o
 	out->cpu = optional_u64(in, fields & PERF_SAMPLE_CPU, PERF_NO_ID);
 }
 
-/* Reads the header and the place. Leaves `in` over the rest, and returns the type. */
+/* Reads the header and the sample_id fields. Leaves `in` over the rest, and returns the type. */
 static uint32_t read_lead(struct cursor *in, const struct perf_event_attr *attr,
 			  struct perf_record *out)
 {
@@ -57,11 +59,11 @@ static uint32_t read_lead(struct cursor *in, const struct perf_event_attr *attr,
 	if (type == PERF_RECORD_SAMPLE) {
 		out->id = optional_u64(in, fields & PERF_SAMPLE_IDENTIFIER, 0);
 		out->sample.ip = optional_u64(in, fields & PERF_SAMPLE_IP, 0);
-		read_place(in, fields, out);
+		read_sample_id(in, fields, out);
 	} else if (attr->sample_id_all) {
 		struct cursor body = cursor_part(in, in->left - words_for(fields & trailer_fields));
 
-		read_place(in, fields & trailer_fields, out);
+		read_sample_id(in, fields & trailer_fields, out);
 		out->id = optional_u64(in, fields & PERF_SAMPLE_IDENTIFIER, out->id);
 		*in = body;
 	}
@@ -106,12 +108,25 @@ bool perf_next_counter(struct cursor *counters, uint64_t read_format, struct per
 	return !counters->failed;
 }
 
-static void skip_branches(struct cursor *in, uint64_t branch_type)
+static struct cursor read_branches(struct cursor *in, uint64_t branch_type)
 {
 	uint64_t count = cursor_u64(in);
 
 	optional_u64(in, branch_type & PERF_SAMPLE_BRANCH_HW_INDEX, 0);
-	counted_part(in, count, BRANCH_ENTRY_BYTES + words_for(branch_type & BRANCH_HAS_COUNTERS));
+
+	struct cursor branches = counted_part(in, count, BRANCH_ENTRY_BYTES);
+
+	if (branch_type & BRANCH_HAS_COUNTERS)
+		counted_part(in, count, sizeof(uint64_t));
+	return branches;
+}
+
+bool perf_next_branch(struct cursor *branches, struct perf_branch *out)
+{
+	out->from = cursor_u64(branches);
+	out->to = cursor_u64(branches);
+	cursor_u64(branches); /* flags */
+	return !branches->failed;
 }
 
 static void read_up_to_stack(struct cursor *in, const struct perf_event_attr *attr,
@@ -128,7 +143,7 @@ static void read_up_to_stack(struct cursor *in, const struct perf_event_attr *at
 	if (fields & PERF_SAMPLE_RAW)
 		cursor_bytes(in, cursor_u32(in));
 	if (fields & PERF_SAMPLE_BRANCH_STACK)
-		skip_branches(in, attr->branch_sample_type);
+		sample->branches = read_branches(in, attr->branch_sample_type);
 	sample->register_abi = optional_u64(in, fields & PERF_SAMPLE_REGS_USER, 0);
 	if (sample->register_abi)
 		sample->registers = cursor_part(in, words_for(attr->sample_regs_user));
@@ -199,7 +214,8 @@ static void read_map(struct cursor *in, uint32_t type, struct perf_record *out)
 	map->is_data = out->misc & PERF_RECORD_MISC_MMAP_DATA;
 	if (type == PERF_RECORD_MMAP2) {
 		read_file_identity(in, out->misc, map);
-		cursor_u64(in); /* protection and flags */
+		cursor_u32(in); /* protection */
+		map->is_shared = cursor_u32(in) & MAP_SHARED;
 	}
 	map->path = cursor_string(in);
 }
@@ -241,6 +257,17 @@ static enum perf_record_kind read_body(struct cursor *in, uint32_t type,
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_SWITCH_CPU_WIDE:
 		return PERF_KIND_SWITCH;
+	case PERF_RECORD_KSYMBOL:
+		out->ksymbol.address = cursor_u64(in);
+		out->ksymbol.size = cursor_u32(in);
+		cursor_u16(in); /* its type */
+		out->ksymbol.is_removed = cursor_u16(in) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+		out->ksymbol.name = cursor_string(in);
+		return PERF_KIND_KSYMBOL;
+	case RECORD_CALLCHAIN_DEFERRED:
+		out->deferred.cookie = cursor_u64(in);
+		out->deferred.callchain = counted_part(in, cursor_u64(in), sizeof(uint64_t));
+		return PERF_KIND_DEFERRED_CHAIN;
 	default:
 		return PERF_KIND_OTHER;
 	}

@@ -8,6 +8,9 @@
 
 #define PERF_NO_ID UINT32_MAX /* for a pid, tid or cpu that a record does not give */
 
+/* The kernel's PERF_CONTEXT_USER_DEFERRED, which older headers lack. A cookie follows it. */
+#define CALLCHAIN_USER_DEFERRED ((uint64_t)-640)
+
 enum perf_record_kind {
 	PERF_KIND_OTHER,
 	PERF_KIND_SAMPLE,
@@ -18,6 +21,8 @@ enum perf_record_kind {
 	PERF_KIND_LOST,
 	PERF_KIND_THROTTLE,
 	PERF_KIND_SWITCH,
+	PERF_KIND_DEFERRED_CHAIN,
+	PERF_KIND_KSYMBOL,
 };
 
 struct perf_sample {
@@ -25,6 +30,7 @@ struct perf_sample {
 	uint64_t period;	 /* the attribute's, if the record has none */
 	struct cursor counters;	 /* see perf_next_counter */
 	struct cursor callchain; /* addresses and PERF_CONTEXT_ marks, eight bytes each */
+	struct cursor branches;	 /* see perf_next_branch */
 	uint64_t register_abi;
 	struct cursor registers; /* eight bytes for each bit of sample_regs_user */
 	struct cursor stack;	 /* what could be copied, from the stack pointer up */
@@ -39,6 +45,7 @@ struct perf_map {
 	uint64_t generation;
 	struct object_id id; /* where the record has a build id in their place */
 	bool is_data;
+	bool is_shared;
 	const char *path;
 };
 
@@ -59,6 +66,16 @@ struct perf_record {
 			uint32_t pid;
 			uint32_t tid;
 		} parent;
+		struct {
+			uint64_t cookie;
+			struct cursor callchain; /* user addresses, with no PERF_CONTEXT_ mark */
+		} deferred;
+		struct {
+			uint64_t address;
+			uint32_t size;
+			bool is_removed;
+			const char *name;
+		} ksymbol;
 		uint64_t lost;
 	};
 };
@@ -81,6 +98,14 @@ bool perf_record_peek(const void *bytes, size_t size, const struct perf_event_at
 /* Decodes all of a sample that comes before its stack copy, and tells where that begins, or 0. */
 size_t perf_sample_decode_lead(const void *bytes, size_t size, const struct perf_event_attr *attr,
 			       struct perf_record *out);
+
+struct perf_branch {
+	uint64_t from;
+	uint64_t to;
+};
+
+/* Steps through a sample's branch records, the newest first. False after the last. */
+bool perf_next_branch(struct cursor *branches, struct perf_branch *out);
 
 struct perf_counter {
 	uint64_t value;

@@ -181,6 +181,7 @@ static struct error *end_log(struct perfdata *perfdata, struct log_output *block
 
 	struct log_totals *totals = log_writer_totals(perfdata->log);
 
+	TRY(sampler_finish(perfdata->sampler));
 	totals->lost += tally.bad_samples + tally.unreported_losses;
 	totals->lost_records += tally.bad_records;
 	perfdata->has_ended = true;

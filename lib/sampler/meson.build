@@ -1,9 +1,17 @@
 recorder_sources += files(
-  'pause.c',
+  'call_chain.c',
+  'deferred.c',
+  'group_read.c',
+  'join.c',
+  'ptrace_stop.c',
   'sample_stack.c',
   'sampler.c',
+  'skid.c',
   'stack_tops.c',
   'stack_writer.c',
+  'threads.c',
   'waits.c',
+  'walked_sample.c',
   'walker.c',
+  'watchpoint.c',
 )

@@ -1,55 +1,29 @@
-/* From one sample's address, call chain, registers and stack bytes to its frames. */
-#include <sys/uio.h>
+#include "sampler/sample_stack.h"
 
 #include "base/clock.h"
-#include "sampler/sampler_state.h"
+#include "sampler/skid.h"
 
 #define REREAD_INTERVAL_NS NS_PER_S
 
-struct chains {
-	struct cursor kernel;
-	struct cursor user;
-	size_t length; /* in addresses, of both */
+/* A sample on its way to being a stack. */
+struct stack_job {
+	struct sampler *sampler;
+	struct thread *thread;
+	const struct perf_record *record;
+	const struct perf_event_attr *attr;
+	struct call_chain chain;
+	struct stack *stack;
+	struct stack_notes *notes;
 };
 
-static struct chains split_chain(struct cursor chain)
+static uint64_t first_address(struct cursor part)
 {
-	struct chains chains = { 0 };
-	struct cursor *part = NULL;
-
-	while (chain.left) {
-		uint64_t entry = cursor_u64(&chain);
-
-		if (entry < PERF_CONTEXT_MAX) {
-			chains.length++;
-			if (part)
-				part->left += sizeof(entry);
-			continue;
-		}
-		part = entry == PERF_CONTEXT_KERNEL ? &chains.kernel
-		       : entry == PERF_CONTEXT_USER ? &chains.user
-						    : NULL;
-		if (part)
-			*part = cursor_over(chain.at, 0);
-	}
-	return chains;
+	return cursor_u64(&part);
 }
 
-static struct error *add_kernel_frames(struct sampler *sampler, uint64_t ip, struct cursor chain,
-				       struct stack *stack)
+static struct skid_context skid_context_of(const struct sampler *sampler, struct process *process)
 {
-	struct frame frame;
-
-	/* A precise event's address is better than the chain's first, which is the interrupt's. */
-	cursor_u64(&chain);
-	TRY(kernel_space_locate(sampler->kernel, ip, 0, &frame));
-	TRY(ARRAY_PUSH(stack, frame));
-	while (chain.left && stack->count < LOG_DEEPEST_STACK / 2) {
-		TRY(kernel_space_locate(sampler->kernel, cursor_u64(&chain), LOG_FRAME_RETURN,
-					&frame));
-		TRY(ARRAY_PUSH(stack, frame));
-	}
-	return NULL;
+	return (struct skid_context){ sampler->arch, sampler->walker, sampler->kernel, process };
 }
 
 static struct error *add_address(struct sampler *sampler, struct process *process, uint64_t address,
@@ -61,160 +35,229 @@ static struct error *add_address(struct sampler *sampler, struct process *proces
 	return ARRAY_PUSH(stack, frame);
 }
 
-/* The kernel follows whatever the frame pointer holds, so the chain is good only while it is code.
- */
-static struct error *add_callers(struct sampler *sampler, struct process *process,
-				 struct cursor chain, bool is_full, struct stack *stack)
+/* *has_callers is false if the frames are only the sampled address, and none may follow it. */
+static struct error *add_kernel_frames(const struct stack_job *job, bool *has_callers)
 {
-	struct frame frame;
+	struct kernel_space *kernel = job->sampler->kernel;
+	struct skid_context context = skid_context_of(job->sampler, job->thread->process);
+	struct cursor addresses = job->chain.kernel;
+	struct stack *stack = job->stack;
+	struct frame sampled, frame;
 
-	stack->end = LOG_STACK_FRAME_POINTER;
-	while (chain.left && stack->count < LOG_DEEPEST_STACK) {
-		uint64_t address = cursor_u64(&chain);
-
-		if (!process_find(process, address - 1))
-			return NULL;
-		TRY(walker_locate(sampler->walker, process, address, LOG_FRAME_RETURN, &frame));
+	TRY(kernel_space_locate(kernel, job->record->sample.ip, 0, &sampled));
+	if (!addresses.left) {
+		/* The interrupt of a precise sample came after the return to user space. */
+		*has_callers = !skid_is_possible(job->sampler->arch, job->attr) ||
+			       !job->chain.user.left || job->attr->exclude_callchain_kernel;
+		return ARRAY_PUSH(stack, sampled);
+	}
+	while (addresses.left && stack->count < LOG_DEEPEST_STACK / 2) {
+		TRY(kernel_space_locate(kernel, cursor_u64(&addresses),
+					stack->count ? LOG_FRAME_RETURN : 0, &frame));
 		TRY(ARRAY_PUSH(stack, frame));
 	}
-	if (is_full || chain.left)
-		stack->end = LOG_STACK_CUT;
+	*has_callers = true;
+	if (job->attr->precise_ip)
+		return skid_move_leaf(&context, &sampled, stack, has_callers);
+	stack->items[0] = sampled;
 	return NULL;
 }
 
-/* Reads the frames' return addresses from the running thread. */
-static bool thread_has_frames(void *context, const struct frame *frames, size_t count)
+static bool is_in_kernel(const struct frame *frame)
 {
-	enum {
-		BATCH = 256,
-		SIGNATURE_SHIFT = 28
-	};
-	const struct thread *thread = context;
-	struct iovec slots[BATCH];
-	uint64_t expected[BATCH];
-	uint64_t found[BATCH];
+	enum log_object_kind kind = frame->object->described.kind;
 
-	for (size_t next = 0; next < count;) {
-		size_t batch = 0;
-
-		for (; next < count && batch < BATCH; next++)
-			if (frames[next].slot) {
-				slots[batch] =
-					(struct iovec){ (void *)(uintptr_t)frames[next].slot, 8 };
-				expected[batch++] = frames[next].address;
-			}
-
-		struct iovec local = { found, batch * 8 };
-
-		if (process_vm_readv(thread->tid, &local, 1, slots, batch, 0) !=
-		    (ssize_t)local.iov_len)
-			return false;
-		for (size_t i = 0; i < batch; i++)
-			if ((found[i] ^ expected[i]) << SIGNATURE_SHIFT)
-				return false;
-	}
-	return true;
+	return kind == LOG_OBJECT_KERNEL || kind == LOG_OBJECT_MODULE;
 }
 
-static struct error *add_unwound(struct sampler *sampler, struct thread *thread,
-				 const struct perf_record *record,
-				 const struct registers *registers, struct stack *stack,
-				 bool *was_joined)
+struct error *sample_stack_add_chain(struct sampler *sampler, struct process *process,
+				     const struct call_chain *chain,
+				     const struct perf_event_attr *attr, struct stack *stack)
 {
-	const struct perf_sample *sample = &record->sample;
+	struct skid_context context = skid_context_of(sampler, process);
+	struct frame sampled = stack->items[0];
+	bool is_user_sample = !is_in_kernel(&sampled);
+	bool has_callers;
+
+	/* The chain starts where the interrupt came, which is later than a precise address. */
+	if (is_user_sample && attr->precise_ip)
+		stack->count = 0;
+	if (!is_user_sample || attr->precise_ip)
+		TRY(add_address(sampler, process, first_address(chain->user), stack));
+	TRY(call_chain_add_callers(sampler->walker, process, chain, call_chain_is_full(chain, attr),
+				   stack));
+	return is_user_sample ? skid_move_leaf(&context, &sampled, stack, &has_callers) : NULL;
+}
+
+static bool is_at_root(const struct stack *stack)
+{
+	return stack->end == LOG_STACK_WHOLE || stack->end == LOG_STACK_GUESSED;
+}
+
+/* The walk of the copy ended early. */
+static struct error *go_beyond_copy(const struct stack_job *job, const struct registers *registers,
+				    const struct stack_copy *copy)
+{
+	struct sampler *sampler = job->sampler;
+	struct thread *thread = job->thread;
+
+	if (sampler_is_live(sampler) && job->stack->end == LOG_STACK_CUT) {
+		struct join_input input = {
+			.walker = sampler->walker,
+			.thread = thread,
+			.registers = registers,
+			.copy = copy,
+			.wanted_bytes = job->attr->sample_stack_user,
+			.time_ns = job->record->time_ns,
+			.watchpoint_count = &sampler->watchpoint_count,
+		};
+
+		TRY(stack_join(&thread->state->join, &input, job->stack, &job->notes->was_joined));
+	}
+	if (is_at_root(job->stack) || !register_is_known(registers, sampler->arch->fp))
+		return NULL;
+	return call_chain_continue(sampler->walker, thread->process, &job->chain,
+				   call_chain_is_full(&job->chain, job->attr),
+				   registers->values[sampler->arch->fp], copy, job->stack);
+}
+
+static struct error *add_unwound(const struct stack_job *job, const struct registers *registers)
+{
+	struct sampler *sampler = job->sampler;
+	const struct perf_sample *sample = &job->record->sample;
+	struct process *process = job->thread->process;
+	struct stack *stack = job->stack;
 	struct stack_copy copy = { registers->values[sampler->arch->sp], sample->stack.at,
 				   sample->stack.left };
-	size_t first = stack->count;
+	uint64_t interrupted = first_address(job->chain.user);
+	bool is_user_sample = !stack->count;
 
-	TRY(walker_walk(sampler->walker, thread->process, registers, &copy, stack));
-	stack_tops_note(&sampler->tops, thread->tid, stack, &copy);
-	TRY(stack_join(&thread->state->memory, stack, first, record->time_ns,
-		       sampler_is_live(sampler) ? thread_has_frames : NULL, thread, was_joined));
-	if (!first && sample->ip && sample->ip != registers->pc)
-		TRY(walker_locate(sampler->walker, thread->process, sample->ip, 0,
-				  &stack->items[0]));
+	if (is_user_sample && skid_is_possible(sampler->arch, job->attr) &&
+	    interrupted != sample->ip) {
+		struct skid_context context = skid_context_of(sampler, process);
+
+		return skid_walk(&context, sample->ip, interrupted, registers, &copy, stack);
+	}
+	TRY(walker_walk(sampler->walker, process, registers, &copy, stack));
+	stack_tops_note(&sampler->tops, job->thread->tid, stack, &copy);
+	if (!is_at_root(stack))
+		TRY(go_beyond_copy(job, registers, &copy));
+	if (is_user_sample && sample->ip && sample->ip != registers->pc)
+		TRY(walker_locate(sampler->walker, process, sample->ip, 0, &stack->items[0]));
 	return NULL;
 }
 
-/* Records of mappings can be lost, and mremap makes none. */
-static struct error *catch_up_with_mappings(struct sampler *sampler, struct thread *thread,
-					    uint64_t address, uint64_t time_ns)
+/* `address` is 0 under a kernel sample that does not say where user space was left. */
+static struct error *add_branch_stack(const struct stack_job *job, uint64_t address)
 {
-	struct process *process = thread->process;
-	uint64_t known_ns = MAX(process->read_ns, process->started_ns);
-	bool is_doubted = known_ns < sampler->doubted_ns;
+	struct sampler *sampler = job->sampler;
+	struct process *process = job->thread->process;
+	struct skid_context context = skid_context_of(sampler, process);
+	struct cursor branches = job->record->sample.branches;
+	struct stack *stack = job->stack;
+	struct perf_branch newest;
+	struct frame entered;
 
-	if (!sampler_is_live(sampler) ||
-	    (!is_doubted &&
-	     (time_ns < process->read_ns + REREAD_INTERVAL_NS || process_find(process, address))))
+	perf_next_branch(&(struct cursor){ branches.at, branches.left }, &newest);
+	TRY(add_address(sampler, process, address ?: newest.to, stack));
+	TRY(call_chain_add_branches(sampler->walker, process, branches, stack));
+	if (is_in_kernel(stack->items) || !skid_is_possible(sampler->arch, job->attr))
 		return NULL;
-	process->read_ns = clock_now_ns();
-	return walker_read_maps(sampler->walker, thread);
+	TRY(walker_locate(sampler->walker, process, newest.to, 0, &entered));
+	return skid_check_entry(&context, &entered, stack);
 }
 
-static struct error *add_user_frames(struct sampler *sampler, struct thread *thread,
-				     const struct perf_record *record,
-				     const struct perf_event_attr *attr, struct chains chains,
-				     struct stack *stack, bool *was_joined)
+/* PERF_RECORD_MMAP can be lost, and mremap makes none. */
+static struct error *catch_up_with_mappings(const struct stack_job *job, uint64_t address)
 {
-	const struct perf_sample *sample = &record->sample;
-	struct process *process = thread->process;
+	struct process *process = job->thread->process;
+	uint64_t known_ns = MAX(process->read_ns, process->started_ns);
+	bool is_doubted = known_ns < job->sampler->doubted_ns;
+
+	if (!sampler_is_live(job->sampler) ||
+	    (!is_doubted && (job->record->time_ns < process->read_ns + REREAD_INTERVAL_NS ||
+			     process_find(process, address))))
+		return NULL;
+	process->read_ns = clock_perf_ns();
+	return walker_read_maps(job->sampler->walker, job->thread);
+}
+
+/* Whether a sample in the kernel has no user frames, so that its kernel frames are all it has. */
+static bool has_root_in_kernel(const struct stack_job *job, uint64_t user_address)
+{
+	const struct perf_sample *sample = &job->record->sample;
+	const struct process *process = job->thread->process;
+	const struct perf_event_attr *attr = job->attr;
+
+	/* A kernel thread, or one that has given up its address space on its way out. */
+	if (!job->chain.user.left && !sample->register_abi)
+		return job->chain.kernel.left &&
+		       (!attr->exclude_callchain_user || attr->sample_type & PERF_SAMPLE_REGS_USER);
+	/* Until execve has set up the new program's registers, they are the old one's. */
+	return !process->has_run && !sample->stack.left && !process_find(process, user_address);
+}
+
+static struct error *add_user_frames(const struct stack_job *job)
+{
+	struct sampler *sampler = job->sampler;
+	const struct perf_sample *sample = &job->record->sample;
+	struct process *process = job->thread->process;
+	struct stack *stack = job->stack;
 	bool is_under_kernel = stack->count > 0;
-	bool has_chain = chains.user.left;
-	struct registers registers = { .pc = cursor_u64(&chains.user) };
-	struct cursor values = sample->registers;
 	bool has_registers = sampler->arch && sample->register_abi;
+	struct registers registers = { .pc = first_address(job->chain.user) };
+	struct cursor values = sample->registers;
 
 	if (has_registers)
-		registers_load(&sampler->arch->perf_order, attr->sample_regs_user, &values,
+		registers_load(&sampler->arch->perf_order, job->attr->sample_regs_user, &values,
 			       &registers);
-
-	/* A kernel thread, or one that has given up its memory, has its root in the kernel. */
-	if (is_under_kernel && !has_chain && !sample->register_abi) {
-		if (chains.kernel.left &&
-		    (!attr->exclude_callchain_user || attr->sample_type & PERF_SAMPLE_REGS_USER))
-			stack->end = LOG_STACK_WHOLE;
-		return NULL;
-	}
-	/* Until exec has set up the new program's registers, they are the old one's. */
-	if (is_under_kernel && !process->has_run && !sample->stack.left &&
-	    !process_find(process, registers.pc)) {
-		stack->end = LOG_STACK_WHOLE;
-		return NULL;
-	}
 
 	uint64_t address = is_under_kernel ? registers.pc : sample->ip;
 
+	if (job->chain.is_deferred) {
+		job->notes->is_deferred = true;
+		job->notes->cookie = job->chain.cookie;
+		stack->end = LOG_STACK_CUT;
+		return is_under_kernel ? NULL : add_address(sampler, process, address, stack);
+	}
+	if (sample->branches.left &&
+	    job->attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK && !sample->stack.left)
+		return add_branch_stack(job, address);
+	if (is_under_kernel && has_root_in_kernel(job, address)) {
+		stack->end = LOG_STACK_WHOLE;
+		return NULL;
+	}
 	if (is_under_kernel && !address)
 		return NULL;
-	TRY(catch_up_with_mappings(sampler, thread, address, record->time_ns));
+	TRY(catch_up_with_mappings(job, address));
 	if (has_registers && sample->register_abi == PERF_SAMPLE_REGS_ABI_64 &&
-	    attr->sample_type & PERF_SAMPLE_STACK_USER &&
+	    job->attr->sample_type & PERF_SAMPLE_STACK_USER &&
 	    register_is_known(&registers, sampler->arch->sp))
-		return add_unwound(sampler, thread, record, &registers, stack, was_joined);
-	TRY(add_address(sampler, process, address, stack));
-	if (!has_chain)
+		return add_unwound(job, &registers);
+	if (!is_under_kernel || !job->chain.user.left)
+		TRY(add_address(sampler, process, address, stack));
+	if (!job->chain.user.left)
 		return NULL;
-
-	size_t most = attr->sample_max_stack ? attr->sample_max_stack : PERF_MAX_STACK_DEPTH;
-
-	return add_callers(sampler, process, chains.user, chains.length == most, stack);
+	return sample_stack_add_chain(sampler, process, &job->chain, job->attr, stack);
 }
 
 struct error *sample_stack(struct sampler *sampler, struct thread *thread,
 			   const struct perf_record *record, const struct sampler_event *event,
-			   struct stack *stack, bool *was_joined)
+			   struct stack *stack, struct stack_notes *notes)
 {
-	struct chains chains = split_chain(record->sample.callchain);
-	uint64_t ip = record->sample.ip;
+	struct stack_job job = {
+		sampler, thread, record, event->attr, call_chain_split(record->sample.callchain),
+		stack,	 notes
+	};
+	bool has_callers;
 
-	*was_joined = false;
+	*notes = (struct stack_notes){ 0 };
 	stack->count = 0;
 	stack->end = LOG_STACK_NOT_WALKED;
 	switch (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) {
 	case PERF_RECORD_MISC_KERNEL:
-		TRY(add_kernel_frames(sampler, ip, chains.kernel, stack));
-		if (event->leaves_out_user_under_kernel)
+		TRY(add_kernel_frames(&job, &has_callers));
+		if (!has_callers || event->leaves_out_user_under_kernel)
 			return NULL;
 		break;
 	case PERF_RECORD_MISC_USER:
@@ -222,9 +265,13 @@ struct error *sample_stack(struct sampler *sampler, struct thread *thread,
 		thread->process->has_run = true;
 		break;
 	default: /* in a guest or a hypervisor, whose addresses mean nothing here */
-		return ARRAY_PUSH(
-			stack,
-			(struct frame){ objects_unknown(walker_objects(sampler->walker)), ip });
+		return ARRAY_PUSH(stack,
+				  (struct frame){ objects_unknown(walker_objects(sampler->walker)),
+						  record->sample.ip });
 	}
-	return add_user_frames(sampler, thread, record, event->attr, chains, stack, was_joined);
+	TRY(add_user_frames(&job));
+	if (stack->end == LOG_STACK_WHOLE && stack->count > 1 &&
+	    stack->items[1].flags & LOG_FRAME_GUESS)
+		stack->end = LOG_STACK_GUESSED;
+	return NULL;
 }

@@ -1,21 +1,18 @@
+/* Hands each of the kernel's records to the part that needs it, and does the periodic work. */
 #include "base/clock.h"
-#include "base/file.h"
-#include "sampler/sampler_state.h"
+#include "sampler/deferred.h"
+#include "sampler/group_read.h"
+#include "sampler/sample_stack.h"
+#include "sampler/threads.h"
+#include "sampler/waits.h"
 
-#define REFRESH_INTERVAL_NS (100 * NS_PER_MS)
-#define TIDY_INTERVAL_NS (500 * NS_PER_MS)
-/* An exited thread can take this long to give back a large memory, and is sampled meanwhile. */
-#define EXIT_GRACE_NS NS_PER_S
+#define JIT_REFRESH_INTERVAL_NS (100 * NS_PER_MS)
+#define WAIT_PIECE_NS (500 * NS_PER_MS)
+#define SWEEP_INTERVAL_NS (250 * NS_PER_MS)
 
-static void release_state(struct thread_state *state)
-{
-	free(state->written.items);
-	stack_memory_release(&state->memory);
-	table_release(&state->counters);
-	table_release(&state->sources);
-	free(state->wait.stack.items);
-	free(state);
-}
+/* A thread is sampled after its PERF_RECORD_EXIT: briefly with user registers, then without. */
+#define MAPPINGS_KEPT_NS (50 * NS_PER_MS)
+#define THREADS_KEPT_NS NS_PER_S /* to free a large address space can take this long */
 
 struct log_event sampler_describe(const struct perf_event_attr *attr, const char *name,
 				  bool counts_time, uint32_t leader)
@@ -41,9 +38,10 @@ struct error *sampler_create(const struct sampler_options *options, struct sampl
 	TRY_ALLOC(sampler = calloc(1, sizeof(*sampler)));
 	sampler->options = *options;
 	sampler->arch = arch_find(options->arch);
-	sampler->counters = TABLE_OF(uint64_t, struct value_row);
-	TRY(walker_create(&(struct walker_options){ sampler->arch, options->files, release_state },
-			  &sampler->walker));
+	sampler->waits_start_ns = options->start_ns;
+	TRY(walker_create(
+		&(struct walker_options){ sampler->arch, options->files, thread_state_destroy },
+		&sampler->walker));
 	sampler->space = walker_space(sampler->walker);
 	TRY(kernel_space_create(walker_objects(sampler->walker), sampler_is_live(sampler),
 				&sampler->kernel));
@@ -60,7 +58,8 @@ void sampler_destroy(struct sampler *sampler)
 	stack_writer_destroy(sampler->stack_writer);
 	kernel_space_destroy(sampler->kernel);
 	walker_destroy(sampler->walker);
-	table_release(&sampler->counters);
+	TABLE_RELEASE(&sampler->counters);
+	free(sampler->samples.items);
 	free(sampler->stack.items);
 	free(sampler);
 }
@@ -80,46 +79,28 @@ const struct stack_tops *sampler_stack_tops(const struct sampler *sampler)
 	return &sampler->tops;
 }
 
-const uint64_t *sampler_stack_ends(const struct sampler *sampler)
+struct walker *sampler_walker(const struct sampler *sampler)
 {
-	return sampler->stack_ends;
+	return sampler->walker;
 }
 
-static void rename_thread(struct thread *thread, const char *name)
+struct error *sampler_set_paused(struct sampler *sampler, bool is_paused, uint64_t time_ns)
 {
-	space_rename(thread, name);
-	if (thread->state)
-		thread->state->log_segment = 0;
-}
-
-/* For a thread whose birth we did not see. */
-static void find_name(const struct sampler *sampler, struct thread *thread)
-{
-	SCOPED(buffer) name = { 0 };
-
-	if (!thread->tid) {
-		rename_thread(thread, "swapper");
-	} else if (sampler_is_live(sampler) &&
-		   error_absent(file_read(&name, "/proc/%u/comm", thread->tid)) && name.size) {
-		name.bytes[name.size - 1] = 0;
-		rename_thread(thread, (char *)name.bytes);
-	}
-}
-
-struct error *sampler_thread(struct sampler *sampler, uint32_t pid, uint32_t tid,
-			     struct thread **out)
-{
-	TRY(space_thread(sampler->space, pid, tid, out));
-
-	struct thread *thread = *out;
-
-	if (thread->state)
+	if (is_paused == sampler->is_paused)
 		return NULL;
-	TRY_ALLOC(thread->state = calloc(1, sizeof(*thread->state)));
-	thread->state->counters = thread->state->sources = TABLE_OF(uint64_t, struct value_row);
-	if (!*thread->name)
-		find_name(sampler, thread);
+	if (is_paused)
+		TRY(waits_write_all(sampler, time_ns));
+	else
+		sampler->waits_start_ns = MAX(sampler->waits_start_ns, time_ns);
+	sampler->is_paused = is_paused;
 	return NULL;
+}
+
+void sampler_reset(struct sampler *sampler, uint64_t time_ns)
+{
+	sampler->waits_start_ns = MAX(sampler->waits_start_ns, time_ns);
+	memset(sampler->stack_end_sums, 0, sizeof(sampler->stack_end_sums));
+	memset(sampler->stack_ends, 0, sizeof(sampler->stack_ends));
 }
 
 struct error *sampler_add_thread(struct sampler *sampler, uint32_t pid, uint32_t tid,
@@ -128,116 +109,65 @@ struct error *sampler_add_thread(struct sampler *sampler, uint32_t pid, uint32_t
 	struct thread *thread;
 
 	TRY(space_thread(sampler->space, pid, tid, &thread));
-	rename_thread(thread, name);
+	thread_rename(thread, name);
 	return thread->process->read_ns ? NULL : walker_read_maps(sampler->walker, thread);
 }
 
-static struct error *define_thread(struct sampler *sampler, struct thread *thread)
+struct error *sampler_set_command_line(struct sampler *sampler, uint32_t pid,
+				       const char *command_line)
 {
-	struct thread_state *state = thread->state;
-	const struct process *process = thread->process;
-	uint32_t segment = log_writer_segment(sampler->options.log);
-	const char *name = *thread->name ? thread->name : "[unknown]";
+	struct thread *thread;
 
-	if (state->log_segment == segment && strcmp(state->logged_process_name, process->name) == 0)
-		return NULL;
-	state->log_segment = segment;
-	memcpy(state->logged_process_name, process->name, sizeof(process->name));
-	return log_writer_thread(sampler->options.log,
-				 &(struct log_thread){ process->pid, thread->tid, name,
-						       *process->name ? process->name : name },
-				 &state->log_id);
+	TRY(space_thread(sampler->space, pid, pid, &thread));
+	return process_set_command_line(thread->process, command_line);
 }
 
-struct error *sampler_write(struct sampler *sampler, struct thread *thread,
-			    const struct stack *stack, struct log_sample sample)
-{
-	if (sampler->is_dropping) {
-		log_writer_totals(sampler->options.log)->dropped++;
-		return NULL;
-	}
-	TRY(define_thread(sampler, thread));
-	TRY(stack_writer_write(sampler->stack_writer, stack, &thread->state->written,
-			       &sample.stack));
-	sample.thread = thread->state->log_id;
-	sample.time_ns -= MIN(sample.time_ns, sampler->options.start_ns);
-	sampler->stack_ends[stack->end]++;
-	return log_writer_sample(sampler->options.log, &sample);
-}
-
-/* The value that key had, which is then replaced if `replaces` or if it was 0. */
-static struct error *exchange(struct table *table, uint64_t key, uint64_t value, bool replaces,
-			      uint64_t *before)
-{
-	uint32_t id;
-
-	TRY(table_intern(table, &key, &id, NULL));
-
-	struct value_row *row = table_row(table, id);
-
-	*before = row->value;
-	if (replaces || !row->value)
-		row->value = value;
-	return NULL;
-}
-
-/* A sample for each counter of a group that has moved, with the change as its period. */
-static struct error *write_counters(struct sampler *sampler, struct thread *thread,
-				    const struct perf_record *record, struct log_sample sample)
-{
-	const struct sampler_event *events = sampler->options.events;
-	const struct sampler_event *leader = &events[sample.event];
-	struct table *last =
-		leader->counts_by_thread ? &thread->state->counters : &sampler->counters;
-	struct cursor counters = record->sample.counters;
-	struct perf_counter counter;
-	uint64_t before;
-
-	for (; sample.event < sampler->options.event_count; sample.event++) {
-		bool is_leader = &events[sample.event] == leader;
-
-		if (!is_leader && &events[events[sample.event].leader] != leader)
-			continue;
-		if (!perf_next_counter(&counters, leader->attr->read_format, &counter))
-			break;
-		TRY(exchange(last,
-			     counter.id ? counter.id : (uint64_t)record->cpu << 32 | sample.event,
-			     counter.value, true, &before));
-		sample.period = counter.value >= before ? counter.value - before : counter.value;
-		if (sample.period || is_leader)
-			TRY(sampler_write(sampler, thread, &sampler->stack, sample));
-	}
-	return NULL;
-}
-
+/* Of the two copies of an event that a thread may have, the first that is seen counts. */
 static struct error *is_repeat(struct sampler *sampler, struct thread *thread,
 			       const struct perf_record *record, uint32_t event, bool *out)
 {
-	uint64_t source = 0;
+	struct last_value *first;
 
-	if (sampler->options.events[event].may_repeat)
-		TRY(exchange(&thread->state->sources, (uint64_t)record->cpu << 32 | event,
-			     record->id, false, &source));
-	*out = source && source != record->id;
+	*out = false;
+	if (!sampler->options.events[event].may_repeat)
+		return NULL;
+	TRY(TABLE_INTERN(&thread->state->event_ids, (uint64_t)record->cpu << 32 | event, &first,
+			 NULL));
+	first->value = first->value ?: record->id;
+	*out = first->value != record->id;
 	return NULL;
 }
 
 static struct error *add_sample(struct sampler *sampler, struct thread *thread,
 				const struct perf_record *record, uint32_t event)
 {
-	struct log_sample sample = { record->time_ns, record->sample.period, event,
-				     .cpu = record->cpu };
-	bool was_joined = false;
+	struct walked_sample sample = {
+		.event = event,
+		.pid = record->pid,
+		.tid = record->tid,
+		.cpu = record->cpu,
+		.time_ns = record->time_ns,
+		.period = record->sample.period,
+		.stack = &sampler->stack,
+	};
+	struct stack_notes notes = { 0 };
 
-	/* It runs, so if it was thought to wait, the record of its waking was lost. */
-	thread->state->wait.is_blocked = false;
-	if (!sampler->is_dropping)
+	/* It runs, so if it was thought to wait, its PERF_RECORD_SWITCH was lost. */
+	thread->state->wait.kind = WAIT_NONE;
+	if (!sampler->is_dropping && !sampler->is_paused)
 		TRY(sample_stack(sampler, thread, record, &sampler->options.events[event],
-				 &sampler->stack, &was_joined));
-	log_writer_totals(sampler->options.log)->joined += was_joined;
+				 &sampler->stack, &notes));
+	log_writer_totals(sampler->options.log)->joined += notes.was_joined;
+	sampler->samples.count = 0;
 	if (record->sample.counters.left)
-		return write_counters(sampler, thread, record, sample);
-	return sampler_write(sampler, thread, &sampler->stack, sample);
+		TRY(group_read_expand(sampler, thread, record->sample.counters, sample,
+				      &sampler->samples));
+	else
+		TRY(ARRAY_PUSH(&sampler->samples, sample));
+	ARRAY_EACH(each, &sampler->samples)
+		TRY(notes.is_deferred ? deferred_hold(sampler, thread, each, notes.cookie)
+				      : sampler_add_walked(sampler, each));
+	return NULL;
 }
 
 static struct error *add_for_event(struct sampler *sampler, const struct perf_record *record,
@@ -253,13 +183,20 @@ static struct error *add_for_event(struct sampler *sampler, const struct perf_re
 
 	if (record->kind == PERF_KIND_SWITCH && !is_off_cpu)
 		return NULL;
-	TRY(sampler_thread(sampler, record->pid, record->tid, &thread));
+	TRY(threads_get(sampler, record->pid, record->tid, &thread));
 	TRY(is_repeat(sampler, thread, record, event, &repeats));
 	if (repeats)
 		return NULL;
 	if (record->kind == PERF_KIND_SWITCH)
-		return wait_note_switch(sampler, thread, record);
-	return (is_off_cpu ? wait_note_sample : add_sample)(sampler, thread, record, event);
+		return waits_add_switch(sampler, thread, record, event);
+	return (is_off_cpu ? waits_add_sample : add_sample)(sampler, thread, record, event);
+}
+
+static struct error *add_deferred_chain(struct sampler *sampler, const struct perf_record *record)
+{
+	struct thread *thread = space_find_thread(sampler->space, record->tid);
+
+	return thread && thread->state ? deferred_complete(sampler, thread, record) : NULL;
 }
 
 static struct error *add_map(struct sampler *sampler, const struct perf_record *record)
@@ -272,28 +209,36 @@ static struct error *add_map(struct sampler *sampler, const struct perf_record *
 	if (mode == PERF_RECORD_MISC_KERNEL || record->pid == PERF_NO_ID)
 		return kernel_space_map(sampler->kernel, &record->map);
 	TRY(space_thread(sampler->space, record->pid, record->tid, &thread));
+	/* A short-lived process may have gone by the time that its first sample gets here. */
+	TRY(threads_read_command_line(sampler, thread, record->time_ns));
 	return walker_map(sampler->walker, thread, &record->map, record->time_ns);
 }
 
 static struct error *add_name(struct sampler *sampler, const struct perf_record *record)
 {
+	bool is_exec = record->misc & PERF_RECORD_MISC_COMM_EXEC;
 	struct thread *thread;
 
 	TRY(space_thread(sampler->space, record->pid, record->tid, &thread));
-	rename_thread(thread, record->name);
-	if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
-		space_exec(thread, record->time_ns);
+	if (is_exec) {
+		TRY(deferred_give_up(sampler, thread));
+		space_exec(sampler->space, thread, record->time_ns);
 		if (thread->state)
-			stack_memory_release(&thread->state->memory);
+			stack_join_release(&thread->state->join);
 	}
+	thread_rename(thread, record->name);
+	/* A command line is read again under a new name, which often comes with a new title. */
+	if (thread->tid == record->pid)
+		thread->process->command_line_ns = 0;
 	return NULL;
 }
 
 static struct error *add_fork(struct sampler *sampler, const struct perf_record *record)
 {
-	/* perf marks so the forks that it makes up for threads that were already running. */
+	/* perf sets this flag in the records that it synthesizes for threads that already ran. */
 	if (record->misc & PERF_RECORD_MISC_FORK_EXEC)
 		return NULL;
+	TRY(deferred_give_up(sampler, space_find_thread(sampler->space, record->tid)));
 	return space_fork(sampler->space, record->parent.pid, record->parent.tid, record->pid,
 			  record->tid, record->time_ns);
 }
@@ -306,6 +251,8 @@ struct error *sampler_add(struct sampler *sampler, const struct perf_record *rec
 	case PERF_KIND_SAMPLE:
 	case PERF_KIND_SWITCH:
 		return add_for_event(sampler, record, event);
+	case PERF_KIND_DEFERRED_CHAIN:
+		return add_deferred_chain(sampler, record);
 	case PERF_KIND_MAP:
 		return add_map(sampler, record);
 	case PERF_KIND_NAME:
@@ -333,52 +280,94 @@ static void want_objects_of(const struct stack *stack)
 		frame->object->is_wanted = true;
 }
 
-static void sweep(struct sampler *sampler)
+static struct error *sweep_objects(struct sampler *sampler)
 {
+	TRY(stack_writer_refresh(sampler->stack_writer));
 	for (size_t i = 0; i < space_thread_count(sampler->space); i++) {
 		const struct thread_state *state = space_thread_at(sampler->space, i)->state;
 
 		if (state) {
-			want_objects_of(&state->memory.recent);
+			want_objects_of(&state->join.callers);
 			want_objects_of(&state->wait.stack);
+			want_objects_of(&state->deferred.frames);
 		}
 	}
 	stack_writer_want_objects(sampler->stack_writer);
 	walker_sweep(sampler->walker);
+	return NULL;
 }
 
-static struct error *write_waits(struct sampler *sampler, uint64_t time_ns)
+static struct error *release_exited(struct sampler *sampler, uint64_t time_ns)
 {
 	for (size_t i = 0; i < space_thread_count(sampler->space); i++) {
 		struct thread *thread = space_thread_at(sampler->space, i);
+		struct thread_state *state = thread->state;
 
-		if (thread->state && !thread->exited_ns)
-			TRY(wait_write(sampler, thread, time_ns));
+		if (!state)
+			continue;
+		stack_join_expire(&state->join, time_ns);
+		if (thread->exited_ns && thread->exited_ns <= time_ns) {
+			TRY(deferred_give_up(sampler, thread));
+			stack_join_release(&state->join);
+			state->wait.kind = WAIT_NONE;
+			state->wait.stack.count = 0;
+		}
 	}
+	space_unmap_exited(sampler->space, time_ns - MIN(time_ns, MAPPINGS_KEPT_NS));
+	space_reap(sampler->space, time_ns - MIN(time_ns, THREADS_KEPT_NS));
 	return NULL;
+}
+
+/* An object that was mapped since one sweep outlasts the next, so each unmapping takes two. */
+static bool has_files_to_close(struct sampler *sampler)
+{
+	uint64_t unmap_count = space_unmap_count(sampler->space);
+
+	if (unmap_count != sampler->swept_unmap_count)
+		sampler->sweeps_due = 2;
+	sampler->swept_unmap_count = unmap_count;
+	if (!sampler->sweeps_due || !sampler_is_live(sampler))
+		return false;
+	sampler->sweeps_due--;
+	return true;
+}
+
+static bool is_due(uint64_t *last_ns, uint64_t interval_ns, uint64_t time_ns)
+{
+	if (time_ns < *last_ns + interval_ns)
+		return false;
+	*last_ns = time_ns;
+	return true;
 }
 
 struct error *sampler_tick(struct sampler *sampler, uint64_t time_ns)
 {
 	struct log_totals *totals = log_writer_totals(sampler->options.log);
+	bool needs_sweep = objects_need_sweep(walker_objects(sampler->walker));
 
 	totals->time_ns = MAX(totals->time_ns, time_ns - MIN(time_ns, sampler->options.start_ns));
-	if (time_ns >= sampler->tidied_ns + TIDY_INTERVAL_NS) {
-		sampler->tidied_ns = time_ns;
-		TRY(write_waits(sampler, time_ns));
-		space_reap(sampler->space, time_ns - MIN(time_ns, EXIT_GRACE_NS));
-	}
-	if (time_ns >= sampler->refreshed_ns + REFRESH_INTERVAL_NS) {
-		sampler->refreshed_ns = time_ns;
+	if (is_due(&sampler->waits_written_ns, WAIT_PIECE_NS, time_ns))
+		TRY(waits_write_all(sampler, time_ns));
+	if (is_due(&sampler->refreshed_ns, JIT_REFRESH_INTERVAL_NS, time_ns))
 		TRY(stack_writer_refresh(sampler->stack_writer));
+	if (is_due(&sampler->swept_ns, SWEEP_INTERVAL_NS, time_ns)) {
+		if (sampler_is_live(sampler))
+			threads_find_vanished(sampler);
+		TRY(release_exited(sampler, time_ns));
+		needs_sweep |= has_files_to_close(sampler);
 	}
-	if (objects_need_sweep(walker_objects(sampler->walker)))
-		sweep(sampler);
-	return NULL;
+	return needs_sweep ? sweep_objects(sampler) : NULL;
 }
 
 struct error *sampler_settle(struct sampler *sampler, uint64_t time_ns)
 {
-	sampler->tidied_ns = sampler->refreshed_ns = 0;
+	sampler->waits_written_ns = sampler->refreshed_ns = 0;
 	return sampler_tick(sampler, time_ns);
+}
+
+struct error *sampler_finish(struct sampler *sampler)
+{
+	for (size_t i = 0; i < space_thread_count(sampler->space); i++)
+		TRY(deferred_give_up(sampler, space_thread_at(sampler->space, i)));
+	return NULL;
 }

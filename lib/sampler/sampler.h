@@ -1,24 +1,30 @@
-/* Turns the kernel's records, in order of time, into a log: live, or from a perf.data file. */
+/*
+ * Writes samples and their stacks to a log. It takes the kernel's records in order of time, live
+ * or from a perf.data file, and samples whose stacks were walked elsewhere.
+ */
 #pragma once
 
 #include "log/writer.h"
 #include "object/object.h"
 #include "sampler/stack_tops.h"
+#include "sampler/walker.h"
 
 /* For records that belong to no event of the log, or to an unknown one. */
 #define SAMPLER_NO_EVENT UINT32_MAX
 
-/* One for each event of the log's header, in the same order. */
+/* One for each event of the log's header that gets records from the kernel, in the same order. */
 struct sampler_event {
-	/* Its sample_type says how stacks are had: by unwinding, by call chain, or not at all. */
-	const struct perf_event_attr *attr;
-	/* As in log_event. A leader's counters go, in order, to itself and the events that name it.
+	/* Its sample_type says what a sample has: a stack copy, a call chain, or only an address.
 	 */
+	const struct perf_event_attr *attr;
+	/* As in log_event. The values of PERF_SAMPLE_READ are the leader's, then its members'. */
 	uint32_t leader;
-	bool counts_by_thread; /* those counters are each thread's own, not each CPU's */
-	bool may_repeat;       /* a thread may have it twice: inherited, and attached */
+	bool counts_by_thread; /* those values are each thread's own, not each CPU's */
+	bool may_repeat;       /* a thread may have the event twice: inherited, and attached */
 	bool leaves_out_user_under_kernel;
-	bool is_off_cpu; /* its samples mark where waits begin, its switch records where they end */
+	/* Its samples give the stacks of waits, and its PERF_RECORD_SWITCH records their times. */
+	bool is_off_cpu;
+	uint32_t run_queue_event; /* of an off-CPU event: takes the time spent preempted; or 0 */
 };
 
 /* What a log's header says of an event. */
@@ -30,8 +36,9 @@ struct sampler_options {
 	const char *arch;
 	const struct sampler_event *events; /* must outlive the sampler */
 	size_t event_count;
-	uint64_t start_ns;	      /* on the clock of the records */
+	uint64_t start_ns;	      /* on the clock of the records, like all times here */
 	struct recorded_files *files; /* NULL: the processes are running on this machine */
+	bool leaves_out_command_lines;
 };
 
 struct sampler;
@@ -41,35 +48,73 @@ MUST_CHECK struct error *sampler_create(const struct sampler_options *options,
 void sampler_destroy(struct sampler *sampler);
 DEFINE_AUTO(sampler)
 
-/* A loss counts as samples if it has an event, and as other records if not. */
+/* PERF_RECORD_LOST counts as lost samples if it has an event, and as lost records if not. */
 MUST_CHECK struct error *sampler_add(struct sampler *sampler, const struct perf_record *record,
 				     uint32_t event);
 
-/* Writes what waits on time, and frees what is old. Call it between records, and before a flush. */
+/* A sample whose frames are known. Every sample reaches the log in this form. */
+struct walked_sample {
+	uint32_t event; /* any event of the log's header */
+	uint32_t pid;
+	uint32_t tid;
+	uint32_t cpu; /* or LOG_NO_CPU */
+	uint64_t time_ns;
+	uint64_t period;
+	/* At least one frame, made by sampler_walker since the last sampler_tick. */
+	const struct stack *stack;
+};
+
+MUST_CHECK struct error *sampler_add_walked(struct sampler *sampler,
+					    const struct walked_sample *sample);
+/* Knows the sampler's processes, and turns their addresses or stack copies into frames. */
+struct walker *sampler_walker(const struct sampler *sampler);
+
+/*
+ * Writes the part of each wait that has passed, and frees what belongs to threads that have exited.
+ * Call it between records, several times a second, and before a flush.
+ */
 MUST_CHECK struct error *sampler_tick(struct sampler *sampler, uint64_t time_ns);
+/* The same, with no wait or name left for later: call it before a segment or the log ends. */
+MUST_CHECK struct error *sampler_settle(struct sampler *sampler, uint64_t time_ns);
+/* No more records will come: writes the samples whose deferred call chain never did. */
+MUST_CHECK struct error *sampler_finish(struct sampler *sampler);
+
+/* For a recording that knows a process's command line. Its children inherit it until their exec. */
+MUST_CHECK struct error *sampler_set_command_line(struct sampler *sampler, uint32_t pid,
+						  const char *command_line);
+
+/*
+ * The percentages of the samples so far, by how their stacks ended. Within an event a sample
+ * weighs as much as its period, since frequency mode begins with many samples of period 1.
+ */
+void sampler_stack_shares(const struct sampler *sampler, double percent[LOG_STACK_ENDS]);
+const uint64_t *sampler_stack_ends(const struct sampler *sampler);
 
 /* The rest is for running processes. */
-
-/* The same, with nothing left for later: before the end of a segment or of the log. */
-MUST_CHECK struct error *sampler_settle(struct sampler *sampler, uint64_t time_ns);
 
 /* Introduces a thread that was there before the records. */
 MUST_CHECK struct error *sampler_add_thread(struct sampler *sampler, uint32_t pid, uint32_t tid,
 					    const char *name);
 /*
- * If that thread is blocked now, its wait counts for `event` from the start. *is_hidden says that
- * we may not look.
+ * If that thread is blocked now, its wait counts for `event` from the start of the recording.
+ * *is_hidden says that we lack the privilege to read /proc/TID/syscall.
  */
 MUST_CHECK struct error *sampler_add_wait(struct sampler *sampler, uint32_t tid, uint32_t event,
 					  bool *is_hidden);
 
+/*
+ * While the sampler is paused it writes nothing. A wait counts up to the pause and again from the
+ * resumption, so the off-CPU event must keep running.
+ */
+MUST_CHECK struct error *sampler_set_paused(struct sampler *sampler, bool is_paused,
+					    uint64_t time_ns);
+/* Clears the stack shares, and makes the waits in progress count from time_ns. */
+void sampler_reset(struct sampler *sampler, uint64_t time_ns);
+
 /* While it is set, samples are counted as dropped instead of written. */
 void sampler_set_dropping(struct sampler *sampler, bool is_dropping);
-/* Records of mappings may have been lost at this time: read them afresh. */
+/* PERF_RECORD_MMAP records may have been lost at this time: /proc/PID/maps is read again. */
 void sampler_doubt_mappings(struct sampler *sampler, uint64_t time_ns);
 
-/* Another thread may ask these while the sampler works. */
+/* Another thread may read these while the sampler works. */
 const struct stack_tops *sampler_stack_tops(const struct sampler *sampler);
-
-/* The samples written so far, by how their stacks ended. */
-const uint64_t *sampler_stack_ends(const struct sampler *sampler);

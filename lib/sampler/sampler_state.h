@@ -1,34 +1,67 @@
-/* What the files of the sampler share. Private to them. */
+/* The state that the files of the sampler share. Private to them. */
 #pragma once
 
+#include "sampler/join.h"
 #include "sampler/sampler.h"
 #include "sampler/stack_writer.h"
-#include "sampler/walker.h"
-#include "unwind/join.h"
+
+enum wait_kind {
+	WAIT_NONE,
+	WAIT_BLOCKED,
+	WAIT_PREEMPTED,
+};
 
 /* A thread's time off the CPU. */
 struct wait {
-	struct stack stack; /* where it last left the CPU; no frames if that is used up */
-	uint32_t event;
+	struct stack stack; /* where it left the CPU; no frames while it runs */
+	enum wait_kind kind;
+	uint32_t event; /* the off-CPU event */
 	uint32_t cpu;
-	uint64_t since_ns; /* from when it is not yet written */
-	bool is_blocked;
+	uint64_t since_ns; /* the start of the part that is not written yet */
+};
+
+struct deferred_sample {
+	struct walked_sample sample;
+	size_t first_frame;
+	size_t frame_count;
+};
+
+/* A thread's samples that await the PERF_RECORD_CALLCHAIN_DEFERRED with this cookie. */
+struct deferred_samples {
+	ARRAY_MEMBERS(struct deferred_sample);
+	struct stack frames; /* of all of them: those in the kernel, or the sampled address */
+	uint64_t cookie;
+};
+
+struct last_value {
+	uint64_t key;
+	uint64_t value;
+};
+
+struct last_values {
+	TABLE_MEMBERS(struct last_value);
 };
 
 struct thread_state {
-	uint32_t log_segment; /* in which log_id holds, or 0 */
+	uint32_t log_segment; /* in which log_id is valid, or 0 */
 	uint32_t log_id;
-	char logged_process_name[THREAD_NAME_BYTES];
+	uint32_t logged_revision; /* of its process */
 	struct written_stack written;
-	struct stack_memory memory;
-	struct table counters; /* the last value, by counter */
-	struct table sources;  /* the id whose samples count, by event and CPU */
+	struct stack_join join;
+	struct last_values counters; /* of PERF_SAMPLE_READ, by counter */
+	struct last_values
+		event_ids; /* the copy of an event whose samples count, by event and CPU */
 	struct wait wait;
+	struct deferred_samples deferred;
 };
 
-struct value_row {
-	uint64_t key;
-	uint64_t value;
+struct stack_end_sums {
+	uint64_t samples;
+	double periods[LOG_STACK_ENDS];
+};
+
+struct walked_samples {
+	ARRAY_MEMBERS(struct walked_sample);
 };
 
 struct sampler {
@@ -38,40 +71,34 @@ struct sampler {
 	struct space *space;
 	struct kernel_space *kernel;
 	struct stack_writer *stack_writer;
-
-	struct stack stack;    /* of the current sample */
-	struct table counters; /* as in thread_state, for those of CPUs */
-	bool is_dropping;
-	uint64_t doubted_ns;
-	uint64_t refreshed_ns;
-	uint64_t tidied_ns;
-	uint64_t stack_ends[LOG_STACK_ENDS];
 	struct stack_tops tops;
+
+	/* Of the current record. */
+	struct stack stack;
+	struct walked_samples samples;
+
+	struct last_values counters; /* as in thread_state, for events that count by CPU */
+	struct object *unstarted;    /* stands for the code of threads that have not run yet */
+	size_t deferred_count;
+	size_t watchpoint_count;
+	bool is_dropping;
+	bool is_paused;
+	uint64_t waits_start_ns; /* the start of the recording, or its last resumption or reset */
+	uint64_t doubted_ns;
+
+	/* When sampler_tick last did each of its jobs. */
+	uint64_t refreshed_ns;
+	uint64_t waits_written_ns;
+	uint64_t swept_ns;
+	uint64_t swept_unmap_count;
+	unsigned sweeps_due;
+	size_t next_probed;
+
+	struct stack_end_sums stack_end_sums[LOG_MOST_EVENTS];
+	uint64_t stack_ends[LOG_STACK_ENDS];
 };
 
 static inline bool sampler_is_live(const struct sampler *sampler)
 {
 	return !sampler->options.files;
 }
-
-/* Finds or adds a thread, with its state. */
-MUST_CHECK struct error *sampler_thread(struct sampler *sampler, uint32_t pid, uint32_t tid,
-					struct thread **out);
-
-/* Writes a sample whose event, CPU, period and time on the records' clock are set. */
-MUST_CHECK struct error *sampler_write(struct sampler *sampler, struct thread *thread,
-				       const struct stack *stack, struct log_sample sample);
-
-/* Replaces stack with a sample's: kernel frames on top of user frames. */
-MUST_CHECK struct error *sample_stack(struct sampler *sampler, struct thread *thread,
-				      const struct perf_record *record,
-				      const struct sampler_event *event, struct stack *stack,
-				      bool *was_joined);
-
-MUST_CHECK struct error *wait_note_sample(struct sampler *sampler, struct thread *thread,
-					  const struct perf_record *record, uint32_t event);
-MUST_CHECK struct error *wait_note_switch(struct sampler *sampler, struct thread *thread,
-					  const struct perf_record *record);
-/* Writes a wait as far as time_ns; it goes on from there. */
-MUST_CHECK struct error *wait_write(struct sampler *sampler, struct thread *thread,
-				    uint64_t time_ns);

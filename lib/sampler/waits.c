@@ -1,60 +1,118 @@
-/*
- * Time spent blocked. A sample gives the stack at which a thread leaves the CPU, the switch record
- * after it tells a wait from a preemption, and the next switch record ends the wait.
- */
+#include "sampler/waits.h"
+
 #include <errno.h>
 
-#include "sampler/pause.h"
-#include "sampler/sampler_state.h"
+#include "base/clock.h"
+#include "sampler/ptrace_stop.h"
+#include "sampler/sample_stack.h"
+#include "sampler/threads.h"
 
 enum {
 	COPIED_BYTES = 256 << 10
 };
 
-struct error *wait_write(struct sampler *sampler, struct thread *thread, uint64_t time_ns)
+/* The log keeps times to the microsecond, from the start of the recording. */
+static uint64_t round_down(const struct sampler *sampler, uint64_t time_ns)
 {
-	struct wait *wait = &thread->state->wait;
-	struct log_sample sample = { .time_ns = wait->since_ns,
-				     .period = time_ns - wait->since_ns,
-				     .event = wait->event,
-				     .cpu = wait->cpu };
+	uint64_t start_ns = sampler->options.start_ns;
 
-	if (!wait->is_blocked || time_ns <= wait->since_ns)
-		return NULL;
-	wait->since_ns = time_ns;
-	return sampler_write(sampler, thread, &wait->stack, sample);
+	return time_ns < start_ns ? start_ns : time_ns - (time_ns - start_ns) % NS_PER_US;
 }
 
-struct error *wait_note_sample(struct sampler *sampler, struct thread *thread,
+static struct error *write_wait(struct sampler *sampler, struct thread *thread, uint64_t time_ns)
+{
+	struct wait *wait = &thread->state->wait;
+	uint64_t from_ns = round_down(sampler, MAX(wait->since_ns, sampler->waits_start_ns));
+	uint64_t until_ns = round_down(sampler, time_ns);
+
+	if (wait->kind == WAIT_NONE || until_ns <= from_ns)
+		return NULL;
+
+	struct walked_sample sample = {
+		.event = wait->kind == WAIT_BLOCKED
+				 ? wait->event
+				 : sampler->options.events[wait->event].run_queue_event,
+		.pid = thread->process->pid,
+		.tid = thread->tid,
+		.cpu = wait->cpu,
+		.time_ns = from_ns,
+		.period = until_ns - from_ns,
+		.stack = &wait->stack,
+	};
+
+	wait->since_ns = until_ns;
+	return sampler_add_walked(sampler, &sample);
+}
+
+struct error *waits_write_all(struct sampler *sampler, uint64_t time_ns)
+{
+	for (size_t i = 0; i < space_thread_count(sampler->space); i++) {
+		struct thread *thread = space_thread_at(sampler->space, i);
+
+		if (thread->state && !thread->exited_ns)
+			TRY(write_wait(sampler, thread, time_ns));
+	}
+	return NULL;
+}
+
+struct error *waits_add_sample(struct sampler *sampler, struct thread *thread,
 			       const struct perf_record *record, uint32_t event)
 {
 	struct wait *wait = &thread->state->wait;
-	bool was_joined;
+	struct stack_notes notes;
 
-	wait->is_blocked = false;
-	wait->event = event;
+	wait->kind = WAIT_NONE;
 	wait->cpu = record->cpu;
 	/* The idle task waits for nothing. */
 	if (!thread->tid)
 		return NULL;
 	return sample_stack(sampler, thread, record, &sampler->options.events[event], &wait->stack,
-			    &was_joined);
+			    &notes);
 }
 
-struct error *wait_note_switch(struct sampler *sampler, struct thread *thread,
-			       const struct perf_record *record)
+/* A new thread is runnable from its fork on, but has no stack yet. A named frame stands in. */
+static struct error *start_first_wait(struct sampler *sampler, struct thread *thread, uint32_t cpu)
 {
+	static const char name[] = "[not yet run]";
 	struct wait *wait = &thread->state->wait;
 
-	if (record->misc & PERF_RECORD_MISC_SWITCH_OUT) {
-		wait->is_blocked = wait->stack.count && !thread->exited_ns &&
-				   !(record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
-		wait->since_ns = record->time_ns;
+	if (!sampler->unstarted)
+		TRY(objects_add_lasting(walker_objects(sampler->walker),
+					&(struct log_object){ LOG_OBJECT_UNKNOWN, name },
+					&sampler->unstarted));
+	wait->stack.count = 0;
+	wait->stack.end = LOG_STACK_WHOLE;
+	TRY(ARRAY_PUSH(&wait->stack, (struct frame){ .object = sampler->unstarted }));
+	wait->kind = WAIT_PREEMPTED;
+	wait->cpu = cpu;
+	wait->since_ns = thread->forked_ns;
+	return NULL;
+}
+
+struct error *waits_add_switch(struct sampler *sampler, struct thread *thread,
+			       const struct perf_record *record, uint32_t event)
+{
+	struct wait *wait = &thread->state->wait;
+	bool has_run_queue = sampler->options.events[event].run_queue_event;
+	bool is_out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
+
+	wait->event = event;
+	if (!is_out && thread->forked_ns && has_run_queue)
+		TRY(start_first_wait(sampler, thread, record->cpu));
+	thread->forked_ns = 0;
+	if (!is_out) {
+		TRY(write_wait(sampler, thread, record->time_ns));
+		wait->kind = WAIT_NONE;
+		wait->stack.count = 0;
 		return NULL;
 	}
-	TRY(wait_write(sampler, thread, record->time_ns));
-	wait->is_blocked = false;
-	wait->stack.count = 0;
+
+	bool is_preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+
+	wait->kind = is_preempted ? WAIT_PREEMPTED : WAIT_BLOCKED;
+	if (!wait->stack.count || thread->exited_ns || (is_preempted && !has_run_queue))
+		wait->kind = WAIT_NONE;
+	wait->since_ns = MAX(record->time_ns, wait->since_ns + NS_PER_US);
 	return NULL;
 }
 
@@ -69,12 +127,14 @@ static struct error *walk_copy(struct sampler *sampler, struct thread *thread,
 			   &thread->state->wait.stack);
 }
 
-/* A blocked thread shows two registers. Code with frame pointers needs a third, and so a brief
- * stop. */
+/*
+ * /proc gives a blocked thread's stack pointer and program counter. Code with frame pointers needs
+ * that register too, which takes a brief ptrace stop.
+ */
 static struct error *walk_blocked(struct sampler *sampler, struct thread *thread,
 				  const struct task_wait *place)
 {
-	struct thread_copy copy = { pause_known_registers(sampler->arch, place) };
+	struct thread_copy copy = { blocked_thread_registers(sampler->arch, place) };
 	struct error *error = NULL;
 
 	TRY_ALLOC(buffer_room(&copy.stack, COPIED_BYTES));
@@ -83,7 +143,7 @@ static struct error *walk_blocked(struct sampler *sampler, struct thread *thread
 	if (!error && thread->state->wait.stack.end != LOG_STACK_WHOLE &&
 	    !task_wait_is_fragile(place) && thread->process->pid != (uint32_t)getpid() &&
 	    task_read_status(thread->tid).state == TASK_SLEEPING &&
-	    pause_and_copy(sampler->arch, thread->tid, place, COPIED_BYTES, &copy) == 0)
+	    ptrace_stop_and_copy(sampler->arch, thread->tid, place, COPIED_BYTES, &copy) == 0)
 		error = walk_copy(sampler, thread, &copy);
 	buffer_release(&copy.stack);
 	return error;
@@ -99,7 +159,7 @@ struct error *sampler_add_wait(struct sampler *sampler, uint32_t tid, uint32_t e
 	*is_hidden = code == EPERM || code == EACCES;
 	if (code || !place.is_known || !place.pc)
 		return NULL;
-	TRY(sampler_thread(sampler, thread->process->pid, tid, &thread));
+	TRY(threads_get(sampler, thread->process->pid, tid, &thread));
 
 	struct wait *wait = &thread->state->wait;
 
@@ -114,6 +174,6 @@ struct error *sampler_add_wait(struct sampler *sampler, uint32_t tid, uint32_t e
 				  wait->stack.items));
 		wait->stack.end = LOG_STACK_NOT_WALKED;
 	}
-	wait->is_blocked = true;
+	wait->kind = WAIT_BLOCKED;
 	return NULL;
 }

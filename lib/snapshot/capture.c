@@ -4,7 +4,7 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
-#include "sampler/pause.h"
+#include "sampler/ptrace_stop.h"
 #include "snapshot/frame_guess.h"
 
 enum {
@@ -179,7 +179,7 @@ static struct error *read_waiting(struct capturer *capturer, struct thread *thre
 	struct thread_copy *copy = &capturer->copy;
 	struct thread_state *state = thread->state;
 
-	copy->registers = pause_known_registers(capturer->arch, wait);
+	copy->registers = blocked_thread_registers(capturer->arch, wait);
 	task_copy_memory(thread->tid, wait->sp, state->copy_bytes, &copy->stack);
 
 	struct task_status after = task_read_status(thread->tid);
@@ -221,8 +221,8 @@ static struct error *read_paused(struct capturer *capturer, struct thread *threa
 
 	/* Another tracer may have come and gone, like those of a second pmcprof. */
 	for (int i = 0; i < MOST_REFUSALS && code == EPERM; i++)
-		code = pause_and_copy(capturer->arch, thread->tid, wait, thread->state->copy_bytes,
-				      &capturer->copy);
+		code = ptrace_stop_and_copy(capturer->arch, thread->tid, wait,
+					    thread->state->copy_bytes, &capturer->copy);
 	if (!code) {
 		out->outcome = CAPTURED;
 		TRY(walk_copy(capturer, thread));

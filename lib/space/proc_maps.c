@@ -26,7 +26,7 @@ static const char *unescape(char *path)
 	return path;
 }
 
-static bool parse_line(char *line, struct perf_map *out)
+static bool parse_line(char *line, bool takes_data, struct perf_map *out)
 {
 	const char *permissions = strchr(line, ' ');
 	uint64_t end;
@@ -35,17 +35,19 @@ static bool parse_line(char *line, struct perf_map *out)
 	int length = 0;
 
 	*out = (struct perf_map){ 0 };
-	if (!permissions || strnlen(permissions, 4) < 4 || permissions[3] != 'x' ||
+	if (!permissions || strnlen(permissions, 5) < 5 || (permissions[3] != 'x' && !takes_data) ||
 	    sscanf(line, "%" SCNx64 "-%" SCNx64 " %*s %" SCNx64 " %x:%x %" SCNu64 " %n",
 		   &out->start, &end, &out->offset, &major, &minor, &out->inode, &length) != 6)
 		return false;
 	out->size = end - out->start;
+	out->is_data = permissions[3] != 'x';
+	out->is_shared = permissions[4] == 's';
 	out->device = makedev(major, minor);
 	out->path = line[length] ? unescape(line + length) : "//anon";
 	return true;
 }
 
-bool proc_maps_next(struct proc_maps *maps, struct perf_map *out)
+static bool next_line(struct proc_maps *maps, bool takes_data, struct perf_map *out)
 {
 	while (maps->position < maps->text.size) {
 		char *line = (char *)maps->text.bytes + maps->position;
@@ -53,8 +55,18 @@ bool proc_maps_next(struct proc_maps *maps, struct perf_map *out)
 
 		*end = 0;
 		maps->position += end - line + 1;
-		if (parse_line(line, out))
+		if (parse_line(line, takes_data, out))
 			return true;
 	}
 	return false;
+}
+
+bool proc_maps_next(struct proc_maps *maps, struct perf_map *out)
+{
+	return next_line(maps, false, out);
+}
+
+bool proc_maps_next_any(struct proc_maps *maps, struct perf_map *out)
+{
+	return next_line(maps, true, out);
 }

@@ -15,3 +15,5 @@ void proc_maps_release(struct proc_maps *maps);
 
 /* The next executable mapping, as the kernel would have reported it. False after the last. */
 bool proc_maps_next(struct proc_maps *maps, struct perf_map *out);
+/* The same for all mappings: those that are not executable have is_data set. */
+bool proc_maps_next_any(struct proc_maps *maps, struct perf_map *out);

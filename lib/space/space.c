@@ -2,36 +2,42 @@
 
 #include <string.h>
 
-struct row {
-	uint32_t id;
-	union {
-		struct thread *thread;
-		struct process *process;
-	};
+struct thread_by_id {
+	uint32_t key;
+	struct thread *thread;
+};
+
+struct process_by_id {
+	uint32_t key;
+	struct process *process;
 };
 
 struct space {
-	struct table threads;
-	struct table processes;
+	TABLE(struct thread_by_id) threads;
+	TABLE(struct process_by_id) processes;
 	void (*release_state)(struct thread_state *);
+	uint64_t unmap_count;
 };
 
 struct error *space_create(void (*release_state)(struct thread_state *), struct space **out)
 {
 	TRY_ALLOC(*out = malloc(sizeof(**out)));
-	**out = (struct space){
-		.threads = TABLE_OF(uint32_t, struct row),
-		.processes = TABLE_OF(uint32_t, struct row),
-		.release_state = release_state,
-	};
+	**out = (struct space){ .release_state = release_state };
 	return NULL;
 }
 
 static struct process *find_process(const struct space *space, uint32_t pid)
 {
-	const struct row *row = table_find(&space->processes, &pid);
+	const struct process_by_id *row = TABLE_FIND(&space->processes, pid);
 
 	return row ? row->process : NULL;
+}
+
+static void unmap_all(struct space *space, struct process *process)
+{
+	space->unmap_count += process->mappings.count || process->jit;
+	process->mappings.count = 0;
+	process->jit = NULL;
 }
 
 static void forget_state(struct space *space, struct thread *thread)
@@ -45,7 +51,9 @@ static void drop_process_if_empty(struct space *space, struct process *process)
 	if (process->thread_count)
 		return;
 	if (find_process(space, process->pid) == process)
-		table_remove(&space->processes, &process->pid);
+		TABLE_REMOVE(&space->processes, process->pid);
+	unmap_all(space, process);
+	free(process->command_line);
 	free(process->mappings.items);
 	free(process);
 }
@@ -53,7 +61,8 @@ static void drop_process_if_empty(struct space *space, struct process *process)
 static void remove_thread(struct space *space, struct thread *thread)
 {
 	forget_state(space, thread);
-	table_remove(&space->threads, &thread->tid);
+	TABLE_REMOVE(&space->threads, thread->tid);
+	thread->process->live_thread_count -= !thread->exited_ns;
 	thread->process->thread_count--;
 	drop_process_if_empty(space, thread->process);
 	free(thread);
@@ -65,8 +74,8 @@ void space_destroy(struct space *space)
 		return;
 	while (space->threads.count)
 		remove_thread(space, space_thread_at(space, space->threads.count - 1));
-	table_release(&space->threads);
-	table_release(&space->processes);
+	TABLE_RELEASE(&space->threads);
+	TABLE_RELEASE(&space->processes);
 	free(space);
 }
 
@@ -77,33 +86,25 @@ size_t space_thread_count(const struct space *space)
 
 struct thread *space_thread_at(const struct space *space, size_t index)
 {
-	return ((struct row *)table_row(&space->threads, index))->thread;
+	return space->threads.items[index].thread;
 }
 
 struct thread *space_find_thread(const struct space *space, uint32_t tid)
 {
-	const struct row *row = table_find(&space->threads, &tid);
+	const struct thread_by_id *row = TABLE_FIND(&space->threads, tid);
 
 	return row ? row->thread : NULL;
-}
-
-static struct error *add_row(struct table *table, struct row row)
-{
-	uint32_t index;
-
-	TRY(table_intern(table, &row.id, &index, NULL));
-	*(struct row *)table_row(table, index) = row;
-	return NULL;
 }
 
 static struct error *add_process(struct space *space, uint32_t pid, struct process **out)
 {
 	AUTO_FREE struct process *process = NULL;
+	struct process_by_id *row;
 
 	TRY_ALLOC(process = malloc(sizeof(*process)));
 	*process = (struct process){ .pid = pid, .has_run = true };
-	TRY(add_row(&space->processes, (struct row){ pid, .process = process }));
-	*out = TAKE(process);
+	TRY(TABLE_INTERN(&space->processes, pid, &row, NULL));
+	*out = row->process = TAKE(process);
 	return NULL;
 }
 
@@ -112,12 +113,13 @@ static struct error *add_thread(struct space *space, uint32_t pid, uint32_t tid,
 {
 	AUTO_FREE struct thread *thread = NULL;
 	struct process *process = find_process(space, pid);
+	struct thread_by_id *row;
 
 	TRY_ALLOC(thread = calloc(1, sizeof(*thread)));
 	if (!process)
 		TRY(add_process(space, pid, &process));
 
-	struct error *error = add_row(&space->threads, (struct row){ tid, .thread = thread });
+	struct error *error = TABLE_INTERN(&space->threads, tid, &row, NULL);
 
 	if (error) {
 		drop_process_if_empty(space, process);
@@ -126,7 +128,9 @@ static struct error *add_thread(struct space *space, uint32_t pid, uint32_t tid,
 	thread->tid = tid;
 	thread->process = process;
 	process->thread_count++;
-	*out = TAKE(thread);
+	process->live_thread_count++;
+	process->exited_ns = 0;
+	*out = row->thread = TAKE(thread);
 	return NULL;
 }
 
@@ -145,7 +149,7 @@ static struct error *inherit_process(struct process *child, const struct process
 	TRY(ARRAY_RESIZE(&child->mappings, parent->mappings.count));
 	for (size_t i = 0; i < parent->mappings.count; i++)
 		child->mappings.items[i] = parent->mappings.items[i];
-	return NULL;
+	return parent->command_line ? process_set_command_line(child, parent->command_line) : NULL;
 }
 
 struct error *space_fork(struct space *space, uint32_t parent_pid, uint32_t parent_tid,
@@ -162,40 +166,78 @@ struct error *space_fork(struct space *space, uint32_t parent_pid, uint32_t pare
 		remove_thread(space, child);
 	/* Exited threads of an earlier owner of the id keep the process that they had. */
 	if (is_process)
-		table_remove(&space->processes, &pid);
+		TABLE_REMOVE(&space->processes, pid);
 	TRY(add_thread(space, pid, tid, &child));
 	space_rename(child, parent->name);
+	child->forked_ns = time_ns;
 	if (!is_process)
 		return NULL;
 	child->process->started_ns = time_ns;
 	return inherit_process(child->process, parent->process);
 }
 
-void space_exec(struct thread *thread, uint64_t time_ns)
+void space_exec(struct space *space, struct thread *thread, uint64_t time_ns)
 {
 	struct process *process = thread->process;
 
 	/* A thread that runs exec takes over the id of its main thread, which has then exited. */
-	thread->exited_ns = 0;
-	process->mappings.count = 0;
+	process->live_thread_count += thread->exited_ns != 0;
+	thread->exited_ns = process->exited_ns = 0;
+	unmap_all(space, process);
 	process->started_ns = time_ns;
 	process->has_run = false;
-	process->jit = NULL;
+	free(TAKE(process->command_line));
+	process->command_line_ns = 0;
+	process->revision++;
 }
 
 void space_rename(struct thread *thread, const char *name)
 {
 	snprintf(thread->name, sizeof(thread->name), "%s", name);
-	if (thread->tid == thread->process->pid)
-		memcpy(thread->process->name, thread->name, sizeof(thread->name));
+	if (thread->tid != thread->process->pid || strcmp(thread->process->name, thread->name) == 0)
+		return;
+	memcpy(thread->process->name, thread->name, sizeof(thread->name));
+	thread->process->revision++;
+}
+
+struct error *process_set_command_line(struct process *process, const char *text)
+{
+	char *copy;
+
+	if (process->command_line && strcmp(process->command_line, text) == 0)
+		return NULL;
+	TRY_ALLOC(copy = strdup(text));
+	free(process->command_line);
+	process->command_line = copy;
+	process->revision++;
+	return NULL;
 }
 
 void space_exit(struct space *space, uint32_t tid, uint64_t time_ns)
 {
 	struct thread *thread = space_find_thread(space, tid);
 
-	if (thread)
-		thread->exited_ns = MAX(time_ns, 1);
+	if (!thread)
+		return;
+	thread->process->live_thread_count -= !thread->exited_ns;
+	thread->exited_ns = MAX(time_ns, 1);
+	if (!thread->process->live_thread_count)
+		thread->process->exited_ns = thread->exited_ns;
+}
+
+void space_unmap_exited(struct space *space, uint64_t time_ns)
+{
+	ARRAY_EACH(row, &space->threads) {
+		struct process *process = row->thread->process;
+
+		if (process->exited_ns && process->exited_ns < time_ns)
+			unmap_all(space, process);
+	}
+}
+
+uint64_t space_unmap_count(const struct space *space)
+{
+	return space->unmap_count;
 }
 
 void space_reap(struct space *space, uint64_t time_ns)

@@ -1,6 +1,8 @@
 #include "space/task.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -68,6 +70,80 @@ int task_read_wait(uint32_t tid, struct task_wait *out)
 	out->pc = strtoull(at, &at, 16);
 	out->is_known = out->pc != 0;
 	return 0;
+}
+
+bool task_is_gone(uint32_t tid)
+{
+	return (pid_t)tid > 0 && sched_getscheduler((pid_t)tid) < 0 && errno == ESRCH;
+}
+
+bool task_read_command_line(uint32_t tid, struct buffer *line)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u/cmdline", tid);
+	line->size = 0;
+
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	uint8_t *text = buffer_room(line, TASK_COMMAND_LINE_BYTES + 1);
+	ssize_t size = fd < 0 || !text ? -1 : read(fd, text, TASK_COMMAND_LINE_BYTES);
+
+	if (size < 0)
+		return false;
+	for (ssize_t i = 0; i < size; i++)
+		text[i] = text[i] ?: ' ';
+	/* setproctitle pads the title to the length of the arguments that it replaces. */
+	while (size && text[size - 1] == ' ')
+		size--;
+	text[size] = 0;
+	line->size = size;
+	return true;
+}
+
+static uint64_t main_stack_start(uint32_t pid)
+{
+	enum {
+		NAME_FIELD = 2,
+		START_STACK_FIELD = 28
+	};
+	SCOPED(buffer) stat = { 0 };
+
+	if (!error_absent(file_read(&stat, "/proc/%u/stat", pid)))
+		return 0;
+
+	const char *at = strrchr((const char *)stat.bytes, ')');
+
+	for (int field = NAME_FIELD; at && field < START_STACK_FIELD; field++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoull(at, NULL, 10) : 0;
+}
+
+uint64_t task_stack_top(uint32_t pid, uint32_t tid)
+{
+	void *list = NULL;
+	size_t size;
+
+	if (pid == tid)
+		return main_stack_start(pid);
+	/* glibc keeps a thread's robust futex list in its descriptor, at the top of its stack. */
+	return syscall(SYS_get_robust_list, tid, &list, &size) == 0 ? (uintptr_t)list : 0;
+}
+
+void task_touch_pages(uint32_t tid, uint64_t start, uint64_t end)
+{
+	enum {
+		MOST_PAGES = 17
+	};
+	uint64_t page_bytes = (uint64_t)getpagesize();
+	struct iovec pages[MOST_PAGES];
+	char bytes[MOST_PAGES];
+	size_t count = 0;
+
+	for (uint64_t at = start - start % page_bytes; at <= end && count < MOST_PAGES;
+	     at += page_bytes)
+		pages[count++] = (struct iovec){ (void *)(uintptr_t)at, 1 };
+	if (count)
+		process_vm_readv((pid_t)tid, &(struct iovec){ bytes, count }, 1, pages, count, 0);
 }
 
 void task_copy_memory(uint32_t tid, uint64_t address, size_t size, struct buffer *bytes)

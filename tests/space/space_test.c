@@ -57,7 +57,7 @@ static void child_keeps_a_copy_until_its_exec(void **state)
 
 	assert_string_equal(child->process->name, "shell");
 	assert_ptr_equal(process_find(child->process, 15)->object, object_numbered(1));
-	space_exec(child, 6);
+	space_exec(space, child, 6);
 	assert_null(process_find(child->process, 15));
 	assert_non_null(process_find(parent->process, 15));
 }

@@ -2,7 +2,7 @@
  * The tracer is a short-lived process that shares our memory. If pmcprof is killed, it still
  * finishes what it began; and its end frees a thread that never stopped, which nothing else can.
  */
-#include "sampler/pause.h"
+#include "sampler/ptrace_stop.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -23,7 +23,7 @@ enum {
 	TRACER_STACK_BYTES = 128 << 10
 };
 
-struct errand {
+struct stop_request {
 	const struct arch *arch;
 	pid_t tid;
 	size_t stack_bytes;
@@ -61,7 +61,7 @@ static bool undo_interruption(void *registers, const struct task_wait *wait)
 #endif
 }
 
-struct registers pause_known_registers(const struct arch *arch, const struct task_wait *wait)
+struct registers blocked_thread_registers(const struct arch *arch, const struct task_wait *wait)
 {
 	struct registers registers = { .pc = wait->pc };
 
@@ -80,13 +80,13 @@ static int await_stop(pid_t tid, int *status)
 {
 	uint64_t deadline_ns = clock_now_ns() + LONGEST_WAIT_NS;
 	struct timespec period = timespec_of(CHECK_EVERY_NS);
-	sigset_t news;
+	sigset_t child_signal;
 	pid_t found;
 
-	sigemptyset(&news);
-	sigaddset(&news, SIGCHLD);
+	sigemptyset(&child_signal);
+	sigaddset(&child_signal, SIGCHLD);
 	while ((found = waitpid(tid, status, __WALL | WNOHANG)) == 0) {
-		if (sigtimedwait(&news, NULL, &period) >= 0)
+		if (sigtimedwait(&child_signal, NULL, &period) >= 0)
 			continue;
 
 		enum task_state state = task_read_status(tid).state;
@@ -99,41 +99,42 @@ static int await_stop(pid_t tid, int *status)
 	return found > 0 && WIFSTOPPED(*status) ? 0 : ESRCH;
 }
 
-static int copy_stopped(const struct errand *errand, const struct task_wait *wait, bool is_our_stop)
+static int copy_stopped(const struct stop_request *request, const struct task_wait *wait,
+			bool is_our_stop)
 {
-	struct thread_copy *copy = errand->copy;
+	struct thread_copy *copy = request->copy;
 	elf_gregset_t registers;
 	struct iovec place = { &registers, sizeof(registers) };
 
-	if (ptrace(PTRACE_GETREGSET, errand->tid, NT_PRSTATUS, &place))
+	if (ptrace(PTRACE_GETREGSET, request->tid, NT_PRSTATUS, &place))
 		return errno;
 
 	struct cursor in = cursor_over(&registers, place.iov_len);
 
 	copy->registers = (struct registers){ 0 };
-	registers_load(&errand->arch->ptrace_order, UINT64_MAX, &in, &copy->registers);
+	registers_load(&request->arch->ptrace_order, UINT64_MAX, &in, &copy->registers);
 	if (is_our_stop && undo_interruption(&registers, wait))
-		ptrace(PTRACE_SETREGSET, errand->tid, NT_PRSTATUS, &place);
-	task_copy_memory(errand->tid, copy->registers.values[errand->arch->sp], errand->stack_bytes,
-			 &copy->stack);
+		ptrace(PTRACE_SETREGSET, request->tid, NT_PRSTATUS, &place);
+	task_copy_memory(request->tid, copy->registers.values[request->arch->sp],
+			 request->stack_bytes, &copy->stack);
 	return 0;
 }
 
-static int trace(const struct errand *errand)
+static int trace(const struct stop_request *request)
 {
 	struct task_wait wait;
 	int status;
 
-	if (ptrace(PTRACE_SEIZE, errand->tid, 0, 0))
+	if (ptrace(PTRACE_SEIZE, request->tid, 0, 0))
 		return errno;
 	/* At the last moment, as it may have blocked while this process was started. */
-	task_read_wait(errand->tid, &wait);
+	task_read_wait(request->tid, &wait);
 	if (task_wait_is_fragile(&wait))
 		return EAGAIN;
-	if (ptrace(PTRACE_INTERRUPT, errand->tid, 0, 0))
+	if (ptrace(PTRACE_INTERRUPT, request->tid, 0, 0))
 		return errno;
 
-	int code = await_stop(errand->tid, &status);
+	int code = await_stop(request->tid, &status);
 
 	if (code)
 		return code;
@@ -142,26 +143,26 @@ static int trace(const struct errand *errand)
 	bool is_event = status >> 16 != 0;
 	long signal = is_event ? 0 : WSTOPSIG(status);
 
-	code = copy_stopped(errand, &wait, is_event && WSTOPSIG(status) == SIGTRAP);
-	ptrace(PTRACE_DETACH, errand->tid, 0, signal);
+	code = copy_stopped(request, &wait, is_event && WSTOPSIG(status) == SIGTRAP);
+	ptrace(PTRACE_DETACH, request->tid, 0, signal);
 	return code;
 }
 
 static int run_tracer(void *argument)
 {
-	struct errand *errand = argument;
+	struct stop_request *request = argument;
 
 	/* Out of reach of a signal to our group; and an ignored SIGCHLD would never come. */
 	setpgid(0, 0);
 	signal(SIGCHLD, SIG_DFL);
-	errand->code = trace(errand);
+	request->code = trace(request);
 	return 0;
 }
 
-int pause_and_copy(const struct arch *arch, uint32_t tid, const struct task_wait *seen,
-		   size_t stack_bytes, struct thread_copy *copy)
+int ptrace_stop_and_copy(const struct arch *arch, uint32_t tid, const struct task_wait *seen,
+			 size_t stack_bytes, struct thread_copy *copy)
 {
-	struct errand errand = { arch, (pid_t)tid, stack_bytes, copy, EINTR };
+	struct stop_request request = { arch, (pid_t)tid, stack_bytes, copy, EINTR };
 	_Alignas(16) char stack[TRACER_STACK_BYTES];
 	sigset_t all, before;
 
@@ -170,12 +171,12 @@ int pause_and_copy(const struct arch *arch, uint32_t tid, const struct task_wait
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 
-	pid_t tracer = clone(run_tracer, stack + sizeof(stack), CLONE_VM | CLONE_VFORK, &errand);
+	pid_t tracer = clone(run_tracer, stack + sizeof(stack), CLONE_VM | CLONE_VFORK, &request);
 
 	if (tracer < 0)
-		errand.code = errno;
+		request.code = errno;
 	else
 		waitpid(tracer, NULL, __WALL);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return errand.code;
+	return request.code;
 }

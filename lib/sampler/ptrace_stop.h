@@ -10,12 +10,12 @@ struct thread_copy {
 };
 
 /* The few registers that a waiting thread shows without a stop. */
-struct registers pause_known_registers(const struct arch *arch, const struct task_wait *wait);
+struct registers blocked_thread_registers(const struct arch *arch, const struct task_wait *wait);
 
 /*
  * `seen` is where the thread last was, and copy->stack has room for stack_bytes. Returns 0 or an
  * errno value: ESRCH if it has gone, EPERM if we may not stop it, EAGAIN if it is in a fragile
  * wait, ETIMEDOUT if it would not stop.
  */
-int pause_and_copy(const struct arch *arch, uint32_t tid, const struct task_wait *seen,
-		   size_t stack_bytes, struct thread_copy *copy);
+int ptrace_stop_and_copy(const struct arch *arch, uint32_t tid, const struct task_wait *seen,
+			 size_t stack_bytes, struct thread_copy *copy);
