@@ -1,5 +1,6 @@
 cli_sources = files('cli/finish.c', 'cli/flags.c')
 pmcprof_sources = files(
+  'pmcprof/event_flags.c',
   'pmcprof/list.c',
   'pmcprof/main.c',
   'pmcprof/record.c',

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/file.h"
 #include "cli/finish.h"
 #include "pmcprof/command.h"
 
@@ -108,7 +109,8 @@ int main(int argc, char **argv)
 	char help[64] = "pmcprof --help";
 	int status = 0;
 
-	/* A file-size limit is then a failed write. Unlike SIG_IGN, a handler ends with an exec. */
+	file_reserve_standard_fds();
+	/* Makes `ulimit -f` a failed write. A handler, unlike SIG_IGN, is not passed on by exec. */
 	signal(SIGXFSZ, do_nothing);
 #ifdef RECORDER_ONLY
 	/* A static program must not load the modules that a device's nsswitch.conf names. */

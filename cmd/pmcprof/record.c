@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "pmcprof/event_flags.h"
 #include "pmcprof/record_flags.h"
 #include "pmcprof/target_flags.h"
 #include "source/remote.h"
@@ -33,6 +34,7 @@ static const struct flag own_flags[] = {
 
 static const struct flag_group groups[] = {
 	{ record_flags, FIELD(flags) },
+	{ event_tables_flags, FIELD(flags.event_tables) },
 	{ target_flags, FIELD(target) },
 	{ own_flags, 0 },
 	{ 0 },
@@ -62,24 +64,46 @@ static struct error *record_target(struct options *options, struct target *targe
 	recorder_destroy(TAKE(recorder));
 	if (has_lost_reader && options->ends_with_stdin)
 		target_stop(target);
+	summary.has_unsampled_descendants =
+		!summary.totals.samples && target_has_descendants(target);
 	*status = target_finish(target);
 	if (!options->is_quiet && !target_failure_status(error) && !has_lost_reader)
 		record_summary_print(&summary, options->flags.record.sink, stderr);
 	return error;
 }
 
+static struct error *check_phase_flags(const struct options *options)
+{
+	const struct record_options *record = &options->flags.record;
+	bool reads_stdin = record->control && strcmp(record->control, "-") == 0;
+
+	if (record->starts_paused && record->delay_ns)
+		return error_usage("--paused and --delay both say when to start: give one of them");
+	if (record->starts_paused && !record->control)
+		return error_hint(error_usage("with --paused alone, nothing could resume sampling"),
+				  "add --control PIPE and write resume to it, or use --delay TIME");
+	if (reads_stdin && (options->target.command || options->ends_with_stdin))
+		return error_hint(error_usage("--control - needs standard input to itself"),
+				  "give --control the name of a pipe");
+	return NULL;
+}
+
 static struct error *record_here(struct options *options, int *status)
 {
 	struct record_options *record = &options->flags.record;
-	SCOPED(event_list) events = { 0 };
+	SCOPED(event_list) events = { .tables = options->flags.event_tables };
 	AUTO(target) *target = NULL;
 	AUTO_CLOSE int lifeline_fd = -1;
 
-	ARRAY_EACH(text, &options->flags.events)
-		TRY(event_list_parse(&events, *text));
+	TRY(check_phase_flags(options));
+	if (options->target.duration_ns)
+		options->target.duration_ns += record->delay_ns;
+	record->stays_per_thread |= getenv("PMCPROF_PER_THREAD") != NULL;
+	TRY(event_flags_parse(&options->flags.events, &events));
 	if (options->ends_with_stdin)
 		TRY(take_stdin(&lifeline_fd));
 	options->target.output_takes_stdout = strcmp(record->sink, "-") == 0;
+	options->target.messages = stderr;
 	TRY(target_create(&options->target, &target));
 
 	struct sampling sampling = options->flags.sampling;
@@ -138,11 +162,13 @@ const struct command record_command = {
 	.summary = "sample a command, processes or CPUs into a log",
 	.usage = "[FLAGS] TARGET",
 	.details =
-		"TARGET is -- COMMAND, -p, -t, -a, -C or --cgroup. Stacks are unwound while recording,\n"
-		"with or without frame pointers. Ctrl-C ends the log cleanly.\n",
+		"TARGET is -- COMMAND, -p, --name, -t, -a, -C or --cgroup. Stacks are unwound while\n"
+		"recording, with or without frame pointers. Ctrl-C ends the log cleanly.\n",
 	.examples =
 		"  pmcprof record -- make -j8                  a command, its children and threads\n"
 		"  pmcprof record -p 4242 -d 30 -o server.pmc  a running process, for 30 seconds\n"
+		"  pmcprof record --name postgres --tree -d 10 a server and its workers\n"
+		"  pmcprof record --delay 5 -d 2 -- ./bench    one phase of a run\n"
 		"  pmcprof record -a -e cycles -e cache-misses the whole system, two events\n"
 		"  pmcprof record --off-cpu -- ./server        time spent waiting too\n"
 		"  pmcprof record -a -o :9000                  to a listener, through a tunnel\n",

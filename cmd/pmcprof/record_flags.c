@@ -1,5 +1,6 @@
 #include "pmcprof/record_flags.h"
 
+#include "pmcprof/event_flags.h"
 #include "pmcprof/target_flags.h"
 
 static struct error *flag_unwind(void *field, const char *text)
@@ -40,6 +41,16 @@ const struct flag record_flags[] = {
 	  "buffer this much on each CPU" },
 	{ 0, "segment", "TIME", flag_duration, FIELD(record.segment_ns),
 	  "start a self-contained part this often (2m)" },
+	{ 0, "delay", "TIME", flag_duration, FIELD(record.delay_ns),
+	  "start sampling after this long; -d counts from then" },
+	{ 0, "paused", NULL, flag_switch, FIELD(record.starts_paused),
+	  "start sampling at the order resume" },
+	{ 0, "control", "PIPE", flag_text, FIELD(record.control),
+	  "obey pause, resume, reset, snapshot and quit" },
+	{ 0, "no-command-lines", NULL, flag_switch, FIELD(record.leaves_out_command_lines),
+	  "keep arguments, which may be secret, out of the log" },
+	{ 0, "per-thread", NULL, flag_switch, FIELD(record.stays_per_thread),
+	  "never sample whole CPUs to catch short threads" },
 	FLAG_OF_PERF('g', "call-graph",
 		     "leave it out: stacks are always recorded, with or without frame pointers; "
 		     "--unwind fp or --unwind none does less"),
@@ -54,8 +65,10 @@ void record_flags_release(struct record_flags *flags)
 struct error *record_flags_pass_on(const struct command *command,
 				   const struct invocation *invocation, struct command_line *line)
 {
-	TRY(flags_repeat(command->flags, command->operand_style, invocation->arguments,
-			 (const struct flag *[]){ record_flags, target_flags, NULL }, line));
+	TRY(flags_repeat(
+		command->flags, command->operand_style, invocation->arguments,
+		(const struct flag *[]){ record_flags, event_tables_flags, target_flags, NULL },
+		line));
 	if (invocation->operands.command)
 		TRY(ARRAY_PUSH(&line->words, "--"));
 	for (char **word = invocation->operands.command; word && *word; word++)

@@ -5,7 +5,8 @@
 #include "record/recorder.h"
 
 struct record_flags {
-	struct word_list events; /* as typed: with --ssh they name another machine's events */
+	struct word_list events;  /* as typed: with --ssh they name another machine's events */
+	const char *event_tables; /* for event_tables_flags */
 	struct sampling sampling;
 	struct record_options record;
 };
@@ -16,7 +17,7 @@ void record_flags_release(struct record_flags *flags);
 
 /*
  * Adds to line the arguments for a `pmcprof record` that samples what this invocation of command
- * names: its record_flags, its target_flags and its command, and then NULL.
+ * names: its record_flags, event_tables_flags, target_flags and its command, and then NULL.
  */
 MUST_CHECK struct error *record_flags_pass_on(const struct command *command,
 					      const struct invocation *invocation,

@@ -152,3 +152,10 @@ void file_raise_descriptor_limit(void)
 		setrlimit(RLIMIT_NOFILE, &limit);
 	}
 }
+
+void file_reserve_standard_fds(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/", O_PATH | O_CLOEXEC) < 0)
+			return;
+}

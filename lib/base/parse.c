@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 #include <strings.h>
 
@@ -14,6 +15,8 @@ enum {
 	LARGEST_ID = 4 * 1024 * 1024,
 	LONGEST_RANGE = 65536
 };
+
+#define HOUR_NS (3600 * NS_PER_S)
 
 struct unit {
 	const char *name;
@@ -88,17 +91,31 @@ struct error *parse_count(const char *text, uint64_t least, uint64_t most, uint6
 struct error *parse_size(const char *text, uint64_t *out_bytes)
 {
 	static const struct unit units[] = {
-		{ "", 1 },	    { "b", 1 },	       { "k", 1 << 10 },   { "kb", 1 << 10 },
-		{ "kib", 1 << 10 }, { "m", 1 << 20 },  { "mb", 1 << 20 },  { "mib", 1 << 20 },
-		{ "g", 1 << 30 },   { "gb", 1 << 30 }, { "gib", 1 << 30 },
+		{ "", 1 },
+		{ "b", 1 },
+		{ "k", 1 << 10 },
+		{ "kb", 1 << 10 },
+		{ "kib", 1 << 10 },
+		{ "m", 1 << 20 },
+		{ "mb", 1 << 20 },
+		{ "mib", 1 << 20 },
+		{ "g", 1 << 30 },
+		{ "gb", 1 << 30 },
+		{ "gib", 1 << 30 },
+		{ "t", 1ULL << 40 },
+		{ "tb", 1ULL << 40 },
+		{ "tib", 1ULL << 40 },
 	};
 	const char *rest = text;
-	uint64_t value = 0;
-	uint64_t factor = scan_whole(&rest, &value) ? unit_factor(rest, units, COUNT_OF(units)) : 0;
+	double value = 0;
+	uint64_t factor =
+		scan_decimal(&rest, &value) ? unit_factor(rest, units, COUNT_OF(units)) : 0;
 
-	if (__builtin_mul_overflow(value, factor, out_bytes) || !*out_bytes)
+	value *= (double)factor;
+	if (value < 1 || value > (double)(INT64_MAX / 2) || (factor == 1 && value != floor(value)))
 		return error_hint(error_usage("'%s' is not a size", text),
-				  "give bytes, or a whole number with a unit: 32K, 8M");
+				  "give bytes, or a number with a unit: 32K, 8M, 1.5G");
+	*out_bytes = (uint64_t)value;
 	return NULL;
 }
 
@@ -115,11 +132,27 @@ struct error *parse_decimal(const char *text, double *out)
 struct error *parse_duration(const char *text, uint64_t *out_ns)
 {
 	static const struct unit units[] = {
-		{ "", NS_PER_S },	  { "ns", 1 },
-		{ "us", NS_PER_US },	  { "ms", NS_PER_MS },
-		{ "s", NS_PER_S },	  { "sec", NS_PER_S },
-		{ "m", 60 * NS_PER_S },	  { "min", 60 * NS_PER_S },
-		{ "h", 3600 * NS_PER_S },
+		{ "", NS_PER_S },
+		{ "ns", 1 },
+		{ "us", NS_PER_US },
+		{ "ms", NS_PER_MS },
+		{ "s", NS_PER_S },
+		{ "sec", NS_PER_S },
+		{ "m", 60 * NS_PER_S },
+		{ "min", 60 * NS_PER_S },
+		{ "h", HOUR_NS },
+		{ "d", 24 * HOUR_NS },
+		{ "w", 168 * HOUR_NS },
+		{ "second", NS_PER_S },
+		{ "seconds", NS_PER_S },
+		{ "minute", 60 * NS_PER_S },
+		{ "minutes", 60 * NS_PER_S },
+		{ "hour", HOUR_NS },
+		{ "hours", HOUR_NS },
+		{ "day", 24 * HOUR_NS },
+		{ "days", 24 * HOUR_NS },
+		{ "week", 168 * HOUR_NS },
+		{ "weeks", 168 * HOUR_NS },
 	};
 	const char *rest = text;
 	double value = 0;
@@ -129,7 +162,7 @@ struct error *parse_duration(const char *text, uint64_t *out_ns)
 	value = value * (double)factor + 0.5;
 	if (!factor || value > (double)(INT64_MAX / 2))
 		return error_hint(error_usage("'%s' is not a length of time", text),
-				  "give seconds, or a number with a unit: 100ms, 1.5s, 2m, 1h");
+				  "give seconds, or a number with a unit: 100ms, 1.5s, 2m, 1h, 7d");
 	*out_ns = (uint64_t)value;
 	return NULL;
 }

@@ -3,7 +3,7 @@
 #include <stddef.h>
 #include <string.h>
 
-/* Enough for steady work. The memory of a burst goes back. */
+/* Spare batches beyond these are freed, so that a burst does not keep its memory. */
 enum {
 	MOST_SPARE = 4
 };

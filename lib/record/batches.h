@@ -4,16 +4,29 @@
 #include <pthread.h>
 #include <stdint.h>
 
-#include "base/error.h"
+#include "target/control.h"
 
 enum {
 	BATCH_BYTES = 512 << 10
 };
 
-/* Before each record. */
+enum batch_entry_kind {
+	BATCH_RECORD,	       /* one of the kernel's */
+	BATCH_CPU_WIDE_SAMPLE, /* the same, of a thread that had events of its own before */
+	BATCH_COUNT,	       /* a struct log_event_count, without `sampled` */
+	BATCH_ORDER,	       /* a struct batch_order */
+};
+
+/* A batch's bytes are a series of these, each followed by its contents. */
 struct batch_entry {
-	uint32_t event;
-	uint32_t size_bytes;
+	uint32_t event; /* or SAMPLER_NO_EVENT */
+	uint32_t kind : 8;
+	uint32_t size_bytes : 24;
+};
+
+struct batch_order {
+	uint64_t time_ns;
+	enum order order;
 };
 
 struct batch {

@@ -6,44 +6,69 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "record/sample_copy.h"
 
 enum {
-	/* With this many batches waiting, samples are lost; with half as many again, all records
-	 * are. */
+	/* With this many batches waiting, samples are dropped; with half as many again, all
+	 * records. */
 	MOST_WAITING = 64,
-	USUAL_LEAD_BYTES = 1536, /* all of a sample before its stack, with a full call chain */
 	RECENT_FILES = 256,
 	RECENT_NS_BITS = 31, /* about two seconds */
 	/* A program's start is a burst of mappings, which need not wake us one by one. */
 	BURST_MS = 2,
+	/* Counts are read once a second, and after so many exits, to notice short threads early. */
+	EXITS_BETWEEN_READS = 32,
+	/* But never so often that reading takes more than this part of the time. */
+	READ_COST_DIVISOR = 200,
 };
 
-/* The next record of a ring. */
-struct turn {
-	uint64_t time_ns;
-	uint32_t ring;
-	uint32_t event;
+/*
+ * After a fork or exec, batches go out after this long, then twice as long, and so on: the sampler
+ * must read the command line and the stack of a process that may not live long.
+ */
+#define FIRST_FOLLOW_UP_NS (2 * NS_PER_MS)
+/* A thread that is in clone() during an ioctl misses it, as do its children, so it is repeated. */
+#define REPEAT_STATE_NS (10 * NS_PER_MS)
+#define STATE_REPEATS 3
+
+/* The first entries of the poll set. The rings follow. */
+enum {
+	WATCH_REQUESTS,
+	WATCH_HOTPLUG,
+	WATCH_RINGS,
 };
 
 struct drain {
 	struct drain_options options;
-	struct perf_event_attr layout;
+	struct perf_event_attr side_band_attr;
 	ARRAY(struct pollfd) watched;
-	ARRAY(struct turn) turns;
+	bool is_ending;
+	bool has_changed_state; /* by an order, which comes after any exec */
+	uint64_t repeat_state_ns;
+	unsigned state_repeats_left;
+
 	struct batch *batch;
-	size_t waiting;
-	bool is_urgent;
+	size_t waiting_batches;
+	uint64_t batch_due_ns;
+	uint64_t batch_interval_ns; /* doubles up to options.interval_ns */
+	bool has_new_file;	    /* so the batch is urgent */
 	bool is_in_burst;
 	uint64_t recent_files[RECENT_FILES];
-	uint64_t due_ns;
+
 	uint64_t reported_lost;
 	bool has_filled_ring;
+	bool has_lost_side_band;
+
+	/* As of the last reading. */
+	struct descriptor_counts counts[LOG_MOST_EVENTS];
+	uint64_t exited_threads;
+	uint64_t earliest_read_ns;
+	uint64_t read_due_ns;
 };
 
 static void drain_release(struct drain *drain)
 {
 	free(drain->watched.items);
-	free(drain->turns.items);
 	free(drain->batch);
 }
 
@@ -53,124 +78,41 @@ static struct error *hand_over(struct drain *drain, uint64_t until_ns)
 		drain->batch->until_ns = until_ns;
 		batches_put_ready(drain->options.batches, drain->batch);
 	}
-	drain->waiting = batches_waiting(drain->options.batches);
-	drain->is_urgent = false;
+	drain->waiting_batches = batches_waiting(drain->options.batches);
+	drain->has_new_file = false;
 	TRY_ALLOC(drain->batch = batches_take_empty(drain->options.batches));
 	return NULL;
 }
 
-static struct perf_event_header header_at(const struct ring *ring, uint64_t position)
+/* sample_copy may need a word more than the record has. */
+static bool batch_has_room(const struct batch *batch, size_t size_bytes)
 {
-	struct perf_event_header header;
-
-	ring_copy(ring, position, &header, sizeof(header));
-	return header;
+	return batch->size_bytes + sizeof(struct batch_entry) + size_bytes + 8 <= BATCH_BYTES;
 }
 
-/* Both kinds of record have their time and id at fixed places, from the start or from the end. */
-static struct turn peek(const struct drain *drain, uint32_t index, uint64_t position,
-			struct perf_event_header header)
+static uint8_t *next_contents(struct batch *batch)
 {
-	const struct ring *ring = &drain->options.rings->items[index].ring;
-	uint8_t bytes[PERF_RECORD_LEAD_BYTES];
-	size_t size = MIN(header.size, sizeof(bytes));
-	struct perf_record record;
-
-	ring_copy(ring, position + (header.type == PERF_RECORD_SAMPLE ? 0 : header.size - size),
-		  bytes, size);
-	memcpy(bytes, &header, sizeof(header));
-	perf_record_peek(bytes, size, &drain->layout, &record);
-	return (struct turn){ record.time_ns, index,
-			      attachment_event_of(drain->options.attachment, record.id) };
+	return batch->bytes + batch->size_bytes + sizeof(struct batch_entry);
 }
 
-/*
- * A record is written before anything that depends on it can happen. So whatever is dated before
- * a moment read from the clock, and is not in its ring afterwards, no earlier record depends on.
- */
-static struct error *list_turns(struct drain *drain, uint64_t until_ns)
+/* Its contents are at next_contents already. */
+static void commit_entry(struct batch *batch, struct batch_entry entry)
 {
-	const struct rings *rings = drain->options.rings;
-
-	drain->turns.count = 0;
-	for (uint32_t index = 0; index < rings->count; index++) {
-		const struct ring *ring = &rings->items[index].ring;
-		uint64_t head = ring_head(ring);
-		uint64_t latest_ns = 0;
-
-		for (uint64_t position = ring->tail; position != head;) {
-			struct perf_event_header header = header_at(ring, position);
-
-			if (header.size < sizeof(header) || header.size > head - position)
-				return error_create("the kernel's ring of samples is corrupt");
-
-			struct turn turn = peek(drain, index, position, header);
-
-			turn.time_ns = latest_ns = MAX(turn.time_ns, latest_ns);
-			/* In a time namespace our clock is not the kernel's; only a fresh date can
-			 * wait. */
-			if (turn.time_ns > until_ns && turn.time_ns - until_ns < NS_PER_S)
-				break;
-			TRY(ARRAY_PUSH(&drain->turns, turn));
-			position += header.size;
-		}
-	}
-	return array_sort_by_key(drain->turns.items, drain->turns.count, sizeof(struct turn));
+	memcpy(batch->bytes + batch->size_bytes, &entry, sizeof(entry));
+	batch->size_bytes += sizeof(entry) + entry.size_bytes;
 }
 
-/* Makes `out` hold the first `wanted` bytes of the next record, given that it has *copied. */
-static void copy_up_to(const struct ring *ring, size_t wanted, uint8_t *out, size_t *copied)
+static struct error *add_entry(struct drain *drain, struct batch_entry entry, const void *contents,
+			       uint64_t now_ns)
 {
-	if (wanted > *copied)
-		ring_copy(ring, ring->tail + *copied, out + *copied, wanted - *copied);
-	*copied = MAX(*copied, wanted);
+	if (!batch_has_room(drain->batch, entry.size_bytes))
+		TRY(hand_over(drain, now_ns));
+	memcpy(next_contents(drain->batch), contents, entry.size_bytes);
+	commit_entry(drain->batch, entry);
+	return NULL;
 }
 
-static uint64_t stack_pointer_of(const struct perf_sample *sample,
-				 const struct perf_event_attr *attr)
-{
-	const struct arch *arch = arch_native();
-	struct registers registers = { 0 };
-	struct cursor values = sample->registers;
-
-	registers_load(&arch->perf_order, attr->sample_regs_user, &values, &registers);
-	return registers.values[arch->sp];
-}
-
-/* Copies a sample without the needless part of its room for the stack, which is most of it. */
-static size_t copy_sample(const struct ring *ring, size_t size, const struct perf_event_attr *attr,
-			  const struct stack_tops *tops, uint8_t *out)
-{
-	struct perf_record record;
-	size_t copied = 0;
-	uint64_t used;
-
-	ring_copy(ring, ring->tail + size - sizeof(used), &used, sizeof(used));
-	copy_up_to(ring, MIN(size, USUAL_LEAD_BYTES), out, &copied);
-
-	size_t stack = copied < size ? perf_sample_decode_lead(out, copied, attr, &record) : 0;
-
-	if (!stack || used > size - stack - sizeof(used)) {
-		copy_up_to(ring, size, out, &copied);
-		return size;
-	}
-
-	struct stack_copy part = { stack_pointer_of(&record.sample, attr), out + stack };
-
-	part.size = stack_tops_guess(tops, record.tid, part.start, used);
-	copy_up_to(ring, stack + part.size, out, &copied);
-	if (stack_tops_confirm(tops, record.tid, &part))
-		used = part.size;
-
-	uint64_t room = MAX(roundup(used, 8), 8);
-
-	copy_up_to(ring, stack + room, out, &copied);
-	memcpy(out + stack - sizeof(room), &room, sizeof(room));
-	memcpy(out + stack + room, &used, sizeof(used));
-	return stack + room + sizeof(used);
-}
-
-/* The sampler must hurry only to a file, or a process's generated code, that is new to it. */
+/* The sampler must hurry to open a file, or a process's generated code, only if it is new to it. */
 static void note_mapping(struct drain *drain, const struct perf_record *record)
 {
 	const struct perf_map *map = &record->map;
@@ -181,144 +123,312 @@ static void note_mapping(struct drain *drain, const struct perf_record *record)
 	uint64_t *recent = &drain->recent_files[hash % RECENT_FILES];
 
 	drain->is_in_burst |= *recent == hash;
-	drain->is_urgent |= *recent != hash;
+	drain->has_new_file |= *recent != hash;
 	*recent = hash;
 }
 
-/* Acts on a record that is no sample. False if nothing is left for the sampler to do. */
-static struct error *note_record(struct drain *drain, const struct cpu_ring *from,
-				 const uint8_t *bytes, size_t size, bool *is_passed_on)
+static void note_loss(struct drain *drain, const struct ring *ring, uint64_t count)
 {
+	if (ring->tag & RING_TAKES_SAMPLES) {
+		drain->batch->lost_samples += count;
+		drain->reported_lost += count;
+	} else {
+		drain->batch->lost_records += count;
+	}
+	if (ring->tag & RING_TAKES_SIDE_BAND)
+		drain->batch->may_lack_mappings = drain->has_lost_side_band = true;
+}
+
+static bool starts_program(const struct perf_record *record)
+{
+	return (record->kind == PERF_KIND_FORK && record->pid != record->parent.pid) ||
+	       (record->kind == PERF_KIND_NAME && record->misc & PERF_RECORD_MISC_COMM_EXEC);
+}
+
+/* Copies a record that is no sample, and acts on it. origin is NULL for a closed descriptor. */
+static struct error *take_side_band(struct drain *drain, const struct ring *ring,
+				    const struct ring_entry *entry,
+				    const struct record_origin *origin)
+{
+	uint8_t *bytes = next_contents(drain->batch);
 	struct perf_record record;
 
-	*is_passed_on = perf_record_decode(bytes, size, &drain->layout, &record) &&
-			record.kind != PERF_KIND_LOST;
-	if (*is_passed_on && record.kind == PERF_KIND_MAP)
-		note_mapping(drain, &record);
-	if (record.kind == PERF_KIND_LOST) {
-		*(from->takes_samples ? &drain->batch->lost_samples
-				      : &drain->batch->lost_records) += record.lost;
-		drain->reported_lost += from->takes_samples ? record.lost : 0;
-		drain->batch->may_lack_mappings |= from->takes_tracking;
-	}
-	if (record.kind == PERF_KIND_FORK || record.kind == PERF_KIND_EXIT)
-		return attachment_follow(drain->options.attachment, &record);
-	return NULL;
-}
-
-static struct error *copy_record(struct drain *drain, const struct turn *turn,
-				 struct perf_event_header header)
-{
-	const struct cpu_ring *from = &drain->options.rings->items[turn->ring];
-	struct batch_entry entry = { turn->event, header.size };
-	uint8_t *out = drain->batch->bytes + drain->batch->size_bytes;
-	bool is_passed_on = true;
-
-	if (header.type == PERF_RECORD_SAMPLE && turn->event != SAMPLER_NO_EVENT) {
-		entry.size_bytes = copy_sample(&from->ring, header.size,
-					       drain->options.plan->items[turn->event].attrs.items,
-					       drain->options.tops, out + sizeof(entry));
-	} else {
-		ring_copy(&from->ring, from->ring.tail, out + sizeof(entry), header.size);
-		TRY(note_record(drain, from, out + sizeof(entry), header.size, &is_passed_on));
-	}
-	memcpy(out, &entry, sizeof(entry));
-	if (is_passed_on)
-		drain->batch->size_bytes += sizeof(entry) + entry.size_bytes;
-	return NULL;
-}
-
-static struct error *take_turn(struct drain *drain, const struct turn *turn)
-{
-	struct ring *ring = &drain->options.rings->items[turn->ring].ring;
-	struct perf_event_header header = header_at(ring, ring->tail);
-	bool is_sample = header.type == PERF_RECORD_SAMPLE;
-	bool has_room = drain->batch->size_bytes + sizeof(struct batch_entry) + header.size + 8 <=
-			BATCH_BYTES;
-
-	if (is_sample && drain->waiting >= MOST_WAITING) {
-		drain->batch->lost_samples++;
-	} else if (!has_room && drain->waiting >= MOST_WAITING * 3 / 2) {
+	ring_copy(ring, ring->tail, bytes, entry->size_bytes);
+	if (!perf_record_decode(bytes, entry->size_bytes, &drain->side_band_attr, &record)) {
 		drain->batch->lost_records++;
-		drain->batch->may_lack_mappings = true;
-	} else {
-		if (!has_room)
-			TRY(hand_over(drain, turn->time_ns));
-		TRY(copy_record(drain, turn, header));
+		return NULL;
 	}
-	drain->has_filled_ring |=
-		is_sample && ring_head(ring) - ring->tail + header.size * 2UL > ring->size_bytes;
-	ring_consume(ring, header.size);
+	if (record.kind == PERF_KIND_LOST) {
+		note_loss(drain, ring, record.lost);
+		return NULL;
+	}
+	commit_entry(drain->batch, (struct batch_entry){ origin ? origin->event : SAMPLER_NO_EVENT,
+							 BATCH_RECORD, entry->size_bytes });
+	if (record.kind == PERF_KIND_MAP)
+		note_mapping(drain, &record);
+	if (starts_program(&record)) {
+		drain->batch_interval_ns = FIRST_FOLLOW_UP_NS;
+		drain->batch_due_ns = MIN(drain->batch_due_ns, record.time_ns + FIRST_FOLLOW_UP_NS);
+	}
+	return origin ? follower_add_record(drain->options.follower, origin->sampling, &record)
+		      : NULL;
+}
+
+static void take_sample(struct drain *drain, const struct ring *ring,
+			const struct ring_entry *entry, const struct record_origin *origin)
+{
+	const struct perf_event_attr *attr =
+		drain->options.events->items[origin->event].attrs.items;
+	size_t size_bytes = sample_copy(ring, entry->size_bytes, attr, drain->options.tops,
+					next_contents(drain->batch));
+
+	commit_entry(drain->batch, (struct batch_entry){ origin->event,
+							 origin->is_cpu_wide ? BATCH_CPU_WIDE_SAMPLE
+									     : BATCH_RECORD,
+							 size_bytes });
+}
+
+static bool is_wanted_sample(const struct drain *drain, const struct ring *ring,
+			     const struct record_origin *origin)
+{
+	/* After the header come the id, the address and the pid. */
+	const size_t tid_offset = 3 * sizeof(uint64_t) + sizeof(uint32_t);
+	uint32_t tid;
+
+	if (!origin || !origin->is_cpu_wide)
+		return origin;
+	ring_copy(ring, ring->tail + tid_offset, &tid, sizeof(tid));
+	return follower_samples_thread(drain->options.follower, origin->sampling, tid);
+}
+
+static struct error *take_record(struct drain *drain, const struct ring *ring,
+				 const struct ring_entry *entry)
+{
+	const struct record_origin *origin =
+		descriptors_origin(drain->options.descriptors, entry->id);
+	bool is_sample = entry->type == PERF_RECORD_SAMPLE;
+	bool has_room = batch_has_room(drain->batch, entry->size_bytes);
+
+	if (is_sample && !is_wanted_sample(drain, ring, origin))
+		return NULL;
+	if (is_sample && drain->waiting_batches >= MOST_WAITING) {
+		drain->batch->lost_samples++;
+		return NULL;
+	}
+	if (!has_room && drain->waiting_batches >= MOST_WAITING * 3 / 2) {
+		drain->batch->lost_records++;
+		drain->batch->may_lack_mappings = drain->has_lost_side_band = true;
+		return NULL;
+	}
+	if (!has_room)
+		TRY(hand_over(drain, entry->time_ns));
+	if (!is_sample)
+		return take_side_band(drain, ring, entry, origin);
+	take_sample(drain, ring, entry, origin);
 	return NULL;
 }
 
 static struct error *drain_rings(struct drain *drain, uint64_t until_ns)
 {
-	drain->waiting = batches_waiting(drain->options.batches);
+	struct ring_set *set = &drain->options.rings->set;
+
+	drain->waiting_batches = batches_waiting(drain->options.batches);
 	drain->is_in_burst = false;
-	TRY(list_turns(drain, until_ns));
-	ARRAY_EACH(turn, &drain->turns)
-		TRY(take_turn(drain, turn));
+	TRY(ring_set_merge(set, until_ns));
+	ARRAY_EACH(entry, &set->entries) {
+		struct ring *ring = &set->items[entry->ring];
+
+		TRY(take_record(drain, ring, entry));
+		drain->has_filled_ring |=
+			entry->type == PERF_RECORD_SAMPLE &&
+			ring_head(ring) - ring->tail + entry->size_bytes * 2UL > ring->size_bytes;
+		ring_consume(ring, entry->size_bytes);
+	}
 	return NULL;
 }
 
-static struct error *await_records(struct drain *drain)
+static uint64_t increase(uint64_t now, uint64_t before)
 {
-	int wait_ms = clock_ms_until(drain->due_ns);
-	struct pollfd *watched = drain->watched.items + 1;
+	return now - MIN(now, before);
+}
 
-	ARRAY_EACH(ring, drain->options.rings)
-		watched++->fd = drain->is_in_burst && !ring->takes_samples ? -1 : ring->fd;
-	if (poll(drain->watched.items, drain->watched.count,
+/* Adds to the batch what each leader has counted since the last reading. */
+static struct error *read_counts(struct drain *drain, uint64_t now_ns)
+{
+	struct descriptor_counts counts[LOG_MOST_EVENTS];
+	uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	if (drain->has_lost_side_band)
+		follower_forget_dead_threads(drain->options.follower);
+	drain->has_lost_side_band = false;
+	descriptors_read(drain->options.descriptors, counts);
+
+	uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+	uint64_t exited_threads = follower_exited_threads(drain->options.follower);
+
+	drain->earliest_read_ns = now_ns + cost_ns * READ_COST_DIVISOR;
+	drain->read_due_ns = now_ns + NS_PER_S;
+	for (uint32_t event = 0; event < drain->options.events->count; event++) {
+		const struct descriptor_counts *before = &drain->counts[event];
+		struct log_event_count change = {
+			.event = event,
+			.count = increase(counts[event].value, before->value),
+			.enabled_ns = increase(counts[event].enabled_ns, before->enabled_ns),
+			.running_ns = increase(counts[event].running_ns, before->running_ns),
+			.exited_threads = exited_threads - drain->exited_threads,
+		};
+
+		drain->counts[event] = counts[event];
+		if (log_event_count_is_known(&change))
+			TRY(add_entry(drain,
+				      (struct batch_entry){ event, BATCH_COUNT, sizeof(change) },
+				      &change, now_ns));
+	}
+	drain->exited_threads = exited_threads;
+	return NULL;
+}
+
+static bool counts_are_due(const struct drain *drain, uint64_t now_ns)
+{
+	uint64_t exits = follower_exited_threads(drain->options.follower) - drain->exited_threads;
+
+	return now_ns >= drain->earliest_read_ns &&
+	       (now_ns >= drain->read_due_ns || exits >= EXITS_BETWEEN_READS);
+}
+
+static void set_state(struct drain *drain, enum descriptors_state state)
+{
+	descriptors_set_state(drain->options.descriptors, state, false);
+	drain->options.state = state;
+	drain->has_changed_state = true;
+	drain->batch_interval_ns = FIRST_FOLLOW_UP_NS;
+	drain->batch_due_ns = 0;
+	drain->repeat_state_ns = clock_perf_ns() + REPEAT_STATE_NS;
+	drain->state_repeats_left = STATE_REPEATS;
+}
+
+/* The order takes its place in the batch after all that happened before it. */
+static struct error *obey(struct drain *drain, enum order order)
+{
+	if (order == ORDER_PAUSE)
+		set_state(drain, DESCRIPTORS_PAUSED);
+
+	struct batch_order dated = { clock_perf_ns(), order };
+
+	TRY(drain_rings(drain, dated.time_ns));
+	TRY(read_counts(drain, dated.time_ns));
+	if (order == ORDER_RESUME)
+		set_state(drain, DESCRIPTORS_SAMPLING);
+	TRY(add_entry(drain, (struct batch_entry){ SAMPLER_NO_EVENT, BATCH_ORDER, sizeof(dated) },
+		      &dated, dated.time_ns));
+	return hand_over(drain, dated.time_ns);
+}
+
+static struct error *take_request(struct drain *drain)
+{
+	struct drain_request request;
+
+	if (read(drain->options.request_fd, &request, sizeof(request)) != sizeof(request))
+		return error_system(errno, "cannot read the recorder's own pipe");
+	if (request.kind == DRAIN_SAMPLE_CPU_WIDE)
+		follower_sample_cpu_wide(drain->options.follower, request.event);
+	else if (request.order == ORDER_QUIT)
+		drain->is_ending = true;
+	else
+		return obey(drain, request.order);
+	return NULL;
+}
+
+static struct error *await_work(struct drain *drain)
+{
+	const struct ring_set *set = &drain->options.rings->set;
+	int wait_ms =
+		(int)((increase(drain->batch_due_ns, clock_perf_ns()) + NS_PER_MS - 1) / NS_PER_MS);
+
+	TRY(ARRAY_RESIZE(&drain->watched, WATCH_RINGS + set->count));
+
+	struct pollfd *watched = drain->watched.items;
+
+	watched[WATCH_REQUESTS] = (struct pollfd){ drain->options.request_fd, POLLIN };
+	watched[WATCH_HOTPLUG] =
+		(struct pollfd){ follower_hotplug_fd(drain->options.follower), POLLIN };
+	for (size_t i = 0; i < set->count; i++) {
+		bool is_ignored = drain->is_in_burst && !(set->items[i].tag & RING_TAKES_SAMPLES);
+
+		watched[WATCH_RINGS + i] =
+			(struct pollfd){ is_ignored ? -1 : set->items[i].fd, POLLIN };
+	}
+	if (poll(watched, drain->watched.count,
 		 drain->is_in_burst ? MIN(wait_ms, BURST_MS) : wait_ms) < 0 &&
 	    errno != EINTR)
 		return error_system(errno, "cannot wait for samples");
+	/* What was mapped on a new CPU before we noticed it has left no record. */
+	if (watched[WATCH_HOTPLUG].revents)
+		TRY(follower_update_cpus(drain->options.follower,
+					 &drain->batch->may_lack_mappings));
+	return watched[WATCH_REQUESTS].revents ? take_request(drain) : NULL;
+}
+
+static struct error *drain_once(struct drain *drain)
+{
+	uint64_t now_ns = clock_perf_ns();
+
+	TRY(drain_rings(drain, now_ns));
+	if (counts_are_due(drain, now_ns))
+		TRY(read_counts(drain, now_ns));
+	if (drain->state_repeats_left && now_ns >= drain->repeat_state_ns) {
+		descriptors_set_state(drain->options.descriptors, drain->options.state,
+				      !drain->has_changed_state);
+		drain->repeat_state_ns = now_ns + REPEAT_STATE_NS;
+		drain->state_repeats_left--;
+	}
+	if (now_ns < drain->batch_due_ns && !drain->has_new_file)
+		return NULL;
+	/* While the sampler is busy, a batch may as well fill up. */
+	if (!drain->waiting_batches)
+		TRY(hand_over(drain, now_ns));
+	drain->batch_due_ns = now_ns + (drain->has_new_file ? NS_PER_MS : drain->batch_interval_ns);
+	drain->batch_interval_ns = MIN(drain->batch_interval_ns * 2, drain->options.interval_ns);
 	return NULL;
 }
 
-static struct error *drain_until_stopped(struct drain *drain)
+/* The kernel reports a loss only along with the next record that fits, so the last goes unsaid. */
+static uint64_t unreported_losses(const struct drain *drain)
 {
-	for (;;) {
-		uint64_t now_ns = clock_now_ns();
-		bool is_due = now_ns >= drain->due_ns;
+	uint64_t lost = 0;
 
-		TRY(drain_rings(drain, now_ns));
-		/* While the sampler is busy, a batch may as well fill up. */
-		if ((is_due || drain->is_urgent) && !drain->waiting)
-			TRY(hand_over(drain, now_ns));
-		if (is_due || drain->is_urgent)
-			drain->due_ns = now_ns +
-					(drain->is_urgent ? NS_PER_MS : drain->options.interval_ns);
-		TRY(await_records(drain));
-		if (drain->watched.items[0].revents)
-			return NULL;
-	}
+	for (size_t event = 0; event < drain->options.events->count; event++)
+		lost += drain->counts[event].lost_samples;
+	return increase(lost, drain->reported_lost);
 }
 
 struct error *drain_run(const struct drain_options *options, uint64_t *withheld)
 {
-	SCOPED(drain) drain = { *options, rings_idle_attr() };
+	uint64_t start_ns = clock_perf_ns();
+	SCOPED(drain)
+	drain = {
+		.options = *options,
+		.side_band_attr = ring_dummy_attr(),
+		.repeat_state_ns = start_ns + REPEAT_STATE_NS,
+		.state_repeats_left = STATE_REPEATS,
+		.batch_interval_ns = FIRST_FOLLOW_UP_NS,
+		.read_due_ns = start_ns + NS_PER_S / 4,
+	};
 
-	/* Samples have their address before the fields that all records share. */
-	drain.layout.sample_type |= PERF_SAMPLE_IP;
 	thread_ask_for_promptness();
-	TRY(ARRAY_PUSH(&drain.watched, (struct pollfd){ options->stop_fd, POLLIN }));
-	ARRAY_EACH(ring, options->rings)
-		TRY(ARRAY_PUSH(&drain.watched, (struct pollfd){ ring->fd, POLLIN }));
-	TRY(hand_over(&drain, 0));
 
-	AUTO(error) *error = drain_until_stopped(&drain);
-	uint64_t end_ns = clock_now_ns();
+	AUTO(error) *error = hand_over(&drain, 0);
 
-	attachment_disable_samples(options->attachment);
+	while (!error && !drain.is_ending)
+		error = drain_once(&drain) ?: await_work(&drain);
+
+	uint64_t end_ns = clock_perf_ns();
+
+	descriptors_set_state(options->descriptors, DESCRIPTORS_SIDE_BAND_ONLY, false);
 	TRY(TAKE(error));
 	TRY(drain_rings(&drain, UINT64_MAX));
-
-	/* The kernel reports a loss only along with the next record that fits. */
-	uint64_t lost = attachment_lost_samples(options->attachment);
-	uint64_t unreported = lost - MIN(lost, drain.reported_lost);
-
-	drain.batch->lost_samples += unreported;
-	*withheld = drain.has_filled_ring ? 0 : unreported;
+	TRY(read_counts(&drain, end_ns));
+	drain.batch->lost_samples += unreported_losses(&drain);
+	*withheld = drain.has_filled_ring ? 0 : unreported_losses(&drain);
 	return hand_over(&drain, end_ns);
 }

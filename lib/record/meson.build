@@ -1,11 +1,17 @@
 recorder_sources += files(
-  'attachment.c',
+  'attrs.c',
   'batches.c',
+  'descriptor.c',
+  'descriptors.c',
   'drain.c',
-  'encoder.c',
-  'plan.c',
+  'event_counts.c',
+  'events.c',
+  'follow.c',
   'recorder.c',
   'rings.c',
+  'run.c',
+  'sample_copy.c',
+  'sizes.c',
   'summary.c',
+  'worker.c',
 )
-recorder_sources += files('../target/control.c')

@@ -1,18 +1,22 @@
-/* Sets the parts of a recording up, runs them on two threads, and takes them down. */
+/* Sets up the parts of a recording, runs them on two threads, and takes them down. */
 #include "record/recorder.h"
 
 #include <errno.h>
-#include <poll.h>
+#include <fcntl.h>
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/thread.h"
+#include "perf/permission.h"
+#include "record/attrs.h"
 #include "record/drain.h"
-#include "record/encoder.h"
+#include "record/sizes.h"
+#include "record/worker.h"
 
 #define LONGEST_BATCH_NS (100 * NS_PER_MS)
 
-struct stage {
+struct recorder_thread {
 	pthread_t thread;
 	bool is_running;
 	struct error *error;
@@ -20,26 +24,27 @@ struct stage {
 
 struct recorder {
 	const struct record_options *options;
-	struct record_plan plan;
-	struct rings rings;
-	struct attachment *attachment;
+	struct sampled_events events;
+	struct record_rings rings;
+	struct descriptors *descriptors;
+	struct follower *follower;
 	struct sink *sink;
-	struct encoder *encoder;
+	struct record_worker *worker;
 	struct batches batches;
-	int stop_fd;
+	int request_fds[2]; /* a pipe to the drain */
 	int failure_fd;
 	uint64_t withheld_samples;
-	struct stage draining;
-	struct stage encoding;
+	struct recorder_thread draining;
+	struct recorder_thread unwinding;
 };
 
 static void tell_of_kernel_left_out(const struct recorder *recorder)
 {
-	ARRAY_EACH(planned, &recorder->plan)
-		if (planned->attrs.items->exclude_kernel && !planned->event->has_named_levels) {
+	ARRAY_EACH(sampled, &recorder->events)
+		if (sampled_event_for_log(sampled).is_kernel_denied) {
 			notice(recorder->options->messages,
-			       "sampling user space only: the kernel needs root, CAP_PERFMON or "
-			       "kernel.perf_event_paranoid below 2");
+			       "sampling user space only; to sample the kernel too, %s",
+			       perf_permission_advice(PERF_ACCESS_KERNEL).text);
 			return;
 		}
 }
@@ -47,15 +52,17 @@ static void tell_of_kernel_left_out(const struct recorder *recorder)
 static struct error *open_events(struct recorder *recorder)
 {
 	const struct record_options *options = recorder->options;
-	struct record_plan *plan = &recorder->plan;
+	struct sampled_events *events = &recorder->events;
 
-	TRY(record_plan_choose_events(plan, options));
-	if (plan->count)
-		TRY(rings_open(&recorder->rings, target_online_cpus(options->samplings->target),
-			       &plan->cpus, record_plan_wanted_ring_bytes(plan, options),
-			       plan->items[0].event));
-	TRY(record_plan_make_attrs(plan, options, &recorder->rings));
-	TRY(attachment_create(plan, options, &recorder->rings, &recorder->attachment));
+	TRY(sampled_events_choose(events, options));
+	if (events->count)
+		TRY(record_rings_open(&recorder->rings,
+				      target_online_cpus(options->samplings->target), &events->cpus,
+				      wanted_ring_bytes(events, options), events->items[0].event));
+	TRY(attrs_make(events, options, recorder->rings.sample_ring_bytes));
+	TRY(descriptors_create(events, &recorder->rings, &recorder->descriptors));
+	TRY(follower_create(options, events, &recorder->rings, recorder->descriptors,
+			    &recorder->follower));
 	tell_of_kernel_left_out(recorder);
 	return NULL;
 }
@@ -64,12 +71,14 @@ struct error *recorder_create(const struct record_options *options, struct recor
 {
 	AUTO(recorder) *recorder = NULL;
 
-	TRY_ALLOC(recorder = calloc(1, sizeof(*recorder)));
-	recorder->options = options;
-	recorder->batches = BATCHES_EMPTY;
-	recorder->stop_fd = eventfd(0, EFD_CLOEXEC);
-	recorder->failure_fd = eventfd(0, EFD_CLOEXEC);
-	if (recorder->stop_fd < 0 || recorder->failure_fd < 0)
+	TRY_ALLOC(recorder = malloc(sizeof(*recorder)));
+	*recorder = (struct recorder){
+		.options = options,
+		.batches = BATCHES_EMPTY,
+		.request_fds = { -1, -1 },
+		.failure_fd = eventfd(0, EFD_CLOEXEC),
+	};
+	if (recorder->failure_fd < 0 || pipe2(recorder->request_fds, O_CLOEXEC) != 0)
 		return error_system(errno, "cannot set up the recorder");
 	TRY(open_events(recorder));
 	TRY(sink_open(options->sink, options->messages, &recorder->sink));
@@ -77,84 +86,110 @@ struct error *recorder_create(const struct record_options *options, struct recor
 	return NULL;
 }
 
+const struct record_options *recorder_options(const struct recorder *recorder)
+{
+	return recorder->options;
+}
+
+static enum descriptors_state first_state(const struct recorder *recorder)
+{
+	return record_starts_paused(recorder->options) ? DESCRIPTORS_PAUSED : DESCRIPTORS_SAMPLING;
+}
+
 static void *run_draining(void *argument)
 {
 	struct recorder *recorder = argument;
-	uint64_t interval_ns = MIN(sink_flush_interval_ns(recorder->sink) / 2, LONGEST_BATCH_NS);
+	struct drain_options options = {
+		.events = &recorder->events,
+		.rings = &recorder->rings,
+		.descriptors = recorder->descriptors,
+		.follower = recorder->follower,
+		.state = first_state(recorder),
+		.tops = sampler_stack_tops(record_worker_sampler(recorder->worker)),
+		.batches = &recorder->batches,
+		.interval_ns = MIN(sink_flush_interval_ns(recorder->sink) / 2, LONGEST_BATCH_NS),
+		.request_fd = recorder->request_fds[0],
+	};
 
-	recorder->draining.error = drain_run(
-		&(struct drain_options){ &recorder->rings, recorder->attachment, &recorder->plan,
-					 sampler_stack_tops(encoder_sampler(recorder->encoder)),
-					 &recorder->batches, interval_ns, recorder->stop_fd },
-		&recorder->withheld_samples);
+	recorder->draining.error = drain_run(&options, &recorder->withheld_samples);
 	if (recorder->draining.error)
 		eventfd_write(recorder->failure_fd, 1);
 	return NULL;
 }
 
-static void *run_encoding(void *argument)
+static void *run_unwinding(void *argument)
 {
 	struct recorder *recorder = argument;
 
 	thread_ask_for_larger_share();
-	recorder->encoding.error = encoder_run(recorder->encoder, &recorder->batches);
-	if (recorder->encoding.error)
+	recorder->unwinding.error = record_worker_run(recorder->worker, &recorder->batches);
+	if (recorder->unwinding.error)
 		eventfd_write(recorder->failure_fd, 1);
 	return NULL;
 }
 
-static struct error *start_stage(struct recorder *recorder, struct stage *stage, const char *name,
-				 void *(*run)(void *))
+static struct error *start_thread(struct recorder *recorder, struct recorder_thread *thread,
+				  const char *name, void *(*run)(void *))
 {
-	TRY(thread_start(&stage->thread, name, run, recorder));
-	stage->is_running = true;
+	TRY(thread_start(&thread->thread, name, run, recorder));
+	thread->is_running = true;
 	return NULL;
 }
 
-static struct error *finish_stage(struct stage *stage)
+static struct error *join_thread(struct recorder_thread *thread)
 {
-	if (stage->is_running)
-		pthread_join(stage->thread, NULL);
-	stage->is_running = false;
-	return TAKE(stage->error);
+	if (thread->is_running)
+		pthread_join(thread->thread, NULL);
+	thread->is_running = false;
+	return TAKE(thread->error);
 }
 
-static struct error *finish_stages(struct recorder *recorder)
+void recorder_order(struct recorder *recorder, enum order order)
 {
-	eventfd_write(recorder->stop_fd, 1);
+	struct drain_request request = { DRAIN_OBEY_ORDER, order };
 
-	struct error *error = finish_stage(&recorder->draining);
+	file_write_all(recorder->request_fds[1], &request, sizeof(request));
+}
+
+static struct error *end_threads(struct recorder *recorder)
+{
+	if (recorder->draining.is_running)
+		recorder_order(recorder, ORDER_QUIT);
+
+	struct error *error = join_thread(&recorder->draining);
 
 	batches_close(&recorder->batches);
-	return error_first(error, finish_stage(&recorder->encoding));
+	return error_first(error, join_thread(&recorder->unwinding));
 }
 
-static struct error *introduce_threads(struct recorder *recorder, const struct target *target)
+static struct error *introduce_threads(struct recorder *recorder, const struct sampling *sampling)
 {
 	AUTO_ARRAY struct target_threads threads = { 0 };
 
-	if (target_kind(target) != TARGET_COMMAND)
-		TRY(target_list_threads(target, &threads));
-	ARRAY_EACH(thread, &threads)
-		TRY(sampler_add_thread(encoder_sampler(recorder->encoder), thread->pid, thread->tid,
-				       thread->name));
+	if (target_kind(sampling->target) != TARGET_COMMAND)
+		TRY(target_list_threads(sampling->target, &threads));
+	ARRAY_EACH(thread, &threads) {
+		TRY(follower_add_thread(recorder->follower, sampling, thread->tid));
+		TRY(sampler_add_thread(record_worker_sampler(recorder->worker), thread->pid,
+				       thread->tid, thread->name));
+	}
 	return NULL;
 }
 
-/* A thread that is blocked throughout makes no record, so it is looked at now. */
-static struct error *introduce_waits(struct recorder *recorder, const struct planned_event *planned)
+/* A thread that is blocked throughout makes no record, so its stack is taken now. */
+static struct error *introduce_waits(struct recorder *recorder, const struct sampled_event *sampled)
 {
 	AUTO_ARRAY struct target_threads threads = { 0 };
-	const struct target *target = planned->sampling->target;
+	const struct target *target = sampled->sampling->target;
 	size_t hidden = 0;
 
-	if (planned->is_off_cpu && target_kind(target) != TARGET_COMMAND)
+	if (sampled->is_off_cpu && target_kind(target) != TARGET_COMMAND)
 		TRY(target_list_members(target, &threads));
 	ARRAY_EACH(thread, &threads) {
 		bool is_hidden;
 
-		TRY(sampler_add_wait(encoder_sampler(recorder->encoder), thread->tid,
-				     planned->leader, &is_hidden));
+		TRY(sampler_add_wait(record_worker_sampler(recorder->worker), thread->tid,
+				     sampled->leader, &is_hidden));
 		hidden += is_hidden;
 	}
 	if (hidden)
@@ -169,16 +204,19 @@ struct error *recorder_start(struct recorder *recorder)
 {
 	const struct record_options *options = recorder->options;
 
-	TRY(encoder_create(&recorder->plan, options, recorder->sink, &recorder->encoder));
-	/* Changes are tracked before /proc is read, so that none falls between the two. */
-	attachment_enable(recorder->attachment, true);
+	TRY(record_worker_create(&(struct record_worker_options){ options, &recorder->events,
+								  recorder->sink,
+								  recorder->request_fds[1] },
+				 &recorder->worker));
+	/* Side-band records start before /proc is read, so that no change falls between the two. */
+	descriptors_set_state(recorder->descriptors, DESCRIPTORS_SIDE_BAND_ONLY, true);
 	for (size_t i = 0; i < options->sampling_count; i++)
-		TRY(introduce_threads(recorder, options->samplings[i].target));
-	attachment_enable(recorder->attachment, false);
-	TRY(start_stage(recorder, &recorder->draining, "pmcprof-drain", run_draining));
-	ARRAY_EACH(planned, &recorder->plan)
-		TRY(introduce_waits(recorder, planned));
-	return start_stage(recorder, &recorder->encoding, "pmcprof-unwind", run_encoding);
+		TRY(introduce_threads(recorder, &options->samplings[i]));
+	descriptors_set_state(recorder->descriptors, first_state(recorder), true);
+	TRY(start_thread(recorder, &recorder->draining, "pmcprof-drain", run_draining));
+	ARRAY_EACH(sampled, &recorder->events)
+		TRY(introduce_waits(recorder, sampled));
+	return start_thread(recorder, &recorder->unwinding, "pmcprof-unwind", run_unwinding);
 }
 
 int recorder_failure_fd(const struct recorder *recorder)
@@ -188,64 +226,37 @@ int recorder_failure_fd(const struct recorder *recorder)
 
 struct error *recorder_add_count(struct recorder *recorder, const struct log_count *count)
 {
-	return encoder_add_count(recorder->encoder, count);
+	return record_worker_add_count(recorder->worker, count);
 }
 
 struct error *recorder_finish(struct recorder *recorder, struct record_summary *summary)
 {
 	struct sink_summary sent = { 0 };
-	struct error *error = finish_stages(recorder);
+	struct error *error = end_threads(recorder);
 
 	error = error_first(error, sink_close(recorder->sink, &sent));
 	*summary = (struct record_summary){ .unsent_samples = sent.unsent_samples,
 					    .withheld_samples = recorder->withheld_samples,
 					    .size_bytes = sent.size_bytes };
-	if (recorder->encoder)
-		encoder_summarize(recorder->encoder, summary);
+	if (recorder->worker && record_worker_sampler(recorder->worker))
+		record_worker_summarize(recorder->worker, summary);
 	return error;
-}
-
-static struct error *run_until_over(struct recorder *recorder, struct target *target)
-{
-	const struct record_options *options = recorder->options;
-	struct pollfd watched[] = {
-		{ recorder->failure_fd, POLLIN },
-		{ target_fd(target), POLLIN },
-		{ options->lifeline_fd ? *options->lifeline_fd : -1, POLLIN },
-	};
-	char ignored[256];
-
-	TRY(recorder_start(recorder));
-	TRY(target_start(target));
-	while (!watched[0].revents && !target_is_over(target)) {
-		if (poll(watched, COUNT_OF(watched), -1) < 0 && errno != EINTR)
-			return error_system(errno, "cannot wait for the target");
-		if (watched[2].revents && read(watched[2].fd, ignored, sizeof(ignored)) <= 0)
-			target_stop(target);
-	}
-	return NULL;
-}
-
-struct error *recorder_run(struct recorder *recorder, struct target *target,
-			   struct record_summary *summary)
-{
-	struct error *error = run_until_over(recorder, target);
-
-	return error_first(error, recorder_finish(recorder, summary));
 }
 
 void recorder_destroy(struct recorder *recorder)
 {
 	if (!recorder)
 		return;
-	error_destroy(finish_stages(recorder));
-	encoder_destroy(recorder->encoder);
+	error_destroy(end_threads(recorder));
+	record_worker_destroy(recorder->worker);
 	sink_cleanup(&recorder->sink);
-	attachment_destroy(recorder->attachment);
-	rings_release(&recorder->rings);
-	record_plan_release(&recorder->plan);
+	follower_destroy(recorder->follower);
+	descriptors_destroy(recorder->descriptors);
+	ring_set_release(&recorder->rings.set);
+	sampled_events_release(&recorder->events);
 	batches_release(&recorder->batches);
-	cleanup_close(&recorder->stop_fd);
+	cleanup_close(&recorder->request_fds[0]);
+	cleanup_close(&recorder->request_fds[1]);
 	cleanup_close(&recorder->failure_fd);
 	free(recorder);
 }

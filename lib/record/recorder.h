@@ -1,8 +1,9 @@
 /* Samples targets and writes a log. */
 #pragma once
 
-#include "log/records.h"
+#include "log/coverage.h"
 #include "perf/event.h"
+#include "target/control.h"
 #include "target/target.h"
 
 enum unwind_mode {
@@ -34,16 +35,41 @@ struct record_options {
 	uint64_t stack_bytes;	 /* copied with each sample; 0: as much as the rings allow */
 	uint64_t ring_bytes;	 /* for each CPU; 0: fitted to the rate and to what may be locked */
 	uint64_t segment_ns;	 /* 0: the default */
-	const int
-		*lifeline_fd; /* if not NULL, recorder_run stops the target when this input ends */
+	bool leaves_out_command_lines;
+	/* Never switch to CPU-wide events, even if threads are too short-lived for their own. */
+	bool stays_per_thread;
+	bool starts_paused;
+
+	/* For recorder_run. */
+	uint64_t delay_ns;	/* it starts paused, and resumes after this long */
+	const char *control;	/* where orders come from, as for control_create; or NULL */
+	const int *lifeline_fd; /* if not NULL, the target is stopped when this input ends */
+
 	FILE *messages;
+};
+
+static inline bool record_starts_paused(const struct record_options *options)
+{
+	return options->starts_paused || options->delay_ns;
+}
+
+/* An event whose samples stand for too little of it. */
+struct record_gap {
+	char event[64];
+	double coverage;
+	enum coverage_gap cause;
 };
 
 struct record_summary {
 	struct log_totals totals;
-	uint64_t stack_ends[LOG_STACK_ENDS];
+	double stack_percent[LOG_STACK_ENDS];
+	struct record_gap gaps[LOG_MOST_EVENTS];
+	size_t gap_count;
+	bool was_never_resumed;
+	bool has_unsampled_descendants;
 	uint64_t unsent_samples;
-	uint64_t withheld_samples; /* of the lost ones: by the kernel, with room in the rings */
+	uint64_t withheld_samples; /* the lost ones that the kernel gave up though its ring had room
+				    */
 	uint64_t size_bytes;
 };
 
@@ -54,9 +80,12 @@ MUST_CHECK struct error *recorder_create(const struct record_options *options,
 					 struct recorder **out);
 void recorder_destroy(struct recorder *recorder);
 DEFINE_AUTO(recorder)
+const struct record_options *recorder_options(const struct recorder *recorder);
 
 /* Starts sampling, on threads of its own. Call target_start after it. */
 MUST_CHECK struct error *recorder_start(struct recorder *recorder);
+/* Takes effect a moment later. The order `quit` belongs to the target: see target_stop. */
+void recorder_order(struct recorder *recorder, enum order order);
 /* Readable once recording has failed: go on to recorder_finish, which says why. */
 int recorder_failure_fd(const struct recorder *recorder);
 /* Adds a counter's reading to the log, with the time of the call. */
@@ -65,8 +94,13 @@ MUST_CHECK struct error *recorder_add_count(struct recorder *recorder,
 /* Stops sampling, drains the rings and ends the log. Fills summary on failure too. */
 MUST_CHECK struct error *recorder_finish(struct recorder *recorder, struct record_summary *summary);
 
-/* recorder_start, target_start, a wait until the target is over, and recorder_finish. */
+/*
+ * recorder_start, target_start, a wait until the target is over, and recorder_finish. Meanwhile it
+ * obeys options->control, and takes SIGUSR1 and SIGUSR2 as the order `snapshot`.
+ */
 MUST_CHECK struct error *recorder_run(struct recorder *recorder, struct target *target,
 				      struct record_summary *summary);
 
 void record_summary_print(const struct record_summary *summary, const char *sink, FILE *stream);
+/* Only the part that warns of low coverage. */
+void record_summary_print_gaps(const struct record_summary *summary, FILE *stream);

@@ -9,16 +9,16 @@ static void print_stacks(const struct record_summary *summary, FILE *stream)
 		[LOG_STACK_WHOLE] = "whole",
 		[LOG_STACK_GUESSED] = "completed by guesses",
 		[LOG_STACK_CUT] = "cut",
-		[LOG_STACK_NO_RULE] = "ended for want of a rule",
+		[LOG_STACK_NO_RULE] = "ended at code without unwind rules",
 		[LOG_STACK_FRAME_POINTER] = "as far as frame pointers led",
 		[LOG_STACK_NOT_WALKED] = "not walked",
 	};
 
 	fputs("  stacks: ", stream);
 	for (size_t end = 0; end < LOG_STACK_ENDS; end++) {
-		double percent = percent_of(summary->stack_ends[end], summary->totals.samples);
+		double percent = summary->stack_percent[end];
 
-		if (end == LOG_STACK_WHOLE || summary->stack_ends[end])
+		if (end == LOG_STACK_WHOLE || percent > 0)
 			fprintf(stream, "%s%.2f%% %s", end == LOG_STACK_WHOLE ? "" : ", ", percent,
 				words[end]);
 		if (end == LOG_STACK_WHOLE && summary->totals.joined)
@@ -33,6 +33,31 @@ static void print_trouble(uint64_t count, const char *what, FILE *stream)
 		fprintf(stream, "  %s %s\n", text_count(count).text, what);
 }
 
+void record_summary_print_gaps(const struct record_summary *summary, FILE *stream)
+{
+	for (size_t i = 0; i < summary->gap_count; i++) {
+		const struct record_gap *gap = &summary->gaps[i];
+		bool is_first = i == 0 || gap[-1].cause != gap->cause;
+		bool is_last = i + 1 == summary->gap_count || gap[1].cause != gap->cause;
+
+		fputs(is_first ? "  " : ", ", stream);
+		text_write(stream, gap->event, "");
+		fprintf(stream, " %s%.0f%%", is_first ? "covers " : "", gap->coverage);
+		if (is_last)
+			fprintf(stream, ": %s\n", coverage_gap_advice(gap->cause));
+	}
+}
+
+static const char *why_no_samples(const struct record_summary *summary)
+{
+	if (summary->was_never_resumed)
+		return "it ended while still paused: shorten --delay, or send resume to --control";
+	if (summary->has_unsampled_descendants)
+		return "the target has child processes that were running already: add --tree to "
+		       "sample them";
+	return "the target ran too little to be sampled: record for longer, or raise -F";
+}
+
 void record_summary_print(const struct record_summary *summary, const char *sink, FILE *stream)
 {
 	const struct log_totals *totals = &summary->totals;
@@ -45,9 +70,9 @@ void record_summary_print(const struct record_summary *summary, const char *sink
 	       text_size(summary->size_bytes).text, strcmp(sink, "-") == 0 ? "stdout" : sink);
 	if (totals->samples)
 		print_stacks(summary, stream);
-	else if (!totals->lost && !totals->dropped)
-		fputs("  the target ran too little to be sampled: record for longer, or raise -F\n",
-		      stream);
+	else if (!totals->lost && !totals->dropped && !summary->gap_count)
+		fprintf(stream, "  %s\n", why_no_samples(summary));
+	record_summary_print_gaps(summary, stream);
 	print_trouble(summary->withheld_samples,
 		      "samples were lost within the kernel, with room in the rings: lower -F",
 		      stream);

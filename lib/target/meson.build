@@ -1,6 +1,7 @@
 recorder_sources += files(
   'cgroup.c',
   'child.c',
+  'control.c',
   'hotplug.c',
   'processes.c',
   'target.c',

@@ -1,0 +1,183 @@
+#include "record/events.h"
+
+#include <errno.h>
+
+#include "base/file.h"
+#include "perf/open.h"
+
+enum {
+	DEFAULT_FREQUENCY_HZ = 999
+};
+
+const char *const unwind_mode_names[] = {
+	[UNWIND_AUTO] = "auto", [UNWIND_FP] = "fp", [UNWIND_NONE] = "none", NULL
+};
+
+void sampled_events_release(struct sampled_events *events)
+{
+	ARRAY_EACH(sampled, events)
+		free(sampled->attrs.items);
+	free(events->items);
+	free(events->cpus.items);
+	event_list_release(&events->default_event);
+	event_list_release(&events->clock_event);
+	event_list_release(&events->switch_event);
+}
+
+bool sampling_is_per_thread(const struct sampling *sampling)
+{
+	enum target_kind kind = target_kind(sampling->target);
+
+	return kind != TARGET_CPUS && kind != TARGET_CGROUP;
+}
+
+bool sampling_follows_new_threads(const struct sampling *sampling)
+{
+	return sampling_is_per_thread(sampling) && target_kind(sampling->target) != TARGET_THREADS;
+}
+
+enum unwind_mode sampling_unwind_mode(const struct sampling *sampling)
+{
+	return sampling->unwind == UNWIND_AUTO && !arch_native() ? UNWIND_FP : sampling->unwind;
+}
+
+uint64_t max_sample_rate_hz(void)
+{
+	return file_read_number(INT64_MAX, "/proc/sys/kernel/perf_event_max_sample_rate");
+}
+
+static struct error *parse_once(struct event_list *list, const char *name)
+{
+	return list->count ? NULL : event_list_parse(list, name);
+}
+
+/* Some PMUs, as on RISC-V or in a virtual machine, count but have no overflow interrupt. */
+static bool can_be_sampled(const struct event *event)
+{
+	struct perf_event_attr attr = event->encodings.items[0].attr;
+	AUTO_CLOSE int fd = -1;
+
+	attr.disabled = attr.freq = true;
+	attr.sample_freq = 1;
+
+	AUTO(error) *error = perf_open(event, &attr, &(struct perf_place){ 0, -1, -1, -1 }, &fd);
+
+	return !perf_error_is_unsupported(error) && !(error && error->code == EINVAL);
+}
+
+static struct error *choose_default(struct sampled_events *events, const struct sampling *sampling,
+				    FILE *messages, const struct event_list **out)
+{
+	/* Time off the CPU can be added only to time on it, not to cycles. */
+	if (!sampling->records_off_cpu) {
+		*out = &events->default_event;
+		TRY(parse_once(&events->default_event, "cycles"));
+		if (can_be_sampled(events->default_event.items))
+			return NULL;
+		notice(messages,
+		       "this machine has no hardware counter that can sample cycles: sampling cpu-clock");
+	}
+	*out = &events->clock_event;
+	return parse_once(&events->clock_event, "cpu-clock");
+}
+
+/* A term in the event's name comes first, then -c or -F, then the default. */
+static void choose_rate(struct sampled_event *sampled)
+{
+	const struct perf_event_attr *named = &sampled->event->encodings.items[0].attr;
+	const struct sampling *sampling = sampled->sampling;
+
+	if (named->sample_period)
+		*(named->freq ? &sampled->frequency_hz : &sampled->period) = named->sample_period;
+	else if (sampled->is_off_cpu)
+		sampled->period = 1;
+	else if (sampling->period || sampling->frequency_hz)
+		*(sampling->period ? &sampled->period : &sampled->frequency_hz) =
+			sampling->period ?: sampling->frequency_hz;
+	else if (named->type == PERF_TYPE_TRACEPOINT)
+		sampled->period = 1;
+	else
+		sampled->frequency_hz = MIN(DEFAULT_FREQUENCY_HZ, max_sample_rate_hz());
+}
+
+static struct error *add_events(struct sampled_events *events, const struct sampling *sampling,
+				const struct event_list *list)
+{
+	size_t first = events->count;
+
+	ARRAY_EACH(event, list) {
+		struct sampled_event sampled = { event, sampling, first + event->leader };
+
+		sampled.is_off_cpu = list == &events->switch_event;
+		if (sampled.leader == events->count)
+			choose_rate(&sampled);
+		else
+			events->items[sampled.leader].member_count++;
+		TRY(ARRAY_PUSH(events, sampled));
+	}
+	return NULL;
+}
+
+struct error *sampled_events_choose(struct sampled_events *events,
+				    const struct record_options *options)
+{
+	for (size_t i = 0; i < options->sampling_count; i++) {
+		const struct sampling *sampling = &options->samplings[i];
+		const struct event_list *list = sampling->events;
+
+		if (sampling->frequency_hz && sampling->period)
+			return error_usage(
+				"-F and -c both set how often to sample: give one of them");
+		if (!list || !list->count)
+			TRY(choose_default(events, sampling, options->messages, &list));
+		TRY(add_events(events, sampling, list));
+		if (sampling->records_off_cpu) {
+			TRY(parse_once(&events->switch_event, "context-switches"));
+			TRY(add_events(events, sampling, &events->switch_event));
+		}
+		ARRAY_EACH(cpu, target_cpus(sampling->target))
+			TRY(id_list_add(&events->cpus, *cpu));
+	}
+	if (events->count > LOG_MOST_EVENTS)
+		return error_usage("a recording takes at most %d events", LOG_MOST_EVENTS);
+	return NULL;
+}
+
+static bool lacks_some_cpus(const struct sampled_event *sampled)
+{
+	ARRAY_EACH(cpu, target_cpus(sampled->sampling->target))
+		if (!event_encoding_on(sampled->event, *cpu))
+			return true;
+	return false;
+}
+
+struct log_event sampled_event_for_log(const struct sampled_event *sampled)
+{
+	const struct event *event = sampled->event;
+	const struct perf_event_attr *attr = sampled->attrs.items;
+	struct log_event described =
+		sampler_describe(attr, sampled->is_off_cpu ? LOG_OFF_CPU_EVENT : event->name,
+				 sampled->is_off_cpu || event->counts_time, sampled->leader);
+
+	described.frequency_hz = sampled->frequency_hz;
+	described.period = sampled->period;
+	described.is_kernel_denied = attr->exclude_kernel && !event->has_named_levels;
+	described.lacks_some_cpus = lacks_some_cpus(sampled);
+	described.needs_counter =
+		attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT;
+	return described;
+}
+
+struct sampler_event sampled_event_for_sampler(const struct sampled_event *sampled)
+{
+	const struct sampling *sampling = sampled->sampling;
+
+	return (struct sampler_event){
+		.attr = sampled->attrs.items,
+		.leader = sampled->leader,
+		.counts_by_thread = sampling_is_per_thread(sampling),
+		.may_repeat = target_kind(sampling->target) == TARGET_PROCESSES,
+		.leaves_out_user_under_kernel = sampling->leaves_out_user_under_kernel,
+		.is_off_cpu = sampled->is_off_cpu,
+	};
+}

@@ -1,0 +1,295 @@
+#include "record/worker.h"
+
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "record/drain.h"
+#include "record/event_counts.h"
+
+/* A new segment repeats its definitions, which costs size; damage costs the rest of a segment. */
+#define DEFAULT_SEGMENT_NS (120 * NS_PER_S)
+
+struct record_worker {
+	struct record_worker_options options;
+	pthread_mutex_t lock; /* over the log */
+	struct log_writer *log;
+	struct sampler *sampler;
+	ARRAY(struct log_event) log_events;
+	ARRAY(struct sampler_event) sampler_events;
+	struct event_counts counts;
+	struct perf_event_attr side_band_attr;
+
+	uint64_t start_ns;
+	uint64_t block_due_ns;
+	uint64_t segment_due_ns;
+	bool is_dropping;
+	bool has_sampled; /* it was not paused throughout */
+};
+
+static struct error *flush(struct record_worker *worker, enum log_flush kind, uint64_t now_ns)
+{
+	struct sink *sink = worker->options.sink;
+	struct log_output block;
+
+	if (kind != LOG_FLUSH_BLOCK) {
+		TRY(sampler_settle(worker->sampler, now_ns));
+		worker->segment_due_ns =
+			now_ns + (worker->options.record->segment_ns ?: DEFAULT_SEGMENT_NS);
+	}
+	worker->block_due_ns = now_ns + sink_flush_interval_ns(sink);
+	TRY(event_counts_write(&worker->counts, worker->log));
+	TRY(log_writer_flush(worker->log, kind, &block));
+	return sink_write(sink, &block);
+}
+
+static struct error *describe_events(struct record_worker *worker)
+{
+	ARRAY_EACH(sampled, worker->options.events) {
+		TRY(ARRAY_PUSH(&worker->log_events, sampled_event_for_log(sampled)));
+		TRY(ARRAY_PUSH(&worker->sampler_events, sampled_event_for_sampler(sampled)));
+	}
+	/* Time in the run queue is an event of the log, but comes from the off-CPU event's records.
+	 */
+	for (size_t i = 0; i < worker->sampler_events.count; i++) {
+		struct log_event run_queue = worker->log_events.items[i];
+
+		if (!worker->sampler_events.items[i].is_off_cpu)
+			continue;
+		run_queue.name = LOG_RUN_QUEUE_EVENT;
+		run_queue.leader = worker->log_events.count;
+		worker->sampler_events.items[i].run_queue_event = run_queue.leader;
+		TRY(ARRAY_PUSH(&worker->log_events, run_queue));
+	}
+	return event_counts_init(&worker->counts, worker->log_events.items,
+				 worker->log_events.count);
+}
+
+static struct error *open_log(struct record_worker *worker)
+{
+	const struct record_options *options = worker->options.record;
+	const struct sampling *first = options->sampling_count ? options->samplings : NULL;
+	const char *command = first ? target_description(first->target) : "";
+	struct utsname system;
+
+	uname(&system);
+	worker->start_ns = clock_perf_ns();
+
+	struct log_header header = {
+		.host = system.nodename,
+		.kernel = system.release,
+		.arch = arch_native() ? arch_native()->name : system.machine,
+		.command = options->description ?: command,
+		.unwind = unwind_mode_names[first ? sampling_unwind_mode(first) : UNWIND_NONE],
+		.start_unix_ns = clock_read_ns(CLOCK_REALTIME),
+		.events = worker->log_events.items,
+		.event_count = worker->log_events.count,
+	};
+
+	TRY(log_writer_create(&header, &worker->log));
+	return sampler_create(
+		&(struct sampler_options){
+			.log = worker->log,
+			.arch = arch_native() ? header.arch : "",
+			.events = worker->sampler_events.items,
+			.event_count = worker->sampler_events.count,
+			.start_ns = worker->start_ns,
+			.leaves_out_command_lines = options->leaves_out_command_lines,
+		},
+		&worker->sampler);
+}
+
+struct error *record_worker_create(const struct record_worker_options *options,
+				   struct record_worker **out)
+{
+	struct record_worker *worker;
+
+	TRY_ALLOC(*out = worker = malloc(sizeof(*worker)));
+	*worker = (struct record_worker){
+		.options = *options,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.side_band_attr = ring_dummy_attr(),
+		.has_sampled = !record_starts_paused(options->record),
+	};
+	TRY(describe_events(worker));
+	TRY(open_log(worker));
+	if (!worker->has_sampled)
+		TRY(sampler_set_paused(worker->sampler, true, worker->start_ns));
+	worker->segment_due_ns =
+		worker->start_ns + (options->record->segment_ns ?: DEFAULT_SEGMENT_NS);
+	return flush(worker, LOG_FLUSH_BLOCK, worker->start_ns);
+}
+
+void record_worker_destroy(struct record_worker *worker)
+{
+	if (!worker)
+		return;
+	sampler_destroy(worker->sampler);
+	log_writer_destroy(worker->log);
+	event_counts_release(&worker->counts);
+	free(worker->log_events.items);
+	free(worker->sampler_events.items);
+	free(worker);
+}
+
+struct sampler *record_worker_sampler(const struct record_worker *worker)
+{
+	return worker->sampler;
+}
+
+static struct error *flush_if_full(struct record_worker *worker, uint64_t now_ns)
+{
+	if (log_writer_segment_is_full(worker->log))
+		return flush(worker, LOG_FLUSH_SEGMENT, now_ns);
+	return log_writer_block_is_full(worker->log) ? flush(worker, LOG_FLUSH_BLOCK, now_ns)
+						     : NULL;
+}
+
+static struct error *add_record(struct record_worker *worker, struct batch_entry entry,
+				const uint8_t *bytes)
+{
+	bool has_event = entry.event != SAMPLER_NO_EVENT;
+	struct sampler_event *event = has_event ? &worker->sampler_events.items[entry.event] : NULL;
+	struct perf_record record;
+
+	if (!perf_record_decode(bytes, entry.size_bytes,
+				event ? event->attr : &worker->side_band_attr, &record)) {
+		log_writer_totals(worker->log)->lost_records++;
+		return NULL;
+	}
+	/* A thread's samples now come with another id, which does not make them repeats. */
+	if (event && entry.kind == BATCH_CPU_WIDE_SAMPLE)
+		event->may_repeat = false;
+	if (event && record.kind == PERF_KIND_SAMPLE && !worker->is_dropping)
+		event_counts_add_sample(&worker->counts, entry.event, record.sample.period);
+	TRY(sampler_add(worker->sampler, &record, entry.event));
+	return flush_if_full(worker, record.time_ns);
+}
+
+static void add_event_count(struct record_worker *worker, const uint8_t *bytes)
+{
+	struct log_event_count count;
+
+	memcpy(&count, bytes, sizeof(count));
+	event_counts_add_reading(&worker->counts, count);
+	if (!event_counts_newly_miss_short_threads(&worker->counts, count.event))
+		return;
+
+	struct drain_request request = { DRAIN_SAMPLE_CPU_WIDE, .event = count.event };
+
+	file_write_all(worker->options.request_fd, &request, sizeof(request));
+}
+
+static struct error *snapshot(struct record_worker *worker, uint64_t time_ns)
+{
+	const struct log_totals *totals = log_writer_totals(worker->log);
+
+	TRY(sampler_settle(worker->sampler, time_ns));
+	TRY(flush(worker, LOG_FLUSH_BLOCK, time_ns));
+	notice(worker->options.record->messages, "%s samples so far, %s lost",
+	       text_count(totals->samples).text, text_count(totals->lost + totals->dropped).text);
+	return NULL;
+}
+
+static struct error *obey(struct record_worker *worker, const uint8_t *bytes)
+{
+	struct batch_order dated;
+
+	memcpy(&dated, bytes, sizeof(dated));
+	worker->has_sampled |= dated.order == ORDER_RESUME;
+	if (dated.order == ORDER_SNAPSHOT)
+		return snapshot(worker, dated.time_ns);
+	if (dated.order == ORDER_RESET)
+		return NULL;
+	return sampler_set_paused(worker->sampler, dated.order == ORDER_PAUSE, dated.time_ns);
+}
+
+static struct error *add_entries(struct record_worker *worker, const struct batch *batch)
+{
+	struct batch_entry entry;
+
+	for (size_t at = 0; at < batch->size_bytes; at += sizeof(entry) + entry.size_bytes) {
+		const uint8_t *contents = batch->bytes + at + sizeof(entry);
+
+		memcpy(&entry, batch->bytes + at, sizeof(entry));
+		if (entry.kind == BATCH_COUNT)
+			add_event_count(worker, contents);
+		else if (entry.kind == BATCH_ORDER)
+			TRY(obey(worker, contents));
+		else
+			TRY(add_record(worker, entry, contents));
+	}
+	return NULL;
+}
+
+static struct error *add_batch(struct record_worker *worker, const struct batch *batch)
+{
+	struct log_totals *totals = log_writer_totals(worker->log);
+
+	worker->is_dropping = sink_is_full(worker->options.sink);
+	sampler_set_dropping(worker->sampler, worker->is_dropping);
+	totals->lost += batch->lost_samples;
+	totals->lost_records += batch->lost_records;
+	TRY(add_entries(worker, batch));
+	if (batch->may_lack_mappings)
+		sampler_doubt_mappings(worker->sampler, batch->until_ns);
+	TRY(sampler_tick(worker->sampler, batch->until_ns));
+	if (worker->is_dropping)
+		return NULL;
+	if (batch->until_ns >= worker->segment_due_ns)
+		return flush(worker, LOG_FLUSH_SEGMENT, batch->until_ns);
+	return batch->until_ns >= worker->block_due_ns
+		       ? flush(worker, LOG_FLUSH_BLOCK, batch->until_ns)
+		       : NULL;
+}
+
+static struct error *end_log(struct record_worker *worker, uint64_t time_ns)
+{
+	TRY(sampler_finish(worker->sampler));
+	return flush(worker, LOG_FLUSH_END, time_ns);
+}
+
+struct error *record_worker_run(struct record_worker *worker, struct batches *batches)
+{
+	uint64_t until_ns = worker->start_ns;
+	struct error *error = NULL;
+
+	for (bool has_ended = false; !has_ended && !error;) {
+		struct batch *batch = batches_take_ready(batches);
+
+		has_ended = !batch;
+		until_ns = batch ? batch->until_ns : until_ns;
+		pthread_mutex_lock(&worker->lock);
+		error = batch ? add_batch(worker, batch) : end_log(worker, until_ns);
+		pthread_mutex_unlock(&worker->lock);
+		if (batch)
+			batches_put_empty(batches, batch);
+	}
+	return error;
+}
+
+struct error *record_worker_add_count(struct record_worker *worker, const struct log_count *count)
+{
+	struct log_count dated = *count;
+	struct error *error = NULL;
+
+	dated.time_ns = clock_perf_ns() - worker->start_ns;
+	pthread_mutex_lock(&worker->lock);
+	if (worker->is_dropping)
+		log_writer_totals(worker->log)->lost_records++;
+	else
+		error = log_writer_count(worker->log, &dated);
+	if (!error && log_writer_block_is_full(worker->log))
+		error = flush(worker, LOG_FLUSH_BLOCK, clock_perf_ns());
+	pthread_mutex_unlock(&worker->lock);
+	return error;
+}
+
+void record_worker_summarize(struct record_worker *worker, struct record_summary *summary)
+{
+	summary->totals = *log_writer_totals(worker->log);
+	summary->was_never_resumed = !worker->has_sampled;
+	sampler_stack_shares(worker->sampler, summary->stack_percent);
+	event_counts_list_gaps(&worker->counts, summary);
+}
