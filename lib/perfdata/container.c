@@ -20,18 +20,18 @@ enum {
 struct container {
 	int fd;
 	int spool_fd; /* a copy of a pipe that carries the file layout, or -1 */
-	bool is_spooling;
+	bool is_copying;
 	bool is_seekable;
 	uint64_t offset; /* of the next read, where it is seekable */
 	uint64_t end;	 /* of the records; UINT64_MAX if only the end of the input tells */
 	bool has_sample;
-	bool heeds_rounds;
+	bool releases_rounds;
 	bool has_yielded;
 	bool has_ended;
 	uint64_t earliest_ns;
 	uint64_t ring_losses;
 	uint64_t final_losses;
-	struct container_tally tally;
+	struct container_totals totals;
 	struct metadata metadata;
 	struct record_stream stream;
 	struct time_order order;
@@ -42,7 +42,7 @@ static struct error *open_file_layout(struct container *container)
 	struct file_section records;
 
 	TRY(file_header_read(container->fd, &container->metadata, &records,
-			     &container->tally.is_cut));
+			     &container->totals.is_cut));
 	container->is_seekable = true;
 	container->offset = records.offset;
 	if (records.size && records.size < UINT64_MAX - records.offset)
@@ -63,7 +63,7 @@ static struct error *spool(struct container *container, const void *bytes, size_
 	if (code)
 		return error_hint(error_system(code, "cannot keep a copy in %s", folder),
 				  "name the file instead of piping it in, or set TMPDIR");
-	container->is_spooling = true;
+	container->is_copying = true;
 	return NULL;
 }
 
@@ -96,7 +96,7 @@ struct error *container_create(int fd, struct cursor first_bytes, struct contain
 	bool is_whole_file = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
 			     lseek(fd, 0, SEEK_CUR) == (off_t)first_bytes.left;
 
-	container->tally.total_bytes = is_whole_file ? status.st_size : 0;
+	container->totals.total_bytes = is_whole_file ? status.st_size : 0;
 	if (cursor_u64(&in) == PIPE_HEADER_BYTES) {
 		buffer_append(&container->stream.outer.bytes, in.at, in.left);
 		TRY(buffer_check(&container->stream.outer.bytes));
@@ -128,27 +128,27 @@ uint64_t container_earliest_ns(const struct container *container)
 	return container->earliest_ns;
 }
 
-struct container_tally container_tally(const struct container *container)
+struct container_totals container_totals(const struct container *container)
 {
-	struct container_tally tally = container->tally;
+	struct container_totals totals = container->totals;
 
-	tally.trace_bytes = container->stream.trace_bytes;
-	tally.is_damaged = container->stream.is_damaged;
+	totals.trace_bytes = container->stream.trace_bytes;
+	totals.is_damaged = container->stream.is_damaged;
 	if (container->final_losses > container->ring_losses)
-		tally.unreported_losses = container->final_losses - container->ring_losses;
-	return tally;
+		totals.unreported_losses = container->final_losses - container->ring_losses;
+	return totals;
 }
 
 static void count_bad(struct container *container, struct cursor record)
 {
 	if (record_head_read(&record).type == PERF_RECORD_SAMPLE)
-		container->tally.bad_samples++;
+		container->totals.bad_samples++;
 	else
-		container->tally.bad_records++;
+		container->totals.bad_records++;
 }
 
-/* At its end perf adds each event's total of losses, most of which the rings have reported. */
-static bool is_news_of_loss(struct container *container, struct cursor bytes,
+/* perf ends with a PERF_RECORD_LOST_SAMPLES of no time, which repeats the PERF_RECORD_LOST. */
+static bool is_new_loss(struct container *container, struct cursor bytes,
 			    const struct perf_record *record)
 {
 	if (record_head_read(&bytes).type == PERF_RECORD_LOST) {
@@ -175,7 +175,7 @@ bool container_take(struct container *container, struct perf_record *record, uin
 		if (!perf_record_decode(bytes, held->size, attr, record)) {
 			count_bad(container, whole);
 		} else if (record->kind != PERF_KIND_LOST ||
-			   is_news_of_loss(container, whole, record)) {
+			   is_new_loss(container, whole, record)) {
 			container->has_yielded = true;
 			*event = held->event;
 			return true;
@@ -184,7 +184,7 @@ bool container_take(struct container *container, struct perf_record *record, uin
 	return false;
 }
 
-/* The records that perf makes up have the id 0, and the layout of the first event. */
+/* The records that perf synthesizes have the id 0, and the layout of the first event. */
 static bool find_event(const struct metadata *metadata, struct cursor bytes, uint32_t *event)
 {
 	struct perf_record record;
@@ -226,12 +226,12 @@ static struct error *hold(struct container *container, struct cursor bytes)
 	return time_order_add(&container->order, bytes, has_time ? record.time_ns : 0, event);
 }
 
-/* Nothing is let go before the second round of samples, by when a pipe has described itself. */
+/* No record is passed on before the second round of samples. By then a pipe has sent its header. */
 static struct error *end_round(struct container *container)
 {
-	if (container->heeds_rounds)
+	if (container->releases_rounds)
 		return time_order_end_round(&container->order, false);
-	container->heeds_rounds = container->has_sample;
+	container->releases_rounds = container->has_sample;
 	return NULL;
 }
 
@@ -254,7 +254,7 @@ static struct error *dispatch(struct container *container, struct cursor bytes)
 static struct error *finish(struct container *container)
 {
 	container->has_ended = true;
-	container->tally.is_cut |=
+	container->totals.is_cut |=
 		!record_stream_is_whole(&container->stream) ||
 		(container->end != UINT64_MAX && container->offset < container->end);
 	return time_order_end_round(&container->order, true);
@@ -266,7 +266,7 @@ static struct error *read_more(struct container *container, enum container_step 
 	uint8_t *room;
 
 	if (!container->is_seekable && poll(&(struct pollfd){ container->fd, POLLIN }, 1, 0) <= 0) {
-		*step = CONTAINER_STARVED;
+		*step = CONTAINER_NEEDS_INPUT;
 		return NULL;
 	}
 	TRY_ALLOC(room = record_stream_room(&container->stream, READ_BYTES));
@@ -277,15 +277,15 @@ static struct error *read_more(struct container *container, enum container_step 
 	if (got < 0)
 		return errno == EAGAIN || errno == EINTR ? NULL
 							 : error_system(errno, "cannot read it");
-	if (container->is_spooling && got)
+	if (container->is_copying && got)
 		return spool(container, room, got);
-	if (container->is_spooling) {
-		container->is_spooling = false;
+	if (container->is_copying) {
+		container->is_copying = false;
 		container->fd = container->spool_fd;
 		return open_file_layout(container);
 	}
 	container->offset += got;
-	container->tally.read_bytes += got;
+	container->totals.read_bytes += got;
 	record_stream_add(&container->stream, got);
 	return got ? NULL : finish(container);
 }

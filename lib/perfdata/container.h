@@ -23,14 +23,14 @@ bool container_take(struct container *container, struct perf_record *record, uin
 
 enum container_step {
 	CONTAINER_MOVED,
-	CONTAINER_STARVED, /* until fd is readable */
+	CONTAINER_NEEDS_INPUT, /* until fd is readable */
 	CONTAINER_ENDED,
 };
 
 /* Reads on a little, and never waits. Take all records that are ready before each call. */
 MUST_CHECK struct error *container_advance(struct container *container, enum container_step *step);
 
-struct container_tally {
+struct container_totals {
 	uint64_t read_bytes;
 	uint64_t total_bytes; /* 0 for a pipe */
 	uint64_t trace_bytes;
@@ -41,4 +41,4 @@ struct container_tally {
 	bool is_damaged;
 };
 
-struct container_tally container_tally(const struct container *container);
+struct container_totals container_totals(const struct container *container);

@@ -14,12 +14,18 @@ static struct error *make_name(struct metadata *metadata, struct perfdata_event 
 {
 	const struct perf_event_attr *attr = &event->attr;
 	uint64_t config = attr->config;
+	bool is_generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+	/* On a hybrid processor, a generic event has its PMU's type in the upper half of config. */
+	uint64_t pmu_type = is_generic ? config >> 32 : 0;
 	struct generic_event generic;
-	char name[64];
+	char name[96];
 
-	for (size_t i = 0; generic_at(i, &generic); i++)
-		if (generic.type == attr->type && generic.config == config)
-			return names_keep(&metadata->names, generic.name, &event->name);
+	for (size_t i = 0; generic_at(i, &generic); i++) {
+		if (generic.type != attr->type || generic.config != config - (pmu_type << 32))
+			continue;
+		snprintf(name, sizeof(name), "cpu_type%" PRIu64 "/%s/", pmu_type, generic.name);
+		return names_keep(&metadata->names, pmu_type ? name : generic.name, &event->name);
+	}
 	if (attr->type == PERF_TYPE_RAW)
 		snprintf(name, sizeof(name), "r%" PRIx64, config);
 	else

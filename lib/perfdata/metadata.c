@@ -10,28 +10,16 @@ enum {
 	UPDATE_NAME = 2,
 };
 
-struct id_row {
-	uint64_t id;
-	uint32_t event;
-};
-
-struct build_id_row {
-	uint32_t path;
-	struct object_id id;
-};
-
 struct metadata metadata_empty(void)
 {
-	return (struct metadata){ .events_by_id = TABLE_OF(uint64_t, struct id_row),
-				  .build_ids = TABLE_OF(uint32_t, struct build_id_row),
-				  .names = names_empty() };
+	return (struct metadata){ .names = names_empty() };
 }
 
 void metadata_release(struct metadata *metadata)
 {
 	free(metadata->events.items);
-	table_release(&metadata->events_by_id);
-	table_release(&metadata->build_ids);
+	TABLE_RELEASE(&metadata->events_by_id);
+	TABLE_RELEASE(&metadata->build_ids);
 	names_release(&metadata->names);
 }
 
@@ -52,21 +40,19 @@ struct error *metadata_add_event(struct metadata *metadata, struct cursor attr, 
 		return metadata_refuse_many("events", LOG_MOST_EVENTS);
 	memcpy(&event.attr, attr.at, MIN(attr.left, sizeof(event.attr)));
 	while (ids.left >= sizeof(uint64_t)) {
-		uint64_t id = cursor_u64(&ids);
-		uint32_t row;
+		struct event_by_id *row;
 
 		if (metadata->events_by_id.count == PERFDATA_MOST_IDS)
 			return metadata_refuse_many("event ids", PERFDATA_MOST_IDS);
-		TRY(table_intern(&metadata->events_by_id, &id, &row, NULL));
-		((struct id_row *)table_row(&metadata->events_by_id, row))->event =
-			metadata->events.count;
+		TRY(TABLE_INTERN(&metadata->events_by_id, cursor_u64(&ids), &row, NULL));
+		row->event = metadata->events.count;
 	}
 	return ARRAY_PUSH(&metadata->events, event);
 }
 
 bool metadata_find_event(const struct metadata *metadata, uint64_t id, uint32_t *event)
 {
-	const struct id_row *row = table_find(&metadata->events_by_id, &id);
+	const struct event_by_id *row = TABLE_FIND(&metadata->events_by_id, id);
 
 	if (row)
 		*event = row->event;
@@ -92,9 +78,9 @@ static struct cursor counted_text(struct cursor *contents)
 static struct error *add_build_id(struct metadata *metadata, uint16_t misc, struct cursor body)
 {
 	uint16_t mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
-	struct build_id_row entry = { .id = { OBJECT_ID_BUILD, BUILD_ID_BYTES } };
+	struct build_id_by_path entry = { .id = { OBJECT_ID_BUILD, BUILD_ID_BYTES } };
+	struct build_id_by_path *row;
 	const char *path = NULL;
-	uint32_t row;
 
 	cursor_u32(&body);
 
@@ -114,9 +100,9 @@ static struct error *add_build_id(struct metadata *metadata, uint16_t misc, stru
 	memcpy(entry.id.bytes, field, entry.id.size);
 	if (metadata->build_ids.count == PERFDATA_MOST_BUILD_IDS)
 		return metadata_refuse_many("build ids", PERFDATA_MOST_BUILD_IDS);
-	TRY(names_intern(&metadata->names, path, &entry.path));
-	TRY(table_intern(&metadata->build_ids, &entry.path, &row, NULL));
-	*(struct build_id_row *)table_row(&metadata->build_ids, row) = entry;
+	TRY(names_intern(&metadata->names, path, &entry.key));
+	TRY(TABLE_INTERN(&metadata->build_ids, entry.key, &row, NULL));
+	*row = entry;
 	return NULL;
 }
 
@@ -127,7 +113,7 @@ struct error *metadata_find_build_id(struct metadata *metadata, const char *path
 
 	TRY(names_intern(&metadata->names, path, &name));
 
-	const struct build_id_row *row = table_find(&metadata->build_ids, &name);
+	const struct build_id_by_path *row = TABLE_FIND(&metadata->build_ids, name);
 
 	*out = row ? row->id : (struct object_id){ 0 };
 	return NULL;
@@ -157,6 +143,27 @@ static struct error *add_command_line(struct metadata *metadata, struct cursor c
 	}
 	TRY(buffer_check(&line));
 	return keep_text(metadata, cursor_over(line.bytes, line.size), &metadata->command);
+}
+
+const char *metadata_find_workload(const struct metadata *metadata, const char *program)
+{
+	const size_t longest_comm = 15;
+	const char *line = metadata->command ?: "";
+	const char *found = NULL;
+
+	/* Without `--`, the last such word: an earlier one may be the value of a flag of perf's. */
+	const char *separator = strstr(line, " -- ");
+	const char *space = separator ? separator + strlen(" --") : strchr(line, ' ');
+
+	for (; space; space = separator ? NULL : strchr(space + 1, ' ')) {
+		const char *end = strchrnul(space + 1, ' ');
+		const char *name = memrchr(space, '/', end - space) ?: space;
+		size_t length = MIN((size_t)(end - name - 1), longest_comm);
+
+		if (length == strlen(program) && memcmp(name + 1, program, length) == 0)
+			found = space + 1;
+	}
+	return found;
 }
 
 static struct error *add_event_names(struct metadata *metadata, struct cursor contents)

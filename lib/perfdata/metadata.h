@@ -29,15 +29,25 @@ struct perfdata_event {
 	const char *name; /* NULL if the file gives none */
 };
 
+struct event_by_id {
+	uint64_t key;
+	uint32_t event;
+};
+
+struct build_id_by_path {
+	uint32_t key; /* in metadata.names */
+	struct object_id id;
+};
+
 struct metadata {
 	ARRAY(struct perfdata_event) events;
-	struct table events_by_id;
-	struct table build_ids;
+	TABLE(struct event_by_id) events_by_id;
+	TABLE(struct build_id_by_path) build_ids;
 	struct names names;
 	const char *host;
 	const char *kernel;
 	const char *arch;
-	const char *command;
+	const char *command; /* perf's own command line */
 	uint64_t unix_minus_clock_ns; /* turns a record's time into a date; 0 if unknown */
 };
 
@@ -59,6 +69,12 @@ bool metadata_find_event(const struct metadata *metadata, uint64_t id, uint32_t 
 /* Its kind is OBJECT_ID_NONE if the file lists none for path. */
 MUST_CHECK struct error *metadata_find_build_id(struct metadata *metadata, const char *path,
 						struct object_id *out);
+
+/*
+ * The end of perf's command line from the word that names this program, or NULL: the command line
+ * of the workload that perf started. `program` is as PERF_RECORD_COMM gives it.
+ */
+const char *metadata_find_workload(const struct metadata *metadata, const char *program);
 
 /* The error for a file with more than `most` of something. */
 NEW_ERROR struct error *metadata_refuse_many(const char *what, int most);

@@ -21,8 +21,9 @@ struct perfdata {
 	struct converted_events events;
 	struct log_writer *log; /* with the sampler, NULL before the first record */
 	struct sampler *sampler;
-	bool has_news; /* since the last block */
+	bool has_unflushed; /* since the last block */
 	bool has_ended;
+	bool has_found_workload;
 	uint64_t next_progress_ns; /* UINT64_MAX without a terminal */
 	bool shows_progress;
 };
@@ -59,7 +60,7 @@ struct error *perfdata_create(int fd, struct cursor first_bytes,
 	perfdata->options = *options;
 	perfdata->next_progress_ns =
 		is_watched ? clock_now_ns() + PROGRESS_INTERVAL_NS : UINT64_MAX;
-	/* It is silent, because whoever names the frames warns of the same files. */
+	/* It prints no warnings: the symbolizer that names the frames gives the same ones. */
 	TRY(search_create(&(struct symbolizer_options){ .sysroot = options->sysroot },
 			  &perfdata->search));
 	TRY(container_create(fd, first_bytes, &perfdata->container));
@@ -76,16 +77,16 @@ static void erase_progress(struct perfdata *perfdata)
 
 static void show_progress(struct perfdata *perfdata)
 {
-	struct container_tally tally = container_tally(perfdata->container);
+	struct container_totals totals = container_totals(perfdata->container);
 	uint64_t now_ns = clock_now_ns();
 
 	/* On a pipe, the line belongs to the perf that is writing it. */
-	if (now_ns < perfdata->next_progress_ns || !tally.total_bytes)
+	if (now_ns < perfdata->next_progress_ns || !totals.total_bytes)
 		return;
 	perfdata->next_progress_ns = now_ns + PROGRESS_INTERVAL_NS;
 	perfdata->shows_progress = true;
 	fprintf(perfdata->options.messages, "\rreading perf.data: %.0f%% of %s\033[K\r",
-		percent_of(tally.read_bytes, tally.total_bytes), text_size(tally.total_bytes).text);
+		percent_of(totals.read_bytes, totals.total_bytes), text_size(totals.total_bytes).text);
 }
 
 void perfdata_destroy(struct perfdata *perfdata)
@@ -129,22 +130,34 @@ static struct error *start_log(struct perfdata *perfdata)
 			      &perfdata->sampler);
 }
 
+/* Of all command lines, the file has only that of the program that perf started. */
+static struct error *note_exec(struct perfdata *perfdata, const struct perf_record *record)
+{
+	const char *line =
+		metadata_find_workload(container_metadata(perfdata->container), record->name);
+
+	perfdata->has_found_workload = line;
+	return line ? sampler_set_command_line(perfdata->sampler, record->pid, line) : NULL;
+}
+
 static struct error *add_record(struct perfdata *perfdata, const struct perf_record *record,
 				uint32_t event)
 {
 	if (!perfdata->log)
 		TRY(start_log(perfdata));
-	perfdata->has_news = true;
-	/* perf has all events share a ring, so whichever reports a loss, it is mostly of samples.
-	 */
+	perfdata->has_unflushed = true;
+	/* In perf all events share one ring, so what any of them reports lost is mostly samples. */
 	TRY(sampler_add(perfdata->sampler, record,
 			record->kind == PERF_KIND_LOST ? 0 : perfdata->events.places[event]));
+	if (record->kind == PERF_KIND_NAME && record->misc & PERF_RECORD_MISC_COMM_EXEC &&
+	    !perfdata->has_found_workload)
+		TRY(note_exec(perfdata, record));
 	return sampler_tick(perfdata->sampler, record->time_ns);
 }
 
 static bool is_full(const struct perfdata *perfdata)
 {
-	return perfdata->has_news && (log_writer_block_is_full(perfdata->log) ||
+	return perfdata->has_unflushed && (log_writer_block_is_full(perfdata->log) ||
 				      log_writer_segment_is_full(perfdata->log));
 }
 
@@ -152,29 +165,29 @@ static struct error *flush(struct perfdata *perfdata, struct log_output *block)
 {
 	bool ends_segment = log_writer_segment_is_full(perfdata->log);
 
-	perfdata->has_news = false;
+	perfdata->has_unflushed = false;
 	return log_writer_flush(perfdata->log, ends_segment ? LOG_FLUSH_SEGMENT : LOG_FLUSH_BLOCK,
 				block);
 }
 
-static void print_notes(const struct perfdata_options *options, const struct container_tally *tally)
+static void print_notes(const struct perfdata_options *options, const struct container_totals *totals)
 {
-	if (tally->trace_bytes)
+	if (totals->trace_bytes)
 		notice(options->messages,
 		       "%s: skipped %s of hardware trace, which pmcprof does not decode",
-		       options->name, text_size(tally->trace_bytes).text);
-	if (tally->bad_samples)
+		       options->name, text_size(totals->trace_bytes).text);
+	if (totals->bad_samples)
 		notice(options->messages,
 		       "%s: %s samples are malformed or of no known event, and count as lost",
-		       options->name, text_count(tally->bad_samples).text);
-	if (tally->is_damaged)
+		       options->name, text_count(totals->bad_samples).text);
+	if (totals->is_damaged)
 		notice(options->messages, "%s: a record is damaged, and none after it can be found",
 		       options->name);
 }
 
 static struct error *end_log(struct perfdata *perfdata, struct log_output *block)
 {
-	struct container_tally tally = container_tally(perfdata->container);
+	struct container_totals input = container_totals(perfdata->container);
 
 	if (!perfdata->log)
 		TRY(start_log(perfdata));
@@ -182,12 +195,12 @@ static struct error *end_log(struct perfdata *perfdata, struct log_output *block
 	struct log_totals *totals = log_writer_totals(perfdata->log);
 
 	TRY(sampler_finish(perfdata->sampler));
-	totals->lost += tally.bad_samples + tally.unreported_losses;
-	totals->lost_records += tally.bad_records;
+	totals->lost += input.bad_samples + input.unreported_losses;
+	totals->lost_records += input.bad_records;
 	perfdata->has_ended = true;
 	erase_progress(perfdata);
-	print_notes(&perfdata->options, &tally);
-	return log_writer_flush(perfdata->log, tally.is_cut ? LOG_FLUSH_BLOCK : LOG_FLUSH_END,
+	print_notes(&perfdata->options, &input);
+	return log_writer_flush(perfdata->log, input.is_cut ? LOG_FLUSH_BLOCK : LOG_FLUSH_END,
 				block);
 }
 
@@ -213,9 +226,9 @@ struct error *perfdata_next(struct perfdata *perfdata, struct log_output *block,
 	TRY(container_advance(perfdata->container, &step));
 	if (step == CONTAINER_ENDED)
 		return end_log(perfdata, block);
-	if (step == CONTAINER_STARVED && perfdata->has_news)
+	if (step == CONTAINER_NEEDS_INPUT && perfdata->has_unflushed)
 		return flush(perfdata, block);
-	if (step == CONTAINER_STARVED)
+	if (step == CONTAINER_NEEDS_INPUT)
 		*state = PERFDATA_STARVED;
 	return NULL;
 }

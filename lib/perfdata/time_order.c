@@ -37,8 +37,7 @@ struct error *time_order_end_round(struct time_order *order, bool is_last)
 	order->ready =
 		is_last ? count : array_count_up_to(held, count, sizeof(*held), order->settled_ns);
 	order->settled_ns = order->newest_ns;
-	/* All of the round before is ready now, so its bytes can be written over once it is taken.
-	 */
+	/* The whole previous round is ready, and is taken before anything is added over it. */
 	order->round ^= 1;
 	order->rounds[order->round].size = 0;
 	return NULL;

@@ -1,6 +1,7 @@
 /*
- * The tracer is a short-lived process that shares our memory. If pmcprof is killed, it still
- * finishes what it began; and its end frees a thread that never stopped, which nothing else can.
+ * The tracer is a short-lived process that shares our memory (CLONE_VM). If pmcprof is killed, it
+ * still restores the thread's registers. And PTRACE_DETACH fails on a thread that never stopped,
+ * which only the exit of its tracer releases.
  */
 #include "sampler/ptrace_stop.h"
 
@@ -127,7 +128,7 @@ static int trace(const struct stop_request *request)
 
 	if (ptrace(PTRACE_SEIZE, request->tid, 0, 0))
 		return errno;
-	/* At the last moment, as it may have blocked while this process was started. */
+	/* Read again, since it may have blocked while the tracer was being started. */
 	task_read_wait(request->tid, &wait);
 	if (task_wait_is_fragile(&wait))
 		return EAGAIN;
@@ -152,7 +153,7 @@ static int run_tracer(void *argument)
 {
 	struct stop_request *request = argument;
 
-	/* Out of reach of a signal to our group; and an ignored SIGCHLD would never come. */
+	/* Ctrl-C must not reach the tracer, and await_stop needs SIGCHLD not to be ignored. */
 	setpgid(0, 0);
 	signal(SIGCHLD, SIG_DFL);
 	request->code = trace(request);

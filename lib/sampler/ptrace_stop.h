@@ -1,4 +1,4 @@
-/* A thread's registers and stack: what it shows while it waits, or all of them in a brief stop. */
+/* A thread's registers and stack: from /proc while it is blocked, or from a brief ptrace stop. */
 #pragma once
 
 #include "space/task.h"
@@ -9,13 +9,13 @@ struct thread_copy {
 	struct buffer stack; /* from its stack pointer up */
 };
 
-/* The few registers that a waiting thread shows without a stop. */
+/* The few registers that /proc/TID/syscall gives. */
 struct registers blocked_thread_registers(const struct arch *arch, const struct task_wait *wait);
 
 /*
  * `seen` is where the thread last was, and copy->stack has room for stack_bytes. Returns 0 or an
- * errno value: ESRCH if it has gone, EPERM if we may not stop it, EAGAIN if it is in a fragile
- * wait, ETIMEDOUT if it would not stop.
+ * errno value: ESRCH if it has gone, EPERM if we may not stop it, EAGAIN if
+ * task_wait_is_fragile, ETIMEDOUT if it would not stop.
  */
 int ptrace_stop_and_copy(const struct arch *arch, uint32_t tid, const struct task_wait *seen,
 			 size_t stack_bytes, struct thread_copy *copy);

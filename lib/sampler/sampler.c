@@ -227,9 +227,6 @@ static struct error *add_name(struct sampler *sampler, const struct perf_record 
 			stack_join_release(&thread->state->join);
 	}
 	thread_rename(thread, record->name);
-	/* A command line is read again under a new name, which often comes with a new title. */
-	if (thread->tid == record->pid)
-		thread->process->command_line_ns = 0;
 	return NULL;
 }
 

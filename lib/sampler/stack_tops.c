@@ -1,7 +1,7 @@
 #include "sampler/stack_tops.h"
 
 enum {
-	/* A root without rules is known by what its own frame holds. */
+	/* A root without unwind rules is recognized by the contents of its own frame. */
 	ROOT_FRAME_BYTES = 256
 };
 
@@ -14,10 +14,10 @@ void stack_tops_note(struct stack_tops *tops, uint32_t tid, const struct stack *
 
 	/* A coroutine whose stack lies within its thread's has a root below the thread's own. */
 	if (stack->end == LOG_STACK_CUT && copy->start + copy->size == top->end) {
-		top->misled_tid = tid;
+		top->distrusted_tid = tid;
 		top->end = 0;
 	}
-	if (stack->end != LOG_STACK_WHOLE || top->misled_tid == tid ||
+	if (stack->end != LOG_STACK_WHOLE || top->distrusted_tid == tid ||
 	    !stack_read(copy, root->slot, &address) ||
 	    (top->end == root->sp + ROOT_FRAME_BYTES && top->address == address))
 		return;

@@ -1,8 +1,8 @@
 /*
- * Where the stacks of threads were last seen to end. The kernel copies on past a stack's root, into
- * the environment or the next thread's memory, and those bytes are most of all that it copies.
+ * The address of each thread's root frame. The kernel's stack copy goes on past it, into the
+ * environment or the next thread's memory. Those bytes are most of the copy, and can stay in the ring.
  *
- * One thread notes tops while another asks for them. They are only hints, so neither locks.
+ * The unwinding thread writes and the draining thread reads. These are only hints, so neither locks.
  */
 #pragma once
 
@@ -18,9 +18,9 @@ enum {
 struct stack_tops {
 	struct stack_top {
 		_Atomic uint64_t end;
-		_Atomic uint64_t slot; /* with the return address into the root frame */
+		_Atomic uint64_t slot; /* where the return address into the root frame lies */
 		_Atomic uint64_t address;
-		uint32_t misled_tid; /* a stack of this thread went on past its top */
+		uint32_t distrusted_tid; /* a stack of this thread went on past `end` */
 	} by_tid[STACK_TOPS];
 };
 
@@ -31,5 +31,5 @@ void stack_tops_note(struct stack_tops *tops, uint32_t tid, const struct stack *
 /* How much of a copy of size_bytes from sp is likely to be needed. */
 size_t stack_tops_guess(const struct stack_tops *tops, uint32_t tid, uint64_t sp,
 			size_t size_bytes);
-/* Whether a copy of that length still has the thread's root where it was. */
+/* Whether a copy of that length still has the root's return address in the same place. */
 bool stack_tops_confirm(const struct stack_tops *tops, uint32_t tid, const struct stack_copy *copy);

@@ -25,9 +25,14 @@ void thread_state_destroy(struct thread_state *state)
 
 void thread_rename(struct thread *thread, const char *name)
 {
+	if (strcmp(thread->name, name) == 0)
+		return;
 	space_rename(thread, name);
 	if (thread->state)
 		thread->state->log_segment = 0;
+	/* A process's new name often comes with a new title, so its command line is read again. */
+	if (thread->tid == thread->process->pid)
+		thread->process->command_line_ns = 0;
 }
 
 static bool read_name(uint32_t tid, struct buffer *name)

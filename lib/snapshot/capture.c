@@ -8,70 +8,62 @@
 #include "snapshot/frame_guess.h"
 
 enum {
-	MOST_REFUSALS = 4,
+	MOST_ATTACH_ATTEMPTS = 4,
 	FIRST_COPY_BYTES = 16 << 10,
 	LARGEST_COPY_BYTES = 64 << 20,
 	COPY_GROWTH = 8,
-	MOST_ATTEMPTS = 3, /* at a thread that keeps waking as it is read */
+	MOST_ATTEMPTS = 3, /* for a thread that keeps waking while it is read */
 };
 
-struct thread_state {
-	uint64_t seen_ns; /* the start of the last round that it was in */
+struct captured_thread {
+	uint32_t key;	  /* its tid */
+	uint64_t seen_ns; /* the start of the last snapshot that it was in */
 	size_t copy_bytes;
-	struct stack paused; /* from the last time that it was stopped */
+	struct stack stopped; /* from its last ptrace stop; its objects may have been freed since */
 };
 
 struct capturer {
 	const struct arch *arch;
 	struct walker *walker;
 	size_t depth;
-	uint64_t round_ns;
+	uint64_t snapshot_ns;
+	TABLE(struct captured_thread) threads;
+
+	/* Of the thread that is being captured. */
+	struct captured_thread *current;
 	struct thread_copy copy;
 	struct stack stack;
 };
 
-static void release_state(struct thread_state *state)
+struct error *capturer_create(struct walker *walker, size_t depth, struct capturer **out)
 {
-	free(state->paused.items);
-	free(state);
-}
-
-struct error *capturer_create(size_t depth, struct capturer **out)
-{
-	AUTO(capturer) *capturer = calloc(1, sizeof(*capturer));
-	struct walker_options options = { arch_native(), .release_state = release_state };
-
-	TRY_ALLOC(capturer);
-	if (!options.arch)
-		return error_create("backtrace needs x86-64 or arm64");
-	capturer->arch = options.arch;
-	capturer->depth = depth;
-	TRY(walker_create(&options, &capturer->walker));
-	*out = TAKE(capturer);
+	TRY_ALLOC(*out = malloc(sizeof(**out)));
+	**out = (struct capturer){ arch_native(), walker, depth };
 	return NULL;
 }
 
 void capturer_destroy(struct capturer *capturer)
 {
-	walker_cleanup(&capturer->walker);
+	ARRAY_EACH(thread, &capturer->threads)
+		free(thread->stopped.items);
+	TABLE_RELEASE(&capturer->threads);
 	buffer_release(&capturer->copy.stack);
 	free(capturer->stack.items);
 	free(capturer);
 }
 
-void capturer_next_round(struct capturer *capturer)
+void capturer_begin_snapshot(struct capturer *capturer)
 {
-	struct space *space = walker_space(capturer->walker);
+	/* Threads that were not in the last snapshot have exited. */
+	for (size_t i = capturer->threads.count; i-- > 0;) {
+		const struct captured_thread *thread = &capturer->threads.items[i];
 
-	/* Those that were not seen in the last round have gone. */
-	for (size_t i = 0; i < space_thread_count(space); i++) {
-		const struct thread *thread = space_thread_at(space, i);
-
-		if (thread->state && thread->state->seen_ns < capturer->round_ns)
-			space_exit(space, thread->tid, capturer->round_ns);
+		if (thread->seen_ns < capturer->snapshot_ns) {
+			free(thread->stopped.items);
+			TABLE_REMOVE(&capturer->threads, thread->key);
+		}
 	}
-	capturer->round_ns = clock_now_ns();
-	space_reap(space, capturer->round_ns);
+	capturer->snapshot_ns = clock_perf_ns();
 }
 
 static struct stack_copy stack_copy_of(const struct capturer *capturer)
@@ -87,7 +79,7 @@ static bool is_deep_enough(const struct capturer *capturer)
 	return capturer->stack.count > capturer->depth;
 }
 
-/* A handler on a stack of its own has left the stack that it interrupted as it was. */
+/* The walk of a handler on a sigaltstack ends at the interrupted frame. This goes on from there. */
 static struct error *cross_signal_stack(struct capturer *capturer, struct thread *thread)
 {
 	struct stack *stack = &capturer->stack;
@@ -107,7 +99,7 @@ static struct error *cross_signal_stack(struct capturer *capturer, struct thread
 	if (saved.failed || (last->flags & LOG_FRAME_RETURN) || registers.pc != last->address)
 		return NULL;
 	copy->registers = registers;
-	task_copy_memory(thread->tid, last->sp, thread->state->copy_bytes, &copy->stack);
+	task_copy_memory(thread->tid, last->sp, capturer->current->copy_bytes, &copy->stack);
 	bytes = stack_copy_of(capturer);
 	stack->count--;
 	return walker_walk(capturer->walker, thread->process, &registers, &bytes, stack);
@@ -123,14 +115,16 @@ static struct error *walk_copy(struct capturer *capturer, struct thread *thread)
 	return cross_signal_stack(capturer, thread);
 }
 
-static bool needs_larger_copy(const struct capturer *capturer, const struct thread_state *state)
+static bool needs_larger_copy(const struct capturer *capturer)
 {
+	const struct captured_thread *state = capturer->current;
+
 	return capturer->stack.end == LOG_STACK_CUT && !is_deep_enough(capturer) &&
 	       capturer->copy.stack.size == state->copy_bytes &&
 	       state->copy_bytes < LARGEST_COPY_BYTES;
 }
 
-static bool is_sure(const struct capturer *capturer)
+static bool is_proved(const struct capturer *capturer)
 {
 	const struct stack *stack = &capturer->stack;
 
@@ -144,16 +138,16 @@ static bool is_sure(const struct capturer *capturer)
  * A restarted epoll_wait begins its timeout anew, so a thread that was stopped at each snapshot
  * might never time out. It is not stopped again while the same calls stand in the same places.
  */
-static bool is_where_it_paused(const struct capturer *capturer, const struct stack *paused)
+static bool is_where_it_stopped(const struct capturer *capturer, const struct stack *stopped)
 {
 	struct stack_copy bytes = stack_copy_of(capturer);
 	const uint64_t address_mask = UINT64_MAX >> 16; /* without a signature */
 	const uint64_t call_bytes = 4; /* by which a stop may have wound a system call back */
 
-	if (!paused->count || paused->items[0].sp != bytes.start ||
-	    capturer->copy.registers.pc - paused->items[0].address > call_bytes)
+	if (!stopped->count || stopped->items[0].sp != bytes.start ||
+	    capturer->copy.registers.pc - stopped->items[0].address > call_bytes)
 		return false;
-	ARRAY_EACH(frame, paused) {
+	ARRAY_EACH(frame, stopped) {
 		uint64_t value;
 
 		if (frame->slot && stack_read(&bytes, frame->slot, &value) &&
@@ -171,31 +165,39 @@ static struct error *stack_assign(struct stack *to, const struct stack *from)
 	return NULL;
 }
 
+static struct error *reuse_stopped_stack(struct capturer *capturer, struct process *process)
+{
+	TRY(stack_assign(&capturer->stack, &capturer->current->stopped));
+	ARRAY_EACH(frame, &capturer->stack)
+		TRY(walker_locate(capturer->walker, process, frame->address, frame->flags, frame));
+	return NULL;
+}
+
 /* *is_done is false if it ran meanwhile, or if a stop would give a better stack. */
-static struct error *read_waiting(struct capturer *capturer, struct thread *thread,
+static struct error *read_blocked(struct capturer *capturer, struct thread *thread,
 				  const struct task_wait *wait, const struct task_status *before,
 				  bool *is_done, bool *has_moved)
 {
 	struct thread_copy *copy = &capturer->copy;
-	struct thread_state *state = thread->state;
+	struct captured_thread *state = capturer->current;
 
 	copy->registers = blocked_thread_registers(capturer->arch, wait);
 	task_copy_memory(thread->tid, wait->sp, state->copy_bytes, &copy->stack);
 
 	struct task_status after = task_read_status(thread->tid);
-	bool is_known = is_where_it_paused(capturer, &state->paused);
+	bool is_known = is_where_it_stopped(capturer, &state->stopped);
 
 	*has_moved = after.state != before->state || after.switches != before->switches;
 	if (*has_moved)
 		return NULL;
 	TRY(walk_copy(capturer, thread));
-	*is_done = is_sure(capturer) || needs_larger_copy(capturer, state);
+	*is_done = is_proved(capturer) || needs_larger_copy(capturer);
 	if (*is_done)
 		return NULL;
 	*is_done = is_known || before->state == TASK_UNINTERRUPTIBLE || before->tracer ||
 		   task_wait_is_fragile(wait);
 	if (is_known)
-		return stack_assign(&capturer->stack, &state->paused);
+		return reuse_stopped_stack(capturer, thread->process);
 
 	struct stack_copy bytes = stack_copy_of(capturer);
 
@@ -214,22 +216,22 @@ static struct error *refusal(int code, uint32_t pid)
 				 "processes, and only if kernel.yama.ptrace_scope is 0");
 }
 
-static struct error *read_paused(struct capturer *capturer, struct thread *thread,
+static struct error *read_stopped(struct capturer *capturer, struct thread *thread,
 				 const struct task_wait *wait, struct capture *out)
 {
 	int code = EPERM;
 
-	/* Another tracer may have come and gone, like those of a second pmcprof. */
-	for (int i = 0; i < MOST_REFUSALS && code == EPERM; i++)
+	/* EPERM may mean that another tracer had it for a moment, such as a second pmcprof. */
+	for (int i = 0; i < MOST_ATTACH_ATTEMPTS && code == EPERM; i++)
 		code = ptrace_stop_and_copy(capturer->arch, thread->tid, wait,
-					    thread->state->copy_bytes, &capturer->copy);
+					    capturer->current->copy_bytes, &capturer->copy);
 	if (!code) {
 		out->outcome = CAPTURED;
 		TRY(walk_copy(capturer, thread));
-		thread->state->paused.count = 0;
-		if (needs_larger_copy(capturer, thread->state))
+		capturer->current->stopped.count = 0;
+		if (needs_larger_copy(capturer))
 			return NULL;
-		return stack_assign(&thread->state->paused, &capturer->stack);
+		return stack_assign(&capturer->current->stopped, &capturer->stack);
 	}
 
 	/* EPERM is also the answer for a thread that is exiting, or that was traced just now. */
@@ -251,7 +253,7 @@ static struct error *attempt(struct capturer *capturer, struct thread *thread, s
 	bool has_moved = true;
 
 	capturer->copy.stack.size = 0;
-	TRY_ALLOC(buffer_room(&capturer->copy.stack, thread->state->copy_bytes));
+	TRY_ALLOC(buffer_room(&capturer->copy.stack, capturer->current->copy_bytes));
 	for (int i = 0; has_moved && i < MOST_ATTEMPTS; i++) {
 		bool is_done = false;
 
@@ -267,14 +269,14 @@ static struct error *attempt(struct capturer *capturer, struct thread *thread, s
 		if (!wait.is_known)
 			break;
 		if (out->status.state != TASK_RUNNING)
-			TRY(read_waiting(capturer, thread, &wait, &out->status, &is_done,
+			TRY(read_blocked(capturer, thread, &wait, &out->status, &is_done,
 					 &has_moved));
 		if (is_done) {
 			out->outcome = CAPTURED;
 			return NULL;
 		}
 	}
-	return read_paused(capturer, thread, &wait, out);
+	return read_stopped(capturer, thread, &wait, out);
 }
 
 static struct error *check_program(const struct thread *thread)
@@ -299,22 +301,20 @@ struct error *capturer_take(struct capturer *capturer, uint32_t pid, uint32_t ti
 	struct thread *thread;
 
 	TRY(space_thread(walker_space(capturer->walker), pid, tid, &thread));
-	if (!thread->state) {
-		TRY_ALLOC(thread->state = calloc(1, sizeof(*thread->state)));
-		thread->state->copy_bytes = FIRST_COPY_BYTES;
-	}
-	thread->state->seen_ns = capturer->round_ns;
-	if (thread->process->read_ns < capturer->round_ns) {
+	TRY(TABLE_INTERN(&capturer->threads, tid, &capturer->current, NULL));
+	capturer->current->copy_bytes = MAX(capturer->current->copy_bytes, FIRST_COPY_BYTES);
+	capturer->current->seen_ns = capturer->snapshot_ns;
+	if (thread->process->read_ns < capturer->snapshot_ns) {
 		TRY(check_program(thread));
 		TRY(walker_read_maps(capturer->walker, thread));
 	}
 
 	TRY(attempt(capturer, thread, out));
-	/* It has blocked after all, so it can be read as it lies. */
+	/* It has blocked meanwhile, so it can be read without a stop. */
 	if (out->outcome == CAPTURE_TIMEOUT && out->status.state != TASK_RUNNING)
 		TRY(attempt(capturer, thread, out));
-	while (out->outcome == CAPTURED && needs_larger_copy(capturer, thread->state)) {
-		thread->state->copy_bytes *= COPY_GROWTH;
+	while (out->outcome == CAPTURED && needs_larger_copy(capturer)) {
+		capturer->current->copy_bytes *= COPY_GROWTH;
 		TRY(attempt(capturer, thread, out));
 	}
 	out->stack = &capturer->stack;

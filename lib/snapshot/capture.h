@@ -1,6 +1,6 @@
 /*
- * The stack of a running program's thread. One that is waiting is read as it lies, if its stack
- * pointer and program counter are enough to unwind it. Only the others are stopped.
+ * The stack of a running program's thread. A blocked thread is not stopped if the two registers in
+ * /proc/TID/syscall are enough to unwind it. The others are stopped with ptrace.
  */
 #pragma once
 
@@ -17,17 +17,17 @@ enum capture_outcome {
 struct capture {
 	enum capture_outcome outcome;
 	struct task_status status;
-	const struct stack *stack; /* valid until the next capture; its objects last longer */
+	const struct stack *stack; /* valid until the next capture */
 };
 
 struct capturer;
 
-/* Stacks get at least `depth` frames, if they have them. */
-MUST_CHECK struct error *capturer_create(size_t depth, struct capturer **out);
+/* Stacks get more than `depth` frames, if they have them. The walker must outlive the capturer. */
+MUST_CHECK struct error *capturer_create(struct walker *walker, size_t depth, struct capturer **out);
 void capturer_destroy(struct capturer *capturer);
 DEFINE_AUTO(capturer)
 
-/* Begins a snapshot: each process's mappings are read again. */
-void capturer_next_round(struct capturer *capturer);
+/* After this, each process's mappings are read again. */
+void capturer_begin_snapshot(struct capturer *capturer);
 MUST_CHECK struct error *capturer_take(struct capturer *capturer, uint32_t pid, uint32_t tid,
 				       struct capture *out);

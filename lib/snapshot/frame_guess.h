@@ -1,6 +1,6 @@
 /*
- * A thread that is not stopped does not give away its frame pointer, which code built with frame
- * pointers needs for its first step. But the chain lies on the stack, and its start can be found.
+ * /proc/TID/syscall lacks the frame pointer, without which code built with frame pointers cannot be
+ * unwound. For a thread that may not be stopped, its value is guessed by searching the stack.
  */
 #pragma once
 

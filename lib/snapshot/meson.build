@@ -1,7 +1,7 @@
 analyser_sources += files(
   'backtrace.c',
   'capture.c',
-  'census.c',
+  'snapshot_log.c',
   'frame_guess.c',
-  'listing.c',
+  'text_report.c',
 )
