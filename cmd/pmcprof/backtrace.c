@@ -22,7 +22,7 @@ static struct error *set_format(void *field, const char *text)
 	struct backtrace_flags *flags = field;
 
 	flags->has_format = true;
-	return parse_choice(text, names, (int *)&flags->options.format);
+	return parse_choice(text, names, &flags->options.format);
 }
 
 static struct error *set_interval(void *field, const char *text)
@@ -86,7 +86,8 @@ const struct command backtrace_command = {
 		    "  pmcprof backtrace --name postgres -n 200 -o hang.pmc\n",
 	.flags = (const struct flag_group[]){ { flags }, { symbol_flags, FIELD(symbols) }, { 0 } },
 	.options_size = sizeof(struct backtrace_flags),
-	.defaults = &(const struct backtrace_flags){ { .count = 50, .interval_ns = 100 * NS_PER_MS } },
+	.defaults =
+		&(const struct backtrace_flags){ { .count = 50, .interval_ns = 100 * NS_PER_MS } },
 	.run = run,
 	.release = release,
 };

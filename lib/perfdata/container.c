@@ -149,7 +149,7 @@ static void count_bad(struct container *container, struct cursor record)
 
 /* perf ends with a PERF_RECORD_LOST_SAMPLES of no time, which repeats the PERF_RECORD_LOST. */
 static bool is_new_loss(struct container *container, struct cursor bytes,
-			    const struct perf_record *record)
+			const struct perf_record *record)
 {
 	if (record_head_read(&bytes).type == PERF_RECORD_LOST) {
 		container->ring_losses += record->lost;

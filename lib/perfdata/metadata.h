@@ -47,7 +47,7 @@ struct metadata {
 	const char *host;
 	const char *kernel;
 	const char *arch;
-	const char *command; /* perf's own command line */
+	const char *command;	      /* perf's own command line */
 	uint64_t unix_minus_clock_ns; /* turns a record's time into a date; 0 if unknown */
 };
 

@@ -86,7 +86,8 @@ static void show_progress(struct perfdata *perfdata)
 	perfdata->next_progress_ns = now_ns + PROGRESS_INTERVAL_NS;
 	perfdata->shows_progress = true;
 	fprintf(perfdata->options.messages, "\rreading perf.data: %.0f%% of %s\033[K\r",
-		percent_of(totals.read_bytes, totals.total_bytes), text_size(totals.total_bytes).text);
+		percent_of(totals.read_bytes, totals.total_bytes),
+		text_size(totals.total_bytes).text);
 }
 
 void perfdata_destroy(struct perfdata *perfdata)
@@ -158,7 +159,7 @@ static struct error *add_record(struct perfdata *perfdata, const struct perf_rec
 static bool is_full(const struct perfdata *perfdata)
 {
 	return perfdata->has_unflushed && (log_writer_block_is_full(perfdata->log) ||
-				      log_writer_segment_is_full(perfdata->log));
+					   log_writer_segment_is_full(perfdata->log));
 }
 
 static struct error *flush(struct perfdata *perfdata, struct log_output *block)
@@ -170,7 +171,8 @@ static struct error *flush(struct perfdata *perfdata, struct log_output *block)
 				block);
 }
 
-static void print_notes(const struct perfdata_options *options, const struct container_totals *totals)
+static void print_notes(const struct perfdata_options *options,
+			const struct container_totals *totals)
 {
 	if (totals->trace_bytes)
 		notice(options->messages,

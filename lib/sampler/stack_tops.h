@@ -1,8 +1,10 @@
 /*
  * The address of each thread's root frame. The kernel's stack copy goes on past it, into the
- * environment or the next thread's memory. Those bytes are most of the copy, and can stay in the ring.
+ * environment or the next thread's memory. Those bytes are most of the copy, and can stay in the
+ * ring.
  *
- * The unwinding thread writes and the draining thread reads. These are only hints, so neither locks.
+ * The unwinding thread writes and the draining thread reads. These are only hints, so neither
+ * locks.
  */
 #pragma once
 

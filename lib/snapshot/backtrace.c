@@ -159,6 +159,7 @@ struct error *backtrace_run(const struct backtrace_options *options, FILE *out)
 	if (!options->log)
 		return print_stacks(&backtracer, out);
 	notice(options->messages, "%s stacks, %s to %s", text_count(backtracer.stack_count).text,
-	       text_size(size_bytes).text, strcmp(options->log, "-") == 0 ? "stdout" : options->log);
+	       text_size(size_bytes).text,
+	       strcmp(options->log, "-") == 0 ? "stdout" : options->log);
 	return NULL;
 }

@@ -217,7 +217,7 @@ static struct error *refusal(int code, uint32_t pid)
 }
 
 static struct error *read_stopped(struct capturer *capturer, struct thread *thread,
-				 const struct task_wait *wait, struct capture *out)
+				  const struct task_wait *wait, struct capture *out)
 {
 	int code = EPERM;
 

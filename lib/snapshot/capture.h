@@ -23,7 +23,8 @@ struct capture {
 struct capturer;
 
 /* Stacks get more than `depth` frames, if they have them. The walker must outlive the capturer. */
-MUST_CHECK struct error *capturer_create(struct walker *walker, size_t depth, struct capturer **out);
+MUST_CHECK struct error *capturer_create(struct walker *walker, size_t depth,
+					 struct capturer **out);
 void capturer_destroy(struct capturer *capturer);
 DEFINE_AUTO(capturer)
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (AS_NOBODY, PMCPROF, WORKLOADS, needs, needs_root, parse_folded, pmcprof, run,
-                     running, wait_until, workload)
+from harness import (AS_NOBODY, PMCPROF, WORKLOADS, flat, folded, info, needs, needs_root,
+                     parse_folded, pmcprof, run, running, wait_until, workload)
 
 # With frame pointers, a waiting thread must be stopped to be unwound; without, it need not.
 BUILDS = pytest.mark.parametrize("flags", [(), ("-O0", "-fno-omit-frame-pointer")],
@@ -67,8 +67,8 @@ def await_first_stop(tool):
 
 def stacks(target, *flags):
     """By thread name, the names of its most frequent stack, root first."""
-    folded = parse_folded(backtrace(target, "--format", "folded", *flags).stdout)
-    return {stack[0]: stack[1:] for stack, _ in reversed(folded.most_common())}
+    found = parse_folded(backtrace(target, "--format", "folded", *flags).stdout)
+    return {stack[0]: stack[1:] for stack, _ in reversed(found.most_common())}
 
 
 def test_blocks_merge_threads_and_give_states_files_and_lines():
@@ -107,6 +107,20 @@ def test_the_frames_are_those_of_gdb_and_eu_stack(flags):
         block.count("\n#") for block in theirs.split("\nTID")[1:])
 
 
+def test_log_feeds_report_diff_and_export_with_whole_stacks(tmp_path):
+    log = tmp_path / "log"
+    with stuck("deep", "sleeper", "sleeper") as target:
+        result = backtrace(target, "-n", 5, "-i", "1ms", "-o", log)
+        printed = parse_folded(
+            backtrace(target, "-n", 5, "-i", "1ms", "--format", "folded", "--depth", 500).stdout)
+    assert result.stdout == "" and "20 stacks" in result.stderr
+    assert folded(log) == printed
+    assert (info(log)["whole_stacks"], info(log)["complete"]) == (100, True)
+    assert flat(log)["sleeper"]["total"] == 50
+    assert "dive" in pmcprof("export", log, "--to", "jsonl").stdout
+    pmcprof("diff", log, log)
+
+
 def test_depth_keeps_the_innermost_frames():
     with stuck("deep") as target:
         assert stacks(target)["deep"][:-2] == ("dive",) * 30
@@ -118,7 +132,9 @@ def test_depth_keeps_the_innermost_frames():
 def test_no_system_call_fails_ends_early_or_waits_for_ever(flags):
     with stuck("poller", "signal_waiter", "writer", "spinner", flags=flags) as target:
         found = stacks(target)
-        assert all(found[name][2:4] == ("play", name) for name in ("poller", "writer")), found
+        assert found["poller"][2:4] == ("play", "poller")
+        # The writer may not be stopped, so its frame pointer has to be guessed.
+        assert found["writer"][2:4] == ("play [guessed]" if flags else "play", "writer")
         with running(PMCPROF, "backtrace", "-p", target.pid, "-n", "1G", "-i", "2ms",
                      stdout=subprocess.PIPE, text=True) as tool:
             await_first_stop(tool)
@@ -246,4 +262,5 @@ def test_the_process_of_another_user_is_refused_with_the_cure():
 def test_wrong_use_is_explained():
     assert "-p PID" in pmcprof("backtrace", status=2).stderr
     assert "folded" in pmcprof("backtrace", "--format", "xml", status=2).stderr
+    assert "-o" in pmcprof("backtrace", "-p", 1, "--format", "text", "-o", "x", status=2).stderr
     assert "4194304" in pmcprof("backtrace", "-p", 4194304, status=1).stderr

@@ -1,1 +1,6 @@
 units += ['stack_tops']
+
+# For the end-to-end tests and the benchmarks.
+if host_machine.cpu_family() == 'x86_64'
+  executable('skid_simulator', 'skid_simulator.c', dependencies: library)
+endif
