@@ -14,6 +14,8 @@ struct elf_file {
 	char *image;
 	size_t image_size;
 	Elf *handle;
+	bool has_lent_data;   /* callers may hold pointers into handle */
+	ARRAY(Elf *) lenders; /* earlier handles of which that was true */
 	GElf_Ehdr header;
 	ARRAY(GElf_Phdr) segments;
 	struct object_id id;
@@ -72,16 +74,15 @@ struct error *elf_file_open(int fd, struct elf_file **out)
 	return NULL;
 }
 
-struct error *elf_file_from_memory(const void *image, size_t size, struct elf_file **out)
+/* Takes ownership of image, which is NULL if memory has run out. */
+static struct error *open_image(char *image, size_t size, struct elf_file **out)
 {
+	AUTO_FREE char *owned = image;
 	AUTO(elf_file) *file = NULL;
 
+	TRY_ALLOC(image);
 	TRY_ALLOC(file = calloc(1, sizeof(*file)));
-	file->fd = -1;
-	TRY_ALLOC(file->image = malloc(MAX(size, 1)));
-	if (size)
-		memcpy(file->image, image, size);
-	file->image_size = size;
+	*file = (struct elf_file){ -1, TAKE(owned), size };
 	elf_version(EV_CURRENT);
 	file->handle = elf_memory(file->image, size);
 	TRY(read_headers(file));
@@ -89,15 +90,76 @@ struct error *elf_file_from_memory(const void *image, size_t size, struct elf_fi
 	return NULL;
 }
 
+struct error *elf_file_from_memory(const void *image, size_t size, struct elf_file **out)
+{
+	char *copy = malloc(MAX(size, 1));
+
+	if (copy && size)
+		memcpy(copy, image, size);
+	return open_image(copy, size, out);
+}
+
+static bool read_all(int fd, uint64_t offset, void *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t got = TEMP_FAILURE_RETRY(
+			pread(fd, (char *)bytes + done, size - done, (off_t)(offset + done)));
+
+		if (got <= 0)
+			return false;
+		done += got;
+	}
+	return true;
+}
+
+struct error *elf_file_load(int fd, uint64_t offset, uint64_t size, struct elf_file **out)
+{
+	AUTO_FREE char *image = malloc(MAX(size, 1));
+
+	if (image && !read_all(fd, offset, image, size))
+		return error_create("it is cut short");
+	return open_image(TAKE(image), size, out);
+}
+
 void elf_file_destroy(struct elf_file *file)
 {
 	if (!file)
 		return;
 	elf_end(file->handle);
+	ARRAY_EACH(lender, &file->lenders)
+		elf_end(*lender);
+	free(file->lenders.items);
 	cleanup_close(&file->fd);
 	free(file->image);
 	free(file->segments.items);
 	free(file);
+}
+
+void elf_file_close_descriptor(struct elf_file *file)
+{
+	elf_cntl(file->handle, ELF_C_FDDONE);
+	close(take_fd(&file->fd));
+}
+
+/* libelf cannot be given another descriptor. */
+struct error *elf_file_reopen(struct elf_file *file, int fd)
+{
+	AUTO_CLOSE int owned = fd;
+
+	TRY(ARRAY_RESERVE(&file->lenders, file->lenders.count + 1));
+
+	Elf *handle = elf_begin(fd, ELF_C_READ, NULL);
+
+	if (!handle)
+		return error_create("not an ELF file");
+	if (file->has_lent_data)
+		file->lenders.items[file->lenders.count++] = file->handle;
+	else
+		elf_end(file->handle);
+	file->has_lent_data = false;
+	file->handle = handle;
+	file->fd = take_fd(&owned);
+	return NULL;
 }
 
 Elf *elf_file_handle(const struct elf_file *file)
@@ -195,6 +257,7 @@ const Elf_Data *elf_file_section_data(struct elf_file *file, Elf_Scn *section)
 
 	const Elf_Data *data = elf_getdata(section, NULL);
 
+	file->has_lent_data = true;
 	return data && data->d_buf ? data : NULL;
 }
 
@@ -206,13 +269,5 @@ bool elf_file_read(const struct elf_file *file, uint64_t offset, void *bytes, si
 		memcpy(bytes, file->image + offset, size);
 		return true;
 	}
-	for (size_t done = 0; done < size;) {
-		ssize_t got = TEMP_FAILURE_RETRY(
-			pread(file->fd, (char *)bytes + done, size - done, (off_t)(offset + done)));
-
-		if (got <= 0)
-			return false;
-		done += got;
-	}
-	return true;
+	return read_all(file->fd, offset, bytes, size);
 }

@@ -16,11 +16,19 @@ MUST_CHECK struct error *elf_file_open(int fd, struct elf_file **out);
 /* Copies the image. */
 MUST_CHECK struct error *elf_file_from_memory(const void *image, size_t size,
 					      struct elf_file **out);
+/* The same for `size` bytes at an offset in fd, which stays the caller's. */
+MUST_CHECK struct error *elf_file_load(int fd, uint64_t offset, uint64_t size,
+				       struct elf_file **out);
 void elf_file_destroy(struct elf_file *file);
 DEFINE_AUTO(elf_file)
 
+/* Until it is reopened, what has not been read yet cannot be. */
+void elf_file_close_descriptor(struct elf_file *file);
+/* Takes ownership of fd, which must be the same file. Its Elf and Elf_Scn handles are new ones. */
+MUST_CHECK struct error *elf_file_reopen(struct elf_file *file, int fd);
+
 Elf *elf_file_handle(const struct elf_file *file);
-/* -1 for an image in memory. */
+/* -1 for an image in memory, or while it is closed. */
 int elf_file_descriptor(const struct elf_file *file);
 const GElf_Ehdr *elf_file_header(const struct elf_file *file);
 

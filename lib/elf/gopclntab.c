@@ -191,8 +191,9 @@ struct error *gopclntab_open(struct elf_file *file, struct gopclntab **out)
 		return NULL;
 	TRY_ALLOC(table = malloc(sizeof(*table)));
 	*table = found;
-	TRY_ALLOC(table->span.bytes = malloc(found.span.size));
-	TRY_ALLOC(table->span.has_page = calloc(found.span.size / 4096 + 1, sizeof(bool)));
+	table->span = (struct elf_span){ 0 };
+	TRY(elf_span_create(file, found.span.offset, found.span.address, found.span.size,
+			    &table->span));
 	*out = TAKE(table);
 	return NULL;
 }

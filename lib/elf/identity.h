@@ -8,3 +8,6 @@ bool elf_build_id_in_notes(const void *notes, size_t size, size_t alignment, str
 
 /* The build id, or else the hash of the code, or else OBJECT_ID_NONE. */
 struct object_id elf_identify(const struct elf_file *file);
+
+/* For a file that the recorder could not open. No file has this id, so none can lend it names. */
+#define OBJECT_ID_UNSEEN ((struct object_id){ OBJECT_ID_CODE_HASH, 1 })

@@ -1,4 +1,5 @@
 recorder_sources += files(
+  'embedded.c',
   'file.c',
   'gopclntab.c',
   'identity.c',

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "base/clock.h"
 #include "symbol/local_files.h"
 
 struct error *object_create(const struct log_object *described, struct object **out)
@@ -16,7 +15,6 @@ struct error *object_create(const struct log_object *described, struct object **
 	object->described = *described;
 	object->described.path = memcpy(object->text, described->path, path_size);
 	object->described.anchor = memcpy(object->text + path_size, anchor, anchor_size);
-	object->jit_home.folder_fd = -1;
 	object->is_wanted = true;
 	*out = object;
 	return NULL;
@@ -27,29 +25,45 @@ void object_destroy(struct object *object)
 	cfi_destroy(object->cfi);
 	elf_symbols_destroy(object->symbols);
 	gopclntab_destroy(object->gopclntab);
+	pooled_file_destroy(object->pooled_debug);
+	pooled_file_destroy(object->pooled);
 	elf_file_destroy(object->debug_file);
 	elf_file_destroy(object->file);
-	jit_map_destroy(object->jit_map);
-	cleanup_close(&object->jit_home.folder_fd);
+	jit_process_drop(object->jit);
 	free(object);
 }
 
-void object_adopt_file(struct object *object, struct elf_file *file)
+struct error *object_adopt_file(struct object *object, struct elf_file *file,
+				struct file_pool *pool, const struct file_origin *origin)
 {
 	object->file = file;
-	if (elf_file_descriptor(file) >= 0)
-		fstat(elf_file_descriptor(file), &object->status);
 	object->described.id = *elf_file_id(file);
 	object->described.link_bias = elf_file_link_bias(file);
+	return elf_file_descriptor(file) < 0
+		       ? NULL
+		       : pooled_file_create(pool, file, origin, &object->pooled);
 }
 
-bool object_was_rewritten(const struct object *object)
+bool object_remap(struct object *object, const struct file_origin *origin)
 {
-	struct stat now;
+	return object->pooled ? pooled_file_remap(object->pooled, origin) : object->file != NULL;
+}
 
-	return object->status.st_ino && fstat(elf_file_descriptor(object->file), &now) == 0 &&
-	       (now.st_size != object->status.st_size ||
-		timespec_ns(now.st_mtim) != timespec_ns(object->status.st_mtim));
+void object_note_user(struct object *object, uint32_t pid)
+{
+	if (object->pooled)
+		pooled_file_set_user(object->pooled, pid);
+}
+
+void object_close_files(struct object *object)
+{
+	if (object->pooled)
+		pooled_file_close(object->pooled);
+	if (object->pooled_debug)
+		pooled_file_close(object->pooled_debug);
+	if (object->jit)
+		jit_process_end(object->jit);
+	jit_process_drop(TAKE(object->jit));
 }
 
 struct elf_file *object_file(struct object *object)
@@ -59,10 +73,12 @@ struct elf_file *object_file(struct object *object)
 	if (files && !object->has_sought_file)
 		object->file = files->open(files, &object->described);
 	object->has_sought_file = true;
+	if (object->pooled)
+		pooled_file_use(object->pooled);
 	return object->file;
 }
 
-static struct elf_file *find_debug_file(struct object *object, const char *root)
+static struct elf_file *open_live_debug_file(struct object *object, const char *root)
 {
 	SCOPED(local_files) files = { 0 };
 	const struct log_object *described = &object->described;
@@ -70,7 +86,14 @@ static struct elf_file *find_debug_file(struct object *object, const char *root)
 
 	if (!error_absent(root_create(root, &files.root)))
 		return NULL;
-	return local_debug_file(&files, described->path, &described->id, own).elf;
+
+	struct found_file found = local_debug_file(&files, described->path, &described->id, own);
+
+	if (found.path && error_absent(pooled_file_create_beside(
+				  object->pooled, found.elf, found.path, &object->pooled_debug)))
+		return found.elf;
+	elf_file_destroy(found.elf);
+	return NULL;
 }
 
 struct elf_file *object_debug_file(struct object *object)
@@ -78,14 +101,20 @@ struct elf_file *object_debug_file(struct object *object)
 	struct recorded_files *files = object->recorded_files;
 	char root[32];
 
+	if (object->pooled_debug) {
+		pooled_file_set_user(object->pooled_debug, pooled_file_user(object->pooled));
+		pooled_file_use(object->pooled_debug);
+	}
 	if (object->has_sought_debug_file || !object_file(object))
 		return object->debug_file;
 	object->has_sought_debug_file = true;
-	snprintf(root, sizeof(root), "/proc/%u/root", object->mapper_tid);
-	if (!files)
-		object->debug_file = find_debug_file(object, root) ?: find_debug_file(object, NULL);
-	else if (files->open_debug)
+	if (files && files->open_debug)
 		object->debug_file = files->open_debug(files, &object->described, object->file);
+	if (!object->pooled)
+		return object->debug_file;
+	snprintf(root, sizeof(root), "/proc/%u/root", pooled_file_user(object->pooled));
+	object->debug_file =
+		open_live_debug_file(object, root) ?: open_live_debug_file(object, NULL);
 	return object->debug_file;
 }
 
@@ -120,7 +149,8 @@ static struct error *load_symbols(struct object *object)
 	AUTO(error) *error = elf_symbols_load(object->file, &object->symbols);
 
 	/* Names that were read while or after the file was rewritten are another program's. */
-	object->lacks_symbols = error || object_was_rewritten(object);
+	object->lacks_symbols =
+		error || (object->pooled && pooled_file_was_rewritten(object->pooled));
 	return error && error->code == ENOMEM ? TAKE(error) : NULL;
 }
 
@@ -128,9 +158,13 @@ struct error *object_find_symbol(struct object *object, uint64_t offset, struct 
 {
 	uint64_t address;
 
-	if (object->jit_map && jit_map_find(object->jit_map, offset, out))
+	if (object->jit) {
+		struct jit_match match = jit_process_find(object->jit, offset, UINT64_MAX - 1);
+
+		*out = match.verdict == JIT_NAMED ? match.function : (struct elf_symbol){ 0 };
 		return NULL;
-	if (object->file && !object->symbols && !object->lacks_symbols)
+	}
+	if (!object->symbols && !object->lacks_symbols && object->file && object_file(object))
 		TRY(load_symbols(object));
 	if (object->file && !object->lacks_symbols &&
 	    elf_file_address_of(object->file, offset, &address) &&
@@ -159,13 +193,5 @@ struct error *object_find_function(struct object *object, uint64_t offset, struc
 
 struct error *object_refresh_jit(struct object *object)
 {
-	int fd = object->jit_map ? -1 : jit_home_open_map(&object->jit_home, object->started_ns);
-
-	if (fd >= 0)
-		TRY(jit_map_create(fd, &object->jit_map));
-
-	/* A map that cannot be read costs its names, and must not cost the recording. */
-	if (object->jit_map)
-		error_destroy(jit_map_refresh(object->jit_map));
-	return NULL;
+	return object->jit ? jit_process_update(object->jit, UINT64_MAX) : NULL;
 }

@@ -4,8 +4,8 @@
 #include "elf/gopclntab.h"
 #include "elf/symbols.h"
 #include "log/records.h"
-#include "object/live_files.h"
-#include "symbol/jit_map.h"
+#include "object/file_pool.h"
+#include "object/jit_process.h"
 #include "unwind/cfi.h"
 #include "unwind/unwind.h"
 
@@ -15,32 +15,31 @@ struct recorded_files {
 	void (*identify)(struct recorded_files *files, struct log_object *object);
 	/* The object's code, for the caller to own, or NULL. Called only if it is to be unwound. */
 	struct elf_file *(*open)(struct recorded_files *files, const struct log_object *object);
-	/* Likewise its separate debug file; `own` is what open gave. This member may be NULL. */
+	/* The rest may be left zero. */
+	/* Likewise its separate debug file; `own` is what open gave. */
 	struct elf_file *(*open_debug)(struct recorded_files *files,
 				       const struct log_object *object, struct elf_file *own);
+	const struct root *root;  /* for JIT maps, jitdump files and files without a build id */
+	bool has_monotonic_clock; /* the records' times are CLOCK_MONOTONIC, as a jitdump's are */
 };
 
 struct object {
-	struct log_object described;	       /* what a log, or a symbolizer, is told */
-	struct elf_file *file;		       /* NULL if it is out of reach */
-	struct recorded_files *recorded_files; /* NULL for a running process */
-	uint32_t mapper_tid; /* a thread that mapped it, in whose root its debug file may be */
-	struct elf_file *debug_file;
+	struct log_object described;		   /* what a log, or a symbolizer, is told */
+	struct recorded_files *recorded_files;	   /* NULL for a running process */
+	struct elf_file *file, *debug_file;	   /* see object_file */
+	struct pooled_file *pooled, *pooled_debug; /* for those of them that are live files */
+	uint64_t container_changed_ns;		   /* for an embedded image, its file's ctime */
 	struct gopclntab *gopclntab;
-	bool has_sought_file, has_sought_debug_file, has_sought_gopclntab;
-	struct stat status; /* of a live file, when it was opened */
 	struct cfi *cfi;
 	struct elf_symbols *symbols;
+	bool has_sought_file, has_sought_debug_file, has_sought_gopclntab;
 	bool lacks_symbols;
-
-	/* Generated code only. */
-	struct jit_home jit_home;
-	struct jit_map *jit_map;
-	uint64_t started_ns;
+	struct jit_process *jit; /* for generated code, until no process has it */
 
 	uint32_t log_segment; /* in which log_id holds, or 0 */
 	uint32_t log_id;
-	bool is_wanted; /* since the last sweep */
+	bool is_wanted;			   /* since the last sweep; whoever keeps a frame sets it */
+	uint64_t mapped_sweep, used_sweep; /* the last that found it mapped; or mapped or wanted */
 	char text[];
 };
 
@@ -48,15 +47,21 @@ struct object {
 MUST_CHECK struct error *object_create(const struct log_object *described, struct object **out);
 void object_destroy(struct object *object);
 
-/* Takes ownership of file, and gives the object its id. */
-void object_adopt_file(struct object *object, struct elf_file *file);
-/* Its file has been written to since it was opened, so nothing more may be read from it. */
-bool object_was_rewritten(const struct object *object);
+/* Takes ownership of file, and gives the object its id. An image in memory needs no pool or origin.
+ */
+MUST_CHECK struct error *object_adopt_file(struct object *object, struct elf_file *file,
+					   struct file_pool *pool,
+					   const struct file_origin *origin);
+/* For a new mapping with the same path and inode: whether that is still this object's file. */
+bool object_remap(struct object *object, const struct file_origin *origin);
+/* Names a process that maps it now, through which its file can be opened again. */
+void object_note_user(struct object *object, uint32_t pid);
+/* No process maps it any more. What has been read from its files stays. */
+void object_close_files(struct object *object);
 
 /*
  * Each of these is opened on first use, lasts as long as the object, and is NULL if there is none.
- * Ask again for each look-up and keep no descriptor: one that lies idle is closed, and reopened
- * here.
+ * Call it again before each look-up, since that reopens a descriptor which has been closed.
  */
 struct elf_file *object_file(struct object *object);
 /* By build id or .gnu_debuglink, in the root of the process and then in ours. */
@@ -70,7 +75,10 @@ MUST_CHECK struct error *object_describe_site(const struct arch *arch, bool is_r
 /* The bytes around an offset. */
 bool object_read_code(struct object *object, uint64_t offset, struct code_window *code);
 
-/* The function that holds an offset, with an offset as its address; a NULL name if unknown. */
+/*
+ * The function that holds an offset, with an offset as its address; a NULL name if unknown. For
+ * generated code it is the latest function, as of the last jit_process_update.
+ */
 MUST_CHECK struct error *object_find_symbol(struct object *object, uint64_t offset,
 					    struct elf_symbol *out);
 /* The same, but a function that only an unwind entry describes is given too, with the name "". */

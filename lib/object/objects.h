@@ -10,10 +10,11 @@ struct objects;
 MUST_CHECK struct error *objects_create(struct recorded_files *files, struct objects **out);
 void objects_destroy(struct objects *objects);
 
-/* The object behind a mapping that thread made at time_ns; NULL for generated code. */
-MUST_CHECK struct error *objects_for_map(struct objects *objects, const struct thread *thread,
-					 const struct perf_map *map, uint64_t time_ns,
-					 struct object **out);
+bool objects_are_live(const struct objects *objects);
+
+/* Turns a mapping of a file by process pid into one of its object, which is NULL for JIT code. */
+MUST_CHECK struct error *objects_for_file(struct objects *objects, const struct file_origin *origin,
+					  uint32_t pid, struct mapping *out);
 /* The one that stands for a process's generated code. */
 MUST_CHECK struct error *objects_for_jit(struct objects *objects, struct process *process,
 					 struct object **out);
@@ -24,7 +25,22 @@ MUST_CHECK struct error *objects_add_lasting(struct objects *objects,
 /* The one that stands for addresses in no mapping. */
 struct object *objects_unknown(const struct objects *objects);
 
+/* A descriptor for the file behind a mapping, or -1. */
+int objects_open_mapped(struct objects *objects, const struct file_origin *origin);
+/* If descriptors are short, closes some that can be opened again. */
+void objects_make_room(struct objects *objects);
+/* Prints an indented line for each kind of file that could not be read, with the cure. */
+void objects_warn(const struct objects *objects, FILE *stream);
+
 /* Enough have come since the last sweep to make another worth while. */
 bool objects_need_sweep(const struct objects *objects);
-/* Frees those that are not in space and have not been wanted since the last sweep. */
+/*
+ * Closes the files of the objects that no process in space maps. Frees those of them that have not
+ * been wanted since the last sweep, but for a few of the latest.
+ */
 void objects_sweep(struct objects *objects, const struct space *space);
+
+/* Goes once the walker calls objects_map. */
+MUST_CHECK struct error *objects_for_map(struct objects *objects, const struct thread *thread,
+					 const struct perf_map *map, uint64_t time_ns,
+					 struct object **out);

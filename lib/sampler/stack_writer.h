@@ -1,5 +1,4 @@
-/* Writes stacks to a log, and with them the objects and the names that they are the first to use.
- */
+/* Writes stacks to a log, with the objects and names that they are the first to use. */
 #pragma once
 
 #include "log/writer.h"
@@ -19,15 +18,27 @@ struct written_stack {
 
 struct stack_writer;
 
-/* Names are embedded only for running processes: a recording's are looked up by its reader. */
+/* Without embeds_names, the names in files are left for the log's reader to look up. */
 MUST_CHECK struct error *stack_writer_create(struct log_writer *log, struct kernel_space *kernel,
 					     bool embeds_names, struct stack_writer **out);
 void stack_writer_destroy(struct stack_writer *writer);
 
-MUST_CHECK struct error *stack_writer_write(struct stack_writer *writer, const struct stack *stack,
-					    struct written_stack *last, uint32_t *id);
+/* time_ns is when the stack was taken, on the clock of the records. JIT code is named as of then.
+ */
+MUST_CHECK struct error *stack_writer_add(struct stack_writer *writer, const struct stack *stack,
+					  uint64_t time_ns, struct written_stack *last,
+					  uint32_t *id);
 
 /* Embeds the names that JIT maps have gained. Call it often, and before a segment ends. */
 MUST_CHECK struct error *stack_writer_refresh(struct stack_writer *writer);
-/* Marks the objects that it still needs, before a sweep. */
+/* The same before the log ends: it reads every map to its end, however long that takes. */
+MUST_CHECK struct error *stack_writer_finish(struct stack_writer *writer);
+
+/* Prints an indented line for each reason why names are missing, with the cure. stream may be NULL.
+ */
+void stack_writer_warn(const struct stack_writer *writer, FILE *stream);
+
+/* These two go once the sampler has moved. */
+MUST_CHECK struct error *stack_writer_write(struct stack_writer *writer, const struct stack *stack,
+					    struct written_stack *last, uint32_t *id);
 void stack_writer_want_objects(struct stack_writer *writer);

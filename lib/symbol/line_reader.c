@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -18,8 +19,14 @@ static struct error *refill(struct line_reader *reader, bool *got_more)
 	memmove(reader->bytes, reader->bytes + reader->first, reader->end);
 	reader->first = 0;
 
-	ssize_t got = TEMP_FAILURE_RETRY(
-		read(reader->fd, reader->bytes + reader->end, LINE_READER_BYTES - reader->end));
+	size_t wanted = LINE_READER_BYTES - reader->end;
+
+	if (reader->has_stop)
+		wanted = MIN(wanted, reader->stop_bytes - reader->read_bytes);
+
+	ssize_t got =
+		wanted ? TEMP_FAILURE_RETRY(read(reader->fd, reader->bytes + reader->end, wanted))
+		       : 0;
 
 	if (got < 0)
 		return error_system(errno, "cannot read it");

@@ -15,6 +15,8 @@ struct line_reader {
 	int fd;
 	bool is_complete; /* the file will grow no more, so its end also ends a line */
 	bool is_skipping; /* the rest of a line that was cut */
+	bool has_stop;	  /* for now, the file is taken to end at stop_bytes */
+	uint64_t stop_bytes;
 	uint64_t read_bytes;
 	size_t first, end;
 	char bytes[LINE_READER_BYTES + 1];

@@ -1,5 +1,7 @@
 recorder_sources += files(
+  'jit_history.c',
   'jit_map.c',
+  'jitdump.c',
   'kallsyms.c',
   'line_reader.c',
   'local_files.c',

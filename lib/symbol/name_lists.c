@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "symbol/running_kernel.h"
 
@@ -27,37 +26,15 @@ void kernel_lists_release(struct kernel_lists *lists)
 	kallsyms_destroy(lists->running);
 }
 
-struct phrase name_list_jit_path(const struct log_object *object)
-{
-	struct phrase path;
-
-	snprintf(path.text, sizeof(path.text), "/tmp/perf-%u.map", object->pid);
-	return path;
-}
-
-int name_list_open_jit_map(const struct root *root, const struct log_object *object)
-{
-	AUTO_CLOSE int fd =
-		object->pid ? root_open_file(root, name_list_jit_path(object).text) : -1;
-	struct stat status;
-
-	/* Anyone can put a file of that name in this machine's /tmp. */
-	if (fd < 0 || fstat(fd, &status) != 0 ||
-	    (!root->sysroot && geteuid() != 0 && status.st_uid != 0 && status.st_uid != geteuid()))
-		return -1;
-	return take_fd(&fd);
-}
-
 static struct error *seek_jit_map(struct name_list *list, struct search *search,
 				  const struct log_object *object)
 {
-	int fd = name_list_open_jit_map(&search->local.root, object);
+	int fd = jit_map_open_recorded(&search->local.root, object->pid);
 
 	if (fd < 0)
 		return NULL;
-	TRY(jit_map_create(fd, &list->jit));
 
-	AUTO(error) *failure = jit_map_finish(list->jit);
+	AUTO(error) *failure = jit_map_read_whole(fd, &list->jit);
 
 	if (failure)
 		notice(search->options.messages, "perf-%u.map: %s", object->pid, failure->message);
@@ -142,15 +119,17 @@ struct error *name_list_seek(struct name_list *list, struct kernel_lists *lists,
 
 void name_list_release(struct name_list *list)
 {
-	jit_map_destroy(list->jit);
+	jit_history_release(&list->jit);
 	kallsyms_destroy(list->own_copy);
 }
 
 struct error *name_list_find(struct name_list *list, uint64_t offset, struct elf_symbol *out)
 {
+	struct jit_match generated = jit_history_find(&list->jit, offset, 0);
 	const char *module;
 
-	if (list->jit && jit_map_find(list->jit, offset, out))
+	*out = generated.function;
+	if (generated.verdict == JIT_NAMED)
 		return NULL;
 	if (list->kernel)
 		TRY(kallsyms_read_past(list->kernel, list->base + offset));

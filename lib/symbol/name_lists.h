@@ -19,7 +19,7 @@ void kernel_lists_release(struct kernel_lists *lists);
 /* What one object has found. All zeroes is a start. */
 struct name_list {
 	bool was_sought;
-	struct jit_map *jit;
+	struct jit_history jit;
 	struct kallsyms *own_copy;
 	struct kallsyms *kernel; /* own_copy, or one of the shared lists */
 	uint64_t base;
@@ -33,7 +33,3 @@ void name_list_release(struct name_list *list);
 /* out->address is an offset in the object. Leaves out->name NULL if there is no function. */
 MUST_CHECK struct error *name_list_find(struct name_list *list, uint64_t offset,
 					struct elf_symbol *out);
-
-struct phrase name_list_jit_path(const struct log_object *object);
-/* Opens the perf-PID.map of a JIT object if it is this user's or root's, or returns -1. */
-int name_list_open_jit_map(const struct root *root, const struct log_object *object);

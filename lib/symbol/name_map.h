@@ -6,14 +6,14 @@
 #include "base/table.h"
 #include "elf/symbols.h"
 
+/* All zeroes is an empty one. */
 struct name_map {
 	ARRAY(struct name_map_entry) entries;
-	struct table buckets;
+	TABLE(struct name_map_bucket) buckets;
 	struct arena names;
 	uint64_t used_shifts;
 };
 
-struct name_map name_map_empty(void);
 /* The map is then empty, and can be used again. */
 void name_map_release(struct name_map *map);
 
@@ -21,3 +21,7 @@ void name_map_release(struct name_map *map);
 MUST_CHECK struct error *name_map_add(struct name_map *map, struct elf_symbol symbol);
 /* The newest range that holds address. Its name lasts as long as the map. */
 bool name_map_find(const struct name_map *map, uint64_t address, struct elf_symbol *out);
+/* Ranges are numbered from 1 as they arrive. The newest below `number` that holds address, or 0. */
+uint32_t name_map_find_before(const struct name_map *map, uint64_t address, uint32_t number);
+/* Valid until the next add. */
+const struct elf_symbol *name_map_at(const struct name_map *map, uint32_t number);

@@ -18,3 +18,5 @@ void root_release(struct root *root);
  * outside the sysroot, whose links and `..` resolve as they would on the machine it came from.
  */
 int root_open_file(const struct root *root, const char *path);
+/* Likewise a folder, with O_PATH. */
+int root_open_folder(const struct root *root, const char *path);

@@ -9,6 +9,8 @@
 #include "base/array.h"
 #include "base/cursor.h"
 #include "base/text.h"
+#include "elf/embedded.h"
+#include "elf/identity.h"
 #include "elf/vdso.h"
 #include "symbol/unpack.h"
 
@@ -99,6 +101,19 @@ static struct found_file own_vdso(const struct log_object *object)
 	return found;
 }
 
+/* For a path such as /data/app.apk@0x4000. */
+static struct found_file embedded_at(struct search *search, const char *path)
+{
+	const char *mark = strrchr(path, ELF_EMBEDDED_MARK[0]);
+	AUTO_FREE char *outer = mark && text_starts_with(mark, ELF_EMBEDDED_MARK)
+					? strndup(path, mark - path)
+					: NULL;
+	AUTO_CLOSE int fd = outer ? root_open_file(&search->local.root, outer) : -1;
+	struct elf_file *file = fd < 0 ? NULL : elf_open_embedded(fd, strtoull(mark + 1, NULL, 16));
+
+	return (struct found_file){ file, file ? path : NULL };
+}
+
 static struct found_file at_own_path(struct search *search, const struct log_object *object)
 {
 	const char *path = object->path;
@@ -113,6 +128,8 @@ static struct found_file at_own_path(struct search *search, const struct log_obj
 
 	struct found_file found = local_file_at(&search->local, "%.*s", length, path);
 
+	if (!found.elf)
+		found = embedded_at(search, path);
 	/* The device may have merged /usr where its sysroot has not. */
 	if (!found.elf && search->local.root.sysroot && text_starts_with(path, "/usr/"))
 		found = local_file_at(&search->local, "%.*s", length - 4, path + 4);
@@ -138,8 +155,7 @@ static void warn_of_other_build(struct search *search, const struct log_object *
 {
 	const char *sysroot = path && search->local.root.sysroot ? search->local.root.sysroot : "";
 
-	/* The id that the recorder gives a file which was gone or replaced before it could look. */
-	if (object->id.size == 1) {
+	if (object_id_equal(&object->id, &OBJECT_ID_UNSEEN)) {
 		notice(search->options.messages, "not using %s%s: it may not be the build that ran",
 		       sysroot, path ?: object->path);
 		return;

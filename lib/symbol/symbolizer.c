@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "base/names.h"
+#include "elf/identity.h"
 #include "symbol/demangle.h"
 #include "symbol/name_lists.h"
 #include "symbol/name_map.h"
@@ -122,7 +123,10 @@ struct error *symbolizer_add_scoped_object(struct symbolizer *symbolizer,
 				      .id = object->id,
 				      .kind = object->kind,
 				      .pid = object->pid,
-				      .scope = object->id.kind == OBJECT_ID_NONE ? scope : 0 };
+				      .scope = object->id.kind == OBJECT_ID_NONE ||
+							       object->kind == LOG_OBJECT_JIT
+						       ? scope
+						       : 0 };
 	AUTO_FREE struct symbolized_object *added = NULL;
 	bool is_new;
 
@@ -138,7 +142,6 @@ struct error *symbolizer_add_scoped_object(struct symbolizer *symbolizer,
 	added->recorded.path = key.path;
 	added->recorded.anchor = key.anchor;
 	added->files = (struct object_files){ &symbolizer->search, &added->recorded };
-	added->embedded = added->nameless_ranges = added->lines = name_map_empty();
 	((struct symbolized_row *)table_row(&symbolizer->objects, *id))->object = TAKE(added);
 	return NULL;
 }
@@ -170,7 +173,9 @@ static bool holds_already(const struct name_map *map, struct elf_symbol range)
 struct error *symbolizer_add_symbol(struct symbolizer *symbolizer, const struct log_symbol *symbol)
 {
 	struct symbolized_object *object = object_at(symbolizer, symbol->object);
-	struct name_map *map = *symbol->name ? &object->embedded : &object->nameless_ranges;
+	/* For JIT code, "" takes back a name that proved uncertain. */
+	bool is_name = *symbol->name || object->recorded.kind == LOG_OBJECT_JIT;
+	struct name_map *map = is_name ? &object->embedded : &object->nameless_ranges;
 	struct elf_symbol range = { symbol->offset, symbol->size, symbol->name };
 
 	if (holds_already(map, range))
@@ -227,8 +232,10 @@ static struct error *find_without_files(struct symbolizer *symbolizer,
 {
 	bool is_given = symbolizer->kernel_lists.given && object->recorded.kind != LOG_OBJECT_JIT;
 
-	if (name_map_find(&object->embedded, offset, out))
+	if (name_map_find(&object->embedded, offset, out)) {
+		out->name = *out->name ? out->name : NULL;
 		return NULL;
+	}
 	/* The recorder has read those lists itself, when they were sure to be the right ones. */
 	if (!object->list.was_sought && (is_given || !object->embedded.entries.count))
 		TRY(name_list_seek(&object->list, &symbolizer->kernel_lists, &symbolizer->search,
@@ -342,6 +349,52 @@ struct error *symbolizer_resolve(struct symbolizer *symbolizer, struct log_frame
 	out->function_offset = function.address;
 	out->function_size = function.size;
 	return NULL;
+}
+
+static const char *explain_unnamed_file(struct symbolized_object *object)
+{
+	struct object_files *files = &object->files;
+
+	if (object_id_equal(&object->recorded.id, &OBJECT_ID_UNSEEN))
+		return "the recorder could not open that file; keep it in place and readable while "
+		       "recording";
+	if (object_files_separate_debug(files).elf)
+		return "even its debug file has no symbol there; give that code .type and .size "
+		       "directives";
+	if (object_files_own(files).elf)
+		return "it is stripped; install its debug symbols, set DEBUGINFOD_URLS, or give an "
+		       "unstripped build with --sysroot";
+	return "no file of the recorded build was found; give one that has symbols with --sysroot, "
+	       "or set DEBUGINFOD_URLS";
+}
+
+const char *symbolizer_explain_unnamed(struct symbolizer *symbolizer, uint32_t id)
+{
+	struct symbolized_object *object = object_at(symbolizer, id);
+	const struct log_object *recorded = &object->recorded;
+
+	switch (recorded->kind) {
+	case LOG_OBJECT_KERNEL:
+		return *recorded->anchor
+			       ? "the kernel's symbols are not at hand; give --kallsyms or --vmlinux"
+			       : "/proc/kallsyms hid its addresses; record with CAP_SYSLOG, or give "
+				 "--kallsyms with a copy that root made in the same boot";
+	case LOG_OBJECT_MODULE:
+		return "the module's symbols are not at hand; record with CAP_SYSLOG, or give "
+		       "--modules or --kallsyms";
+	case LOG_OBJECT_JIT:
+		return !recorded->pid
+			       ? "its perf map gives several names for those addresses and no times; "
+				 "have the runtime write a jitdump, as node does with --perf-prof"
+			       : "no perf map or jitdump lists that code; use node --perf-basic-prof, "
+				 "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or the like";
+	case LOG_OBJECT_VDSO:
+		return "the vdso is stripped; install the kernel's debug symbols";
+	case LOG_OBJECT_FILE:
+		return explain_unnamed_file(object);
+	default:
+		return "no mapping was recorded for them; look for lost records in `pmcprof info`";
+	}
 }
 
 struct object_files *symbolizer_object_files(struct symbolizer *symbolizer, uint32_t id)

@@ -91,6 +91,9 @@ struct symbol_place {
 MUST_CHECK struct error *symbolizer_resolve(struct symbolizer *symbolizer, struct log_frame frame,
 					    enum symbol_detail detail, struct symbol_place *out);
 
+/* For an object that has given unresolved frames: the cause and the cure, as part of one line. */
+const char *symbolizer_explain_unnamed(struct symbolizer *symbolizer, uint32_t id);
+
 struct elf_file;
 struct elf_symbols;
 

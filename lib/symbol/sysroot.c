@@ -175,15 +175,10 @@ static struct error *copy_split_file(struct copier *copier, struct found_file fo
 
 static struct error *copy_jit_map(struct copier *copier, const struct object_files *files)
 {
-	/* A log has these names in it, and gives its JIT objects an id; perf.data does neither. */
-	AUTO_CLOSE int fd =
-		files->object->id.size
-			? -1
-			: name_list_open_jit_map(&files->search->local.root, files->object);
+	uint32_t pid = files->object->pid;
+	AUTO_CLOSE int fd = jit_map_open_recorded(&files->search->local.root, pid);
 
-	return fd < 0 ? NULL
-		      : copy(copier, (struct contents){ fd },
-			     name_list_jit_path(files->object).text, NULL);
+	return fd < 0 ? NULL : copy(copier, (struct contents){ fd }, jit_map_path(pid).text, NULL);
 }
 
 static struct error *copy_object(struct copier *copier, struct object_files *files)

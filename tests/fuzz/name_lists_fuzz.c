@@ -28,23 +28,23 @@ static void check(const struct elf_symbol *found, uint64_t address)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	AUTO(jit_map) *map = NULL;
+	SCOPED(jit_history) history = { 0 };
 	AUTO(kallsyms) *list = NULL;
 	AUTO_FREE char *text = strndup((const char *)bytes, size);
 	struct elf_symbol found;
 	const char *module;
 	uint64_t anchor;
 
-	if (!error_absent(jit_map_create(file_of(bytes, size), &map)) ||
-	    !error_absent(jit_map_finish(map)) ||
+	if (!error_absent(jit_map_read_whole(file_of(bytes, size), &history)) ||
 	    !error_absent(kallsyms_create(file_of(bytes, size), &list)) ||
 	    !error_absent(kallsyms_find_anchor(list, "_stext", &anchor)))
 		abort();
 	for (char *rest = text; rest;) {
 		uint64_t address = strtoull(strsep(&rest, "\n"), NULL, 16) + 1;
+		struct jit_match match = jit_history_find(&history, address, 0);
 
-		if (jit_map_find(map, address, &found))
-			check(&found, address);
+		if (match.verdict == JIT_NAMED)
+			check(&match.function, address);
 		if (error_absent(kallsyms_read_past(list, address)) &&
 		    kallsyms_find(list, address, &found, &module))
 			check(&found, address);

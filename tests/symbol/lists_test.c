@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "symbol/jit_map.h"
 #include "symbol/kallsyms.h"
 #include "symbol/line_reader.h"
 #include "symbol/name_map.h"
@@ -26,16 +25,9 @@ static int file_of(const char *text)
 	return fd;
 }
 
-static const char *jit_name(const struct jit_map *map, uint64_t address)
-{
-	struct elf_symbol found;
-
-	return jit_map_find(map, address, &found) ? found.name : "";
-}
-
 static void newest_range_wins_as_in_a_plain_search(void **state)
 {
-	SCOPED(name_map) map = name_map_empty();
+	SCOPED(name_map) map = { 0 };
 	struct elf_symbol all[500];
 	uint64_t seed = 1;
 
@@ -56,45 +48,6 @@ static void newest_range_wins_as_in_a_plain_search(void **state)
 			assert_int_equal(found.size, expected.size);
 		}
 	}
-}
-
-static void growing_jit_map_yields_whole_lines_only(void **state)
-{
-	int fd = file_of("1000 10 first one\n2000 10 seco");
-	AUTO(jit_map) *map = NULL;
-
-	assert_ok(jit_map_create(fd, &map));
-	assert_ok(jit_map_refresh(map));
-	assert_string_equal(jit_name(map, 0x100f), "first one");
-	assert_string_equal(jit_name(map, 0x1010), "");
-	assert_string_equal(jit_name(map, 0x2000), "");
-	append(fd, "nd\n1008 4 over the first\n3000 1 last");
-	assert_ok(jit_map_refresh(map));
-	assert_string_equal(jit_name(map, 0x2000), "second");
-	assert_string_equal(jit_name(map, 0x1008), "over the first");
-	assert_ok(jit_map_finish(map));
-	assert_string_equal(jit_name(map, 0x3000), "last");
-}
-
-static void jit_map_reads_as_runtimes_and_editors_write_it(void **state)
-{
-	int fd = file_of(
-		"\xef\xbb\xbf"
-		"0xA000 0X1F marked\r\n\n  b000\t10   spaced  \nrubbish\rb100 1 mac\rc000 zz no\nd000 10 ");
-	char filler[LINE_READER_BYTES] = { 0 };
-	AUTO(jit_map) *map = NULL;
-
-	append(fd, memset(filler, 'x', sizeof(filler) - 1));
-	append(fd, " f000 10 tail\ne000 10 after\n");
-	assert_ok(jit_map_create(fd, &map));
-	assert_ok(jit_map_finish(map));
-	assert_string_equal(jit_name(map, 0xa01e), "marked");
-	assert_string_equal(jit_name(map, 0xb000), "spaced");
-	assert_string_equal(jit_name(map, 0xb100), "mac");
-	assert_string_equal(jit_name(map, 0xc000), "");
-	assert_int_equal(strlen(jit_name(map, 0xd000)), LOG_LONGEST_NAME);
-	assert_string_equal(jit_name(map, 0xe000), "after");
-	assert_string_equal(jit_name(map, 0xf000), "");
 }
 
 static const char *kernel_name(struct kallsyms *list, uint64_t address)
@@ -157,10 +110,10 @@ static void running_kernel_agrees_with_proc(void **state)
 
 	assert_ok(running_kernel_create(&kernel));
 	assert_ok(running_kernel_find(kernel, address + 1, &place));
-	assert_string_equal(place.object->path, LOG_KERNEL_PATH);
+	assert_string_equal(place.object.path, LOG_KERNEL_PATH);
 	/* Without the privilege, addresses are hidden. */
 	assert_string_equal(place.name ?: "", address ? "schedule" : "");
-	assert_string_equal(place.object->anchor, address ? "_stext" : "");
+	assert_string_equal(place.object.anchor, address ? "_stext" : "");
 	assert_int_equal(place.start, address);
 }
 
@@ -168,8 +121,6 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(newest_range_wins_as_in_a_plain_search),
-		cmocka_unit_test(growing_jit_map_yields_whole_lines_only),
-		cmocka_unit_test(jit_map_reads_as_runtimes_and_editors_write_it),
 		cmocka_unit_test(kallsyms_names_code_and_nothing_else),
 		cmocka_unit_test(kallsyms_is_read_only_as_far_as_needed),
 		cmocka_unit_test(running_kernel_agrees_with_proc),
