@@ -4,16 +4,18 @@
 
 #include "base/clock.h"
 #include "pmcprof/command.h"
+#include "pmcprof/event_flags.h"
 #include "pmcprof/target_flags.h"
 
-#define FIELD(name) offsetof(struct options, name)
+#define FIELD(name) offsetof(struct stat_arguments, name)
 
 enum {
-	USUAL_ROTATION = 2
+	DEFAULT_ROTATION = 2
 };
 
-struct options {
+struct stat_arguments {
 	struct target_options target;
+	struct word_list event_texts;
 	struct event_list events;
 	struct stat_options stat;
 	bool wants_csv;
@@ -32,7 +34,7 @@ static struct error *flag_split(void *field, const char *text)
 
 static struct error *flag_rotation(void *field, const char *text)
 {
-	uint64_t size = USUAL_ROTATION;
+	uint64_t size = DEFAULT_ROTATION;
 
 	if (text)
 		TRY(parse_count(text, 1, EVENT_MOST_IN_LIST, &size));
@@ -40,7 +42,7 @@ static struct error *flag_rotation(void *field, const char *text)
 	return NULL;
 }
 
-static struct error *flag_pace(void *field, const char *text)
+static struct error *flag_interval(void *field, const char *text)
 {
 	TRY(flag_duration(field, text));
 	return *(uint64_t *)field >= NS_PER_MS ? NULL
@@ -48,14 +50,15 @@ static struct error *flag_pace(void *field, const char *text)
 }
 
 static const struct flag flags[] = {
-	{ 'e', "event", "EVENT,...", flag_events, FIELD(events), "what to count; may be repeated" },
-	{ 'I', "interval", "TIME", flag_pace, FIELD(stat.interval_ns),
+	{ 'e', "event", "EVENT,...", flag_texts, FIELD(event_texts),
+	  "what to count; may be repeated" },
+	{ 'I', "interval", "TIME", flag_interval, FIELD(stat.interval_ns),
 	  "print the counts of each such interval" },
 	{ 0, "per", "thread|cpu", flag_split, FIELD(stat.counting.split),
 	  "a count for each, not the total" },
 	{ 0, "rotate", "[N]", flag_rotation, FIELD(stat.counting.rotation),
 	  "count N events at a time (2), in turns" },
-	{ 0, "slice", "TIME", flag_pace, FIELD(stat.counting.slice_ns),
+	{ 0, "slice", "TIME", flag_interval, FIELD(stat.counting.slice_ns),
 	  "the length of a turn (1s)" },
 	{ 0, "csv", NULL, flag_switch, FIELD(wants_csv), "print CSV" },
 	{ 0, "json", NULL, flag_switch, FIELD(wants_json),
@@ -69,7 +72,7 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-static struct error *complete_options(struct options *options)
+static struct error *complete_options(struct stat_arguments *options)
 {
 	struct count_options *counting = &options->stat.counting;
 
@@ -98,10 +101,11 @@ static struct error *complete_options(struct options *options)
 
 static struct error *run(struct invocation *invocation)
 {
-	struct options *options = invocation->options;
+	struct stat_arguments *options = invocation->options;
 	AUTO(target) *target = NULL;
 
 	options->target.command = invocation->operands.command;
+	TRY(event_flags_parse(&options->event_texts, &options->events));
 	TRY(complete_options(options));
 
 	struct error *error = target_create(&options->target, &target);
@@ -114,9 +118,10 @@ static struct error *run(struct invocation *invocation)
 
 static void release(void *untyped)
 {
-	struct options *options = untyped;
+	struct stat_arguments *options = untyped;
 
 	target_options_release(&options->target);
+	free(options->event_texts.items);
 	event_list_release(&options->events);
 }
 
@@ -133,10 +138,12 @@ const struct command stat_command = {
 		"  pmcprof stat -e '{cycles,instructions}' --per thread -p 1234 -d 5\n"
 		"  pmcprof stat -a --per cpu -I 1 --json\n"
 		"  pmcprof stat --rotate 2 --slice 100ms -e cycles,instructions,branches,branch-misses -p 1234\n",
-	.flags =
-		(const struct flag_group[]){ { flags, 0 }, { target_flags, FIELD(target) }, { 0 } },
+	.flags = (const struct flag_group[]){ { flags, 0 },
+					      { event_tables_flags, FIELD(events.tables) },
+					      { target_flags, FIELD(target) },
+					      { 0 } },
 	.operand_style = OPERANDS_COMMAND,
-	.options_size = sizeof(struct options),
+	.options_size = sizeof(struct stat_arguments),
 	.run = run,
 	.release = release,
 };

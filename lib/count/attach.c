@@ -1,223 +1,430 @@
 /*
- * A thread that is born during the attach inherits all of its parent's events, some or none,
- * and the kernel does not say which. If no thread is born, there is no doubt. Otherwise we start
- * again, and open a marker before and after each thread's events. A new thread that runs shows
- * which markers it has: the second means all the events, the first alone some, and neither none.
+ * A thread that is cloned during the attach inherits all of its parent's events, some or none, and
+ * the kernel does not say which. It also inherits before it appears in /proc. So the attach is
+ * complete only if, in a listing that began after each root was seen outside clone(), every thread
+ * is a root or is known to have all of one root's events. A root is a thread that we opened them
+ * on.
+ *
+ * Usually no thread is born, and the second listing proves it. Otherwise we start again, and open a
+ * marker before and after each root's events: a dummy event with attr.context_switch. As soon as a
+ * new thread runs, its PERF_RECORD_SWITCH records show which markers it has. The last marker means
+ * all of the events, the first alone some, and neither none.
  */
 #include "count/attach.h"
 
-#include <poll.h>
+#include <errno.h>
 
-#include "base/file.h"
+#include "base/clock.h"
 #include "base/table.h"
-#include "count/feed.h"
-#include "count/meter.h"
+#include "count/sideband.h"
+#include "target/threads.h"
 
 enum {
-	MOST_ROUNDS = 100,
-	MOST_WAIT_MS = 500, /* for new threads to run, in each round */
-	RING_BYTES = 256 << 10,
-	MARKERS_FILL_NO_RING_IN = 8, /* threads opened between drains */
+	RING_BYTES = 1 << 20,
+	ROOTS_BETWEEN_DRAINS = 8,
+	FEWEST_ROUNDS = 8,
+	MOST_ROUNDS_MS = 3000,
+	/* The wait for roots to leave clone(): since the last one did, and in all. */
+	MOST_IDLE_WAIT_MS = 500,
+	MOST_WAIT_MS = 2000,
+	POLL_INTERVAL_US = 200,
+	LONGEST_CLONE_US = 1000, /* of CPU time; it takes about 50 */
 };
 
-/* A thread that has events of its own. */
-struct root {
+struct attach_root {
+	uint32_t key; /* the tid */
+	uint32_t pid;
+	uint64_t serial;      /* tells it from an earlier root of the same tid */
+	unsigned clear_round; /* in which it was seen outside clone(); 0: not yet */
+	bool is_stalled;      /* we gave up waiting for that */
+	unsigned run_time_reads;
+	int64_t run_ns;
+	bool has_descendants;
+	bool has_exited;
+	struct sideband_fds markers;
+};
+
+struct root_ref {
 	uint32_t tid;
-	struct taps markers;
+	uint64_t serial; /* 0: no root */
 };
 
-struct marker {
-	uint64_t id;
-	uint32_t root;
-	bool is_second;
+struct attach_marker {
+	uint64_t key; /* its id */
+	struct root_ref root;
+	bool is_last;
 };
 
-struct sighting {
-	uint32_t tid;
-	uint32_t root;
-	bool has_second;
+struct inheritance_key {
+	WITHOUT_PADDING(uint64_t tid; uint64_t serial;)
+};
+
+/* A thread has been seen with a root's markers. */
+struct inheritance {
+	struct inheritance_key key;
+	struct root_ref root;
+	bool is_complete;
+	unsigned round; /* in which it was last seen */
+};
+
+struct listed_thread {
+	uint32_t key; /* the tid */
+	bool has_marker;
+	struct root_ref inherits_from;
 };
 
 struct attacher {
-	const struct target *target;
-	const struct attachment *attachment;
-	struct target_threads threads;
-	struct table roots;
-	struct table markers;
-	struct table sightings;
-	struct feeds feeds;
-	uint64_t lost;
+	const struct evlist *evlist;
+	const struct attach_callbacks *callbacks;
+	struct ring_set rings; /* none: no markers are used */
+	uint64_t lost_records;
+	uint64_t last_serial;
+	unsigned round;
+	struct target_threads listing;
+	TABLE(struct listed_thread) listed;
+	TABLE(struct attach_root) roots;
+	TABLE(struct attach_marker) markers;
+	TABLE(struct inheritance) inheritances;
+	size_t unreached; /* listed threads that are not known to have the events */
 };
 
 static void attacher_release(struct attacher *attacher)
 {
-	for (size_t i = 0; i < attacher->roots.count; i++)
-		taps_release(&((struct root *)table_row(&attacher->roots, i))->markers);
-	feeds_release(&attacher->feeds);
-	table_release(&attacher->roots);
-	table_release(&attacher->markers);
-	table_release(&attacher->sightings);
-	free(attacher->threads.items);
+	ARRAY_EACH(root, &attacher->roots)
+		sideband_fds_release(&root->markers);
+	ring_set_release(&attacher->rings);
+	TABLE_RELEASE(&attacher->listed);
+	TABLE_RELEASE(&attacher->roots);
+	TABLE_RELEASE(&attacher->markers);
+	TABLE_RELEASE(&attacher->inheritances);
+	free(attacher->listing.items);
 }
 
-static struct error *open_markers(struct attacher *attacher, struct root *root, bool is_second)
+/* NULL if it has been closed. */
+static struct attach_root *find_root(const struct attacher *attacher, struct root_ref ref)
 {
-	struct perf_event_attr attr = meter_dummy_attr();
+	struct attach_root *root = TABLE_FIND(&attacher->roots, ref.tid);
 
-	attr.disabled = false;
-	attr.inherit = attr.context_switch = attr.sample_id_all = true;
-	attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_ID;
-	ARRAY_EACH(feed, &attacher->feeds) {
-		struct marker marker = { .root = root->tid, .is_second = is_second };
-		uint32_t row;
-		int fd;
-
-		TRY(taps_open(&root->markers, feed, &meter_dummy, attr,
-			      (struct perf_place){ (pid_t)root->tid, -1, -1, -1 }, &fd));
-		if (fd < 0)
-			continue;
-		marker.id = tap_id(fd);
-		TRY(table_intern(&attacher->markers, &marker.id, &row, NULL));
-		*(struct marker *)table_row(&attacher->markers, row) = marker;
-	}
-	return NULL;
+	return root && root->serial == ref.serial ? root : NULL;
 }
 
-static struct error *note_switch(void *context, const struct feed *feed, uint32_t type,
-				 struct cursor *body)
+static struct error *note_switch(void *context, const struct ring *ring, uint32_t type,
+				 const struct perf_record *record, struct cursor body)
 {
 	struct attacher *attacher = context;
-	uint32_t tid = cursor_u64(body) >> 32;
-	uint64_t id = cursor_u64(body);
-	const struct marker *marker = table_find(&attacher->markers, &id);
-	uint32_t row;
+	const struct attach_marker *marker = TABLE_FIND(&attacher->markers, record->id);
+	struct inheritance *inheritance;
 
-	if (type != PERF_RECORD_SWITCH || !marker)
+	if (type != PERF_RECORD_SWITCH || !marker || marker->root.tid == record->tid)
 		return NULL;
-	TRY(table_intern(&attacher->sightings, &tid, &row, NULL));
 
-	struct sighting *sighting = table_row(&attacher->sightings, row);
+	struct inheritance_key key = { record->tid, marker->root.serial };
 
-	sighting->root = marker->root;
-	sighting->has_second |= marker->is_second;
+	TRY(TABLE_INTERN(&attacher->inheritances, key, &inheritance, NULL));
+	inheritance->root = marker->root;
+	inheritance->is_complete |= marker->is_last;
+	inheritance->round = attacher->round;
 	return NULL;
 }
 
 static struct error *drain(struct attacher *attacher)
 {
-	return feeds_drain(&attacher->feeds, note_switch, attacher, &attacher->lost);
+	return sideband_drain(&attacher->rings, note_switch, attacher, &attacher->lost_records);
+}
+
+static struct error *open_markers(struct attacher *attacher, struct attach_root *root, bool is_last)
+{
+	struct perf_event_attr attr = ring_dummy_attr();
+
+	attr.disabled = false;
+	attr.inherit = attr.context_switch = true;
+	ARRAY_EACH(ring, &attacher->rings) {
+		struct attach_marker *marker;
+		int fd;
+
+		TRY(sideband_open(&root->markers, attacher->evlist, ring, &evlist_dummy, attr,
+				  (struct perf_place){ (pid_t)root->key, -1, -1, -1 }, &fd));
+		if (fd < 0)
+			break;
+		TRY(TABLE_INTERN(&attacher->markers, sideband_id(fd), &marker, NULL));
+		marker->root = (struct root_ref){ root->key, root->serial };
+		marker->is_last = is_last;
+	}
+	return NULL;
 }
 
 static struct error *open_root(struct attacher *attacher, const struct target_thread *thread)
 {
-	uint32_t row;
+	struct attach_root *root;
 
-	TRY(table_intern(&attacher->roots, &thread->tid, &row, NULL));
-	TRY(open_markers(attacher, table_row(&attacher->roots, row), false));
-	TRY(attacher->attachment->open(attacher->attachment->context, thread));
-	TRY(open_markers(attacher, table_row(&attacher->roots, row), true));
-	return row % MARKERS_FILL_NO_RING_IN ? NULL : drain(attacher);
+	TRY(TABLE_INTERN(&attacher->roots, thread->tid, &root, NULL));
+	root->pid = thread->pid;
+	root->serial = ++attacher->last_serial;
+	TRY(open_markers(attacher, root, false));
+	if (root->markers.count < attacher->rings.count)
+		return NULL; /* it is exiting */
+	TRY(attacher->callbacks->open(attacher->callbacks->context, thread));
+	TRY(open_markers(attacher, root, true));
+	return root->serial % ROOTS_BETWEEN_DRAINS ? NULL : drain(attacher);
 }
 
-/* Its descendants are left with nothing, and so count as never seen. */
-static struct error *close_root(struct attacher *attacher, uint32_t tid)
+static struct error *close_root(struct attacher *attacher, struct attach_root *root)
 {
-	struct root *root = table_find(&attacher->roots, &tid);
+	uint32_t tid = root->key;
 
-	if (root) {
-		TRY(attacher->attachment->close(attacher->attachment->context, tid));
-		/* A late record of these must not vouch for a thread that has lost its events. */
-		ARRAY_EACH(fd, &root->markers)
-			table_remove(&attacher->markers, &(uint64_t){ tap_id(*fd) });
-		taps_release(&root->markers);
-		table_remove(&attacher->roots, &tid);
-	}
+	ARRAY_EACH(fd, &root->markers)
+		TABLE_REMOVE(&attacher->markers, sideband_id(*fd));
+	sideband_fds_release(&root->markers);
+	TABLE_REMOVE(&attacher->roots, tid);
+	return attacher->callbacks->close(attacher->callbacks->context, tid);
+}
+
+static struct error *close_all_roots(struct attacher *attacher)
+{
+	while (attacher->roots.count)
+		TRY(close_root(attacher, &attacher->roots.items[attacher->roots.count - 1]));
 	TRY(drain(attacher));
-	for (size_t i = attacher->sightings.count; i-- > 0;) {
-		struct sighting sighting = *(struct sighting *)table_row(&attacher->sightings, i);
-
-		if (sighting.root == tid)
-			table_remove(&attacher->sightings, &sighting.tid);
-	}
+	TABLE_CLEAR(&attacher->inheritances);
+	attacher->lost_records = 0;
 	return NULL;
 }
 
-static bool is_covered(const struct attacher *attacher, uint32_t tid)
+/*
+ * A clone() that began before the events were open is over once the thread has slept, exited or run
+ * for long enough. The first run time that we read may be a tick old, so we count from the next.
+ */
+static struct error *check_root(struct attacher *attacher, struct attach_root *root)
 {
-	const struct sighting *sighting = table_find(&attacher->sightings, &tid);
+	struct thread_status status;
 
-	return table_find(&attacher->roots, &tid) || (sighting && sighting->has_second);
-}
-
-/* Lists the threads that are not known to be covered, once each has had its chance to show it. */
-static struct error *list_doubtful(struct attacher *attacher)
-{
-	struct target_threads *threads = &attacher->threads;
-	size_t kept = 0;
-	int waited_ms = 0;
-
-	TRY(target_list_thread_ids(attacher->target, threads));
-	ARRAY_EACH(thread, threads) {
-		while (attacher->feeds.count && !is_covered(attacher, thread->tid) &&
-		       waited_ms < MOST_WAIT_MS &&
-		       file_read_number(1, "/proc/%u/task/%u/schedstat", thread->pid,
-					thread->tid) == 0) {
-			poll(NULL, 0, 1);
-			waited_ms++;
-			TRY(drain(attacher));
-		}
-	}
-	TRY(drain(attacher));
-	ARRAY_EACH(thread, threads)
-		if (!is_covered(attacher, thread->tid))
-			threads->items[kept++] = *thread;
-	threads->count = kept;
-	return NULL;
-}
-
-static struct error *settle_round(struct attacher *attacher)
-{
-	bool has_closed = false;
-
-	ARRAY_EACH(thread, &attacher->threads) {
-		const struct sighting *sighting = table_find(&attacher->sightings, &thread->tid);
-
-		if (sighting) {
-			TRY(close_root(attacher, sighting->root));
-			has_closed = true;
-		}
-	}
-	if (has_closed)
-		TRY(list_doubtful(attacher));
-	ARRAY_EACH(thread, &attacher->threads)
-		if (!table_find(&attacher->sightings, &thread->tid))
-			TRY(open_root(attacher, thread));
-	return list_doubtful(attacher);
-}
-
-struct error *attach_threads(const struct target *target, const struct attachment *attachment)
-{
-	SCOPED(attacher)
-	attacher = { .target = target,
-		     .attachment = attachment,
-		     .roots = TABLE_OF(uint32_t, struct root),
-		     .markers = TABLE_OF(uint64_t, struct marker),
-		     .sightings = TABLE_OF(uint32_t, struct sighting) };
-
-	TRY(list_doubtful(&attacher));
-	TRY(settle_round(&attacher));
-	if (!attacher.threads.count)
+	TRY(threads_read_status(root->pid, root->key, &status));
+	if (status.state != 'R' && status.state != 'D') {
+		root->clear_round = attacher->round;
 		return NULL;
-	while (attacher.roots.count)
-		TRY(close_root(&attacher,
-			       *(uint32_t *)table_row(&attacher.roots, attacher.roots.count - 1)));
-	TRY(feeds_add_cpus(&attacher.feeds, target_online_cpus(target),
-			   &(struct feed_options){ .poll_fd = -1, .size_bytes = RING_BYTES }));
-	TRY(list_doubtful(&attacher));
-	for (int round = 0; round < MOST_ROUNDS && attacher.threads.count; round++)
-		TRY(settle_round(&attacher));
-	if (attacher.threads.count || attacher.lost)
-		notice(attachment->messages,
-		       "threads came too fast during the attach: a few may be missed or counted twice");
+	}
+
+	int64_t run_ns = threads_run_time_ns(root->pid, root->key);
+
+	if (root->run_time_reads < 2 && (!root->run_time_reads || run_ns != root->run_ns)) {
+		root->run_time_reads++;
+		root->run_ns = run_ns;
+	} else if (run_ns - root->run_ns >= (int64_t)(LONGEST_CLONE_US * NS_PER_US)) {
+		root->clear_round = attacher->round;
+	}
+	return NULL;
+}
+
+static struct error *wait_for_roots(struct attacher *attacher)
+{
+	const struct timespec interval = timespec_of(POLL_INTERVAL_US * NS_PER_US);
+	uint64_t start_ns = clock_now_ns();
+	uint64_t progress_ns = start_ns;
+
+	for (size_t waiting_before = SIZE_MAX;; nanosleep(&interval, NULL)) {
+		size_t waiting = 0;
+
+		ARRAY_EACH(root, &attacher->roots) {
+			if (!root->clear_round)
+				TRY(check_root(attacher, root));
+			waiting += !root->clear_round && !root->is_stalled;
+		}
+		TRY(drain(attacher));
+
+		uint64_t now_ns = clock_now_ns();
+
+		progress_ns = waiting < waiting_before ? now_ns : progress_ns;
+		waiting_before = waiting;
+		if (!waiting || now_ns - progress_ns > MOST_IDLE_WAIT_MS * NS_PER_MS ||
+		    now_ns - start_ns > MOST_WAIT_MS * NS_PER_MS)
+			break;
+	}
+	ARRAY_EACH(root, &attacher->roots)
+		root->is_stalled = !root->clear_round;
+	return NULL;
+}
+
+static struct error *list_threads(struct attacher *attacher)
+{
+	struct listed_thread *listed;
+
+	attacher->round++;
+	TRY(target_list_thread_ids(attacher->evlist->options->target, &attacher->listing));
+	TRY(drain(attacher));
+	TABLE_CLEAR(&attacher->listed);
+	ARRAY_EACH(thread, &attacher->listing)
+		TRY(TABLE_INTERN(&attacher->listed, thread->tid, &listed, NULL));
+	for (size_t i = attacher->roots.count; i-- > 0;) {
+		struct attach_root *root = &attacher->roots.items[i];
+
+		if (!TABLE_FIND(&attacher->listed, root->key))
+			root->has_exited = true;
+		else if (root->has_exited)
+			TRY(close_root(attacher, root)); /* its tid has been reused */
+	}
+	ARRAY_EACH(inheritance, &attacher->inheritances) {
+		listed = TABLE_FIND(&attacher->listed, inheritance->key.tid);
+		if (listed && find_root(attacher, inheritance->root))
+			listed->has_marker = true;
+	}
+	return NULL;
+}
+
+/*
+ * The youngest first, as it is the likeliest to be gone soon. One that has not run yet may have
+ * markers after all; resolve_inheritance then closes it again.
+ */
+static struct error *open_unmarked(struct attacher *attacher)
+{
+	for (size_t i = attacher->listing.count; i-- > 0;) {
+		const struct target_thread *thread = &attacher->listing.items[i];
+		const struct listed_thread *listed = TABLE_FIND(&attacher->listed, thread->tid);
+
+		if (listed && !listed->has_marker && !TABLE_FIND(&attacher->roots, thread->tid))
+			TRY(open_root(attacher, thread));
+	}
+	return NULL;
+}
+
+/* Closes a root of whose events a thread has only some, or the later of two that it has all of. */
+static struct error *resolve_inheritance(struct attacher *attacher,
+					 const struct inheritance *inheritance)
+{
+	struct attach_root *root = find_root(attacher, inheritance->root);
+	struct listed_thread *listed = TABLE_FIND(&attacher->listed, inheritance->key.tid);
+	struct attach_root *other = TABLE_FIND(&attacher->roots, inheritance->key.tid);
+
+	if (root)
+		root->has_descendants = true;
+	if (!root || (!listed && !other))
+		return NULL;
+	if (!inheritance->is_complete)
+		return close_root(attacher, root);
+	if (!other)
+		other = find_root(attacher, listed->inherits_from);
+	if (other && other->serial < root->serial)
+		return close_root(attacher, root);
+	if (listed)
+		listed->inherits_from = inheritance->root;
+	return other ? close_root(attacher, other) : NULL;
+}
+
+static size_t count_unreached(const struct attacher *attacher)
+{
+	size_t unreached = 0;
+
+	ARRAY_EACH(listed, &attacher->listed) {
+		const struct attach_root *root = TABLE_FIND(&attacher->roots, listed->key);
+
+		unreached += root ? root->clear_round == attacher->round
+				  : !find_root(attacher, listed->inherits_from);
+	}
+	return unreached;
+}
+
+/* Frees the descriptors of attempts that came too late, and forgets threads before their tids
+ * return. */
+static struct error *forget_exited(struct attacher *attacher)
+{
+	for (size_t i = attacher->roots.count; i-- > 0;)
+		if (attacher->roots.items[i].has_exited &&
+		    !attacher->roots.items[i].has_descendants)
+			TRY(close_root(attacher, &attacher->roots.items[i]));
+	for (size_t i = attacher->inheritances.count; i-- > 0;) {
+		const struct inheritance *inheritance = &attacher->inheritances.items[i];
+
+		if (inheritance->round < attacher->round &&
+		    !TABLE_FIND(&attacher->listed, inheritance->key.tid))
+			TABLE_REMOVE(&attacher->inheritances, inheritance->key);
+	}
+	return NULL;
+}
+
+static struct error *run_round(struct attacher *attacher, bool opens_roots)
+{
+	uint64_t serial_before = attacher->last_serial;
+
+	TRY(list_threads(attacher));
+	if (opens_roots)
+		TRY(open_unmarked(attacher));
+	TRY(wait_for_roots(attacher));
+	/* A lost record could hide that a thread has the events twice. */
+	if (attacher->lost_records)
+		TRY(close_all_roots(attacher));
+	ARRAY_EACH(inheritance, &attacher->inheritances)
+		TRY(resolve_inheritance(attacher, inheritance));
+	attacher->unreached = count_unreached(attacher);
+	/* A root that stalled at once may have had a child before its events were open. */
+	ARRAY_EACH(root, &attacher->roots)
+		attacher->unreached += root->is_stalled && root->serial > serial_before;
+	return NULL;
+}
+
+static struct error *attach_without_markers(struct attacher *attacher)
+{
+	TRY(run_round(attacher, true));
+	return run_round(attacher, false);
+}
+
+static struct error *attach_with_markers(struct attacher *attacher)
+{
+	uint64_t deadline_ns = clock_now_ns() + MOST_ROUNDS_MS * NS_PER_MS;
+
+	TRY(close_all_roots(attacher));
+	TRY(sideband_add_cpu_rings(&attacher->rings, attacher->evlist->options->target,
+				   (struct ring_options){ .size_bytes = RING_BYTES }, -1));
+	for (int i = 0; i < FEWEST_ROUNDS || clock_now_ns() < deadline_ns; i++) {
+		TRY(run_round(attacher, true));
+		if (!attacher->unreached)
+			return NULL;
+		TRY(forget_exited(attacher));
+	}
+	return run_round(attacher, false);
+}
+
+static void report_doubts(const struct attacher *attacher, const char *cause)
+{
+	FILE *messages = attacher->evlist->options->messages;
+	size_t stalled = 0;
+
+	ARRAY_EACH(root, &attacher->roots)
+		stalled += root->is_stalled;
+	if (attacher->unreached)
+		notice(messages,
+		       "up to %zu of %zu threads, and those that they start, are not counted: %s",
+		       attacher->unreached, attacher->listed.count, cause);
+	if (stalled)
+		notice(messages,
+		       "%zu of %zu threads neither ran nor slept during the attach; if one was "
+		       "just starting a thread, that thread is not counted",
+		       stalled, attacher->listed.count);
+}
+
+struct error *attach_threads(const struct evlist *evlist, const struct attach_callbacks *callbacks,
+			     double *reached_share)
+{
+	SCOPED(attacher) attacher = { evlist, callbacks };
+	const char *cause = "they came and went too fast for the attach; start the program "
+			    "as a command, or count its cgroup";
+
+	TRY(attach_without_markers(&attacher));
+
+	AUTO(error) *error = attacher.unreached ? attach_with_markers(&attacher) : NULL;
+
+	if (error && error->code != EMFILE && !ring_error_is_too_large(error))
+		return TAKE(error);
+	if (error) {
+		cause = "they were born during the attach, and following them takes more open "
+			"files or locked memory (ulimit -Hn, ulimit -l)";
+		TRY(close_all_roots(&attacher));
+		ring_set_release(&attacher.rings);
+		TRY(attach_without_markers(&attacher));
+	}
+	/* If no root is left, nothing would be counted at all. */
+	if (!attacher.roots.count) {
+		ring_set_release(&attacher.rings);
+		TRY(attach_without_markers(&attacher));
+	}
+	report_doubts(&attacher, cause);
+	*reached_share = 1 - (double)attacher.unreached / (double)MAX(attacher.listed.count, 1);
 	return NULL;
 }

@@ -1,16 +1,20 @@
-/* Gives each thread of running processes inherited events once: no more, and no less. */
+/* Gives every thread of running processes one copy of some inherited events: not none, not two. */
 #pragma once
 
-#include "target/target.h"
+#include "count/evlist.h"
 
-struct attachment {
-	/* The thread has no name. One that has gone is no error. */
+struct attach_callbacks {
+	/* Opens the events. The thread has no name, and may have exited, which is no error. */
 	struct error *(*open)(void *context, const struct target_thread *thread);
-	/* Undoes open, which also takes the events from all that inherited them. */
+	/* Closes them, which also takes them from the threads that inherited them. */
 	struct error *(*close)(void *context, uint32_t tid);
 	void *context;
-	FILE *messages;
 };
 
-MUST_CHECK struct error *attach_threads(const struct target *target,
-					const struct attachment *attachment);
+/*
+ * Attaches to the evlist's target. If it cannot prove that it reached all threads, a notice says
+ * how many it may have missed; *reached_share is the share of the others, up to 1.
+ */
+MUST_CHECK struct error *attach_threads(const struct evlist *evlist,
+					const struct attach_callbacks *callbacks,
+					double *reached_share);

@@ -7,54 +7,59 @@
 
 #include "base/clock.h"
 #include "count/attach.h"
-#include "count/census.h"
-#include "count/switches.h"
+#include "count/switch_counts.h"
+#include "count/thread_counts.h"
+#include "count/uncounted.h"
+#include "target/hotplug.h"
 
 struct counters {
 	const struct count_options *options;
-	struct meter meter;
-	const struct id_list *cpus;
-	bool counts_whole_cpus;
-	struct census *census;	   /* or NULL */
-	struct switches *switches; /* or NULL */
+	struct evlist evlist;
+	bool is_cpu_wide;
+	bool sums_threads;		/* the total is the sum of the per-thread counts */
+	struct thread_counts *threads;	/* or NULL */
+	struct switch_counts *switches; /* or NULL */
+	struct hotplug *hotplug;	/* or NULL */
+	struct id_list cpus;		/* the target's, if they have been online */
+	double reached_share;		/* of the threads, by the attach */
 	int poll_fd;
 	int timer_fd;
 
-	/* meter.width for each CPU, or for the total */
-	ARRAY(struct reading) now;
-	ARRAY(struct reading) last;
+	/* evlist.width for each CPU, or for the total */
+	ARRAY(struct raw_count) closed; /* by sets that were replaced when their CPU returned */
+	ARRAY(struct raw_count) now;
+	ARRAY(struct raw_count) last;
+	ARRAY(struct event_progress) progress;
 	struct count_rows rows;
 	ARRAY(struct count) counts;
 };
 
-static struct perf_place whole_cpu(const struct counters *counters, int cpu)
+static struct perf_place whole_cpu(const struct counters *counters, uint32_t cpu)
 {
-	return (struct perf_place){ -1, cpu, target_cgroup_fd(counters->options->target), -1 };
+	return (struct perf_place){ -1, (int)cpu, target_cgroup_fd(counters->options->target), -1 };
 }
 
 static struct error *open_thread(void *context, const struct target_thread *thread)
 {
 	struct counters *counters = context;
 	const struct count_options *options = counters->options;
-	enum bank_reach reach =
-		target_kind(options->target) == TARGET_THREADS ? BANK_ALONE : BANK_INHERITED;
+	enum count_inheritance inheritance =
+		target_kind(options->target) == TARGET_THREADS ? INHERIT_NONE : INHERIT_SUM;
 	struct perf_place place = { (pid_t)thread->tid, -1, -1, -1 };
-	struct bank *bank;
+	struct counter_set *set;
 
-	if (counters->census)
-		TRY(census_add_root(counters->census, thread));
+	if (counters->threads)
+		TRY(thread_counts_add_root(counters->threads, thread));
 	if (options->split == COUNT_PER_CPU) {
-		ARRAY_EACH(cpu, counters->cpus)
-			TRY(bank_open(&counters->meter,
-				      (struct perf_place){ place.tid, (int)*cpu, -1, -1 }, reach,
-				      &bank));
-	} else if (options->split == COUNT_TOTAL &&
-		   !(counters->census && census_inherits_counters(counters->census))) {
-		TRY(bank_open(&counters->meter, place, reach, &bank));
+		ARRAY_EACH(cpu, target_present_cpus(options->target))
+			TRY(counter_set_open(&counters->evlist,
+					     (struct perf_place){ place.tid, (int)*cpu, -1, -1 },
+					     inheritance, &set));
+	} else if (options->split == COUNT_TOTAL && !counters->sums_threads &&
+		   !(counters->threads && thread_counts_inherit(counters->threads))) {
+		TRY(counter_set_open(&counters->evlist, place, inheritance, &set));
 	}
-	return counters->switches && !counters->counts_whole_cpus
-		       ? switches_add(counters->switches, place)
-		       : NULL;
+	return counters->switches ? switch_counts_add(counters->switches, thread->tid) : NULL;
 }
 
 static struct error *close_thread(void *context, uint32_t tid)
@@ -62,67 +67,96 @@ static struct error *close_thread(void *context, uint32_t tid)
 	struct counters *counters = context;
 
 	if (counters->switches)
-		switches_remove(counters->switches, tid);
-	if (counters->census)
-		TRY(census_remove_root(counters->census, tid));
-	for (struct bank *bank = LIST_FIRST(&counters->meter.banks), *next; bank; bank = next) {
-		next = LIST_NEXT(bank, link);
-		if (bank->place.tid == (pid_t)tid)
-			bank_close(bank);
+		switch_counts_remove(counters->switches, tid);
+	if (counters->threads)
+		TRY(thread_counts_remove_root(counters->threads, tid));
+	for (struct counter_set *set = LIST_FIRST(&counters->evlist.sets), *next; set; set = next) {
+		next = LIST_NEXT(set, link);
+		if (set->place.tid == (pid_t)tid && set->inheritance == INHERIT_SUM)
+			counter_set_close(set);
 	}
 	return NULL;
 }
 
 static struct error *open_places(struct counters *counters)
 {
-	const struct count_options *options = counters->options;
+	const struct target *target = counters->options->target;
 	AUTO_ARRAY struct target_threads threads = { 0 };
-	struct bank *bank;
+	struct counter_set *set;
 
-	if (counters->counts_whole_cpus && !counters->census) {
-		ARRAY_EACH(cpu, counters->cpus)
-			TRY(bank_open(&counters->meter, whole_cpu(counters, (int)*cpu), BANK_ALONE,
-				      &bank));
-		return counters->switches
-			       ? switches_add(counters->switches, whole_cpu(counters, -1))
-			       : NULL;
+	if (counters->is_cpu_wide && !counters->threads) {
+		ARRAY_EACH(cpu, &counters->cpus)
+			TRY(counter_set_open(&counters->evlist, whole_cpu(counters, *cpu),
+					     INHERIT_NONE, &set));
+		return NULL;
 	}
-	if (target_kind(options->target) == TARGET_PROCESSES)
-		return attach_threads(options->target,
-				      &(struct attachment){ open_thread, close_thread, counters,
-							    options->messages });
-	TRY(target_list_members(options->target, &threads));
+	if (target_kind(target) == TARGET_PROCESSES) {
+		TRY(attach_threads(
+			&counters->evlist,
+			&(struct attach_callbacks){ open_thread, close_thread, counters },
+			&counters->reached_share));
+		return counters->threads ? thread_counts_finish_attach(counters->threads) : NULL;
+	}
+	TRY(target_list_members(target, &threads));
 	ARRAY_EACH(thread, &threads)
 		TRY(open_thread(counters, thread));
 	return NULL;
 }
 
-/* Tries the events once, so that those that this machine refuses take no part in any plan. */
+/* Opens the events once, so that we can plan without those that this machine refuses. */
 static struct error *find_refused(struct counters *counters)
 {
-	bool is_on_threads =
-		!counters->counts_whole_cpus || counters->options->split == COUNT_PER_THREAD;
+	bool is_on_threads = !counters->is_cpu_wide || counters->options->split == COUNT_PER_THREAD;
 	struct perf_place ourselves = { 0, -1, -1, -1 };
-	struct bank *bank;
+	struct counter_set *set;
 
-	TRY(bank_open(&counters->meter,
-		      is_on_threads ? ourselves
-				    : whole_cpu(counters, (int)counters->cpus->items[0]),
-		      BANK_ALONE, &bank));
-	bank_close(bank);
+	TRY(counter_set_open(&counters->evlist,
+			     is_on_threads ? ourselves
+					   : whole_cpu(counters, counters->cpus.items[0]),
+			     INHERIT_NONE, &set));
+	counter_set_close(set);
 	return NULL;
 }
 
-static struct error *prepare_waiting(struct counters *counters)
+static struct error *add_to_poll(struct counters *counters, int fd)
 {
-	struct epoll_event wanted = { .events = EPOLLIN };
+	struct epoll_event wanted = { .events = EPOLLIN, .data.fd = fd };
 
-	counters->poll_fd = epoll_create1(EPOLL_CLOEXEC);
-	counters->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	if (counters->poll_fd < 0 || counters->timer_fd < 0 ||
-	    epoll_ctl(counters->poll_fd, EPOLL_CTL_ADD, counters->timer_fd, &wanted) != 0)
+	if (counters->poll_fd < 0 || fd < 0 ||
+	    epoll_ctl(counters->poll_fd, EPOLL_CTL_ADD, fd, &wanted) != 0)
 		return error_hint(error_system(errno, "cannot watch the counters"),
 				  "raise the limit on open files (ulimit -n)");
+	return NULL;
+}
+
+static struct error *create_helpers(struct counters *counters)
+{
+	const struct count_options *options = counters->options;
+	struct evlist *evlist = &counters->evlist;
+	bool follows_threads = options->split == COUNT_TOTAL && !counters->is_cpu_wide &&
+			       target_kind(options->target) != TARGET_THREADS;
+
+	counters->sums_threads =
+		follows_threads && options->leaves_out_children && !evlist->has_inherit_thread;
+
+	bool needs_threads = options->split == COUNT_PER_THREAD || counters->sums_threads ||
+			     (follows_threads && options->tells_exits);
+
+	if (options->rotation || needs_threads)
+		TRY(find_refused(counters));
+	if (options->rotation)
+		evlist_plan_turns(evlist);
+	/* Only events that are opened on each CPU are affected by hotplug. */
+	if (counters->is_cpu_wide || needs_threads || options->split == COUNT_PER_CPU ||
+	    options->tells_switches) {
+		TRY(hotplug_create(target_online_cpus(options->target), counters->is_cpu_wide,
+				   &counters->hotplug));
+		TRY(add_to_poll(counters, hotplug_fd(counters->hotplug)));
+	}
+	if (needs_threads)
+		TRY(thread_counts_create(evlist, counters->poll_fd, &counters->threads));
+	if (options->tells_switches && !counters->is_cpu_wide)
+		TRY(switch_counts_create(evlist, counters->poll_fd, &counters->switches));
 	return NULL;
 }
 
@@ -130,30 +164,21 @@ struct error *counters_create(const struct count_options *options, struct counte
 {
 	AUTO(counters) *counters = calloc(1, sizeof(*counters));
 	enum target_kind kind = target_kind(options->target);
-	bool has_own_cpus = options->cpus && options->cpus->count;
 
 	TRY_ALLOC(counters);
 	counters->options = options;
-	counters->cpus = has_own_cpus ? options->cpus : target_cpus(options->target);
-	counters->counts_whole_cpus = has_own_cpus || kind == TARGET_CPUS || kind == TARGET_CGROUP;
-	TRY(prepare_waiting(counters));
-	TRY(meter_prepare(&counters->meter, options));
-
-	bool needs_census = options->split == COUNT_PER_THREAD ||
-			    (options->tells_exits && options->split == COUNT_TOTAL &&
-			     !counters->counts_whole_cpus && kind != TARGET_THREADS);
-
-	if (options->rotation || needs_census)
-		TRY(find_refused(counters));
-	if (options->rotation)
-		meter_plan_turns(&counters->meter);
-	if (needs_census)
-		TRY(census_create(&counters->meter, counters->poll_fd, &counters->census));
-	if (options->tells_switches)
-		TRY(switches_create(&counters->meter, counters->cpus, counters->poll_fd,
-				    &counters->switches));
+	counters->is_cpu_wide = kind == TARGET_CPUS || kind == TARGET_CGROUP;
+	counters->reached_share = 1;
+	counters->poll_fd = epoll_create1(EPOLL_CLOEXEC);
+	counters->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	TRY(add_to_poll(counters, counters->timer_fd));
+	ARRAY_EACH(cpu, target_cpus(options->target))
+		TRY(id_list_add(&counters->cpus, *cpu));
+	TRY(ARRAY_RESIZE(&counters->progress, options->events->count));
+	TRY(evlist_prepare(&counters->evlist, options));
+	TRY(create_helpers(counters));
 	TRY(open_places(counters));
-	if (LIST_EMPTY(&counters->meter.banks) && kind != TARGET_CGROUP)
+	if (LIST_EMPTY(&counters->evlist.sets) && kind != TARGET_CGROUP)
 		return error_hint(error_create("the target went away before it could be counted"),
 				  "name one that still runs, or start it as a command after --");
 	*out = TAKE(counters);
@@ -163,39 +188,109 @@ struct error *counters_create(const struct count_options *options, struct counte
 void counters_destroy(struct counters *counters)
 {
 	if (counters->switches)
-		switches_destroy(counters->switches);
-	if (counters->census)
-		census_destroy(counters->census);
-	meter_release(&counters->meter);
+		switch_counts_destroy(counters->switches);
+	if (counters->threads)
+		thread_counts_destroy(counters->threads);
+	hotplug_cleanup(&counters->hotplug);
+	evlist_release(&counters->evlist);
 	cleanup_close(&counters->poll_fd);
 	cleanup_close(&counters->timer_fd);
+	free(counters->cpus.items);
+	free(counters->closed.items);
 	free(counters->now.items);
 	free(counters->last.items);
+	free(counters->progress.items);
 	free(counters->rows.items);
 	free(counters->counts.items);
 	free(counters);
 }
 
-static void set_counting(struct counters *counters, bool is_counting)
+/* Where a CPU's raw counts begin in `closed`, `now` and `last`. */
+static size_t first_count_of(const struct counters *counters, uint32_t cpu)
 {
-	bool takes_turns = is_counting && counters->meter.turn_count > 1;
-	struct timespec slice = timespec_of(takes_turns ? counters->options->slice_ns : 0);
+	return counters->options->split == COUNT_PER_CPU ? cpu * counters->evlist.width : 0;
+}
+
+/*
+ * The old set is closed only now, and not when its CPU went offline: the driver of a package-wide
+ * PMU moves its events to another CPU, where they go on counting.
+ */
+static struct error *reopen_cpu(struct counters *counters, uint32_t cpu)
+{
+	size_t first = first_count_of(counters, cpu);
+	struct counter_set *opened;
+
+	TRY(ARRAY_RESIZE(&counters->closed,
+			 MAX(counters->closed.count, first + counters->evlist.width)));
+	for (struct counter_set *set = LIST_FIRST(&counters->evlist.sets), *next; set; set = next) {
+		next = LIST_NEXT(set, link);
+		if (set->place.cpu != (int)cpu)
+			continue;
+		raw_counts_add_sets(&counters->evlist, counters->closed.items + first, &set, 1);
+		counter_set_close(set);
+	}
+	return counter_set_open(&counters->evlist, whole_cpu(counters, cpu), INHERIT_NONE, &opened);
+}
+
+static struct error *handle_cpu_change(struct counters *counters,
+				       const struct hotplug_change *change)
+{
+	const struct target *target = counters->options->target;
+	FILE *messages = counters->options->messages;
+	uint32_t cpu = change->cpu;
+
+	if (change->is_online && counters->is_cpu_wide && counters->threads)
+		TRY(thread_counts_add_cpu(counters->threads, cpu));
+	if (!target_includes_cpu(target, cpu))
+		return NULL;
+	if (change->is_online)
+		TRY(id_list_add(&counters->cpus, cpu));
+	if (!counters->is_cpu_wide) {
+		if (change->is_online && !id_list_contains(target_present_cpus(target), cpu))
+			notice(messages, "CPU %u was added: counts miss what runs there", cpu);
+		return NULL;
+	}
+	if (change->is_online && !counters->threads)
+		TRY(reopen_cpu(counters, cpu));
+	notice(messages, "CPU %u %s", cpu,
+	       change->is_online ? "came online, and is counted from now on" : "went offline");
+	return NULL;
+}
+
+static struct error *follow_hotplug(struct counters *counters)
+{
+	const struct hotplug_changes *changes;
+
+	if (!counters->hotplug)
+		return NULL;
+	TRY(hotplug_update(counters->hotplug, &changes));
+	ARRAY_EACH(change, changes)
+		TRY(handle_cpu_change(counters, change));
+	return NULL;
+}
+
+static void set_slice_timer(const struct counters *counters, uint64_t slice_ns)
+{
+	struct timespec slice = timespec_of(counters->evlist.turn_count > 1 ? slice_ns : 0);
 
 	timerfd_settime(counters->timer_fd, 0, &(struct itimerspec){ slice, slice }, NULL);
-	meter_set_counting(&counters->meter, is_counting);
-	if (counters->switches)
-		switches_set_counting(counters->switches, is_counting);
 }
 
 struct error *counters_start(struct counters *counters)
 {
-	set_counting(counters, true);
-	return counters_serve(counters);
+	TRY(counters_serve(counters));
+	set_slice_timer(counters, counters->options->slice_ns);
+	evlist_start(&counters->evlist);
+	return NULL;
 }
 
 struct error *counters_stop(struct counters *counters)
 {
-	set_counting(counters, false);
+	set_slice_timer(counters, 0);
+	evlist_stop(&counters->evlist);
+	if (counters->switches)
+		switch_counts_stop(counters->switches);
+	TRY(follow_hotplug(counters));
 	return counters_serve(counters);
 }
 
@@ -207,58 +302,94 @@ int counters_fd(const struct counters *counters)
 struct error *counters_serve(struct counters *counters)
 {
 	struct epoll_event ready[64];
+	bool has_hotplug = false;
 	uint64_t expirations;
 
-	/* This only clears the edges: every ring is drained, whichever woke us. */
-	while (epoll_wait(counters->poll_fd, ready, COUNT_OF(ready), 0) == COUNT_OF(ready))
-		continue;
+	/* For the rings this only clears the edges: all are drained, whichever woke us. */
+	for (int count = COUNT_OF(ready); count == COUNT_OF(ready);) {
+		count = epoll_wait(counters->poll_fd, ready, COUNT_OF(ready), 0);
+		for (int i = 0; counters->hotplug && i < count; i++)
+			has_hotplug |= ready[i].data.fd == hotplug_fd(counters->hotplug);
+	}
+	if (has_hotplug)
+		TRY(follow_hotplug(counters));
 	if (read(counters->timer_fd, &expirations, sizeof(expirations)) > 0)
-		meter_next_turn(&counters->meter);
+		evlist_next_turn(&counters->evlist);
 	if (counters->switches)
-		TRY(switches_update(counters->switches));
-	return counters->census ? census_update(counters->census) : NULL;
+		TRY(switch_counts_update(counters->switches));
+	return counters->threads ? thread_counts_update(counters->threads) : NULL;
 }
 
 static struct error *add_row(struct counters *counters, struct count_row row,
-			     const struct reading *readings)
+			     const struct raw_count *raw)
 {
-	for (size_t i = 0; i < counters->options->events->count; i++)
-		TRY(ARRAY_PUSH(&counters->counts,
-			       reading_scale(&counters->meter, i, &readings[i])));
+	for (size_t i = 0; i < counters->options->events->count; i++) {
+		struct count count = raw_count_scale(&counters->evlist.evsels[i], &raw[i]);
+
+		if (counters->options->split != COUNT_PER_THREAD)
+			count.coverage *= counters->reached_share;
+		event_progress_add(&counters->progress.items[i], &raw[i]);
+		TRY(ARRAY_PUSH(&counters->counts, count));
+	}
 	return ARRAY_PUSH(&counters->rows, row);
 }
 
 static struct error *add_thread_row(void *context, const struct target_thread *thread,
-				    const struct reading *readings)
+				    const struct raw_count *raw)
 {
-	return add_row(context, (struct count_row){ .thread = *thread, .cpu = LOG_NO_CPU },
-		       readings);
+	return add_row(context, (struct count_row){ .thread = *thread, .cpu = LOG_NO_CPU }, raw);
+}
+
+static uint32_t last_of(const struct id_list *cpus)
+{
+	return cpus->items[cpus->count - 1];
+}
+
+/* Fills `now`. */
+static struct error *read_places(struct counters *counters)
+{
+	const struct evlist *evlist = &counters->evlist;
+	uint32_t last_cpu = MAX(last_of(&counters->cpus),
+				last_of(target_present_cpus(counters->options->target)));
+
+	TRY(ARRAY_RESIZE(&counters->closed, first_count_of(counters, last_cpu) + evlist->width));
+	TRY(ARRAY_RESIZE(&counters->now, counters->closed.count));
+	TRY(ARRAY_RESIZE(&counters->last, counters->closed.count));
+	memcpy(counters->now.items, counters->closed.items,
+	       counters->closed.count * sizeof(struct raw_count));
+	if (counters->sums_threads) {
+		thread_counts_sum(counters->threads, counters->now.items);
+		return NULL;
+	}
+	for (struct counter_set *set = LIST_FIRST(&evlist->sets); set; set = LIST_NEXT(set, link)) {
+		struct raw_count *sums =
+			counters->now.items + first_count_of(counters, set->place.cpu);
+
+		/* The counters of single threads count what the inherited ones do. */
+		if (counters->threads && set->inheritance == INHERIT_NONE)
+			continue;
+		raw_counts_add_sets(evlist, sums, &set, 1);
+		/* A CPU may have come and gone unnoticed. */
+		if (counters->options->split == COUNT_PER_CPU &&
+		    sums[evlist_clock(evlist)].running_ns)
+			TRY(id_list_add(&counters->cpus, set->place.cpu));
+	}
+	return NULL;
 }
 
 static struct error *add_place_rows(struct counters *counters, enum count_span span)
 {
-	const struct meter *meter = &counters->meter;
-	const struct id_list *cpus = counters->cpus;
 	bool is_per_cpu = counters->options->split == COUNT_PER_CPU;
-	size_t reading_count = (is_per_cpu ? cpus->items[cpus->count - 1] + 1 : 1) * meter->width;
-	struct reading shown[EVENT_MOST_IN_LIST + 1];
+	struct raw_count shown[EVENT_MOST_IN_LIST + 1];
 
-	counters->now.count = 0;
-	TRY(ARRAY_RESIZE(&counters->now, reading_count));
-	TRY(ARRAY_RESIZE(&counters->last, reading_count));
-	for (struct bank *bank = LIST_FIRST(&meter->banks); bank; bank = LIST_NEXT(bank, link))
-		if (!counters->census || bank->reach != BANK_ALONE)
-			banks_add_to(meter, &bank, 1,
-				     counters->now.items +
-					     (is_per_cpu ? bank->place.cpu * meter->width : 0));
-	for (size_t i = 0; i < (is_per_cpu ? cpus->count : 1); i++) {
-		size_t first = is_per_cpu ? cpus->items[i] * meter->width : 0;
+	TRY(read_places(counters));
+	for (size_t i = 0; i < (is_per_cpu ? counters->cpus.count : 1); i++) {
+		uint32_t cpu = is_per_cpu ? counters->cpus.items[i] : LOG_NO_CPU;
+		size_t first = first_count_of(counters, cpu);
 
-		readings_over(meter, span, counters->now.items + first,
-			      counters->last.items + first, shown);
-		TRY(add_row(counters,
-			    (struct count_row){ .cpu = is_per_cpu ? cpus->items[i] : LOG_NO_CPU },
-			    shown));
+		raw_counts_over(&counters->evlist, span, counters->now.items + first,
+				counters->last.items + first, shown);
+		TRY(add_row(counters, (struct count_row){ .cpu = cpu }, shown));
 	}
 	return NULL;
 }
@@ -268,7 +399,10 @@ static int compare_rows(const void *a, const void *b)
 	const struct count_row *left = a;
 	const struct count_row *right = b;
 
-	return COMPARE(left->cpu, right->cpu) ?: COMPARE(left->thread.pid, right->thread.pid) ?: COMPARE(left->thread.tid, right->thread.tid);
+	if (left->cpu != right->cpu)
+		return COMPARE(left->cpu, right->cpu);
+	return COMPARE(left->thread.pid, right->thread.pid)
+		       ?: COMPARE(left->thread.tid, right->thread.tid);
 }
 
 struct error *counters_read(struct counters *counters, enum count_span span,
@@ -277,12 +411,13 @@ struct error *counters_read(struct counters *counters, enum count_span span,
 	TRY(counters_serve(counters));
 	counters->rows.count = counters->counts.count = 0;
 	if (counters->options->split == COUNT_PER_THREAD)
-		TRY(census_read(counters->census, span, add_thread_row, counters));
+		TRY(thread_counts_read(counters->threads, span, add_thread_row, counters));
 	else
 		TRY(add_place_rows(counters, span));
 	for (size_t i = 0; i < counters->rows.count; i++)
 		counters->rows.items[i].counts =
 			counters->counts.items + i * counters->options->events->count;
+	uncounted_explain(&counters->evlist, counters->progress.items);
 	ARRAY_SORT(&counters->rows, compare_rows);
 	*rows = &counters->rows;
 	return NULL;
@@ -290,14 +425,14 @@ struct error *counters_read(struct counters *counters, enum count_span span,
 
 bool counters_lack_kernel(const struct counters *counters, size_t event)
 {
-	return counters->meter.columns[event].lacks_kernel;
+	return counters->evlist.evsels[event].lacks_kernel;
 }
 
 bool counters_ran_together(const struct counters *counters, const struct count_row *row,
 			   size_t first, size_t second)
 {
 	const struct event *events = counters->options->events->items;
-	const struct column *columns = counters->meter.columns;
+	const struct evsel *evsels = counters->evlist.evsels;
 	const struct count *a = &row->counts[first];
 	const struct count *b = &row->counts[second];
 
@@ -306,6 +441,6 @@ bool counters_ran_together(const struct counters *counters, const struct count_r
 	if (events[first].leader == events[second].leader &&
 	    events[first].encodings.count == events[second].encodings.count)
 		return true;
-	return columns[first].turn == columns[second].turn && !a->was_displaced &&
-	       !b->was_displaced;
+	return evsels[first].turn == evsels[second].turn && !a->was_multiplexed &&
+	       !b->was_multiplexed;
 }

@@ -1,7 +1,7 @@
 /*
  * Counts a list of events on a target. The order of calls is: counters_create, counters_start,
  * target_start; counters_serve whenever counters_fd is readable, and counters_read at will;
- * counters_stop, and a last counters_read. Any number of sets can run beside a recorder.
+ * counters_stop, and a last counters_read. Any number of these can run beside a recorder.
  */
 #pragma once
 
@@ -21,15 +21,14 @@ typedef struct error *count_listener(void *context, const struct log_count *coun
 struct count_options {
 	const struct event_list *events;
 	struct target *target;
-	const struct id_list *cpus; /* if not empty: all that runs on these, not the target */
 	enum count_split split;
-	bool leaves_out_children; /* child processes; threads are always followed */
+	bool leaves_out_children; /* child processes, but not threads; not per CPU */
 	bool is_read_early;	  /* per thread: counters_read comes while a command still runs */
 	bool skips_refused;	  /* an event that is unsupported or forbidden is no error */
 	size_t rotation;	  /* count this many events at a time; 0: all at once */
 	uint64_t slice_ns;	  /* the length of each turn */
-	bool tells_exits;	  /* each process's count, when it exits */
-	bool tells_switches;	  /* a thread's count since its last, when it leaves a CPU */
+	bool tells_exits;	  /* the listener gets each process's count when it exits */
+	bool tells_switches;	  /* and a thread's at each context switch; not for CPUs */
 	count_listener *listener; /* called from counters_serve, counters_read and counters_stop */
 	void *context;
 	FILE *messages;
@@ -45,10 +44,9 @@ enum count_state {
 
 struct count {
 	enum count_state state;
-	uint64_t value;	     /* scaled from running_ns up to wanted_ns */
-	uint64_t wanted_ns;  /* how long the target ran */
-	uint64_t running_ns; /* how much of that the event had a counter */
-	bool was_displaced;  /* by the kernel's multiplexing, as opposed to our rotation */
+	uint64_t value;	 /* scaled up for the time in which it was multiplexed or rotated out */
+	double coverage; /* the percentage of the target's running time that was measured */
+	bool was_multiplexed; /* by the kernel, as opposed to our rotation */
 };
 
 struct count_row {
@@ -77,17 +75,17 @@ DEFINE_AUTO(counters)
 
 /* On a command, counting begins at its exec; on other targets, now. */
 MUST_CHECK struct error *counters_start(struct counters *counters);
-/* Readable when counters_serve has work: threads came or went, or a turn has ended. */
+/* Readable when counters_serve has work: threads or CPUs came or went, or a turn has ended. */
 int counters_fd(const struct counters *counters);
 /* Never blocks. */
 MUST_CHECK struct error *counters_serve(struct counters *counters);
 /* The rows are valid until the next call on these counters. */
 MUST_CHECK struct error *counters_read(struct counters *counters, enum count_span span,
 				       const struct count_rows **rows);
-/* Freezes the counts, and tells the listener what is still untold. */
+/* Freezes the counts, and passes the last ones to the listener. */
 MUST_CHECK struct error *counters_stop(struct counters *counters);
 
-/* The kernel allowed only user space for the event at that index, which the user did not ask. */
+/* The event at that index got exclude_kernel for lack of privilege, not by the user's choice. */
 bool counters_lack_kernel(const struct counters *counters, size_t event);
 /* Whether two of a row's counts were taken over the same time, so that they may be divided. */
 bool counters_ran_together(const struct counters *counters, const struct count_row *row,

@@ -5,32 +5,32 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "count/print.h"
+#include "count/stat_output.h"
 
 /* The groups keep each ratio's two events together, should the kernel have to multiplex. */
-#define USUAL_EVENTS                                                                               \
+#define DEFAULT_EVENTS                                                                             \
 	"task-clock,context-switches,cpu-migrations,page-faults,"                                  \
 	"{cycles,instructions},{branches,branch-misses}"
 
-static struct error *print_now(struct printout *printout, struct counters *counters,
+static struct error *print_now(struct stat_output *output, struct counters *counters,
 			       uint64_t time_ns)
 {
-	TRY(counters_read(counters, COUNT_SINCE_LAST_READ, &printout->rows));
-	printout->length_ns = time_ns - printout->time_ns;
-	printout->time_ns = time_ns;
-	TRY(print_counts(printout));
-	printout->is_first = false;
-	if (fflush(printout->stream) != 0)
+	TRY(counters_read(counters, COUNT_SINCE_LAST_READ, &output->rows));
+	output->length_ns = time_ns - output->time_ns;
+	output->time_ns = time_ns;
+	TRY(stat_output_print(output));
+	output->is_first = false;
+	if (fflush(output->stream) != 0)
 		return error_hint(error_system(errno, "cannot write the counts"),
 				  "make room, or write them elsewhere with -o");
 	return NULL;
 }
 
-static struct error *count_until_over(struct printout *printout, struct counters *counters,
+static struct error *count_until_over(struct stat_output *output, struct counters *counters,
 				      uint64_t start_ns)
 {
-	struct target *target = printout->options->counting.target;
-	uint64_t interval_ns = printout->options->interval_ns;
+	struct target *target = output->options->counting.target;
+	uint64_t interval_ns = output->options->interval_ns;
 	struct pollfd waited[] = { { target_fd(target), POLLIN },
 				   { counters_fd(counters), POLLIN } };
 	uint64_t next_ns = start_ns + interval_ns;
@@ -39,7 +39,7 @@ static struct error *count_until_over(struct printout *printout, struct counters
 		uint64_t now_ns = clock_now_ns();
 
 		if (interval_ns && now_ns >= next_ns) {
-			TRY(print_now(printout, counters, now_ns - start_ns));
+			TRY(print_now(output, counters, now_ns - start_ns));
 			next_ns += ((now_ns - next_ns) / interval_ns + 1) * interval_ns;
 		}
 		poll(waited, COUNT_OF(waited), interval_ns ? clock_ms_until(next_ns) : -1);
@@ -48,10 +48,10 @@ static struct error *count_until_over(struct printout *printout, struct counters
 	return NULL;
 }
 
-static struct error *count_and_print(struct printout *printout, struct counters *counters,
+static struct error *count_and_print(struct stat_output *output, struct counters *counters,
 				     int *status)
 {
-	struct target *target = printout->options->counting.target;
+	struct target *target = output->options->counting.target;
 
 	TRY(counters_start(counters));
 
@@ -59,33 +59,33 @@ static struct error *count_and_print(struct printout *printout, struct counters 
 
 	TRY(target_start(target));
 
-	struct error *error = count_until_over(printout, counters, start_ns);
+	struct error *error = count_until_over(output, counters, start_ns);
 	uint64_t length_ns = clock_now_ns() - start_ns;
 
 	error = error_first(error, counters_stop(counters));
-	/* Before the last read, since threads that end here report their own counts as they do. */
+	/* Before the last read: threads that exit here then have their exit counts. */
 	*status = target_finish(target);
-	return error ?: print_now(printout, counters, length_ns);
+	return error ?: print_now(output, counters, length_ns);
 }
 
 struct error *stat_run(const struct stat_options *given, int *status)
 {
 	struct stat_options options = *given;
-	SCOPED(event_list) usual = { 0 };
+	SCOPED(event_list) defaults = { 0 };
 	AUTO(counters) *counters = NULL;
-	struct printout printout = { .options = &options, .is_first = true };
+	struct stat_output output = { .options = &options, .is_first = true };
 
 	if (!options.counting.events || !options.counting.events->count) {
-		TRY(event_list_parse(&usual, USUAL_EVENTS));
-		options.counting.events = &usual;
+		TRY(event_list_parse(&defaults, DEFAULT_EVENTS));
+		options.counting.events = &defaults;
 	}
 	options.counting.skips_refused = true;
 	options.counting.is_read_early = options.interval_ns;
 	TRY(counters_create(&options.counting, &counters));
-	printout.counters = counters;
-	TRY(file_open_output(options.output, stdout, &printout.stream));
+	output.counters = counters;
+	TRY(file_open_output(options.output, stdout, &output.stream));
 
-	struct error *error = count_and_print(&printout, counters, status);
+	struct error *error = count_and_print(&output, counters, status);
 
-	return error_first(error, file_close_output(printout.stream, options.output));
+	return error_first(error, file_close_output(output.stream, options.output));
 }

@@ -10,7 +10,7 @@ enum stat_format {
 };
 
 struct stat_options {
-	struct count_options counting; /* without events, the usual ones */
+	struct count_options counting; /* without events, the default ones */
 	enum stat_format format;
 	uint64_t interval_ns; /* 0: once, at the end */
 	const char *output;   /* NULL or "-": stdout */

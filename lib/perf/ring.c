@@ -14,20 +14,24 @@ enum {
 	LONGEST_DRAINED_BYTES = 512
 };
 
+void ring_apply_format(struct perf_event_attr *attr)
+{
+	attr->sample_type |=
+		PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+	attr->sample_id_all = attr->use_clockid = true;
+	attr->clockid = CLOCK_MONOTONIC;
+}
+
 struct perf_event_attr ring_dummy_attr(void)
 {
-	return (struct perf_event_attr){
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-			       PERF_SAMPLE_CPU,
-		.sample_id_all = true,
-		.disabled = true,
-		.exclude_kernel = true,
-		.exclude_hv = true,
-		.use_clockid = true,
-		.clockid = CLOCK_MONOTONIC,
-	};
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.config = PERF_COUNT_SW_DUMMY,
+					.disabled = true,
+					.exclude_kernel = true,
+					.exclude_hv = true };
+
+	ring_apply_format(&attr);
+	return attr;
 }
 
 int ring_map(struct ring *ring, int fd, size_t size_bytes)

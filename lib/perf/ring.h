@@ -39,10 +39,12 @@ struct ring_options {
 };
 
 /*
- * A disabled PERF_COUNT_SW_DUMMY event that every user may open. Each event that writes to a ring
- * must have its clock, and sample_id_all with its sample_type, so that any record's time and id
- * lie at a fixed place. Samples must add PERF_SAMPLE_IP, and may add fields after PERF_SAMPLE_CPU.
+ * Sets the clock, sample_id_all and the sample_type bits that every event needs which writes to a
+ * ring, so that any record's time and id lie at a fixed place. An event that samples must add
+ * PERF_SAMPLE_IP, and may add the fields that come after PERF_SAMPLE_CPU.
  */
+void ring_apply_format(struct perf_event_attr *attr);
+/* A disabled PERF_COUNT_SW_DUMMY event in that format, which every user may open. */
 struct perf_event_attr ring_dummy_attr(void);
 
 /*

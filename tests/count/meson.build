@@ -1,1 +1,1 @@
-units += ['counters', 'meter']
+units += ['counters', 'raw_count']

@@ -3,7 +3,7 @@
 
 #include "count/stat.h"
 
-struct printout {
+struct stat_output {
 	const struct stat_options *options;
 	const struct counters *counters;
 	const struct count_rows *rows;
@@ -13,4 +13,4 @@ struct printout {
 	FILE *stream;
 };
 
-MUST_CHECK struct error *print_counts(const struct printout *printout);
+MUST_CHECK struct error *stat_output_print(const struct stat_output *output);

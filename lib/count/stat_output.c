@@ -1,4 +1,4 @@
-#include "count/print.h"
+#include "count/stat_output.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -20,42 +20,41 @@ static const char *const state_keys[] = {
 };
 
 /* One event of one row. */
-struct line {
+struct stat_line {
 	const struct count_row *row;
 	const struct event *event;
 	const struct count *count;
 	bool is_user_only;
 	bool has_value;
-	double coverage; /* percent */
 	size_t ratio_count;
 	const struct ratio *ratios[MOST_RATIOS];
 	double ratio_values[MOST_RATIOS];
 };
 
 /* Two events of the list that make a ratio, if they ran together. */
-struct pairing {
+struct ratio_pair {
 	const struct ratio *ratio;
 	size_t numerator;
 	size_t denominator;
 };
 
-struct printer {
-	const struct printout *printout;
+struct stat_printer {
+	const struct stat_output *output;
 	const struct event_list *events;
 	enum count_split split;
 	FILE *stream;
 	size_t name_columns;
-	ARRAY(struct pairing) pairings;
+	ARRAY(struct ratio_pair) ratio_pairs;
 	const struct count_row *first_row; /* of those that are shown */
 	json_t *json_lines;
 };
 
-static void printer_release(struct printer *printer)
+static void stat_printer_release(struct stat_printer *printer)
 {
-	free(printer->pairings.items);
+	free(printer->ratio_pairs.items);
 }
 
-static struct error *find_pairings(struct printer *printer)
+static struct error *find_ratio_pairs(struct stat_printer *printer)
 {
 	const struct event_list *events = printer->events;
 
@@ -66,41 +65,39 @@ static struct error *find_pairings(struct printer *printer)
 			for (size_t j = 0; j < events->count; j++)
 				if (ratio_applies(ratio, events->items[i].name,
 						  events->items[j].name))
-					TRY(ARRAY_PUSH(&printer->pairings,
-						       (struct pairing){ ratio, i, j }));
+					TRY(ARRAY_PUSH(&printer->ratio_pairs,
+						       (struct ratio_pair){ ratio, i, j }));
 		}
 	return NULL;
 }
 
-static bool is_user_only(const struct printer *printer, size_t index)
+static bool is_user_only(const struct stat_printer *printer, size_t index)
 {
-	/* The clocks run on in the kernel, whatever they are told. */
-	return counters_lack_kernel(printer->printout->counters, index) &&
+	/* cpu-clock and task-clock count time in the kernel even with exclude_kernel. */
+	return counters_lack_kernel(printer->output->counters, index) &&
 	       !printer->events->items[index].counts_time;
 }
 
-static struct line make_line(const struct printer *printer, const struct count_row *row,
-			     size_t index)
+static struct stat_line make_line(const struct stat_printer *printer, const struct count_row *row,
+				  size_t index)
 {
-	const struct counters *counters = printer->printout->counters;
+	const struct counters *counters = printer->output->counters;
 	const struct count *count = &row->counts[index];
-	struct line line = { row, &printer->events->items[index], count };
+	struct stat_line line = { row, &printer->events->items[index], count };
 
 	line.is_user_only = is_user_only(printer, index);
 	line.has_value = count->state >= COUNT_IDLE;
-	line.coverage = count->wanted_ns ? percent_of(count->running_ns, count->wanted_ns)
-					 : 100.0 * line.has_value;
-	ARRAY_EACH(pairing, &printer->pairings) {
+	ARRAY_EACH(pair, &printer->ratio_pairs) {
 		size_t found = line.ratio_count;
 
-		if (pairing->numerator == index && found < MOST_RATIOS &&
-		    (!found || line.ratios[found - 1] != pairing->ratio) &&
-		    counters_ran_together(counters, row, index, pairing->denominator) &&
-		    line.is_user_only == is_user_only(printer, pairing->denominator) &&
-		    ratio_compute(pairing->ratio, (double)count->value,
-				  (double)row->counts[pairing->denominator].value,
+		if (pair->numerator == index && found < MOST_RATIOS &&
+		    (!found || line.ratios[found - 1] != pair->ratio) &&
+		    counters_ran_together(counters, row, index, pair->denominator) &&
+		    line.is_user_only == is_user_only(printer, pair->denominator) &&
+		    ratio_compute(pair->ratio, (double)count->value,
+				  (double)row->counts[pair->denominator].value,
 				  &line.ratio_values[found]))
-			line.ratios[line.ratio_count++] = pairing->ratio;
+			line.ratios[line.ratio_count++] = pair->ratio;
 	}
 	return line;
 }
@@ -115,12 +112,12 @@ static double seconds(uint64_t time_ns)
 	return (double)time_ns / NS_PER_S;
 }
 
-static double scaled(const struct line *line)
+static double scaled(const struct stat_line *line)
 {
 	return (double)line->count->value * line->event->scale;
 }
 
-static void print_table_value(const struct line *line, FILE *stream)
+static void print_table_value(const struct stat_line *line, FILE *stream)
 {
 	char text[64];
 
@@ -135,12 +132,12 @@ static void print_table_value(const struct line *line, FILE *stream)
 	fprintf(stream, "%*s  ", VALUE_COLUMNS, text);
 }
 
-static void print_table_heading(const struct printer *printer)
+static void print_table_heading(const struct stat_printer *printer)
 {
-	const struct printout *printout = printer->printout;
+	const struct stat_output *output = printer->output;
 	FILE *stream = printer->stream;
 
-	if (printout->options->interval_ns)
+	if (output->options->interval_ns)
 		fprintf(stream, "%10s", "TIME");
 	if (printer->split == COUNT_PER_CPU)
 		fprintf(stream, "%5s", "CPU");
@@ -150,16 +147,16 @@ static void print_table_heading(const struct printer *printer)
 		"EVENT");
 }
 
-static struct error *print_table_line(struct printer *printer, const struct line *line)
+static struct error *print_table_line(struct stat_printer *printer, const struct stat_line *line)
 {
-	const struct printout *printout = printer->printout;
+	const struct stat_output *output = printer->output;
 	FILE *stream = printer->stream;
 
 	/* What this machine refuses is the same in every row, so once is enough. */
 	if (line->count->state < COUNT_NOT_COUNTED && line->row != printer->first_row)
 		return NULL;
-	if (printout->options->interval_ns)
-		fprintf(stream, "%10.3f", seconds(printout->time_ns));
+	if (output->options->interval_ns)
+		fprintf(stream, "%10.3f", seconds(output->time_ns));
 	if (printer->split == COUNT_PER_CPU)
 		fprintf(stream, "%5u", line->row->cpu);
 	if (printer->split == COUNT_PER_THREAD) {
@@ -172,12 +169,13 @@ static struct error *print_table_line(struct printer *printer, const struct line
 
 	if (line->is_user_only)
 		used += fprintf(stream, ":u");
-	if (line->count->state == COUNT_COUNTED)
+	if (line->count->state == COUNT_COUNTED ||
+	    (line->count->state == COUNT_IDLE && line->count->coverage < 100))
 		fprintf(stream, "%*s  %7.1f%%", (int)(printer->name_columns - used), "",
-			line->coverage);
-	if (line->count->state == COUNT_COUNTED && line->event->counts_time && printout->length_ns)
+			line->count->coverage);
+	if (line->count->state == COUNT_COUNTED && line->event->counts_time && output->length_ns)
 		fprintf(stream, "  %.2f CPUs",
-			(double)line->count->value / (double)printout->length_ns);
+			(double)line->count->value / (double)output->length_ns);
 	for (size_t i = 0; i < line->ratio_count; i++)
 		fprintf(stream, "%s %s %s", i ? "," : " ",
 			ratio_text(line->ratios[i], line->ratio_values[i]).text,
@@ -198,11 +196,11 @@ static void print_csv_text(const char *text, FILE *stream)
 	fputs(is_quoted ? "\"" : "", stream);
 }
 
-static struct error *print_csv_line(struct printer *printer, const struct line *line)
+static struct error *print_csv_line(struct stat_printer *printer, const struct stat_line *line)
 {
 	FILE *stream = printer->stream;
 
-	fprintf(stream, "%.6f", seconds(printer->printout->time_ns));
+	fprintf(stream, "%.6f", seconds(printer->output->time_ns));
 	if (printer->split == COUNT_PER_CPU)
 		fprintf(stream, ",%u", line->row->cpu);
 	if (printer->split == COUNT_PER_THREAD) {
@@ -216,7 +214,7 @@ static struct error *print_csv_line(struct printer *printer, const struct line *
 	else if (line->has_value)
 		fprintf(stream, "%" PRIu64, line->count->value);
 	print_csv_text(unit_of(line->event), stream);
-	fprintf(stream, ",%.2f,%s,%d,", line->coverage, state_keys[line->count->state],
+	fprintf(stream, ",%.2f,%s,%d,", line->count->coverage, state_keys[line->count->state],
 		line->is_user_only);
 	if (line->ratio_count)
 		fprintf(stream, "%s,%.4f\n", line->ratios[0]->key, line->ratio_values[0]);
@@ -225,7 +223,7 @@ static struct error *print_csv_line(struct printer *printer, const struct line *
 	return NULL;
 }
 
-static struct error *add_json_line(struct printer *printer, const struct line *line)
+static struct error *add_json_line(struct stat_printer *printer, const struct stat_line *line)
 {
 	json_t *object = json_object();
 
@@ -235,7 +233,7 @@ static struct error *add_json_line(struct printer *printer, const struct line *l
 		     !line->has_value	  ? json_null()
 		     : line->event->scale ? json_real(scaled(line))
 					  : json_integer((json_int_t)line->count->value)));
-	TRY(json_set(object, "coverage", json_real(line->coverage)));
+	TRY(json_set(object, "coverage", json_real(line->count->coverage)));
 	TRY(json_set(object, "status", json_string(state_keys[line->count->state])));
 	if (*unit_of(line->event))
 		TRY(json_set(object, "unit", json_text(unit_of(line->event))));
@@ -253,7 +251,7 @@ static struct error *add_json_line(struct printer *printer, const struct line *l
 	return NULL;
 }
 
-static bool is_idle(const struct printer *printer, const struct count_row *row)
+static bool is_idle(const struct stat_printer *printer, const struct count_row *row)
 {
 	bool has_idle = false;
 
@@ -266,20 +264,20 @@ static bool is_idle(const struct printer *printer, const struct count_row *row)
 	return has_idle;
 }
 
-typedef struct error *line_printer(struct printer *printer, const struct line *line);
+typedef struct error *line_printer(struct stat_printer *printer, const struct stat_line *line);
 
-static struct error *print_lines(struct printer *printer, line_printer *print)
+static struct error *print_lines(struct stat_printer *printer, line_printer *print)
 {
-	enum target_kind kind = target_kind(printer->printout->options->counting.target);
+	enum target_kind kind = target_kind(printer->output->options->counting.target);
 	bool hides_idle = printer->split == COUNT_PER_THREAD &&
 			  (kind == TARGET_CPUS || kind == TARGET_CGROUP);
 
-	ARRAY_EACH(row, printer->printout->rows) {
+	ARRAY_EACH(row, printer->output->rows) {
 		if (hides_idle && is_idle(printer, row))
 			continue;
 		printer->first_row = printer->first_row ?: row;
 		for (size_t i = 0; i < printer->events->count; i++) {
-			struct line line = make_line(printer, row, i);
+			struct stat_line line = make_line(printer, row, i);
 
 			TRY(print(printer, &line));
 		}
@@ -287,59 +285,60 @@ static struct error *print_lines(struct printer *printer, line_printer *print)
 	return NULL;
 }
 
-static struct error *print_table(struct printer *printer)
+static struct error *print_table(struct stat_printer *printer)
 {
-	const struct printout *printout = printer->printout;
+	const struct stat_output *output = printer->output;
 
 	printer->name_columns = strlen("EVENT");
 	ARRAY_EACH(event, printer->events)
 		printer->name_columns =
 			MAX(printer->name_columns, text_columns(event->name) + strlen(":u"));
-	if (printout->is_first)
+	if (output->is_first)
 		print_table_heading(printer);
 	TRY(print_lines(printer, print_table_line));
-	if (!printout->options->interval_ns) {
-		fprintf(printer->stream, "\n%.6f s elapsed: ", seconds(printout->time_ns));
-		text_write(printer->stream, target_description(printout->options->counting.target),
+	if (!output->options->interval_ns) {
+		fprintf(printer->stream, "\n%.6f s elapsed: ", seconds(output->time_ns));
+		text_write(printer->stream, target_description(output->options->counting.target),
 			   "");
 		fputc('\n', printer->stream);
 	}
 	return NULL;
 }
 
-static struct error *print_csv(struct printer *printer)
+static struct error *print_csv(struct stat_printer *printer)
 {
 	static const char *const places[] = {
 		[COUNT_TOTAL] = "", [COUNT_PER_THREAD] = "pid,tid,thread,", [COUNT_PER_CPU] = "cpu,"
 	};
 
-	if (printer->printout->is_first)
+	if (printer->output->is_first)
 		fprintf(printer->stream,
 			"time,%sevent,value,unit,coverage,status,user_only,ratio,ratio_value\n",
 			places[printer->split]);
 	return print_lines(printer, print_csv_line);
 }
 
-static struct error *print_json(struct printer *printer)
+static struct error *print_json(struct stat_printer *printer)
 {
 	json_auto_t *list = json_array();
 
 	printer->json_lines = list;
 	TRY(print_lines(printer, add_json_line));
-	return json_write_line(json_pack("{sfsfsO}", "time", seconds(printer->printout->time_ns),
-					 "seconds", seconds(printer->printout->length_ns),
-					 "counters", list),
+	return json_write_line(json_pack("{sfsfsO}", "time", seconds(printer->output->time_ns),
+					 "seconds", seconds(printer->output->length_ns), "counters",
+					 list),
 			       printer->stream);
 }
 
-struct error *print_counts(const struct printout *printout)
+struct error *stat_output_print(const struct stat_output *output)
 {
-	static struct error *(*const formats[])(struct printer * printer) = {
+	static struct error *(*const formats[])(struct stat_printer * printer) = {
 		[STAT_TABLE] = print_table, [STAT_CSV] = print_csv, [STAT_JSON] = print_json
 	};
-	const struct count_options *counting = &printout->options->counting;
-	SCOPED(printer) printer = { printout, counting->events, counting->split, printout->stream };
+	const struct count_options *counting = &output->options->counting;
+	SCOPED(stat_printer)
+	printer = { output, counting->events, counting->split, output->stream };
 
-	TRY(find_pairings(&printer));
-	return formats[printout->options->format](&printer);
+	TRY(find_ratio_pairs(&printer));
+	return formats[output->options->format](&printer);
 }
