@@ -129,14 +129,12 @@ static struct error *add_unwound(const struct stack_job *job, const struct regis
 	struct stack *stack = job->stack;
 	struct stack_copy copy = { registers->values[sampler->arch->sp], sample->stack.at,
 				   sample->stack.left };
-	uint64_t interrupted = first_address(job->chain.user);
 	bool is_user_sample = !stack->count;
 
-	if (is_user_sample && skid_is_possible(sampler->arch, job->attr) &&
-	    interrupted != sample->ip) {
+	if (is_user_sample && skid_is_possible(sampler->arch, job->attr)) {
 		struct skid_context context = skid_context_of(sampler, process);
 
-		return skid_walk(&context, sample->ip, interrupted, registers, &copy, stack);
+		return skid_walk(&context, sample->ip, first_address(job->chain.user), registers, &copy, stack);
 	}
 	TRY(walker_walk(sampler->walker, process, registers, &copy, stack));
 	stack_tops_note(&sampler->tops, job->thread->tid, stack, &copy);

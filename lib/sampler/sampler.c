@@ -100,7 +100,6 @@ void sampler_reset(struct sampler *sampler, uint64_t time_ns)
 {
 	sampler->waits_start_ns = MAX(sampler->waits_start_ns, time_ns);
 	memset(sampler->stack_end_sums, 0, sizeof(sampler->stack_end_sums));
-	memset(sampler->stack_ends, 0, sizeof(sampler->stack_ends));
 }
 
 struct error *sampler_add_thread(struct sampler *sampler, uint32_t pid, uint32_t tid,

@@ -88,7 +88,6 @@ MUST_CHECK struct error *sampler_set_command_line(struct sampler *sampler, uint3
  * weighs as much as its period, since frequency mode begins with many samples of period 1.
  */
 void sampler_stack_shares(const struct sampler *sampler, double percent[LOG_STACK_ENDS]);
-const uint64_t *sampler_stack_ends(const struct sampler *sampler);
 
 /* The rest is for running processes. */
 

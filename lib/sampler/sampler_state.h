@@ -95,7 +95,6 @@ struct sampler {
 	size_t next_probed;
 
 	struct stack_end_sums stack_end_sums[LOG_MOST_EVENTS];
-	uint64_t stack_ends[LOG_STACK_ENDS];
 };
 
 static inline bool sampler_is_live(const struct sampler *sampler)

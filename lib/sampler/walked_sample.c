@@ -25,7 +25,6 @@ struct error *sampler_add_walked(struct sampler *sampler, const struct walked_sa
 	written.thread = thread->state->log_id;
 	sums->samples++;
 	sums->periods[sample->stack->end] += (double)MAX(sample->period, 1);
-	sampler->stack_ends[sample->stack->end]++;
 	return log_writer_sample(sampler->options.log, &written);
 }
 
@@ -48,9 +47,4 @@ void sampler_stack_shares(const struct sampler *sampler, double percent[LOG_STAC
 			percent[end] += 100 * (sums->periods[end] / total) *
 					((double)sums->samples / (double)samples);
 	}
-}
-
-const uint64_t *sampler_stack_ends(const struct sampler *sampler)
-{
-	return sampler->stack_ends;
 }

@@ -4,7 +4,9 @@ import struct
 
 IP, TID, TIME, READ, CALLCHAIN, CPU, PERIOD, IDENTIFIER = 1, 2, 4, 16, 32, 128, 256, 1 << 16
 FIELDS = IP | TID | TIME | CPU | PERIOD | IDENTIFIER
+BRANCH_STACK = 1 << 11
 USER, KERNEL = 2, 1
+IN_KERNEL, IN_USER, USER_DEFERRED = 2**64 - 128, 2**64 - 512, 2**64 - 640
 SAMPLE_ID_ALL = 1 << 18
 ROUND = struct.pack("<IHH", 68, 0, 8)
 
@@ -21,6 +23,28 @@ def record(kind, body, misc=0):
 def attr(config=0, fields=FIELDS, read_format=0):
     """A software event, as the first kernels described it."""
     return struct.pack("<IIQQQQQ16x", 1, 64, config, 1000, fields, read_format, SAMPLE_ID_ALL)
+
+
+def hardware_attr(fields=FIELDS, pmu=0, branch_type=0):
+    """cycles. On a hybrid processor, `pmu` is the type of one kind of core."""
+    return struct.pack("<IIQQQQQ24xQ", 0, 80, pmu << 32, 1000, fields, 0, SAMPLE_ID_ALL,
+                       branch_type)
+
+
+def chain(*entries):
+    return struct.pack(f"<{len(entries) + 1}Q", len(entries), *entries)
+
+
+def branches(*pairs):
+    return struct.pack("<Q", len(pairs)) + b"".join(struct.pack("<QQ8x", *pair) for pair in pairs)
+
+
+def deferred_chain(pid, time, cookie, *addresses):
+    return record(22, struct.pack("<Q", cookie) + chain(*addresses) + trailer(pid, time), USER)
+
+
+def event_name(event_id, name):
+    return record(78, struct.pack("<QQ", 2, event_id) + padded(name))
 
 
 def trailer(pid, time, event_id=1):

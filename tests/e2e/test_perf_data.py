@@ -7,7 +7,8 @@ import struct
 import pytest
 
 import perf_data as built
-from harness import (SHARED, flat, folded, info, needs, not_sanitized, pmcprof, run, workload)
+from harness import (SHARED, flat, flat_rows, folded, info, needs, not_sanitized, pmcprof, run,
+                     share_tolerance, workload)
 
 PUBLIC = SHARED / "perf-data"
 INDEX = PUBLIC / "index.tsv"
@@ -73,6 +74,58 @@ def test_events_are_told_apart_and_a_sample_of_none_is_counted_as_lost(save):
     assert summary["lost"] == 1
 
 
+@pytest.mark.parametrize("names", [("cpu_core/cycles/", "cpu_atom/cycles/"), None])
+def test_cycles_of_two_kinds_of_core_are_one_event_and_each_can_be_chosen(save, names):
+    records = [built.event_name(n + 1, name) for n, name in enumerate(names or ())]
+    records += [*THREE, built.sample(7, 0x1020, 40, event_id=2)]
+    path = save(built.pipe_layout(records, [built.hardware_attr(pmu=pmu) for pmu in (4, 8)]))
+    assert by_object(path) == by_object(path, "--event", "cycles") == {"first": 4}
+    assert by_object(path, "--event", names[1] if names else "cpu_type8/cycles/") == {"first": 1}
+
+
+TEXT = 0xffffffff81000000
+WITH_KERNEL = [built.mmap(-1, TEXT, "[kernel.kallsyms]_text", offset=TEXT), *START]
+
+
+def offsets(path):
+    """Samples by stack, with each frame's offset in place of its name."""
+    return {tuple(int(name.split("+")[1], 16) for name in stack[1:]): count
+            for stack, count in folded(path).items()}
+
+
+def test_lbr_call_stacks_give_the_callers_and_are_not_called_whole(save):
+    calls = built.branches((0x1200, 0x1008), (0x1300, 0x1180))
+    in_kernel = built.chain(built.IN_KERNEL, TEXT + 0x40, TEXT + 0x50)
+    records = [*WITH_KERNEL, built.sample(7, 0x1010, 1, more=built.chain() + calls),
+               built.sample(7, TEXT + 0x40, 2, mode=built.KERNEL, more=in_kernel + calls)]
+    fields, user_call_stack = built.FIELDS | built.CALLCHAIN | built.BRANCH_STACK, 1 | 1 << 11
+    path = save(built.pipe_layout(records, [built.hardware_attr(fields, 0, user_call_stack)]))
+    assert offsets(path) == {(0x301, 0x201, 0x10): 1, (0x301, 0x201, 0x8, 0x50, 0x40): 1}
+    assert info(path)["whole_stacks"] == 0
+
+    any_branch = 1 << 3
+    path = save(built.pipe_layout(records, [built.hardware_attr(fields, 0, any_branch)]))
+    assert offsets(path) == {(0x10,): 1, (0x50, 0x40): 1}
+
+
+def test_deferred_call_chain_completes_its_samples_and_one_that_is_lost_leaves_them_cut(save):
+    def in_kernel(address, time, cookie):
+        return built.sample(7, TEXT + address, time, mode=built.KERNEL, more=built.chain(
+            built.IN_KERNEL, TEXT + address, built.USER_DEFERRED, cookie))
+
+    records = [*WITH_KERNEL, in_kernel(0x10, 1, 71), in_kernel(0x20, 2, 71),
+               built.deferred_chain(7, 3, 71, 0x1100, 0x1200),
+               built.sample(7, 0x1030, 4, more=built.chain(built.USER_DEFERRED, 72)),
+               built.deferred_chain(7, 5, 72, 0x1030, 0x1300),
+               in_kernel(0x40, 6, 73), built.deferred_chain(7, 7, 99, 0x1400),
+               in_kernel(0x50, 8, 74)]
+    path = save(built.pipe_layout(records, [built.attr(fields=built.FIELDS | built.CALLCHAIN)]))
+    assert offsets(path) == {(0x200, 0x100, 0x10): 1, (0x200, 0x100, 0x20): 1, (0x300, 0x30): 1,
+                             (0x40,): 1, (0x50,): 1}
+    ends = info(path)["stack_ends"]
+    assert (ends["whole"], ends["frame_pointer"], ends["cut"]) == (0, 3, 2)
+
+
 def test_losses_that_perf_reports_twice_count_once(save):
     records = [*THREE, built.lost(5, 25), built.final_losses(7)]
     assert info(save(built.file_layout(records)))["lost"] == 7
@@ -124,7 +177,9 @@ def test_stack_copies_unwind_to_the_entry(tmp_path, flags):
     stacks = folded(path)
     heavy = {stack: count for stack, count in stacks.items() if stack[-1] == "heavy"}
     assert sum(stacks.values()) == perf_count(path)
-    assert sum(heavy.values()) / sum(stacks.values()) == pytest.approx(0.6, abs=0.1)
+    # Up to 5% go to starting and ending the program.
+    assert 100 * sum(heavy.values()) / sum(stacks.values()) == pytest.approx(
+        60, abs=5 + share_tolerance(60, sum(stacks.values())))
     assert {(stack[1], *stack[-3:]) for stack in heavy} == {("_start", "main", "outer", "heavy")}
 
 
@@ -133,6 +188,7 @@ def test_call_chains_and_group_reads_are_kept(tmp_path):
     path = perf_record(tmp_path / "perf.data", "-e", "{cpu-clock,task-clock}:uS", "-g",
                        program=workload("shares.c", "-fno-omit-frame-pointer"))
     assert info(path)["samples"] == perf_count(path)
+    assert flat_rows(path, "--by", "process")[0]["command_line"].endswith("/shares 300")
     for event in ("cpu-clock", "task-clock"):
         assert flat(path, "--event", event)["outer"]["total"] == pytest.approx(90, abs=10)
 
