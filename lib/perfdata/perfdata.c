@@ -49,6 +49,15 @@ static struct elf_file *open_object(struct recorded_files *files, const struct l
 	return search_object(&((struct perfdata *)files)->search, object).elf;
 }
 
+static struct elf_file *open_debug_file(struct recorded_files *files,
+					const struct log_object *object, struct elf_file *own)
+{
+	struct perfdata *perfdata = (struct perfdata *)files;
+	struct found_file found = { own, object->path };
+
+	return search_debug_file(&perfdata->search, object, found).elf;
+}
+
 struct error *perfdata_create(int fd, struct cursor first_bytes,
 			      const struct perfdata_options *options, struct perfdata **out)
 {
@@ -56,7 +65,8 @@ struct error *perfdata_create(int fd, struct cursor first_bytes,
 	AUTO(perfdata) *perfdata = NULL;
 
 	TRY_ALLOC(perfdata = calloc(1, sizeof(*perfdata)));
-	perfdata->files = (struct recorded_files){ identify_object, open_object };
+	perfdata->files = (struct recorded_files){ identify_object, open_object, open_debug_file,
+						   &perfdata->search.local.root };
 	perfdata->options = *options;
 	perfdata->next_progress_ns =
 		is_watched ? clock_now_ns() + PROGRESS_INTERVAL_NS : UINT64_MAX;
@@ -121,6 +131,9 @@ static struct error *start_log(struct perfdata *perfdata)
 		.event_count = events->count,
 	};
 
+	const struct perf_event_attr *attr = &metadata->events.items[0].attr;
+
+	perfdata->files.has_monotonic_clock = attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
 	TRY(log_writer_create(&header, &perfdata->log));
 	return sampler_create(&(struct sampler_options){ .log = perfdata->log,
 							 .arch = header.arch,

@@ -134,7 +134,8 @@ static struct error *add_unwound(const struct stack_job *job, const struct regis
 	if (is_user_sample && skid_is_possible(sampler->arch, job->attr)) {
 		struct skid_context context = skid_context_of(sampler, process);
 
-		return skid_walk(&context, sample->ip, first_address(job->chain.user), registers, &copy, stack);
+		return skid_walk(&context, sample->ip, first_address(job->chain.user), registers,
+				 &copy, stack);
 	}
 	TRY(walker_walk(sampler->walker, process, registers, &copy, stack));
 	stack_tops_note(&sampler->tops, job->thread->tid, stack, &copy);

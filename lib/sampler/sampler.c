@@ -251,6 +251,10 @@ struct error *sampler_add(struct sampler *sampler, const struct perf_record *rec
 		return add_deferred_chain(sampler, record);
 	case PERF_KIND_MAP:
 		return add_map(sampler, record);
+	case PERF_KIND_KSYMBOL:
+		return kernel_space_ksymbol(sampler->kernel, record->ksymbol.address,
+					    record->ksymbol.size, record->ksymbol.name,
+					    record->ksymbol.is_removed);
 	case PERF_KIND_NAME:
 		return add_name(sampler, record);
 	case PERF_KIND_FORK:
@@ -288,7 +292,6 @@ static struct error *sweep_objects(struct sampler *sampler)
 			want_objects_of(&state->deferred.frames);
 		}
 	}
-	stack_writer_want_objects(sampler->stack_writer);
 	walker_sweep(sampler->walker);
 	return NULL;
 }
@@ -314,7 +317,7 @@ static struct error *release_exited(struct sampler *sampler, uint64_t time_ns)
 	return NULL;
 }
 
-/* An object that was mapped since one sweep outlasts the next, so each unmapping takes two. */
+/* An object that was in use since one sweep outlasts the next, so each unmapping takes two. */
 static bool has_files_to_close(struct sampler *sampler)
 {
 	uint64_t unmap_count = space_unmap_count(sampler->space);
@@ -365,5 +368,10 @@ struct error *sampler_finish(struct sampler *sampler)
 {
 	for (size_t i = 0; i < space_thread_count(sampler->space); i++)
 		TRY(deferred_give_up(sampler, space_thread_at(sampler->space, i)));
-	return NULL;
+	return stack_writer_finish(sampler->stack_writer);
+}
+
+void sampler_warn(const struct sampler *sampler, FILE *stream)
+{
+	stack_writer_warn(sampler->stack_writer, stream);
 }

@@ -76,8 +76,10 @@ struct walker *sampler_walker(const struct sampler *sampler);
 MUST_CHECK struct error *sampler_tick(struct sampler *sampler, uint64_t time_ns);
 /* The same, with no wait or name left for later: call it before a segment or the log ends. */
 MUST_CHECK struct error *sampler_settle(struct sampler *sampler, uint64_t time_ns);
-/* No more records will come: writes the samples whose deferred call chain never did. */
+/* No more records will come: writes the samples and the names that were still awaited. */
 MUST_CHECK struct error *sampler_finish(struct sampler *sampler);
+/* Prints an indented line for each reason why names are missing. stream may be NULL. */
+void sampler_warn(const struct sampler *sampler, FILE *stream);
 
 /* For a recording that knows a process's command line. Its children inherit it until their exec. */
 MUST_CHECK struct error *sampler_set_command_line(struct sampler *sampler, uint32_t pid,

@@ -87,6 +87,8 @@ struct error *threads_read_command_line(struct sampler *sampler, struct thread *
 	    !command_line_is_due(process, time_ns))
 		return NULL;
 
+	objects_make_room(walker_objects(sampler->walker));
+
 	bool is_read = task_read_command_line(thread->tid, &line);
 
 	/* The file is empty until execve has set up the new stack, so it is worth another try. */

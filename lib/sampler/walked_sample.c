@@ -20,8 +20,8 @@ struct error *sampler_add_walked(struct sampler *sampler, const struct walked_sa
 	}
 	TRY(threads_get(sampler, sample->pid, sample->tid, &thread));
 	TRY(threads_define(sampler, thread, sample->time_ns));
-	TRY(stack_writer_write(sampler->stack_writer, sample->stack, &thread->state->written,
-			       &written.stack));
+	TRY(stack_writer_add(sampler->stack_writer, sample->stack, sample->time_ns,
+			     &thread->state->written, &written.stack));
 	written.thread = thread->state->log_id;
 	sums->samples++;
 	sums->periods[sample->stack->end] += (double)MAX(sample->period, 1);

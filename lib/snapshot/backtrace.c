@@ -161,5 +161,6 @@ struct error *backtrace_run(const struct backtrace_options *options, FILE *out)
 	notice(options->messages, "%s stacks, %s to %s", text_count(backtracer.stack_count).text,
 	       text_size(size_bytes).text,
 	       strcmp(options->log, "-") == 0 ? "stdout" : options->log);
+	sampler_warn(snapshot_log_sampler(backtracer.log), options->messages);
 	return NULL;
 }

@@ -149,6 +149,7 @@ static struct error *inherit_process(struct process *child, const struct process
 	TRY(ARRAY_RESIZE(&child->mappings, parent->mappings.count));
 	for (size_t i = 0; i < parent->mappings.count; i++)
 		child->mappings.items[i] = parent->mappings.items[i];
+	child->jit = parent->jit;
 	return parent->command_line ? process_set_command_line(child, parent->command_line) : NULL;
 }
 

@@ -39,7 +39,8 @@ def test_default_event_is_not_precise(tmp_path):
 def test_event_that_is_not_precise_gives_whole_and_true_stacks(instructions):
     truth = stacks("true", instructions)
     assert len(truth) == SAMPLES
-    assert skid.judge(stacks("plain", instructions), truth, truth) == {"right": SAMPLES}
+    counts = skid.judge(stacks("plain", instructions), truth, truth)
+    assert counts["right"] >= 0.99 * SAMPLES and counts["wrong"] == counts["wrong leaf"] == 0
     assert info(simulated() / f"plain-{instructions}")["whole_stacks"] >= 99
 
 

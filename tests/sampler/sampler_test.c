@@ -65,10 +65,12 @@ static uint64_t at(uint64_t time_ms)
 	return START_NS + time_ms * NS_PER_MS;
 }
 
-static void add(struct test_sampler *test, enum perf_record_kind kind, uint16_t misc, uint32_t event,
-		uint64_t time_ms)
+static void add(struct test_sampler *test, enum perf_record_kind kind, uint16_t misc,
+		uint32_t event, uint64_t time_ms)
 {
-	struct perf_record record = { kind, PERF_RECORD_MISC_USER | misc, PID, PID, 0, at(time_ms) };
+	struct perf_record record = {
+		kind, PERF_RECORD_MISC_USER | misc, PID, PID, 0, at(time_ms)
+	};
 
 	assert_ok(sampler_add(test->sampler, &record, event));
 }
@@ -173,8 +175,9 @@ static void add_walked(struct test_sampler *test, enum log_stack_end end, uint64
 	struct frame frame = { objects_unknown(walker_objects(sampler_walker(test->sampler))) };
 	struct stack stack = { &frame, 1, .end = end };
 
-	assert_ok(sampler_add_walked(test->sampler, &(struct walked_sample){ CYCLES, PID, PID, 0,
-									      at(1), period, &stack }));
+	assert_ok(sampler_add_walked(
+		test->sampler,
+		&(struct walked_sample){ CYCLES, PID, PID, 0, at(1), period, &stack }));
 }
 
 static void first_samples_of_frequency_mode_hardly_weigh_in_the_summary(void **state)
@@ -198,7 +201,8 @@ static void churn(struct test_sampler *test, uint32_t first, uint32_t count)
 		char path[32];
 		struct perf_record records[] = {
 			{ PERF_KIND_FORK, .parent = { 1, 1 } },
-			{ PERF_KIND_MAP, PERF_RECORD_MISC_USER, .map = { 4096, 4096, .path = path } },
+			{ PERF_KIND_MAP, PERF_RECORD_MISC_USER,
+			  .map = { 4096, 4096, .path = path } },
 			{ PERF_KIND_SAMPLE, PERF_RECORD_MISC_USER, .sample = { 5000 } },
 			{ PERF_KIND_SWITCH, PERF_RECORD_MISC_SWITCH_OUT },
 			{ PERF_KIND_SWITCH },

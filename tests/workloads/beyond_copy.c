@@ -199,8 +199,9 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} cases[] = { CASE(two_callers), CASE(large_frame),  CASE(large_in_thread), CASE(brief_calls),
-		      CASE(mixed),	 CASE(in_coroutine), CASE(untouched),	    CASE(on_signal_stack) };
+	} cases[] = { CASE(two_callers), CASE(large_frame),    CASE(large_in_thread),
+		      CASE(brief_calls), CASE(mixed),	       CASE(in_coroutine),
+		      CASE(untouched),	 CASE(on_signal_stack) };
 
 	for (size_t i = 0; argc >= 3 && i < sizeof(cases) / sizeof(*cases); i++)
 		if (strcmp(argv[1], cases[i].name) == 0) {
