@@ -9,7 +9,7 @@
 #include "pmcprof/target_flags.h"
 #include "target/target.h"
 
-struct options {
+struct top_flags {
 	struct top_options top;
 	struct recorder_command recorder;
 	struct record_flags record;
@@ -43,7 +43,7 @@ static struct error *flag_rows(void *field, const char *text)
 	return NULL;
 }
 
-#define FIELD(name) offsetof(struct options, name)
+#define FIELD(name) offsetof(struct top_flags, name)
 
 static const struct flag own_flags[] = {
 	{ 'I', "interval", "TIME", flag_duration, FIELD(top.interval_ns),
@@ -79,7 +79,7 @@ static struct error *print_totals(void *context, const struct top_totals *totals
 	return NULL;
 }
 
-static struct error *prepare_target(struct options *options, const struct invocation *invocation,
+static struct error *prepare_target(struct top_flags *options, const struct invocation *invocation,
 				    struct command_line *line)
 {
 	if (options->top.source.name)
@@ -96,7 +96,7 @@ static struct error *prepare_target(struct options *options, const struct invoca
 	return NULL;
 }
 
-static struct error *prepare_source(struct options *options, const struct invocation *invocation,
+static struct error *prepare_source(struct top_flags *options, const struct invocation *invocation,
 				    struct command_line *line)
 {
 	TRY(flags_repeat(flags, top_command.operand_style, invocation->arguments,
@@ -113,7 +113,7 @@ static struct error *prepare_source(struct options *options, const struct invoca
 
 static struct error *run(struct invocation *invocation)
 {
-	struct options *options = invocation->options;
+	struct top_flags *options = invocation->options;
 	struct top_options *top = &options->top;
 	SCOPED(command_line) line = { 0 };
 
@@ -133,7 +133,7 @@ static struct error *run(struct invocation *invocation)
 
 static void release(void *argument)
 {
-	struct options *options = argument;
+	struct top_flags *options = argument;
 
 	free(options->source_maps.items);
 	record_flags_release(&options->record);
@@ -157,7 +157,7 @@ const struct command top_command = {
 	.flags = flags,
 	.operand_style = OPERANDS_WORDS_AND_COMMAND,
 	.most_words = 1,
-	.options_size = sizeof(struct options),
+	.options_size = sizeof(struct top_flags),
 	.run = run,
 	.release = release,
 };

@@ -5,7 +5,7 @@
 
 _Static_assert((int)LOG_IDENTIFY_BYTES == BLOCK_HEAD_BYTES, "a head identifies a log");
 
-struct recording {
+struct recording_state {
 	uint64_t id;
 	uint32_t next_sequence; /* after the last block that was decoded */
 	bool can_continue;	/* the decoder holds the segment up to there */
@@ -21,10 +21,10 @@ struct log_reader {
 	bool is_in_gap;
 	bool is_in_cut_block;
 	uint64_t fed_bytes;
-	uint64_t vainly_checked_bytes;
+	uint64_t bad_checksum_bytes;
 
 	bool has_recording;
-	struct recording recording;
+	struct recording_state recording;
 	struct log_status status; /* totals and missing: of earlier recordings only */
 
 	struct decoder *decoder;
@@ -90,7 +90,7 @@ void log_reader_restart(struct log_reader *reader)
 
 struct log_status log_reader_status(const struct log_reader *reader)
 {
-	const struct recording *recording = &reader->recording;
+	const struct recording_state *recording = &reader->recording;
 	struct log_status status = reader->status;
 
 	totals_add(&status.totals, &recording->totals);
@@ -128,8 +128,8 @@ static void skip_cut_block(struct log_reader *reader)
 /* The next block may begin within this one's length. Looking there must not take quadratic time. */
 static void skip_damaged_block(struct log_reader *reader, size_t size)
 {
-	reader->vainly_checked_bytes += size;
-	skip_bytes(reader, reader->vainly_checked_bytes > 4 * reader->fed_bytes ? size : 1);
+	reader->bad_checksum_bytes += size;
+	skip_bytes(reader, reader->bad_checksum_bytes > 4 * reader->fed_bytes ? size : 1);
 }
 
 static struct error *check_head(const struct block_head *head)
@@ -185,14 +185,14 @@ static void switch_recording(struct log_reader *reader, uint64_t id)
 	if (reader->has_recording && !reader->recording.has_ended)
 		note_gap(reader);
 	reader->status = log_reader_status(reader);
-	reader->recording = (struct recording){ .id = id };
+	reader->recording = (struct recording_state){ .id = id };
 	reader->has_recording = true;
 }
 
 static struct error *take_block(struct log_reader *reader, const struct block_head *head,
 				const uint8_t *bytes, bool *was_decoded)
 {
-	struct recording *recording = &reader->recording;
+	struct recording_state *recording = &reader->recording;
 	struct log_block *block = &reader->block;
 	struct cursor body = cursor_over(bytes + BLOCK_HEAD_BYTES + BLOCK_CHECKSUM_BYTES,
 					 head->body_bytes - BLOCK_CHECKSUM_BYTES);

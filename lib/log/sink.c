@@ -20,7 +20,7 @@ enum {
 	STREAM_FLUSH_MS = 250,
 	RETRY_MS = 250,
 	LAST_RETRIES_MS = 5000,
-	PATIENCE_MS = 2000, /* before a wait at the end is explained */
+	NOTICE_AFTER_MS = 2000, /* before a wait at the end is explained */
 	GRACE_MS = 1000,    /* from a signal to giving up: `timeout` sends its one signal twice */
 };
 
@@ -253,7 +253,7 @@ static struct error *await_thread(struct sink *sink)
 
 	struct pollfd watched[] = { { sink->done_fd, POLLIN }, { interrupts.fd, POLLIN } };
 
-	if (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), PATIENCE_MS)) == 0) {
+	if (TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), NOTICE_AFTER_MS)) == 0) {
 		notice(sink->messages,
 		       "waiting for %s to take the rest of the log; Ctrl-C gives up",
 		       shown_name(sink));

@@ -10,8 +10,8 @@
 
 enum {
 	CONNECT_MS = 5000,
-	TUNNEL_VERDICT_MS = 200,
-	GOODBYE_MS = 2000,
+	TUNNEL_HANGUP_MS = 200,
+	PEER_CLOSE_MS = 2000,
 	ACKNOWLEDGE_POLL_MS = 5,
 };
 
@@ -49,10 +49,10 @@ static bool is_loopback(const struct addrinfo *address)
  */
 static bool hangs_up(const struct sink_link *link)
 {
-	if (await(link, POLLRDHUP, TUNNEL_VERDICT_MS) != 0)
+	if (await(link, POLLRDHUP, TUNNEL_HANGUP_MS) != 0)
 		return false;
 	return send(link->fd, "", 1, MSG_OOB | MSG_NOSIGNAL) < 0 ||
-	       await(link, 0, TUNNEL_VERDICT_MS) == 0;
+	       await(link, 0, TUNNEL_HANGUP_MS) == 0;
 }
 
 static int connect_to(struct sink_link *link, const struct addrinfo *address, int timeout_ms)
@@ -73,7 +73,7 @@ static int connect_to(struct sink_link *link, const struct addrinfo *address, in
 
 int sink_link_connect(struct sink_link *link, uint64_t deadline_ns)
 {
-	int most_telling = 0;
+	int best_code = 0;
 
 	for (const struct addrinfo *at = link->addresses.first; at; at = at->ai_next) {
 		int code = connect_to(link, at, MIN(CONNECT_MS, clock_ms_until(deadline_ns)));
@@ -81,12 +81,12 @@ int sink_link_connect(struct sink_link *link, uint64_t deadline_ns)
 		if (!code)
 			return 0;
 		sink_link_disconnect(link);
-		if (!most_telling || code == ECONNRESET || code == ECONNREFUSED)
-			most_telling = code;
+		if (!best_code || code == ECONNRESET || code == ECONNREFUSED)
+			best_code = code;
 		if (code == ECONNRESET || code == ECANCELED)
 			break;
 	}
-	return most_telling;
+	return best_code;
 }
 
 void sink_link_disconnect(struct sink_link *link)
@@ -117,6 +117,6 @@ int sink_link_finish(struct sink_link *link)
 			return ECANCELED;
 	}
 	/* A peer that has read everything closes in turn; one that has not resets the link. */
-	await(link, 0, GOODBYE_MS);
+	await(link, 0, PEER_CLOSE_MS);
 	return sink_link_failure(link);
 }

@@ -15,7 +15,7 @@ struct error *collected_log_create(const char *folder, FILE *messages, struct co
 
 	TRY_ALLOC(log = malloc(sizeof(*log)));
 	*log = (struct collected_log){
-		.caller.fd = -1, .folder = folder, .messages = messages, .fd = -1
+		.connection.fd = -1, .folder = folder, .messages = messages, .fd = -1
 	};
 	TRY(log_reader_create(&log->reader));
 	*out = TAKE(log);
@@ -24,8 +24,8 @@ struct error *collected_log_create(const char *folder, FILE *messages, struct co
 
 void collected_log_destroy(struct collected_log *log)
 {
-	if (log->caller.fd >= 0)
-		caller_refuse(&log->caller);
+	if (log->connection.fd >= 0)
+		connection_reset(&log->connection);
 	log_reader_cleanup(&log->reader);
 	cleanup_close(&log->fd);
 	free(log->path);
@@ -35,12 +35,12 @@ void collected_log_destroy(struct collected_log *log)
 /* The name is made of our clock and the socket's address: nothing that the peer sent is in it. */
 static struct error *create_file(struct collected_log *log)
 {
-	char address[sizeof(log->caller.address)];
+	char address[sizeof(log->connection.address)];
 	char now[32];
 
 	strftime(now, sizeof(now), "%Y%m%d-%H%M%S",
 		 gmtime_r(&(time_t){ time(NULL) }, &(struct tm){ 0 }));
-	memcpy(address, log->caller.address, sizeof(address));
+	memcpy(address, log->connection.address, sizeof(address));
 	/* A colon would make the name HOST:PORT. */
 	for (char *mark = address; (mark = strpbrk(mark, ":%/"));)
 		*mark = '_';
@@ -82,8 +82,8 @@ struct error *collected_log_feed(struct collected_log *log, const void *bytes, s
 		AUTO(error) *error = log_reader_next(log->reader, &block);
 
 		if (error) {
-			notice(log->messages, "refused the recorder at %s: %s", log->caller.address,
-			       error->message);
+			notice(log->messages, "refused the recorder at %s: %s",
+			       log->connection.address, error->message);
 			collected_log_close(log);
 			log->state = COLLECTED_REJECTED;
 		}

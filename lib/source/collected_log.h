@@ -10,7 +10,7 @@ enum collected_state {
 };
 
 struct collected_log {
-	struct caller caller; /* its fd is -1 while the recorder is away */
+	struct connection connection; /* its fd is -1 while the recorder is away */
 	enum collected_state state;
 	const char *folder;
 	FILE *messages;

@@ -69,8 +69,8 @@ static bool make_room(struct collector *collector)
 	if (collector->logs.count < collector->most_logs)
 		return true;
 	ARRAY_EACH(log, &collector->logs) {
-		if ((*log)->caller.fd < 0 && (!chosen || ((*chosen)->state == COLLECTED_OPEN &&
-							  (*log)->state != COLLECTED_OPEN)))
+		if ((*log)->connection.fd < 0 && (!chosen || ((*chosen)->state == COLLECTED_OPEN &&
+							      (*log)->state != COLLECTED_OPEN)))
 			chosen = log;
 	}
 	if (chosen)
@@ -83,7 +83,7 @@ static struct error *find_log(struct collector *collector, uint64_t recording,
 			      struct collected_log **out)
 {
 	ARRAY_EACH(log, &collector->logs) {
-		if ((*log)->caller.recording == recording) {
+		if ((*log)->connection.recording == recording) {
 			*out = *log;
 			return NULL;
 		}
@@ -104,9 +104,9 @@ static struct error *find_log(struct collector *collector, uint64_t recording,
 static void disconnect(struct collected_log *log)
 {
 	if (log->state == COLLECTED_ENDED)
-		close(take_fd(&log->caller.fd));
+		close(take_fd(&log->connection.fd));
 	else
-		caller_refuse(&log->caller);
+		connection_reset(&log->connection);
 	if (log->state != COLLECTED_OPEN)
 		return;
 	log_reader_restart(log->reader);
@@ -117,7 +117,7 @@ static void disconnect(struct collected_log *log)
 static struct error *receive(struct collected_log *log, bool *had_bytes)
 {
 	uint8_t chunk[CHUNK_BYTES];
-	ssize_t got = read(log->caller.fd, chunk, sizeof(chunk));
+	ssize_t got = read(log->connection.fd, chunk, sizeof(chunk));
 
 	*had_bytes = got > 0;
 	if (got > 0)
@@ -132,35 +132,35 @@ static struct error *retire_connection(struct collected_log *log)
 {
 	bool had_bytes = true;
 
-	for (int step = 0; step < LAST_STEPS && had_bytes && log->caller.fd >= 0; step++)
+	for (int step = 0; step < LAST_STEPS && had_bytes && log->connection.fd >= 0; step++)
 		TRY(receive(log, &had_bytes));
-	if (log->caller.fd >= 0)
+	if (log->connection.fd >= 0)
 		disconnect(log);
 	return NULL;
 }
 
-static struct error *admit(struct collector *collector)
+static struct error *accept_connection(struct collector *collector)
 {
 	struct collected_log *log = NULL;
-	struct caller caller;
+	struct connection connection;
 
-	TRY(listener_next(collector->listener, &caller));
-	if (caller.fd < 0)
+	TRY(listener_next(collector->listener, &connection));
+	if (connection.fd < 0)
 		return NULL;
 
-	struct error *error = find_log(collector, caller.recording, &log);
+	struct error *error = find_log(collector, connection.recording, &log);
 
 	if (log)
 		error = retire_connection(log);
 	if (error || !log || log->state == COLLECTED_REJECTED) {
-		caller_refuse(&caller);
+		connection_reset(&connection);
 		return error;
 	}
 	if (log->path && log->state == COLLECTED_OPEN)
 		notice(collector->messages, "%s: the recorder is back", log->path);
-	log->caller = caller;
-	TRY(watch(collector, caller.fd, log));
-	TRY(collected_log_feed(log, caller.first_bytes, caller.size));
+	log->connection = connection;
+	TRY(watch(collector, connection.fd, log));
+	TRY(collected_log_feed(log, connection.first_bytes, connection.size));
 	if (log->state == COLLECTED_REJECTED)
 		disconnect(log);
 	return NULL;
@@ -183,7 +183,7 @@ static struct error *serve(struct collector *collector)
 		if (event.data.ptr == &collector->interrupts)
 			is_stopping |= interrupts_take(&collector->interrupts);
 		else if (event.data.ptr == collector->listener)
-			TRY(admit(collector));
+			TRY(accept_connection(collector));
 		else
 			TRY(receive(event.data.ptr, &had_bytes));
 	}

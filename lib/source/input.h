@@ -1,36 +1,36 @@
 /* The bytes behind a source. Each kind of input begins with this struct. */
 #pragma once
 
+#include "source/poller.h"
 #include "source/source.h"
-#include "source/waiter.h"
 
 enum {
 	INPUT_CHUNK_BYTES = 64 << 10,
-	INPUT_PATIENCE_S = 5, /* for a recorder to return, or to end when it is asked to */
+	INPUT_TIMEOUT_S = 5, /* for a recorder to return, or to end when it is asked to */
 };
 
 /* The name in the options of a source that reads stdin. It is told by its address. */
 extern const char input_stdin_name[];
 
-enum input_news {
-	INPUT_NOTHING, /* until the waiter or alarm_ns says otherwise */
-	INPUT_BYTES,   /* perhaps none: there is more to do at once */
-	INPUT_BROKE,   /* what follows does not continue what came before */
+enum input_event {
+	INPUT_NOTHING,	     /* until the poller or wake_ns says otherwise */
+	INPUT_BYTES,	     /* perhaps none: there is more to do at once */
+	INPUT_DISCONTINUITY, /* what follows does not continue what came before */
 	INPUT_END,
 };
 
 struct input_chunk {
-	enum input_news news;
+	enum input_event event;
 	const uint8_t *bytes; /* valid until the next read */
 	size_t size;
-	uint64_t alarm_ns;
+	uint64_t wake_ns;
 };
 
-struct input {
+struct source_input {
 	const struct input_type *type;
 	enum source_kind kind;
 	const struct source_options *options;
-	struct waiter *waiter;
+	struct poller *poller;
 	bool log_has_ended; /* the last block so far ends its recording */
 	bool has_writer;
 	int exit_status;
@@ -38,18 +38,18 @@ struct input {
 
 struct input_type {
 	/* Never waits. chunk comes as INPUT_NOTHING, without an alarm. */
-	struct error *(*read)(struct input *input, struct input_chunk *chunk);
+	struct error *(*read)(struct source_input *input, struct input_chunk *chunk);
 	/* Makes an INPUT_END come soon. */
-	void (*stop)(struct input *input);
-	struct error *(*rewind)(struct input *input); /* for SOURCE_FILE */
-	void (*destroy)(struct input *input);
+	void (*stop)(struct source_input *input);
+	struct error *(*rewind)(struct source_input *input); /* for SOURCE_FILE */
+	void (*destroy)(struct source_input *input);
 };
 
-/* options and waiter outlive the input. *out is set, and must be destroyed, on failure too. */
+/* options and poller outlive the input. *out is set, and must be destroyed, on failure too. */
 MUST_CHECK struct error *input_open_file(const struct source_options *options,
-					 struct waiter *waiter, struct input **out);
+					 struct poller *poller, struct source_input **out);
 MUST_CHECK struct error *input_open_listener(const struct source_options *options,
-					     struct waiter *waiter, struct input **out);
+					     struct poller *poller, struct source_input **out);
 MUST_CHECK struct error *input_open_recorder(const struct source_options *options,
 					     const struct recorder_command *command,
-					     struct waiter *waiter, struct input **out);
+					     struct poller *poller, struct source_input **out);

@@ -18,7 +18,7 @@ enum {
 };
 
 struct file_input {
-	struct input input;
+	struct source_input input;
 	int fd;
 	off_t start;
 	uint64_t give_up_ns;
@@ -82,11 +82,11 @@ static struct error *read_log(struct file_input *file, struct input_chunk *chunk
 	if (got < 0 && errno != EAGAIN && errno != EINTR)
 		return error_system(errno, "cannot read %s", file->input.options->name);
 	if (got == 0 && may_grow(file)) {
-		chunk->alarm_ns = clock_now_ns() + FOLLOW_MS * NS_PER_MS;
+		chunk->wake_ns = clock_now_ns() + FOLLOW_MS * NS_PER_MS;
 		return NULL;
 	}
 	file->held += MAX(got, 0);
-	chunk->news = got || file->held ? INPUT_BYTES : INPUT_END;
+	chunk->event = got || file->held ? INPUT_BYTES : INPUT_END;
 	if (!file->kind_is_known && got && file->held < PERFDATA_IDENTIFY_BYTES)
 		return NULL;
 	if (!file->kind_is_known && got)
@@ -107,7 +107,7 @@ static struct error *read_perfdata(struct file_input *file, struct input_chunk *
 	if (state == PERFDATA_WORKING)
 		*chunk = (struct input_chunk){ INPUT_BYTES, block.bytes, block.size_bytes };
 	if (state == PERFDATA_ENDED)
-		chunk->news = INPUT_END;
+		chunk->event = INPUT_END;
 	return NULL;
 }
 
@@ -118,13 +118,13 @@ static void forget_kind(struct file_input *file)
 	file->kind_is_known = false;
 }
 
-static struct error *file_input_read(struct input *input, struct input_chunk *chunk)
+static struct error *file_input_read(struct source_input *input, struct input_chunk *chunk)
 {
 	struct file_input *file = (struct file_input *)input;
 
-	chunk->alarm_ns = file->give_up_ns;
+	chunk->wake_ns = file->give_up_ns;
 	if (clock_now_ns() >= file->give_up_ns) {
-		chunk->news = INPUT_END;
+		chunk->event = INPUT_END;
 		return NULL;
 	}
 	if (file->perfdata)
@@ -135,18 +135,18 @@ static struct error *file_input_read(struct input *input, struct input_chunk *ch
 	return read_log(file, chunk);
 }
 
-static void file_input_stop(struct input *input)
+static void file_input_stop(struct source_input *input)
 {
 	struct file_input *file = (struct file_input *)input;
 
 	/* Ctrl-C reaches a whole pipeline, and the recorder in it is about to end its log. */
 	bool waits = input->kind == SOURCE_PIPE && !input->options->is_live &&
-		     file->give_up_ns == WAITER_NEVER;
+		     file->give_up_ns == POLLER_NEVER;
 
-	file->give_up_ns = waits ? clock_now_ns() + INPUT_PATIENCE_S * NS_PER_S : 0;
+	file->give_up_ns = waits ? clock_now_ns() + INPUT_TIMEOUT_S * NS_PER_S : 0;
 }
 
-static struct error *file_input_rewind(struct input *input)
+static struct error *file_input_rewind(struct source_input *input)
 {
 	struct file_input *file = (struct file_input *)input;
 
@@ -154,11 +154,11 @@ static struct error *file_input_rewind(struct input *input)
 		return error_system(errno, "cannot read %s again", input->options->name);
 	file->held = 0;
 	forget_kind(file);
-	file->give_up_ns = WAITER_NEVER;
+	file->give_up_ns = POLLER_NEVER;
 	return NULL;
 }
 
-static void file_input_destroy(struct input *input)
+static void file_input_destroy(struct source_input *input)
 {
 	struct file_input *file = (struct file_input *)input;
 
@@ -180,16 +180,16 @@ static struct error *refuse_open(const char *name, int code)
 	return error_hint(error, "name a log, or make one: pmcprof record -- COMMAND");
 }
 
-struct error *input_open_file(const struct source_options *options, struct waiter *waiter,
-			      struct input **out)
+struct error *input_open_file(const struct source_options *options, struct poller *poller,
+			      struct source_input **out)
 {
 	const char *name = options->name;
 	struct file_input *file;
 	struct stat status;
 
 	TRY_ALLOC(file = calloc(1, sizeof(*file)));
-	file->input = (struct input){ &file_type, SOURCE_PIPE, options, waiter };
-	file->give_up_ns = WAITER_NEVER;
+	file->input = (struct source_input){ &file_type, SOURCE_PIPE, options, poller };
+	file->give_up_ns = POLLER_NEVER;
 	file->fd = name == input_stdin_name ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)
 					    : open(name, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	*out = &file->input;
@@ -203,7 +203,7 @@ struct error *input_open_file(const struct source_options *options, struct waite
 			error_usage("%s is a terminal, not a log", name),
 			"name a file, or pipe a log in: pmcprof record -o - ... | pmcprof ...");
 	if (!S_ISREG(status.st_mode))
-		return waiter_watch(waiter, file->fd);
+		return poller_watch(poller, file->fd);
 	file->input.kind = SOURCE_FILE;
 	file->input.has_writer = sink_file_has_writer(file->fd);
 	file->start = lseek(file->fd, 0, SEEK_CUR);

@@ -7,10 +7,10 @@
 #include "source/listener.h"
 
 struct listener_input {
-	struct input input;
+	struct source_input input;
 	struct listener *listener;
-	struct caller current; /* its recording is known once has_recording is set */
-	struct caller next;    /* the same recorder again, while its old connection is drained */
+	struct connection current; /* its recording is known once has_recording is set */
+	struct connection next; /* the same recorder again, while its old connection is drained */
 	bool has_recording;
 	bool has_refused;
 	uint64_t give_up_ns; /* on a recorder that is away */
@@ -19,23 +19,23 @@ struct listener_input {
 	uint8_t chunk[INPUT_CHUNK_BYTES];
 };
 
-static struct error *take_caller(struct listener_input *self)
+static struct error *accept_recorder(struct listener_input *self)
 {
-	struct caller caller;
+	struct connection connection;
 
-	TRY(listener_next(self->listener, &caller));
-	if (caller.fd < 0)
+	TRY(listener_next(self->listener, &connection));
+	if (connection.fd < 0)
 		return NULL;
-	if (!self->has_recording || caller.recording == self->current.recording) {
-		self->next = caller;
+	if (!self->has_recording || connection.recording == self->current.recording) {
+		self->next = connection;
 		return NULL;
 	}
 	if (!self->has_refused)
 		notice(self->input.options->messages,
 		       "refused a second recorder, at %s: `pmcprof collect` takes many",
-		       caller.address);
+		       connection.address);
 	self->has_refused = true;
-	caller_refuse(&caller);
+	connection_reset(&connection);
 	return NULL;
 }
 
@@ -47,16 +47,16 @@ static struct error *switch_to_next(struct listener_input *self, struct input_ch
 	       self->has_recording ? "the recorder at %s is back" : "receiving from %s",
 	       self->current.address);
 	self->has_recording = true;
-	self->give_up_ns = WAITER_NEVER;
+	self->give_up_ns = POLLER_NEVER;
 	*chunk = (struct input_chunk){ INPUT_BYTES, self->current.first_bytes, self->current.size };
-	return waiter_watch(self->input.waiter, self->current.fd);
+	return poller_watch(self->input.poller, self->current.fd);
 }
 
 static void lose_current(struct listener_input *self)
 {
 	FILE *messages = self->input.options->messages;
 
-	caller_refuse(&self->current);
+	connection_reset(&self->current);
 	if (self->next.fd >= 0)
 		return;
 	if (self->input.options->is_live) {
@@ -64,8 +64,8 @@ static void lose_current(struct listener_input *self)
 		return;
 	}
 	notice(messages, "lost the recorder at %s; waiting %d s for it", self->current.address,
-	       INPUT_PATIENCE_S);
-	self->give_up_ns = clock_now_ns() + INPUT_PATIENCE_S * NS_PER_S;
+	       INPUT_TIMEOUT_S);
+	self->give_up_ns = clock_now_ns() + INPUT_TIMEOUT_S * NS_PER_S;
 }
 
 static void read_current(struct listener_input *self, struct input_chunk *chunk)
@@ -77,7 +77,7 @@ static void read_current(struct listener_input *self, struct input_chunk *chunk)
 	} else if (got == 0 || errno != EAGAIN || self->next.fd >= 0 ||
 		   clock_now_ns() >= self->silent_ns) {
 		lose_current(self);
-		chunk->news = INPUT_BROKE;
+		chunk->event = INPUT_DISCONTINUITY;
 	}
 }
 
@@ -93,7 +93,7 @@ static void hang_up(struct listener_input *self)
 static struct error *receive(struct listener_input *self, struct input_chunk *chunk)
 {
 	if (self->next.fd < 0)
-		TRY(take_caller(self));
+		TRY(accept_recorder(self));
 	if (self->current.fd >= 0)
 		read_current(self, chunk);
 	else if (self->next.fd >= 0)
@@ -104,7 +104,7 @@ static struct error *receive(struct listener_input *self, struct input_chunk *ch
 	return NULL;
 }
 
-static struct error *listener_input_read(struct input *input, struct input_chunk *chunk)
+static struct error *listener_input_read(struct source_input *input, struct input_chunk *chunk)
 {
 	struct listener_input *self = (struct listener_input *)input;
 	uint64_t now_ns = clock_now_ns();
@@ -112,24 +112,24 @@ static struct error *listener_input_read(struct input *input, struct input_chunk
 
 	if (!is_over)
 		TRY(receive(self, chunk));
-	chunk->alarm_ns = self->current.fd >= 0 ? self->silent_ns : self->give_up_ns;
-	if (chunk->news == INPUT_NOTHING &&
-	    (is_over || self->stop_ns != WAITER_NEVER || now_ns >= self->give_up_ns)) {
+	chunk->wake_ns = self->current.fd >= 0 ? self->silent_ns : self->give_up_ns;
+	if (chunk->event == INPUT_NOTHING &&
+	    (is_over || self->stop_ns != POLLER_NEVER || now_ns >= self->give_up_ns)) {
 		hang_up(self);
-		chunk->news = INPUT_END;
+		chunk->event = INPUT_END;
 	}
 	return NULL;
 }
 
 /* What has already arrived is still taken, but not for ever from a sender that never pauses. */
-static void listener_input_stop(struct input *input)
+static void listener_input_stop(struct source_input *input)
 {
 	struct listener_input *self = (struct listener_input *)input;
 
 	self->stop_ns = MIN(self->stop_ns, clock_now_ns() + NS_PER_S);
 }
 
-static void listener_input_destroy(struct input *input)
+static void listener_input_destroy(struct source_input *input)
 {
 	hang_up((struct listener_input *)input);
 	free(input);
@@ -138,16 +138,16 @@ static void listener_input_destroy(struct input *input)
 static const struct input_type listener_type = { listener_input_read, listener_input_stop, NULL,
 						 listener_input_destroy };
 
-struct error *input_open_listener(const struct source_options *options, struct waiter *waiter,
-				  struct input **out)
+struct error *input_open_listener(const struct source_options *options, struct poller *poller,
+				  struct source_input **out)
 {
 	struct listener_input *self;
 
 	TRY_ALLOC(self = calloc(1, sizeof(*self)));
-	self->input = (struct input){ &listener_type, SOURCE_LISTENER, options, waiter };
+	self->input = (struct source_input){ &listener_type, SOURCE_LISTENER, options, poller };
 	self->current.fd = self->next.fd = -1;
-	self->give_up_ns = self->stop_ns = WAITER_NEVER;
+	self->give_up_ns = self->stop_ns = POLLER_NEVER;
 	*out = &self->input;
 	TRY(listener_create(options->name, options->messages, &self->listener));
-	return waiter_watch(waiter, listener_fd(self->listener));
+	return poller_watch(poller, listener_fd(self->listener));
 }

@@ -17,7 +17,7 @@ enum {
 };
 
 struct recorder_input {
-	struct input input;
+	struct source_input input;
 	struct recorder_process process;
 	uint64_t give_up_ns; /* set once it is asked to stop, and put off while it sends */
 	size_t held;	     /* the first bytes of the log, in the chunk */
@@ -51,12 +51,12 @@ static void pass_on_messages(struct recorder_input *self)
 	pass_on(self, text, read_pipe(&self->process.message_fd, text, sizeof(text)));
 }
 
-static void be_patient(struct recorder_input *self)
+static void restart_timeout(struct recorder_input *self)
 {
-	self->give_up_ns = clock_now_ns() + INPUT_PATIENCE_S * NS_PER_S;
+	self->give_up_ns = clock_now_ns() + INPUT_TIMEOUT_S * NS_PER_S;
 }
 
-static struct error *recorder_input_read(struct input *input, struct input_chunk *chunk)
+static struct error *recorder_input_read(struct source_input *input, struct input_chunk *chunk)
 {
 	struct recorder_input *self = (struct recorder_input *)input;
 	struct recorder_process *process = &self->process;
@@ -66,32 +66,32 @@ static struct error *recorder_input_read(struct input *input, struct input_chunk
 	self->held = 0;
 	pass_on_messages(self);
 	if (size) {
-		if (self->give_up_ns && self->give_up_ns != WAITER_NEVER)
-			be_patient(self);
+		if (self->give_up_ns && self->give_up_ns != POLLER_NEVER)
+			restart_timeout(self);
 		*chunk = (struct input_chunk){ INPUT_BYTES, self->chunk, size };
 	} else if (has_ended || clock_now_ns() >= self->give_up_ns) {
 		recorder_process_end(process, 0);
 		input->exit_status = process->status;
-		chunk->news = INPUT_END;
+		chunk->event = INPUT_END;
 	} else {
-		chunk->alarm_ns = process->log_fd < 0 ? clock_now_ns() + EXIT_POLL_MS * NS_PER_MS
-						      : self->give_up_ns;
+		chunk->wake_ns = process->log_fd < 0 ? clock_now_ns() + EXIT_POLL_MS * NS_PER_MS
+						     : self->give_up_ns;
 	}
 	return NULL;
 }
 
-static void recorder_input_stop(struct input *input)
+static void recorder_input_stop(struct source_input *input)
 {
 	struct recorder_input *self = (struct recorder_input *)input;
 
-	if (self->give_up_ns == WAITER_NEVER)
-		be_patient(self);
+	if (self->give_up_ns == POLLER_NEVER)
+		restart_timeout(self);
 	else
 		self->give_up_ns = 0;
 	recorder_process_stop(&self->process);
 }
 
-static void recorder_input_destroy(struct input *input)
+static void recorder_input_destroy(struct source_input *input)
 {
 	recorder_process_end(&((struct recorder_input *)input)->process, NS_PER_S);
 	free(input);
@@ -116,7 +116,7 @@ static bool find_log(struct recorder_input *self)
 	return is_found;
 }
 
-static struct error *explain_silence(const struct recorder_command *command, int status)
+static struct error *explain_early_exit(const struct recorder_command *command, int status)
 {
 	const char *host = command->host;
 	struct error *error;
@@ -152,7 +152,7 @@ static struct error *await_log(struct recorder_input *self, const struct recorde
 			if (self->input.options->failure_status &&
 			    process->status != STATUS_SSH_FAILED)
 				*self->input.options->failure_status = process->status;
-			return explain_silence(command, process->status);
+			return explain_early_exit(command, process->status);
 		}
 		if (interrupts_take(&interrupts)) {
 			recorder_process_end(process, 0);
@@ -165,17 +165,17 @@ static struct error *await_log(struct recorder_input *self, const struct recorde
 }
 
 struct error *input_open_recorder(const struct source_options *options,
-				  const struct recorder_command *command, struct waiter *waiter,
-				  struct input **out)
+				  const struct recorder_command *command, struct poller *poller,
+				  struct source_input **out)
 {
 	struct recorder_input *self;
 
 	TRY_ALLOC(self = calloc(1, sizeof(*self)));
-	self->input = (struct input){ &recorder_type, SOURCE_RECORDER, options, waiter };
-	self->give_up_ns = WAITER_NEVER;
+	self->input = (struct source_input){ &recorder_type, SOURCE_RECORDER, options, poller };
+	self->give_up_ns = POLLER_NEVER;
 	*out = &self->input;
 	TRY(recorder_process_start(command, &self->process));
-	TRY(waiter_watch(waiter, self->process.log_fd));
-	TRY(waiter_watch(waiter, self->process.message_fd));
+	TRY(poller_watch(poller, self->process.log_fd));
+	TRY(poller_watch(poller, self->process.message_fd));
 	return await_log(self, command);
 }

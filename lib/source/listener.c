@@ -8,7 +8,7 @@
 #include "log/endpoint.h"
 
 enum {
-	MOST_STRANGER_NOTICES = 3,
+	MOST_IGNORED_NOTICES = 3,
 	MOST_STEPS = 64, /* in one call, so that a flood of connections starves nobody */
 };
 
@@ -16,16 +16,16 @@ struct listener {
 	FILE *messages;
 	int epoll_fd;
 	ARRAY(int) sockets;
-	ARRAY(struct caller) silent; /* oldest first */
-	uint64_t strangers;
+	ARRAY(struct connection) unidentified; /* oldest first */
+	uint64_t ignored_count;
 };
 
-void caller_refuse(struct caller *caller)
+void connection_reset(struct connection *connection)
 {
 	const struct linger reset = { .l_onoff = 1 };
 
-	setsockopt(caller->fd, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
-	close(take_fd(&caller->fd));
+	setsockopt(connection->fd, SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
+	close(take_fd(&connection->fd));
 }
 
 static struct error *watch(struct listener *listener, int fd)
@@ -91,7 +91,7 @@ struct error *listener_create(const char *name, FILE *messages, struct listener 
 	listener->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (listener->epoll_fd < 0)
 		return error_system(errno, "cannot listen on %s", name);
-	TRY(ARRAY_RESERVE(&listener->silent, LISTENER_MOST_SILENT));
+	TRY(ARRAY_RESERVE(&listener->unidentified, LISTENER_MOST_UNIDENTIFIED));
 	TRY(bind_all(listener, name));
 	*out = TAKE(listener);
 	return NULL;
@@ -101,11 +101,11 @@ void listener_destroy(struct listener *listener)
 {
 	ARRAY_EACH(fd, &listener->sockets)
 		close(*fd);
-	ARRAY_EACH(caller, &listener->silent)
-		caller_refuse(caller);
+	ARRAY_EACH(connection, &listener->unidentified)
+		connection_reset(connection);
 	cleanup_close(&listener->epoll_fd);
 	free(listener->sockets.items);
-	free(listener->silent.items);
+	free(listener->unidentified.items);
 	free(listener);
 }
 
@@ -114,76 +114,80 @@ int listener_fd(const struct listener *listener)
 	return listener->epoll_fd;
 }
 
-static struct caller take_silent(struct listener *listener, struct caller *place)
+static struct connection take_unidentified(struct listener *listener, struct connection *place)
 {
-	struct caller caller = *place;
-	struct caller *end = listener->silent.items + listener->silent.count--;
+	struct connection connection = *place;
+	struct connection *end = listener->unidentified.items + listener->unidentified.count--;
 
 	memmove(place, place + 1, (end - place - 1) * sizeof(*place));
-	epoll_ctl(listener->epoll_fd, EPOLL_CTL_DEL, caller.fd, NULL);
-	return caller;
+	epoll_ctl(listener->epoll_fd, EPOLL_CTL_DEL, connection.fd, NULL);
+	return connection;
 }
 
-static void drop_silent(struct listener *listener, struct caller *place)
+static void drop_unidentified(struct listener *listener, struct connection *place)
 {
-	struct caller caller = take_silent(listener, place);
+	struct connection connection = take_unidentified(listener, place);
 
-	caller_refuse(&caller);
+	connection_reset(&connection);
 }
 
-static struct error *admit(struct listener *listener, int socket_fd)
+static struct error *accept_connection(struct listener *listener, int socket_fd)
 {
 	struct sockaddr_storage peer;
 	socklen_t size = sizeof(peer);
 	int fd = accept4(socket_fd, (struct sockaddr *)&peer, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
 	bool has_no_descriptor = fd < 0 && (errno == EMFILE || errno == ENFILE);
 
-	if (has_no_descriptor && !listener->silent.count)
+	if (has_no_descriptor && !listener->unidentified.count)
 		return error_hint(error_system(errno, "cannot accept a connection"),
 				  "raise the limit on open files (ulimit -n)");
-	if (has_no_descriptor || (fd >= 0 && listener->silent.count == LISTENER_MOST_SILENT))
-		drop_silent(listener, listener->silent.items);
+	if (has_no_descriptor ||
+	    (fd >= 0 && listener->unidentified.count == LISTENER_MOST_UNIDENTIFIED))
+		drop_unidentified(listener, listener->unidentified.items);
 	if (fd < 0)
 		return NULL;
 
-	struct caller *caller = &listener->silent.items[listener->silent.count++];
+	struct connection *connection =
+		&listener->unidentified.items[listener->unidentified.count++];
 
-	*caller = (struct caller){ .fd = fd };
-	getnameinfo((struct sockaddr *)&peer, size, caller->address, sizeof(caller->address), NULL,
-		    0, NI_NUMERICHOST);
+	*connection = (struct connection){ .fd = fd };
+	getnameinfo((struct sockaddr *)&peer, size, connection->address,
+		    sizeof(connection->address), NULL, 0, NI_NUMERICHOST);
 	return watch(listener, fd);
 }
 
-static void hear(struct listener *listener, struct caller *caller, struct caller *out)
+static void read_first_bytes(struct listener *listener, struct connection *connection,
+			     struct connection *out)
 {
-	ssize_t got = read(caller->fd, caller->first_bytes + caller->size,
-			   sizeof(caller->first_bytes) - caller->size);
+	ssize_t got = read(connection->fd, connection->first_bytes + connection->size,
+			   sizeof(connection->first_bytes) - connection->size);
 
 	if (got < 0 && (errno == EAGAIN || errno == EINTR))
 		return;
-	if (got > 0 && (caller->size += got) < sizeof(caller->first_bytes))
+	if (got > 0 && (connection->size += got) < sizeof(connection->first_bytes))
 		return;
-	if (got > 0 && log_identify(caller->first_bytes, caller->size, &caller->recording)) {
-		*out = take_silent(listener, caller);
+	if (got > 0 &&
+	    log_identify(connection->first_bytes, connection->size, &connection->recording)) {
+		*out = take_unidentified(listener, connection);
 		return;
 	}
-	if (caller->size && ++listener->strangers <= MOST_STRANGER_NOTICES)
+	if (connection->size && ++listener->ignored_count <= MOST_IGNORED_NOTICES)
 		notice(listener->messages, "ignored a connection from %s, which sent no log%s",
-		       caller->address,
-		       listener->strangers == MOST_STRANGER_NOTICES ? "; no more will be listed"
-								    : "");
-	drop_silent(listener, caller);
+		       connection->address,
+		       listener->ignored_count == MOST_IGNORED_NOTICES ? "; no more will be listed"
+								       : "");
+	drop_unidentified(listener, connection);
 }
 
-static struct caller *find_silent(struct listener *listener, int fd)
+static struct connection *find_unidentified(struct listener *listener, int fd)
 {
-	ARRAY_EACH(caller, &listener->silent)
-		if (caller->fd == fd)
-			return caller;
+	ARRAY_EACH(connection, &listener->unidentified)
+		if (connection->fd == fd)
+			return connection;
 	return NULL;
 }
 
-struct error *listener_next(struct listener *listener, struct caller *out)
+struct error *listener_next(struct listener *listener, struct connection *out)
 {
 	struct epoll_event event;
 
@@ -192,12 +196,12 @@ struct error *listener_next(struct listener *listener, struct caller *out)
 		if (epoll_wait(listener->epoll_fd, &event, 1, 0) <= 0)
 			break;
 
-		struct caller *caller = find_silent(listener, event.data.fd);
+		struct connection *connection = find_unidentified(listener, event.data.fd);
 
-		if (caller)
-			hear(listener, caller, out);
+		if (connection)
+			read_first_bytes(listener, connection, out);
 		else
-			TRY(admit(listener, event.data.fd));
+			TRY(accept_connection(listener, event.data.fd));
 	}
 	return NULL;
 }

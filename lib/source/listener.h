@@ -4,12 +4,13 @@
 #include "log/reader.h"
 
 enum {
-	LISTENER_MOST_SILENT = 512 /* connections that have not spoken; the oldest makes room */
+	LISTENER_MOST_UNIDENTIFIED =
+		512 /* connections that have not spoken; the oldest makes room */
 };
 
 /* A connection that has begun with the header of a block. */
-struct caller {
-	int fd; /* never blocks; -1 if there is no caller */
+struct connection {
+	int fd; /* never blocks; -1 if there is no connection */
 	uint64_t recording;
 	char address[64]; /* numeric, without the port */
 	size_t size;
@@ -17,7 +18,7 @@ struct caller {
 };
 
 /* Closes the connection so that the recorder knows that its bytes were not taken. */
-void caller_refuse(struct caller *caller);
+void connection_reset(struct connection *connection);
 
 struct listener;
 
@@ -29,4 +30,4 @@ DEFINE_AUTO(listener)
 /* Readable when listener_next has work. */
 int listener_fd(const struct listener *listener);
 /* Yields a recorder, if there is one. Its descriptor is then the caller's to close. */
-MUST_CHECK struct error *listener_next(struct listener *listener, struct caller *out);
+MUST_CHECK struct error *listener_next(struct listener *listener, struct connection *out);

@@ -5,8 +5,8 @@ analyser_sources += files(
   'input_listener.c',
   'input_recorder.c',
   'listener.c',
+  'poller.c',
   'recorder_process.c',
   'remote.c',
   'source.c',
-  'waiter.c',
 )

@@ -19,11 +19,11 @@ enum {
 
 static const char *const record_words[] = { "record", "--until-stdin-closes", "-o", "-", NULL };
 
-struct words {
+struct argument_list {
 	ARRAY_MEMBERS(const char *);
 };
 
-static struct error *add_words(struct words *words, const char *const *more)
+static struct error *add_words(struct argument_list *words, const char *const *more)
 {
 	for (; *more; more++)
 		TRY(ARRAY_PUSH(words, *more));
@@ -44,7 +44,7 @@ static void append_quoted(struct buffer *line, const char *word)
 }
 
 /* ssh hands the remote shell one line. The ~/ of the program is left for it to expand. */
-static struct error *make_shell_line(const struct words *words, struct buffer *line)
+static struct error *make_shell_line(const struct argument_list *words, struct buffer *line)
 {
 	buffer_append(line, "exec", 4);
 	for (size_t i = 0; i < words->count; i++) {
@@ -108,7 +108,7 @@ static struct error *start_words(const char *const *words, bool is_ssh,
 	AUTO_CLOSE int its_stdout = -1;
 	AUTO_CLOSE int its_stderr = -1;
 
-	TRY(make_pipe(&its_stdin, &process->life_fd));
+	TRY(make_pipe(&its_stdin, &process->stdin_fd));
 	TRY(make_pipe(&process->log_fd, &its_stdout));
 	TRY(make_pipe(&process->message_fd, &its_stderr));
 	fcntl(process->log_fd, F_SETFL, O_NONBLOCK);
@@ -123,7 +123,7 @@ static struct error *start_words(const char *const *words, bool is_ssh,
 	return error;
 }
 
-static struct error *start_ssh(const char *host, const struct words *words,
+static struct error *start_ssh(const char *host, const struct argument_list *words,
 			       struct recorder_process *process)
 {
 	SCOPED(buffer) line = { 0 };
@@ -141,11 +141,11 @@ static struct error *start_ssh(const char *host, const struct words *words,
 struct error *recorder_process_start(const struct recorder_command *command,
 				     struct recorder_process *process)
 {
-	AUTO_ARRAY struct words words = { 0 };
+	AUTO_ARRAY struct argument_list words = { 0 };
 	AUTO_FREE char *own_path = NULL;
 	const char *program = command->program;
 
-	*process = (struct recorder_process){ .life_fd = -1, .log_fd = -1, .message_fd = -1 };
+	*process = (struct recorder_process){ .stdin_fd = -1, .log_fd = -1, .message_fd = -1 };
 	/* By its real name, which the recorder's messages begin with. */
 	if (!program && !command->host)
 		program = own_path = realpath("/proc/self/exe", NULL);
@@ -174,8 +174,8 @@ bool recorder_process_has_ended(struct recorder_process *process)
 
 void recorder_process_stop(struct recorder_process *process)
 {
-	cleanup_close(&process->life_fd);
-	process->life_fd = -1;
+	cleanup_close(&process->stdin_fd);
+	process->stdin_fd = -1;
 }
 
 static bool ends_within(struct recorder_process *process, uint64_t time_ns)
@@ -187,12 +187,12 @@ static bool ends_within(struct recorder_process *process, uint64_t time_ns)
 	return !process->pid;
 }
 
-void recorder_process_end(struct recorder_process *process, uint64_t patience_ns)
+void recorder_process_end(struct recorder_process *process, uint64_t timeout_ns)
 {
 	recorder_process_stop(process);
 	cleanup_close(&process->log_fd);
 	process->log_fd = -1;
-	if (!ends_within(process, patience_ns)) {
+	if (!ends_within(process, timeout_ns)) {
 		kill(process->pid, SIGTERM);
 		if (!ends_within(process, TERMINATE_MS * NS_PER_MS)) {
 			kill(process->pid, SIGKILL);

@@ -6,8 +6,8 @@
 #include "source/source.h"
 
 struct recorder_process {
-	pid_t pid;   /* 0 once it is reaped */
-	int life_fd; /* its stdin: it records until this is closed */
+	pid_t pid;    /* 0 once it is reaped */
+	int stdin_fd; /* its stdin: it records until this is closed */
 	int log_fd;
 	int message_fd;
 	int status; /* 128 + N for signal N */
@@ -21,4 +21,4 @@ bool recorder_process_has_ended(struct recorder_process *process);
 /* Closes its stdin. */
 void recorder_process_stop(struct recorder_process *process);
 /* Closes the pipes and reaps it, after SIGTERM and SIGKILL if it does not end by itself in time. */
-void recorder_process_end(struct recorder_process *process, uint64_t patience_ns);
+void recorder_process_end(struct recorder_process *process, uint64_t timeout_ns);

@@ -30,9 +30,9 @@ struct source_progress {
 struct source {
 	struct source_options options;
 	struct arena names;
-	struct waiter waiter;
+	struct poller poller;
 	struct interrupts interrupts;
-	struct input *input;
+	struct source_input *input;
 	struct log_reader *reader;
 	struct source_progress progress;
 	struct sink_file copy;
@@ -56,7 +56,7 @@ static struct error *prepare(struct source *source, const struct source_options 
 	source->options.name = name;
 	TRY(keep_name(source, &source->options.name));
 	TRY(keep_name(source, &source->options.sysroot));
-	TRY(waiter_open(&source->waiter));
+	TRY(poller_open(&source->poller));
 	return log_reader_create(&source->reader);
 }
 
@@ -72,7 +72,7 @@ static struct error *catch_interrupts(struct source *source)
 	if (source->options.is_live || source->input->kind == SOURCE_FILE)
 		return NULL;
 	TRY(interrupts_catch(&source->interrupts));
-	return waiter_watch(&source->waiter, source->interrupts.fd);
+	return poller_watch(&source->poller, source->interrupts.fd);
 }
 
 struct error *source_open(const struct source_options *options, struct source **out)
@@ -83,9 +83,9 @@ struct error *source_open(const struct source_options *options, struct source **
 	TRY_ALLOC(source = calloc(1, sizeof(*source)));
 	TRY(prepare(source, options, strcmp(name, "-") == 0 ? input_stdin_name : name));
 	if (endpoint_is_named_by(name))
-		TRY(input_open_listener(&source->options, &source->waiter, &source->input));
+		TRY(input_open_listener(&source->options, &source->poller, &source->input));
 	else
-		TRY(input_open_file(&source->options, &source->waiter, &source->input));
+		TRY(input_open_file(&source->options, &source->poller, &source->input));
 	TRY(open_copy(source));
 	TRY(catch_interrupts(source));
 	if (source->input->kind == SOURCE_LISTENER)
@@ -102,7 +102,7 @@ struct error *source_spawn(const struct source_options *options,
 	TRY_ALLOC(source = calloc(1, sizeof(*source)));
 	TRY(prepare(source, options, command->host ?: "this machine"));
 	TRY(open_copy(source));
-	TRY(input_open_recorder(&source->options, command, &source->waiter, &source->input));
+	TRY(input_open_recorder(&source->options, command, &source->poller, &source->input));
 	TRY(catch_interrupts(source));
 	*out = TAKE(source);
 	return NULL;
@@ -117,7 +117,7 @@ void source_destroy(struct source *source)
 	log_reader_cleanup(&source->reader);
 	sink_file_release(&source->copy);
 	interrupts_release(&source->interrupts);
-	waiter_release(&source->waiter);
+	poller_release(&source->poller);
 	arena_release(&source->names);
 	free(source);
 }
@@ -147,9 +147,9 @@ static struct error *take_chunk(struct source *source, const struct input_chunk 
 	struct source_progress *progress = &source->progress;
 	uint64_t recording;
 
-	if (chunk->news == INPUT_BROKE)
+	if (chunk->event == INPUT_DISCONTINUITY)
 		log_reader_restart(source->reader);
-	if (chunk->news == INPUT_END) {
+	if (chunk->event == INPUT_END) {
 		log_reader_finish(source->reader);
 		progress->input_has_ended = true;
 	}
@@ -199,24 +199,24 @@ static struct error *end(struct source *source)
 /* Takes one chunk, or waits for one until the deadline. */
 static struct error *read_input(struct source *source, uint64_t deadline_ns, bool *is_late)
 {
-	struct input_chunk chunk = { .alarm_ns = WAITER_NEVER };
+	struct input_chunk chunk = { .wake_ns = POLLER_NEVER };
 
 	if (interrupts_take(&source->interrupts))
 		source_stop(source);
 	source->input->log_has_ended = source_status(source).has_ended;
 	TRY(source->input->type->read(source->input, &chunk));
 	*is_late = clock_now_ns() >= deadline_ns;
-	if (chunk.news == INPUT_NOTHING || *is_late)
-		waiter_set_alarm(&source->waiter, chunk.news == INPUT_NOTHING ? chunk.alarm_ns : 0);
-	if (chunk.news == INPUT_NOTHING && !*is_late)
-		waiter_wait(&source->waiter, deadline_ns);
+	if (chunk.event == INPUT_NOTHING || *is_late)
+		poller_set_timer(&source->poller, chunk.event == INPUT_NOTHING ? chunk.wake_ns : 0);
+	if (chunk.event == INPUT_NOTHING && !*is_late)
+		poller_wait(&source->poller, deadline_ns);
 	return take_chunk(source, &chunk);
 }
 
 struct error *source_next(struct source *source, int timeout_ms, const struct log_block **out)
 {
 	uint64_t deadline_ns =
-		timeout_ms < 0 ? WAITER_NEVER : clock_now_ns() + timeout_ms * NS_PER_MS;
+		timeout_ms < 0 ? POLLER_NEVER : clock_now_ns() + timeout_ms * NS_PER_MS;
 	bool is_late = false;
 
 	*out = NULL;
@@ -244,14 +244,14 @@ bool source_has_ended(const struct source *source)
 
 int source_fd(const struct source *source)
 {
-	return source->waiter.fd;
+	return source->poller.fd;
 }
 
 void source_stop(struct source *source)
 {
 	source->was_stopped = true;
 	source->input->type->stop(source->input);
-	waiter_set_alarm(&source->waiter, 0);
+	poller_set_timer(&source->poller, 0);
 }
 
 struct error *source_rewind(struct source *source)

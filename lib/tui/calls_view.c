@@ -7,108 +7,112 @@ enum {
 	LEAST_COLUMNS_FOR_BAR = 70,
 };
 
-struct relative {
+struct call_row {
 	uint32_t label;
 	bool is_callee;
 	struct weight weight;
 };
 
-struct relatives {
-	ARRAY_MEMBERS(struct relative);
+struct call_rows {
+	ARRAY_MEMBERS(struct call_row);
 };
 
-static struct error *find_relatives(const struct picture *picture, uint32_t subject,
-				    struct relatives *relatives)
+static struct error *find_call_rows(const struct top_snapshot *snapshot, uint32_t subject,
+				    struct call_rows *call_rows)
 {
-	ARRAY_EACH(call, &picture->calls)
+	ARRAY_EACH(call, &snapshot->calls)
 		if (call->callee == subject)
-			TRY(ARRAY_PUSH(relatives,
-				       (struct relative){ call->caller, false, call->weight }));
-	ARRAY_EACH(call, &picture->calls)
+			TRY(ARRAY_PUSH(call_rows,
+				       (struct call_row){ call->caller, false, call->weight }));
+	ARRAY_EACH(call, &snapshot->calls)
 		if (call->caller == subject)
-			TRY(ARRAY_PUSH(relatives,
-				       (struct relative){ call->callee, true, call->weight }));
+			TRY(ARRAY_PUSH(call_rows,
+				       (struct call_row){ call->callee, true, call->weight }));
 	return NULL;
 }
 
-static struct flat_row find_row(const struct picture *picture, uint32_t label)
+static struct flat_row find_row(const struct top_snapshot *snapshot, uint32_t label)
 {
-	ARRAY_EACH(row, &picture->rows)
+	ARRAY_EACH(row, &snapshot->rows)
 		if (row->label == label)
 			return *row;
 	return (struct flat_row){ label };
 }
 
-static void draw_subject(const struct picture *picture, struct flat_row row, struct pen *pen)
+static void draw_subject(const struct top_snapshot *snapshot, struct flat_row row,
+			 struct canvas *canvas)
 {
-	pen_text(pen, INK_PLAIN, " ");
-	draw_function(&picture->functions.items[row.label], pen);
-	pen_format(pen, INK_PLAIN, "  self %.2f%%  total %.2f%%",
-		   picture_percent(picture, row.self), picture_percent(picture, row.total));
-	pen_end_line(pen);
+	canvas_text(canvas, ATTR_PLAIN, " ");
+	draw_function(&snapshot->functions.items[row.label], canvas);
+	canvas_format(canvas, ATTR_PLAIN, "  self %.2f%%  total %.2f%%",
+		      snapshot_percent(snapshot, row.self), snapshot_percent(snapshot, row.total));
+	canvas_end_line(canvas);
 }
 
-static void draw_relative(const struct picture *picture, const struct relative *relative,
-			  struct weight subject, int bar, struct pen *pen)
+static void draw_call_row(const struct top_snapshot *snapshot, const struct call_row *call_row,
+			  struct weight subject, int bar, struct canvas *canvas)
 {
-	double share = percent_of(relative->weight.amount, subject.amount);
+	double share = percent_of(call_row->weight.amount, subject.amount);
 
-	pen_skip_to(pen, RELATION_COLUMNS);
-	pen_format(pen, ink_of_share(share), "%6.1f%% ", share);
-	pen_bar(pen, ink_of_share(share), share / 100, bar);
-	pen_format(pen, INK_PLAIN, " %6.2f%%  ", picture_percent(picture, relative->weight));
-	draw_function(&picture->functions.items[relative->label], pen);
-	pen_end_line(pen);
+	canvas_skip_to(canvas, RELATION_COLUMNS);
+	canvas_format(canvas, attr_of_share(share), "%6.1f%% ", share);
+	canvas_bar(canvas, attr_of_share(share), share / 100, bar);
+	canvas_format(canvas, ATTR_PLAIN, " %6.2f%%  ",
+		      snapshot_percent(snapshot, call_row->weight));
+	draw_function(&snapshot->functions.items[call_row->label], canvas);
+	canvas_end_line(canvas);
 }
 
-static struct error *draw(struct screen *screen, struct pen *pen)
+static struct error *draw(struct screen *screen, struct canvas *canvas)
 {
-	const struct picture *picture = screen->picture;
-	struct page *page = screen_page(screen);
-	int bar = pen->extent.width >= LEAST_COLUMNS_FOR_BAR ? BAR_COLUMNS : 0;
-	AUTO_ARRAY struct relatives relatives = { 0 };
+	const struct top_snapshot *snapshot = screen->snapshot;
+	struct view_page *page = screen_page(screen);
+	int bar = canvas->extent.width >= LEAST_COLUMNS_FOR_BAR ? BAR_COLUMNS : 0;
+	AUTO_ARRAY struct call_rows call_rows = { 0 };
 
-	if (screen_explain_emptiness(screen, pen) || picture->wishes.by != BY_FUNCTION)
+	if (screen_explain_emptiness(screen, canvas) || snapshot->state.by != BY_FUNCTION)
 		return NULL;
 
-	struct flat_row subject = find_row(picture, page->subject);
+	struct flat_row subject = find_row(snapshot, page->subject);
 
-	TRY(find_relatives(picture, page->subject, &relatives));
-	draw_subject(picture, subject, pen);
-	pen->wash = INK_HEADING;
-	pen_format(pen, INK_HEADING, "%*s  SHARE %*s  OF ALL  FUNCTION", RELATION_COLUMNS, "", bar,
-		   "");
-	pen_end_line(pen);
+	TRY(find_call_rows(snapshot, page->subject, &call_rows));
+	draw_subject(snapshot, subject, canvas);
+	canvas->line_attr = ATTR_HEADING;
+	canvas_format(canvas, ATTR_HEADING, "%*s  SHARE %*s  OF ALL  FUNCTION", RELATION_COLUMNS,
+		      "", bar, "");
+	canvas_end_line(canvas);
 
-	ARRAY_EACH(relative, &relatives)
-		if (page->has_moved && relative->label == page->picked &&
-		    relative->is_callee == page->picked_is_callee)
-			page->cursor = relative - relatives.items;
-	page->picked = LABEL_NONE;
-	if (!relatives.count)
+	ARRAY_EACH(call_row, &call_rows)
+		if (page->has_moved && call_row->label == page->selected &&
+		    call_row->is_callee == page->selected_is_callee)
+			page->cursor = call_row - call_rows.items;
+	page->selected = LABEL_NONE;
+	if (!call_rows.count)
 		return NULL;
-	page_settle(page, relatives.count, pen);
-	for (long i = page->first_shown; i < (long)relatives.count && pen_rows_left(pen) > 0; i++) {
-		const struct relative *relative = &relatives.items[i];
+	page_move_cursor(page, call_rows.count, canvas);
+	for (long i = page->first_shown; i < (long)call_rows.count && canvas_rows_left(canvas) > 0;
+	     i++) {
+		const struct call_row *call_row = &call_rows.items[i];
 
 		if (i == page->cursor) {
-			pen->wash = INK_SELECTED;
-			page->picked = relative->label;
-			page->picked_is_callee = relative->is_callee;
+			canvas->line_attr = ATTR_SELECTED;
+			page->selected = call_row->label;
+			page->selected_is_callee = call_row->is_callee;
 		}
-		if (i == page->first_shown || relative->is_callee != relative[-1].is_callee)
-			pen_text(pen, INK_ACCENT, relative->is_callee ? " calls" : " called by");
-		draw_relative(picture, relative, subject.total, bar, pen);
+		if (i == page->first_shown || call_row->is_callee != call_row[-1].is_callee)
+			canvas_text(canvas, ATTR_ACCENT,
+				    call_row->is_callee ? " calls" : " called by");
+		draw_call_row(snapshot, call_row, subject.total, bar, canvas);
 	}
 	return NULL;
 }
 
 /* Here it is the page's own function that one wants to read. */
-static bool press(struct screen *screen, int key)
+static bool handle_key(struct screen *screen, int key)
 {
 	if (key == 'a')
-		screen_open(screen, &listing_view, screen_page(screen)->subject);
+		screen_open(screen, &annotate_view, screen_page(screen)->subject);
 	return key == 'a';
 }
 
-const struct view calls_view = { draw, press, "Esc back\tEnter open\ta annotate\tf flame\t" };
+const struct view calls_view = { draw, handle_key, "Esc back\tEnter open\ta annotate\tf flame\t" };

@@ -7,21 +7,21 @@ enum {
 	TRUNK_PERCENT = 90
 };
 
-struct box {
+struct flame_box {
 	uint32_t node;
 	double left; /* in columns */
 };
 
 /* A line of boxes. Each has a column or more, so there are no more than columns. */
-struct level {
-	struct box boxes[PEN_WIDEST];
+struct flame_row {
+	struct flame_box boxes[CANVAS_MAX_WIDTH];
 	size_t count;
 };
 
-struct flame {
+struct flame_drawing {
 	const struct screen *screen;
 	const struct tree *tree;
-	uint32_t picked;
+	uint32_t selected;
 	double columns_per_amount;
 	int width;
 };
@@ -43,128 +43,133 @@ static uint32_t follow(const struct tree *tree, struct flame_path *path, size_t 
 	return node;
 }
 
-static const struct label *label_of(const struct picture *picture, uint32_t node)
+static const struct label *label_of(const struct top_snapshot *snapshot, uint32_t node)
 {
 	static const struct label all = {
 		.name = "all", .object = "", .path = "", .kind = GROUPINGS
 	};
 
-	return node == TREE_ROOT ? &all
-				 : &picture->functions.items[tree_node(picture->tree, node)->label];
+	return node == TREE_ROOT
+		       ? &all
+		       : &snapshot->functions.items[tree_node(snapshot->tree, node)->label];
 }
 
-static enum ink ink_of_node(const struct flame *flame, uint32_t id)
+static enum text_attr attr_of_node(const struct flame_drawing *flame, uint32_t id)
 {
 	const struct tree_node *node = tree_node(flame->tree, id);
-	const struct label *label = label_of(flame->screen->picture, id);
+	const struct label *label = label_of(flame->screen->snapshot, id);
 
-	if (id == flame->picked)
-		return INK_SELECTED;
-	if (*flame->screen->search && id != TREE_ROOT && screen_finds(flame->screen, label))
-		return INK_FLAME_FOUND;
+	if (id == flame->selected)
+		return ATTR_SELECTED;
+	if (*flame->screen->search && id != TREE_ROOT &&
+	    screen_matches_search(flame->screen, label))
+		return ATTR_FLAME_FOUND;
 	if (label->kind != BY_FUNCTION || label->is_unresolved)
-		return INK_FLAME_OTHER;
-	if (ink_of_object(label) == INK_KERNEL)
-		return INK_FLAME_KERNEL;
-	return node->flags & TREE_INLINED ? INK_FLAME_INLINED
-					  : INK_FLAME + node->label % FLAME_INKS;
+		return ATTR_FLAME_OTHER;
+	if (attr_of_object(label) == ATTR_KERNEL)
+		return ATTR_FLAME_KERNEL;
+	return node->flags & TREE_INLINED ? ATTR_FLAME_INLINED
+					  : ATTR_FLAME + node->label % FLAME_ATTRS;
 }
 
-static double columns_of(const struct flame *flame, uint32_t node)
+static double columns_of(const struct flame_drawing *flame, uint32_t node)
 {
 	return fmin((double)tree_node(flame->tree, node)->total.amount * flame->columns_per_amount,
 		    flame->width);
 }
 
-static void draw_level(const struct flame *flame, const struct level *level, struct pen *pen)
+static void draw_level(const struct flame_drawing *flame, const struct flame_row *level,
+		       struct canvas *canvas)
 {
-	for (const struct box *box = level->boxes; box < level->boxes + level->count; box++) {
+	for (const struct flame_box *box = level->boxes; box < level->boxes + level->count; box++) {
 		int right = (int)lround(box->left + columns_of(flame, box->node));
-		const char *name = label_of(flame->screen->picture, box->node)->name;
+		const char *name = label_of(flame->screen->snapshot, box->node)->name;
 
-		pen_skip_to(pen, (int)lround(box->left));
+		canvas_skip_to(canvas, (int)lround(box->left));
 
-		/* A column of ground keeps it apart from its neighbour. */
-		int columns = MAX(right - pen->column - 1, 1);
+		/* A column of background keeps it apart from its neighbour. */
+		int columns = MAX(right - canvas->column - 1, 1);
 
 		if (columns < 3)
-			pen_cut(pen, ink_of_node(flame, box->node), "", columns);
+			canvas_cut(canvas, attr_of_node(flame, box->node), "", columns);
 		else
-			pen_cell(pen, ink_of_node(flame, box->node), name, columns);
+			canvas_cell(canvas, attr_of_node(flame, box->node), name, columns);
 	}
-	pen_end_line(pen);
+	canvas_end_line(canvas);
 }
 
-static void descend(const struct flame *flame, struct level *level)
+static void descend(const struct flame_drawing *flame, struct flame_row *level)
 {
-	struct level below;
+	struct flame_row below;
 
 	below.count = 0;
-	for (const struct box *box = level->boxes; box < level->boxes + level->count; box++) {
+	for (const struct flame_box *box = level->boxes; box < level->boxes + level->count; box++) {
 		double left = box->left;
 
 		for (uint32_t child = tree_node(flame->tree, box->node)->first_child;
-		     child && columns_of(flame, child) >= 1 && below.count < PEN_WIDEST;
+		     child && columns_of(flame, child) >= 1 && below.count < CANVAS_MAX_WIDTH;
 		     child = tree_node(flame->tree, child)->next_sibling) {
-			below.boxes[below.count++] = (struct box){ child, left };
+			below.boxes[below.count++] = (struct flame_box){ child, left };
 			left += columns_of(flame, child);
 		}
 	}
 	*level = below;
 }
 
-static void draw_picked(const struct picture *picture, uint32_t id, struct pen *pen)
+static void draw_selected(const struct top_snapshot *snapshot, uint32_t id, struct canvas *canvas)
 {
-	const struct tree_node *node = tree_node(picture->tree, id);
+	const struct tree_node *node = tree_node(snapshot->tree, id);
 
-	pen_format(pen, INK_PLAIN, " total %.2f%%  self %.2f%%  ",
-		   picture_percent(picture, node->total), picture_percent(picture, node->self));
-	draw_function(label_of(picture, id), pen);
-	pen_text(pen, INK_FAINT, node->flags & TREE_INLINED ? "  inlined" : "");
-	pen_text(pen, INK_FAINT, node->flags & TREE_RECURSIVE ? "  recursive" : "");
-	pen_text(pen, INK_WARM, node->flags & TREE_GUESSED ? "  guessed" : "");
-	pen_end_line(pen);
+	canvas_format(canvas, ATTR_PLAIN, " total %.2f%%  self %.2f%%  ",
+		      snapshot_percent(snapshot, node->total),
+		      snapshot_percent(snapshot, node->self));
+	draw_function(label_of(snapshot, id), canvas);
+	canvas_text(canvas, ATTR_FAINT, node->flags & TREE_INLINED ? "  inlined" : "");
+	canvas_text(canvas, ATTR_FAINT, node->flags & TREE_RECURSIVE ? "  recursive" : "");
+	canvas_text(canvas, ATTR_WARM, node->flags & TREE_GUESSED ? "  guessed" : "");
+	canvas_end_line(canvas);
 }
 
 /* The trunk that nearly all stacks share says little, so the cursor starts where it forks. */
-static void skip_trunk(const struct picture *picture, struct flame_path *path)
+static void skip_trunk(const struct top_snapshot *snapshot, struct flame_path *path)
 {
-	const struct tree_node *node = tree_node(picture->tree, TREE_ROOT);
+	const struct tree_node *node = tree_node(snapshot->tree, TREE_ROOT);
 
 	while (node->first_child && path->depth < FLAME_DEEPEST_CURSOR) {
-		node = tree_node(picture->tree, node->first_child);
-		if (picture_percent(picture, node->total) < TRUNK_PERCENT)
+		node = tree_node(snapshot->tree, node->first_child);
+		if (snapshot_percent(snapshot, node->total) < TRUNK_PERCENT)
 			break;
 		path->labels[path->depth++] = node->label;
 	}
 }
 
-static struct error *draw(struct screen *screen, struct pen *pen)
+static struct error *draw(struct screen *screen, struct canvas *canvas)
 {
-	struct page *page = screen_page(screen);
+	struct view_page *page = screen_page(screen);
 	struct flame_path *path = &screen->flame;
 
-	page->picked = LABEL_NONE;
-	if (screen_explain_emptiness(screen, pen))
+	page->selected = LABEL_NONE;
+	if (screen_explain_emptiness(screen, canvas))
 		return NULL;
 	if (!page->rows && !path->depth)
-		skip_trunk(screen->picture, path);
+		skip_trunk(screen->snapshot, path);
 
-	const struct tree *tree = screen->picture->tree;
-	struct flame flame = { screen, tree, follow(tree, path, SIZE_MAX), 0, pen->extent.width };
+	const struct tree *tree = screen->snapshot->tree;
+	struct flame_drawing flame = { screen, tree, follow(tree, path, SIZE_MAX), 0,
+				       canvas->extent.width };
 	uint64_t whole = tree_node(tree, follow(tree, path, path->zoomed_depth))->total.amount;
-	struct level level = { .count = 1 };
+	struct flame_row level = { .count = 1 };
 
 	flame.columns_per_amount = flame.width / fmax((double)whole, 1);
-	if (flame.picked != TREE_ROOT)
-		page->picked = tree_node(tree, flame.picked)->label;
-	draw_picked(screen->picture, flame.picked, pen);
+	if (flame.selected != TREE_ROOT)
+		page->selected = tree_node(tree, flame.selected)->label;
+	draw_selected(screen->snapshot, flame.selected, canvas);
 	/* The cursor stays in the upper part, for what is of interest lies below it. */
-	page->rows = pen_rows_left(pen);
+	page->rows = canvas_rows_left(canvas);
 	page->first_shown = MAX((long)path->depth - page->rows / 3, 0);
-	for (size_t depth = 0; level.count && pen_rows_left(pen) > 0; depth++) {
+	for (size_t depth = 0; level.count && canvas_rows_left(canvas) > 0; depth++) {
 		if ((long)depth >= page->first_shown)
-			draw_level(&flame, &level, pen);
+			draw_level(&flame, &level, canvas);
 		if (depth < path->zoomed_depth)
 			level.boxes[0].node = follow(tree, path, depth + 1);
 		else
@@ -205,27 +210,27 @@ static void step_aside(const struct tree *tree, struct flame_path *path, bool is
 		path->labels[path->depth - 1] = tree_node(tree, target)->label;
 }
 
-static bool press(struct screen *screen, int key)
+static bool handle_key(struct screen *screen, int key)
 {
 	struct flame_path *path = &screen->flame;
 	long page_rows = MAX(screen_page(screen)->rows / 2, 1);
 
-	if (!screen->picture)
+	if (!screen->snapshot)
 		return false;
-	if (key == PRESS_DOWN || key == PRESS_PAGE_DOWN || key == PRESS_END)
-		step_down(screen->picture->tree, path,
-			  key == PRESS_DOWN  ? 1
-			  : key == PRESS_END ? FLAME_DEEPEST_CURSOR
-					     : page_rows);
-	else if (key == PRESS_UP || key == PRESS_PAGE_UP || key == PRESS_HOME)
-		step_up(path, key == PRESS_UP	  ? 1
-			      : key == PRESS_HOME ? FLAME_DEEPEST_CURSOR
-						  : page_rows);
-	else if (key == PRESS_LEFT || key == PRESS_RIGHT)
-		step_aside(screen->picture->tree, path, key == PRESS_LEFT);
-	else if (key == PRESS_ENTER)
+	if (key == KEYCODE_DOWN || key == KEYCODE_PAGE_DOWN || key == KEYCODE_END)
+		step_down(screen->snapshot->tree, path,
+			  key == KEYCODE_DOWN  ? 1
+			  : key == KEYCODE_END ? FLAME_DEEPEST_CURSOR
+					       : page_rows);
+	else if (key == KEYCODE_UP || key == KEYCODE_PAGE_UP || key == KEYCODE_HOME)
+		step_up(path, key == KEYCODE_UP	    ? 1
+			      : key == KEYCODE_HOME ? FLAME_DEEPEST_CURSOR
+						    : page_rows);
+	else if (key == KEYCODE_LEFT || key == KEYCODE_RIGHT)
+		step_aside(screen->snapshot->tree, path, key == KEYCODE_LEFT);
+	else if (key == KEYCODE_ENTER)
 		path->zoomed_depth = path->depth;
-	else if ((key == PRESS_ESCAPE || key == PRESS_BACKSPACE) && path->zoomed_depth)
+	else if ((key == KEYCODE_ESCAPE || key == KEYCODE_BACKSPACE) && path->zoomed_depth)
 		path->zoomed_depth = 0;
 	else
 		return false;
@@ -233,5 +238,6 @@ static bool press(struct screen *screen, int key)
 }
 
 const struct view flame_view = {
-	draw, press, "Esc back\tArrows move\tEnter zoom\tc calls\ta annotate\t/ search\tg group\t"
+	draw, handle_key,
+	"Esc back\tArrows move\tEnter zoom\tc calls\ta annotate\t/ search\tg group\t"
 };

@@ -25,10 +25,10 @@ static struct phrase clock_text(uint64_t time_ns)
 	return phrase;
 }
 
-static void describe_state(const struct screen *screen, char *text, size_t size)
+static void describe_status(const struct screen *screen, char *text, size_t size)
 {
 	static const char *const words[] = { "waiting", "reading", "live", "replay", "ended" };
-	const struct progress *progress = &screen->progress;
+	const struct top_progress *progress = &screen->progress;
 	const char *word = screen->is_paused ? "paused" : words[progress->phase];
 	struct phrase now = clock_text(progress->position_ns);
 
@@ -43,31 +43,32 @@ static void describe_state(const struct screen *screen, char *text, size_t size)
 		snprintf(text, size, "%s %s", word, now.text);
 }
 
-static void draw_title(const struct screen *screen, struct pen *pen)
+static void draw_title(const struct screen *screen, struct canvas *canvas)
 {
-	const struct progress *progress = &screen->progress;
+	const struct top_progress *progress = &screen->progress;
 	const struct recorder_command *recorder = screen->options->recorder;
 	const char *source = recorder && !recorder->host ? "" : progress->source;
 	const char *command = progress->command ?: "";
 	AUTO_FREE char *title = text_format(" pmcprof top  %s%s%s", source,
 					    *source && *command ? ": " : "", command);
-	char state[128];
+	char status[128];
 
-	describe_state(screen, state, sizeof(state));
-	pen->wash = INK_TITLE;
-	pen_cell(pen, INK_TITLE, title ?: "",
-		 MAX(pen_columns_left(pen) - (int)strlen(state) - 3, 0));
-	pen_format(pen, INK_TITLE, "  %s", state);
-	pen_end_line(pen);
+	describe_status(screen, status, sizeof(status));
+	canvas->line_attr = ATTR_TITLE;
+	canvas_cell(canvas, ATTR_TITLE, title ?: "",
+		    MAX(canvas_columns_left(canvas) - (int)strlen(status) - 3, 0));
+	canvas_format(canvas, ATTR_TITLE, "  %s", status);
+	canvas_end_line(canvas);
 }
 
-static void draw_figure(struct pen *pen, enum ink ink, const char *figure, const char *meaning)
+static void draw_figure(struct canvas *canvas, enum text_attr attr, const char *figure,
+			const char *meaning)
 {
-	pen_format(pen, ink, "  %s", figure);
-	pen_text(pen, INK_FAINT, meaning);
+	canvas_format(canvas, attr, "  %s", figure);
+	canvas_text(canvas, ATTR_FAINT, meaning);
 }
 
-static void draw_stack_quality(const struct progress *progress, struct pen *pen)
+static void draw_stack_quality(const struct top_progress *progress, struct canvas *canvas)
 {
 	const uint64_t *ends = progress->stack_ends;
 	uint64_t all = 0;
@@ -78,38 +79,39 @@ static void draw_stack_quality(const struct progress *progress, struct pen *pen)
 	if (!all)
 		return;
 	if (ends[LOG_STACK_NOT_WALKED] == all) {
-		draw_figure(pen, INK_PLAIN, "", "no stacks");
+		draw_figure(canvas, ATTR_PLAIN, "", "no stacks");
 	} else if (ends[LOG_STACK_NOT_WALKED] + ends[LOG_STACK_FRAME_POINTER] == all) {
-		draw_figure(pen, INK_PLAIN, "", "frame-pointer stacks");
+		draw_figure(canvas, ATTR_PLAIN, "", "frame-pointer stacks");
 	} else {
 		double percent = percent_of(ends[LOG_STACK_WHOLE], all);
 
 		snprintf(share.text, sizeof(share.text), "%.1f%%", percent);
-		draw_figure(pen, percent < 90 ? INK_WARM : INK_STRONG, share.text, " whole stacks");
+		draw_figure(canvas, percent < 90 ? ATTR_WARM : ATTR_STRONG, share.text,
+			    " whole stacks");
 	}
 }
 
-static void draw_totals(const struct progress *progress, struct pen *pen)
+static void draw_totals(const struct top_progress *progress, struct canvas *canvas)
 {
 	if (progress->event) {
-		pen_format(pen, INK_ACCENT, " %s", progress->event);
-		draw_figure(pen, INK_STRONG, text_count(progress->samples).text, " samples");
-		draw_figure(pen, INK_STRONG, text_count(llround(progress->rate)).text, "/s");
-		draw_figure(pen, progress->lost ? INK_HOT : INK_STRONG,
+		canvas_format(canvas, ATTR_ACCENT, " %s", progress->event);
+		draw_figure(canvas, ATTR_STRONG, text_count(progress->samples).text, " samples");
+		draw_figure(canvas, ATTR_STRONG, text_count(llround(progress->rate)).text, "/s");
+		draw_figure(canvas, progress->lost ? ATTR_HOT : ATTR_STRONG,
 			    text_count(progress->lost).text, " lost");
-		draw_figure(pen, progress->unresolved ? INK_WARM : INK_STRONG,
+		draw_figure(canvas, progress->unresolved ? ATTR_WARM : ATTR_STRONG,
 			    text_count(progress->unresolved).text, " unresolved");
-		draw_stack_quality(progress, pen);
+		draw_stack_quality(progress, canvas);
 	}
-	pen_end_line(pen);
+	canvas_end_line(canvas);
 }
 
 /* The whole run, from left to right. In a replay, what is yet to come is faint. */
-static void draw_chart(const struct progress *progress, struct pen *pen)
+static void draw_chart(const struct top_progress *progress, struct canvas *canvas)
 {
 	static const char *const blocks[] = { " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇" };
 	static const char *const marks[] = { " ", "_", ".", ":", "-", "=", "*", "#" };
-	int columns = MIN(pen_columns_left(pen) - 3, WIDEST_CHART);
+	int columns = MIN(canvas_columns_left(canvas) - 3, WIDEST_CHART);
 	double samples[WIDEST_CHART];
 	double most = 0;
 
@@ -119,52 +121,53 @@ static void draw_chart(const struct progress *progress, struct pen *pen)
 	double step_ns = (double)progress->length_ns / columns;
 
 	for (int i = 0; i < columns; i++) {
-		samples[i] = chart_between(&progress->chart, i * step_ns,
-					   i + 1 < columns ? (i + 1) * step_ns : INFINITY);
+		samples[i] = time_histogram_between(&progress->histogram, i * step_ns,
+						    i + 1 < columns ? (i + 1) * step_ns : INFINITY);
 		most = fmax(most, samples[i]);
 	}
-	pen_skip_to(pen, pen->extent.width - columns - 1);
+	canvas_skip_to(canvas, canvas->extent.width - columns - 1);
 	for (int i = 0; i < columns && most > 0; i++) {
 		size_t level = MIN((size_t)ceil(samples[i] / most * 7), COUNT_OF(blocks) - 1);
 
-		pen_text(pen, i * step_ns < (double)progress->position_ns ? INK_MILD : INK_FAINT,
-			 pen_glyph(pen, blocks[level], marks[level]));
+		canvas_text(canvas,
+			    i * step_ns < (double)progress->position_ns ? ATTR_MILD : ATTR_FAINT,
+			    canvas_glyph(canvas, blocks[level], marks[level]));
 	}
 }
 
-static void draw_choices(const struct screen *screen, struct pen *pen)
+static void draw_view_state(const struct screen *screen, struct canvas *canvas)
 {
-	const struct wishes *wishes = &screen->wishes;
-	const struct picture *picture = screen->picture;
+	const struct view_state *state = &screen->state;
+	const struct top_snapshot *snapshot = screen->snapshot;
 
-	pen_text(pen, INK_FAINT, " by ");
-	pen_text(pen, INK_STRONG, grouping_names[wishes->by]);
-	if (picture && picture->focus_name && wishes->focus.by != BY_FUNCTION) {
-		pen_format(pen, INK_FAINT, " in %s ", grouping_names[wishes->focus.by]);
-		pen_text(pen, INK_ACCENT, picture->focus_name);
+	canvas_text(canvas, ATTR_FAINT, " by ");
+	canvas_text(canvas, ATTR_STRONG, grouping_names[state->by]);
+	if (snapshot && snapshot->drill_down_name && state->drill_down.by != BY_FUNCTION) {
+		canvas_format(canvas, ATTR_FAINT, " in %s ", grouping_names[state->drill_down.by]);
+		canvas_text(canvas, ATTR_ACCENT, snapshot->drill_down_name);
 	}
-	if (wishes->shows_recent)
-		pen_format(pen, INK_ACCENT, "  last %d s", TALLY_RECENT_SECONDS);
+	if (state->shows_recent)
+		canvas_format(canvas, ATTR_ACCENT, "  last %d s", ACCUMULATOR_RECENT_SECONDS);
 	else
-		pen_text(pen, INK_STRONG, "  accumulated");
-	if (picture)
-		pen_format(pen, INK_FAINT, ": %s shown",
-			   text_count(picture->rows.whole.samples).text);
+		canvas_text(canvas, ATTR_STRONG, "  accumulated");
+	if (snapshot)
+		canvas_format(canvas, ATTR_FAINT, ": %s shown",
+			      text_count(snapshot->rows.whole.samples).text);
 	if (*screen->search && !screen->is_typing)
-		pen_format(pen, INK_ACCENT, "  /%s", screen->search);
+		canvas_format(canvas, ATTR_ACCENT, "  /%s", screen->search);
 	if (screen->is_waiting)
-		pen_text(pen, INK_WARM, "  working");
-	draw_chart(&screen->progress, pen);
-	pen_end_line(pen);
+		canvas_text(canvas, ATTR_WARM, "  working");
+	draw_chart(&screen->progress, canvas);
+	canvas_end_line(canvas);
 }
 
-void header_draw(const struct screen *screen, struct pen *pen)
+void header_draw(const struct screen *screen, struct canvas *canvas)
 {
-	int rows = pen_rows_left(pen);
+	int rows = canvas_rows_left(canvas);
 
-	draw_title(screen, pen);
+	draw_title(screen, canvas);
 	if (rows >= LEAST_ROWS_FOR_TOTALS)
-		draw_totals(&screen->progress, pen);
+		draw_totals(&screen->progress, canvas);
 	if (rows >= LEAST_ROWS_FOR_ALL)
-		draw_choices(screen, pen);
+		draw_view_state(screen, canvas);
 }

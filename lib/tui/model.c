@@ -12,52 +12,52 @@
 #define PROGRESS_NS (200 * NS_PER_MS)
 
 enum {
-	/* A profile so large that a picture takes long gets fewer: this is rest against work. */
-	REST_RATIO = 20,
+	/* A profile so large that a snapshot takes long gets fewer: this is rest against work. */
+	IDLE_TO_WORK_RATIO = 20,
 	REPLAY_STEP_MS = 25,
 };
 
 /* All that the two threads share. The lock is held only to copy. */
-struct desk {
+struct model_mailbox {
 	pthread_mutex_t lock;
-	struct wishes wishes;
-	struct orders orders;
+	struct view_state state;
+	struct player_commands commands;
 	bool is_paused;
 	bool has_request;
-	bool must_leave;
-	struct news news;
+	bool must_quit;
+	struct model_update update;
 	uint64_t busy_since_ns;
 };
 
 struct model {
 	const struct top_options *options;
-	struct desk desk;
+	struct model_mailbox mailbox;
 	int request_fd;
-	int news_fd;
+	int update_fd;
 	pthread_t thread;
 	bool is_running;
 
 	/* The rest belongs to the thread while it runs. */
 	struct error *error;
-	struct tally tally;
+	struct accumulator accumulator;
 	struct player player;
-	struct studio studio;
-	struct wishes wishes;
-	struct progress progress;
-	uint64_t pictures;
+	struct label_cache label_cache;
+	struct view_state state;
+	struct top_progress progress;
+	uint64_t snapshots;
 	uint64_t refresh_due_ns;
 	uint64_t progress_due_ns;
 	uint64_t last_work_ns;
-	uint64_t pictured_ns; /* the position at the last refresh */
-	bool was_asked;	      /* a key waits for a picture */
-	bool was_moved;	      /* by a seek or a reset, since the last refresh */
-	bool has_pictured_end;
+	uint64_t refreshed_position_ns; /* the position at the last refresh */
+	bool is_snapshot_requested;	/* a key waits for a snapshot */
+	bool was_moved;			/* by a seek or a reset, since the last refresh */
+	bool has_final_snapshot;
 	bool was_left_early;
 };
 
-static enum phase phase_of(const struct player *player)
+static enum top_phase phase_of(const struct player *player)
 {
-	if (player->is_surveying || player->is_seeking)
+	if (player->is_in_first_pass || player->is_seeking)
 		return PHASE_READING;
 	if (player->has_ended)
 		return PHASE_ENDED;
@@ -70,7 +70,7 @@ static void update_progress(struct model *model)
 {
 	const struct player *player = &model->player;
 	const struct catalog *catalog = player->catalog;
-	struct progress *progress = &model->progress;
+	struct top_progress *progress = &model->progress;
 
 	progress->phase = phase_of(player);
 	progress->can_seek = player_can_seek(player);
@@ -80,48 +80,48 @@ static void update_progress(struct model *model)
 	progress->source = source_name(player->source);
 	progress->exit_status = source_exit_status(player->source);
 	progress->lost = load_lost_samples(&player->status);
-	progress->chart = model->tally.chart;
+	progress->histogram = model->accumulator.histogram;
 	if (!catalog->events.count)
 		return;
 
-	struct selection selection = wishes_selection(&model->wishes, &model->tally.whole);
+	struct selection selection = view_state_selection(&model->state, &model->accumulator.whole);
 
 	progress->command = catalog_recording(catalog, player->input.recording)->header.command;
 	progress->event = selection.name;
-	progress->samples = selection_total(&selection, &model->tally.whole).samples;
-	progress->rate = tally_rate(&model->tally, &selection, player->position_ns);
+	progress->samples = selection_total(&selection, &model->accumulator.whole).samples;
+	progress->rate = accumulator_rate(&model->accumulator, &selection, player->position_ns);
 }
 
-/* Takes picture, which may be NULL. */
-static void publish(struct model *model, struct picture *picture, bool is_busy)
+/* Takes snapshot, which may be NULL. */
+static void publish(struct model *model, struct top_snapshot *snapshot, bool is_busy)
 {
-	struct desk *desk = &model->desk;
-	AUTO(picture) *unseen = NULL;
+	struct model_mailbox *mailbox = &model->mailbox;
+	AUTO(top_snapshot) *unseen = NULL;
 
 	update_progress(model);
 	model->progress_due_ns = clock_now_ns() + PROGRESS_NS;
-	pthread_mutex_lock(&desk->lock);
-	desk->news.progress = model->progress;
-	if (picture) {
-		unseen = desk->news.picture;
-		desk->news.picture = picture;
+	pthread_mutex_lock(&mailbox->lock);
+	mailbox->update.progress = model->progress;
+	if (snapshot) {
+		unseen = mailbox->update.snapshot;
+		mailbox->update.snapshot = snapshot;
 	}
-	desk->news.is_final = model->player.has_ended && model->has_pictured_end;
-	desk->news.has_failed = model->error != NULL;
-	desk->busy_since_ns = is_busy ? clock_now_ns() : 0;
-	pthread_mutex_unlock(&desk->lock);
-	eventfd_write(model->news_fd, 1);
+	mailbox->update.is_final = model->player.has_ended && model->has_final_snapshot;
+	mailbox->update.has_failed = model->error != NULL;
+	mailbox->busy_since_ns = is_busy ? clock_now_ns() : 0;
+	pthread_mutex_unlock(&mailbox->lock);
+	eventfd_write(model->update_fd, 1);
 }
 
 /* Of every event if selection is NULL. */
 static struct error *count_unresolved(struct model *model, const struct selection *selection,
 				      uint64_t *out)
 {
-	const struct profile *whole = &model->tally.whole;
+	const struct profile *whole = &model->accumulator.whole;
 	struct labels *functions;
 	uint32_t label;
 
-	TRY(studio_labels(&model->studio, BY_FUNCTION, &functions));
+	TRY(label_cache_get(&model->label_cache, BY_FUNCTION, &functions));
 	*out = 0;
 	for (size_t id = 0; id < whole->entries.count; id++) {
 		const struct profile_entry *entry = profile_entry(whole, id);
@@ -135,45 +135,46 @@ static struct error *count_unresolved(struct model *model, const struct selectio
 	return NULL;
 }
 
-static struct error *make_picture(struct model *model)
+static struct error *make_snapshot(struct model *model)
 {
-	struct tally *tally = &model->tally;
-	const struct wishes *wishes = &model->wishes;
-	struct selection selection = wishes_selection(wishes, &tally->whole);
-	struct picture *picture;
+	struct accumulator *accumulator = &model->accumulator;
+	const struct view_state *state = &model->state;
+	struct selection selection = view_state_selection(state, &accumulator->whole);
+	struct top_snapshot *snapshot;
 
-	selection_stack_ends(&selection, &tally->whole, model->progress.stack_ends);
+	selection_stack_ends(&selection, &accumulator->whole, model->progress.stack_ends);
 	publish(model, NULL, true);
 	TRY(count_unresolved(model, &selection, &model->progress.unresolved));
-	if (wishes->shows_recent && !tally->shows_deltas)
-		TRY(tally_refresh(tally));
-	TRY(picture_create(&model->studio,
-			   sums_profile(wishes->shows_recent ? &tally->recent : &tally->accumulated,
-					wishes->by,
-					wishes->splits_cpus ? BY_CPU : wishes->focus.by),
-			   wishes, selection, &picture));
-	model->pictures += picture->rows.count > 0;
-	model->was_asked = false;
-	model->has_pictured_end = model->player.has_ended;
-	publish(model, picture, false);
+	if (state->shows_recent && !accumulator->shows_deltas)
+		TRY(accumulator_refresh(accumulator));
+	TRY(top_snapshot_create(
+		&model->label_cache,
+		stack_counts_profile(state->shows_recent ? &accumulator->recent
+							 : &accumulator->accumulated,
+				     state->by, state->splits_cpus ? BY_CPU : state->drill_down.by),
+		state, selection, &snapshot));
+	model->snapshots += snapshot->rows.count > 0;
+	model->is_snapshot_requested = false;
+	model->has_final_snapshot = model->player.has_ended;
+	publish(model, snapshot, false);
 	return NULL;
 }
 
-/* On a screen, the first pictures follow each other sooner. */
-static uint64_t pause_after_picture_ns(const struct model *model, uint64_t work_ns)
+/* On a screen, the first snapshots follow each other sooner. */
+static uint64_t pause_after_snapshot_ns(const struct model *model, uint64_t work_ns)
 {
 	uint64_t interval_ns = model->options->interval_ns;
 
-	if (!model->options->is_batch && model->pictures < 3)
-		return MIN(interval_ns, PROGRESS_NS << model->pictures);
-	return MAX(interval_ns, MIN(work_ns * REST_RATIO, 10 * NS_PER_S));
+	if (!model->options->is_batch && model->snapshots < 3)
+		return MIN(interval_ns, PROGRESS_NS << model->snapshots);
+	return MAX(interval_ns, MIN(work_ns * IDLE_TO_WORK_RATIO, 10 * NS_PER_S));
 }
 
-/* Such a period would wipe the picture that is meant to stay, or print it twice. */
+/* Such a period would wipe the snapshot that is meant to stay, or print it twice. */
 static bool ends_with_empty_delta(const struct model *model)
 {
-	return model->tally.shows_deltas && model->player.has_ended && model->pictures &&
-	       !model->tally.slices[0].by_stack.entries.count;
+	return model->accumulator.shows_deltas && model->player.has_ended && model->snapshots &&
+	       !model->accumulator.slices[0].by_stack.entries.count;
 }
 
 static struct error *refresh(struct model *model)
@@ -181,28 +182,28 @@ static struct error *refresh(struct model *model)
 	uint64_t start_ns = clock_now_ns();
 	uint64_t start_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
-	if (model->tally.shows_deltas && !ends_with_empty_delta(model))
-		TRY(tally_refresh(&model->tally));
-	tally_age(&model->tally, model->player.position_ns);
-	model->pictured_ns = model->player.position_ns;
+	if (model->accumulator.shows_deltas && !ends_with_empty_delta(model))
+		TRY(accumulator_refresh(&model->accumulator));
+	accumulator_age(&model->accumulator, model->player.position_ns);
+	model->refreshed_position_ns = model->player.position_ns;
 	model->was_moved = false;
-	TRY(make_picture(model));
+	TRY(make_snapshot(model));
 
-	/* One slow picture is a debug file being read, and says nothing of the next. */
+	/* One slow snapshot is a debug file being read, and says nothing of the next. */
 	uint64_t work_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns;
 
 	model->refresh_due_ns =
-		start_ns + pause_after_picture_ns(model, MIN(work_ns, model->last_work_ns));
+		start_ns + pause_after_snapshot_ns(model, MIN(work_ns, model->last_work_ns));
 	model->last_work_ns = work_ns;
 	return NULL;
 }
 
-static bool last_picture_was_taken(struct model *model)
+static bool last_snapshot_was_taken(struct model *model)
 {
-	pthread_mutex_lock(&model->desk.lock);
-	bool was_taken = !model->desk.news.picture;
+	pthread_mutex_lock(&model->mailbox.lock);
+	bool was_taken = !model->mailbox.update.snapshot;
 
-	pthread_mutex_unlock(&model->desk.lock);
+	pthread_mutex_unlock(&model->mailbox.lock);
 	return was_taken;
 }
 
@@ -210,29 +211,29 @@ static bool refresh_is_due(struct model *model)
 {
 	const struct player *player = &model->player;
 	bool is_time = clock_now_ns() >= model->refresh_due_ns && !player->is_paused &&
-		       player->position_ns != model->pictured_ns;
-	bool is_end = player->has_ended && !model->has_pictured_end;
+		       player->position_ns != model->refreshed_position_ns;
+	bool is_end = player->has_ended && !model->has_final_snapshot;
 
-	/* Plain text prints every picture, so none may take the place of another. */
-	return model->was_moved || ((is_time || is_end) && last_picture_was_taken(model));
+	/* Plain text prints every snapshot, so none may take the place of another. */
+	return model->was_moved || ((is_time || is_end) && last_snapshot_was_taken(model));
 }
 
-static struct error *report(struct model *model)
+static struct error *publish_if_due(struct model *model)
 {
 	const struct player *player = &model->player;
-	enum phase phase = phase_of(player);
-	bool can_picture = phase != PHASE_READING && player->catalog->events.count;
+	enum top_phase phase = phase_of(player);
+	bool has_data = phase != PHASE_READING && player->catalog->events.count;
 
-	if (player->has_ended && !model->has_pictured_end &&
-	    (!can_picture || ends_with_empty_delta(model))) {
-		model->has_pictured_end = true;
-		model->pictured_ns = player->position_ns;
+	if (player->has_ended && !model->has_final_snapshot &&
+	    (!has_data || ends_with_empty_delta(model))) {
+		model->has_final_snapshot = true;
+		model->refreshed_position_ns = player->position_ns;
 		publish(model, NULL, false);
 	}
-	if (can_picture && refresh_is_due(model))
+	if (has_data && refresh_is_due(model))
 		return refresh(model);
-	if (can_picture && model->was_asked)
-		return make_picture(model);
+	if (has_data && model->is_snapshot_requested)
+		return make_snapshot(model);
 	if (phase != model->progress.phase || (clock_now_ns() >= model->progress_due_ns &&
 					       (phase == PHASE_READING || player->is_paused) &&
 					       player->position_ns != model->progress.position_ns))
@@ -240,48 +241,49 @@ static struct error *report(struct model *model)
 	return NULL;
 }
 
-static struct error *obey(struct model *model, struct orders orders, bool is_paused)
+static struct error *apply_commands(struct model *model, struct player_commands commands,
+				    bool is_paused)
 {
 	struct player *player = &model->player;
 	bool was_paused = player->is_paused;
 
 	player_pause(player, is_paused);
-	player_change_speed(player, orders.speed_doublings);
-	if (orders.resets)
-		tally_reset(&model->tally, player->position_ns);
-	if (orders.seeks_tenths)
-		TRY(player_seek(player, orders.seeks_tenths));
-	model->was_asked = true;
-	model->was_moved |= orders.resets || orders.seeks_tenths || (was_paused && !is_paused);
-	if (is_paused && !was_paused && !model->tally.shows_deltas)
-		TRY(tally_refresh(&model->tally));
+	player_change_speed(player, commands.speed_doublings);
+	if (commands.resets)
+		accumulator_reset(&model->accumulator, player->position_ns);
+	if (commands.seeks_tenths)
+		TRY(player_seek(player, commands.seeks_tenths));
+	model->is_snapshot_requested = true;
+	model->was_moved |= commands.resets || commands.seeks_tenths || (was_paused && !is_paused);
+	if (is_paused && !was_paused && !model->accumulator.shows_deltas)
+		TRY(accumulator_refresh(&model->accumulator));
 	/* In a replay it is the clock that stops. */
-	return tally_freeze(&model->tally, is_paused && !player_is_paced(player));
+	return accumulator_freeze(&model->accumulator, is_paused && !player_is_paced(player));
 }
 
-static struct error *take_request(struct model *model, bool *must_leave)
+static struct error *take_request(struct model *model, bool *must_quit)
 {
-	struct desk *desk = &model->desk;
+	struct model_mailbox *mailbox = &model->mailbox;
 
-	pthread_mutex_lock(&desk->lock);
-	struct orders orders = desk->orders;
-	bool is_paused = desk->is_paused;
-	bool has_request = desk->has_request;
+	pthread_mutex_lock(&mailbox->lock);
+	struct player_commands commands = mailbox->commands;
+	bool is_paused = mailbox->is_paused;
+	bool has_request = mailbox->has_request;
 
-	model->wishes = desk->wishes;
-	*must_leave = desk->must_leave;
-	desk->orders = (struct orders){ 0 };
-	desk->has_request = false;
-	pthread_mutex_unlock(&desk->lock);
-	return has_request ? obey(model, orders, is_paused) : NULL;
+	model->state = mailbox->state;
+	*must_quit = mailbox->must_quit;
+	mailbox->commands = (struct player_commands){ 0 };
+	mailbox->has_request = false;
+	pthread_mutex_unlock(&mailbox->lock);
+	return has_request ? apply_commands(model, commands, is_paused) : NULL;
 }
 
-static void await(struct model *model, enum player_need need)
+static void wait_for_work(struct model *model, enum player_need need)
 {
 	const struct player *player = &model->player;
 	struct pollfd fds[] = { { model->request_fd, POLLIN },
 				{ source_fd(player->source), POLLIN } };
-	bool is_still = player->is_paused || (player->has_ended && model->has_pictured_end);
+	bool is_still = player->is_paused || (player->has_ended && model->has_final_snapshot);
 	/* Past the due time, only a block or the clock of a replay can bring something new. */
 	int timeout_ms = player_is_paced(player) ? REPLAY_STEP_MS
 						 : clock_ms_until(model->refresh_due_ns) ?: -1;
@@ -291,7 +293,7 @@ static void await(struct model *model, enum player_need need)
 	eventfd_read(model->request_fd, &requests);
 }
 
-static struct error *wind_down(struct model *model)
+static struct error *stop_source(struct model *model)
 {
 	struct source *source = model->player.source;
 
@@ -309,20 +311,20 @@ static struct error *work(struct model *model)
 {
 	for (;;) {
 		enum player_need need;
-		bool must_leave;
+		bool must_quit;
 
-		TRY(take_request(model, &must_leave));
-		if (must_leave)
+		TRY(take_request(model, &must_quit));
+		if (must_quit)
 			break;
 		TRY(player_step(&model->player, &need));
-		TRY(report(model));
+		TRY(publish_if_due(model));
 		if (need != PLAYER_NEEDS_NOTHING)
-			await(model, need);
+			wait_for_work(model, need);
 	}
-	TRY(wind_down(model));
-	/* Plain text ends with a picture, however early it is left. */
-	if (model->options->is_batch && model->player.position_ns != model->pictured_ns &&
-	    !model->player.is_surveying && model->player.catalog->events.count)
+	TRY(stop_source(model));
+	/* Plain text ends with a snapshot, however early it is left. */
+	if (model->options->is_batch && model->player.position_ns != model->refreshed_position_ns &&
+	    !model->player.is_in_first_pass && model->player.catalog->events.count)
 		return refresh(model);
 	return NULL;
 }
@@ -337,22 +339,23 @@ static void *run(void *argument)
 }
 
 struct error *model_create(const struct top_options *options, struct source *source,
-			   struct catalog *catalog, const struct wishes *wishes, struct model **out)
+			   struct catalog *catalog, const struct view_state *state,
+			   struct model **out)
 {
 	AUTO(model) *model = calloc(1, sizeof(*model));
 
 	TRY_ALLOC(model);
 	model->options = options;
-	model->wishes = model->desk.wishes = *wishes;
-	pthread_mutex_init(&model->desk.lock, NULL);
+	model->state = model->mailbox.state = *state;
+	pthread_mutex_init(&model->mailbox.lock, NULL);
 	model->request_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	model->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (model->request_fd < 0 || model->news_fd < 0)
+	model->update_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (model->request_fd < 0 || model->update_fd < 0)
 		return error_system(errno, "cannot make an eventfd");
-	tally_init(&model->tally, catalog, options->layout == TOP_PMCSTAT);
-	model->studio = (struct studio){ catalog, options };
-	model->player =
-		(struct player){ source, catalog, &options->filter, &model->tally, options->speed };
+	accumulator_init(&model->accumulator, catalog, options->layout == TOP_PMCSTAT);
+	model->label_cache = (struct label_cache){ catalog, options };
+	model->player = (struct player){ source, catalog, &options->filter, &model->accumulator,
+					 options->speed };
 	player_start(&model->player);
 	if (options->is_batch)
 		model->refresh_due_ns = clock_now_ns() + options->interval_ns;
@@ -367,9 +370,9 @@ static void join(struct model *model)
 {
 	if (!model->is_running)
 		return;
-	pthread_mutex_lock(&model->desk.lock);
-	model->desk.must_leave = true;
-	pthread_mutex_unlock(&model->desk.lock);
+	pthread_mutex_lock(&model->mailbox.lock);
+	model->mailbox.must_quit = true;
+	pthread_mutex_unlock(&model->mailbox.lock);
 	eventfd_write(model->request_fd, 1);
 	pthread_join(model->thread, NULL);
 	model->is_running = false;
@@ -379,51 +382,51 @@ void model_destroy(struct model *model)
 {
 	join(model);
 	error_destroy(model->error);
-	picture_cleanup(&model->desk.news.picture);
-	studio_release(&model->studio);
+	top_snapshot_cleanup(&model->mailbox.update.snapshot);
+	label_cache_release(&model->label_cache);
 	player_release(&model->player);
-	tally_release(&model->tally);
+	accumulator_release(&model->accumulator);
 	cleanup_close(&model->request_fd);
-	cleanup_close(&model->news_fd);
-	pthread_mutex_destroy(&model->desk.lock);
+	cleanup_close(&model->update_fd);
+	pthread_mutex_destroy(&model->mailbox.lock);
 	free(model);
 }
 
 int model_fd(const struct model *model)
 {
-	return model->news_fd;
+	return model->update_fd;
 }
 
-struct news model_take(struct model *model)
+struct model_update model_take(struct model *model)
 {
-	struct desk *desk = &model->desk;
+	struct model_mailbox *mailbox = &model->mailbox;
 	eventfd_t count;
 
-	eventfd_read(model->news_fd, &count);
-	pthread_mutex_lock(&desk->lock);
-	struct news news = desk->news;
+	eventfd_read(model->update_fd, &count);
+	pthread_mutex_lock(&mailbox->lock);
+	struct model_update update = mailbox->update;
 
-	news.busy_ns = desk->busy_since_ns ? clock_now_ns() - desk->busy_since_ns : 0;
-	desk->news.picture = NULL;
-	pthread_mutex_unlock(&desk->lock);
-	if (news.picture)
+	update.busy_ns = mailbox->busy_since_ns ? clock_now_ns() - mailbox->busy_since_ns : 0;
+	mailbox->update.snapshot = NULL;
+	pthread_mutex_unlock(&mailbox->lock);
+	if (update.snapshot)
 		eventfd_write(model->request_fd, 1);
-	return news;
+	return update;
 }
 
-void model_ask(struct model *model, const struct wishes *wishes, bool is_paused,
-	       struct orders orders)
+void model_request(struct model *model, const struct view_state *state, bool is_paused,
+		   struct player_commands commands)
 {
-	struct desk *desk = &model->desk;
+	struct model_mailbox *mailbox = &model->mailbox;
 
-	pthread_mutex_lock(&desk->lock);
-	desk->wishes = *wishes;
-	desk->is_paused = is_paused;
-	desk->orders.resets |= orders.resets;
-	desk->orders.seeks_tenths += orders.seeks_tenths;
-	desk->orders.speed_doublings += orders.speed_doublings;
-	desk->has_request = true;
-	pthread_mutex_unlock(&desk->lock);
+	pthread_mutex_lock(&mailbox->lock);
+	mailbox->state = *state;
+	mailbox->is_paused = is_paused;
+	mailbox->commands.resets |= commands.resets;
+	mailbox->commands.seeks_tenths += commands.seeks_tenths;
+	mailbox->commands.speed_doublings += commands.speed_doublings;
+	mailbox->has_request = true;
+	pthread_mutex_unlock(&mailbox->lock);
 	eventfd_write(model->request_fd, 1);
 }
 
@@ -433,7 +436,7 @@ struct error *model_finish(struct model *model, struct top_totals *totals)
 	TRY(TAKE(model->error));
 	*totals = (struct top_totals){
 		.source = source_name(model->player.source),
-		.profile = &model->tally.whole,
+		.profile = &model->accumulator.whole,
 		.status = model->player.status,
 		.was_left_early = model->was_left_early,
 	};

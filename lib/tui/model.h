@@ -1,13 +1,13 @@
 /*
- * The thread that reads the source, sums, and makes pictures. It may be busy for long, as with a
+ * The thread that reads the source, counts, and makes snapshots. It may be busy for long, as with a
  * large debug file, so none of the calls here waits for it, except model_finish.
  */
 #pragma once
 
-#include "tui/picture.h"
-#include "tui/tally.h"
+#include "tui/accumulator.h"
+#include "tui/snapshot.h"
 
-enum phase {
+enum top_phase {
 	PHASE_WAITING, /* for the first block */
 	PHASE_READING, /* a file, to its end or to where the user went */
 	PHASE_LIVE,
@@ -16,8 +16,8 @@ enum phase {
 };
 
 /* How the whole run stands. Its strings are untrusted, and last as long as the model. */
-struct progress {
-	enum phase phase;
+struct top_progress {
+	enum top_phase phase;
 	bool can_seek;
 	double speed;
 	uint64_t position_ns;
@@ -31,39 +31,39 @@ struct progress {
 	uint64_t lost;
 	uint64_t unresolved;
 	uint64_t stack_ends[LOG_STACK_ENDS];
-	struct chart chart;
+	struct time_histogram histogram;
 };
 
 /* Orders add up until the model gets to them. */
-struct orders {
+struct player_commands {
 	bool resets;
 	int seeks_tenths;
 	int speed_doublings;
 };
 
 /* What has happened since the last call of model_take. */
-struct news {
-	struct progress progress;
-	struct picture *picture; /* the caller's to destroy; or NULL */
-	bool is_final;		 /* the source has ended, and no later picture is due */
-	bool has_failed;	 /* model_finish says why */
-	uint64_t busy_ns;	 /* how long the model has been making a picture */
+struct model_update {
+	struct top_progress progress;
+	struct top_snapshot *snapshot; /* the caller's to destroy; or NULL */
+	bool is_final;		       /* the source has ended, and no later snapshot is due */
+	bool has_failed;	       /* model_finish says why */
+	uint64_t busy_ns;	       /* how long the model has been making a snapshot */
 };
 
 struct model;
 
 /* All three must outlive the model, whose thread alone uses the source and the catalog. */
 MUST_CHECK struct error *model_create(const struct top_options *options, struct source *source,
-				      struct catalog *catalog, const struct wishes *wishes,
+				      struct catalog *catalog, const struct view_state *state,
 				      struct model **out);
 void model_destroy(struct model *model);
 DEFINE_AUTO(model)
 
-/* Readable when there is news. */
+/* Readable when there is update. */
 int model_fd(const struct model *model);
-struct news model_take(struct model *model);
-void model_ask(struct model *model, const struct wishes *wishes, bool is_paused,
-	       struct orders orders);
+struct model_update model_take(struct model *model);
+void model_request(struct model *model, const struct view_state *state, bool is_paused,
+		   struct player_commands commands);
 
 /* Stops the source and reads what it still has. totals last as long as the model. */
 MUST_CHECK struct error *model_finish(struct model *model, struct top_totals *totals);

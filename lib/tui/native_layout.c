@@ -12,72 +12,73 @@ enum {
 
 static void start(struct screen *screen)
 {
-	screen->wishes.by = screen->options->by;
-	screen->wishes.shows_recent = screen->options->shows_recent;
-	screen_open(screen, &rows_view, LABEL_NONE);
+	screen->state.by = screen->options->by;
+	screen->state.shows_recent = screen->options->shows_recent;
+	screen_open(screen, &table_view, LABEL_NONE);
 }
 
-static void draw_hints(struct pen *pen, const char *hints)
+static void draw_hints(struct canvas *canvas, const char *hints)
 {
 	for (int length; (length = (int)strcspn(hints, "\t")); hints += length + 1) {
 		int key_length = (int)strcspn(hints, " ");
 
-		if (length + 2 > pen_columns_left(pen) + 1)
+		if (length + 2 > canvas_columns_left(canvas) + 1)
 			return;
-		pen_format(pen, INK_ACCENT, " %.*s", key_length, hints);
-		pen_format(pen, INK_FAINT, "%.*s ", length - key_length, hints + key_length);
+		canvas_format(canvas, ATTR_ACCENT, " %.*s", key_length, hints);
+		canvas_format(canvas, ATTR_FAINT, "%.*s ", length - key_length, hints + key_length);
 	}
 }
 
-static void draw_footer(struct screen *screen, struct pen *pen)
+static void draw_footer(struct screen *screen, struct canvas *canvas)
 {
 	if (screen->is_typing) {
-		pen_text(pen, INK_ACCENT, " search: ");
-		pen_text(pen, INK_STRONG, screen->search);
-		pen_text(pen, INK_SELECTED, " ");
+		canvas_text(canvas, ATTR_ACCENT, " search: ");
+		canvas_text(canvas, ATTR_STRONG, screen->search);
+		canvas_text(canvas, ATTR_SELECTED, " ");
 		return;
 	}
-	draw_hints(pen, "? help\tq quit\t");
-	draw_hints(pen, screen_page(screen)->view->hints);
+	draw_hints(canvas, "? help\tq quit\t");
+	draw_hints(canvas, screen_page(screen)->view->hints);
 	if (screen->progress.can_seek)
-		draw_hints(pen, "[] seek\t+- speed\t");
+		draw_hints(canvas, "[] seek\t+- speed\t");
 }
 
-static struct error *draw(struct screen *screen, struct pen *pen)
+static struct error *draw(struct screen *screen, struct canvas *canvas)
 {
 	const struct view *view = screen_page(screen)->view;
-	int height = pen->extent.height;
+	int height = canvas->extent.height;
 	uint64_t lines = transcript_count(screen->transcript);
-	bool has_footer = pen->terminal && (height >= LEAST_ROWS_FOR_FOOTER || screen->is_typing);
+	bool has_footer =
+		canvas->terminal && (height >= LEAST_ROWS_FOR_FOOTER || screen->is_typing);
 	bool has_output = lines && height >= LEAST_ROWS_FOR_OUTPUT && view != &output_view;
 
-	header_draw(screen, pen);
-	pen->extent.height -= has_footer + has_output;
-	TRY(view->draw(screen, pen));
-	pen->row = pen->extent.height;
-	pen->column = 0;
-	pen->extent.height = height;
+	header_draw(screen, canvas);
+	canvas->extent.height -= has_footer + has_output;
+	TRY(view->draw(screen, canvas));
+	canvas->row = canvas->extent.height;
+	canvas->column = 0;
+	canvas->extent.height = height;
 	if (has_output) {
-		draw_hints(pen, "o output:\t");
-		pen_cell(pen, INK_PLAIN, transcript_line(screen->transcript, lines - 1).text,
-			 pen_columns_left(pen));
-		pen_end_line(pen);
+		draw_hints(canvas, "o output:\t");
+		canvas_cell(canvas, ATTR_PLAIN, transcript_line(screen->transcript, lines - 1).text,
+			    canvas_columns_left(canvas));
+		canvas_end_line(canvas);
 	}
 	if (has_footer)
-		draw_footer(screen, pen);
+		draw_footer(screen, canvas);
 	return NULL;
 }
 
-static bool type(struct screen *screen, int key)
+static bool edit_search(struct screen *screen, int key)
 {
 	char *search = screen->search;
 	size_t length = strlen(search);
 
-	if (key == PRESS_ENTER || key == PRESS_ESCAPE)
+	if (key == KEYCODE_ENTER || key == KEYCODE_ESCAPE)
 		screen->is_typing = false;
-	if (key == PRESS_ESCAPE || key == CONTROL('u'))
+	if (key == KEYCODE_ESCAPE || key == CONTROL('u'))
 		length = 0;
-	else if (key == PRESS_BACKSPACE)
+	else if (key == KEYCODE_BACKSPACE)
 		while (length && (search[--length] & 0xc0) == 0x80)
 			;
 	else if (key >= ' ' && key <= UINT8_MAX && length < SCREEN_LONGEST_SEARCH)
@@ -86,20 +87,20 @@ static bool type(struct screen *screen, int key)
 	return key <= UINT8_MAX;
 }
 
-static long rows_to_move(const struct page *page, int key)
+static long rows_to_move(const struct view_page *page, int key)
 {
 	switch (key) {
-	case PRESS_UP:
+	case KEYCODE_UP:
 		return -1;
-	case PRESS_DOWN:
+	case KEYCODE_DOWN:
 		return 1;
-	case PRESS_PAGE_UP:
+	case KEYCODE_PAGE_UP:
 		return -page->rows;
-	case PRESS_PAGE_DOWN:
+	case KEYCODE_PAGE_DOWN:
 		return page->rows;
-	case PRESS_HOME:
+	case KEYCODE_HOME:
 		return -ALL_THE_WAY;
-	case PRESS_END:
+	case KEYCODE_END:
 		return ALL_THE_WAY;
 	default:
 		return 0;
@@ -110,35 +111,35 @@ static void regroup(struct screen *screen, enum grouping by)
 {
 	bool was_flame = screen_page(screen)->view == &flame_view;
 
-	screen->wishes.by = by;
+	screen->state.by = by;
 	screen->page_count = 0;
 	screen->flame.depth = screen->flame.zoomed_depth = 0;
-	screen_open(screen, &rows_view, LABEL_NONE);
+	screen_open(screen, &table_view, LABEL_NONE);
 	if (was_flame)
 		screen_open(screen, &flame_view, LABEL_NONE);
 }
 
-static enum grouping next_grouping(const struct wishes *wishes, int step)
+static enum grouping next_grouping(const struct view_state *state, int step)
 {
-	enum grouping by = wishes->by;
+	enum grouping by = state->by;
 
 	do
 		by = (by + GROUPINGS + step) % GROUPINGS;
-	while (by == BY_LINE || !sums_can_combine(by, wishes->focus.by));
+	while (by == BY_LINE || !stack_counts_can_combine(by, state->drill_down.by));
 	return by;
 }
 
 static void go_back(struct screen *screen)
 {
-	enum grouping focus = screen->wishes.focus.by;
+	enum grouping drill_down = screen->state.drill_down.by;
 
 	if (screen->page_count > 1) {
 		screen->page_count--;
 	} else if (*screen->search) {
 		*screen->search = '\0';
-	} else if (focus != BY_FUNCTION) {
-		screen->wishes.focus = (struct focus){ BY_FUNCTION };
-		regroup(screen, focus);
+	} else if (drill_down != BY_FUNCTION) {
+		screen->state.drill_down = (struct drill_down){ BY_FUNCTION };
+		regroup(screen, drill_down);
 	}
 }
 
@@ -150,45 +151,45 @@ static void toggle_view(struct screen *screen, const struct view *view)
 		screen_open(screen, view, LABEL_NONE);
 }
 
-static void open_picked(struct screen *screen, const struct view *view)
+static void open_selected(struct screen *screen, const struct view *view)
 {
-	const struct page *page = screen_page(screen);
-	const struct picture *picture = screen->picture;
-	uint32_t picked = page->picked;
+	const struct view_page *page = screen_page(screen);
+	const struct top_snapshot *snapshot = screen->snapshot;
+	uint32_t selected = page->selected;
 
-	if (picked == LABEL_NONE || picture->wishes.by != screen->wishes.by)
+	if (selected == LABEL_NONE || snapshot->state.by != screen->state.by)
 		return;
-	if (page->view == &rows_view && picture->wishes.by != BY_FUNCTION) {
-		screen->wishes.focus = (struct focus){ picture->wishes.by, picked };
+	if (page->view == &table_view && snapshot->state.by != BY_FUNCTION) {
+		screen->state.drill_down = (struct drill_down){ snapshot->state.by, selected };
 		*screen->search = '\0';
 		regroup(screen, BY_FUNCTION);
-	} else if (picture->functions.items[picked].kind == BY_FUNCTION) {
-		if (view == &calls_view && picture->wishes.by != BY_FUNCTION)
+	} else if (snapshot->functions.items[selected].kind == BY_FUNCTION) {
+		if (view == &calls_view && snapshot->state.by != BY_FUNCTION)
 			regroup(screen, BY_FUNCTION);
-		screen_open(screen, view, picked);
+		screen_open(screen, view, selected);
 	}
 }
 
-static void press_for_time(struct screen *screen, int key)
+static void handle_replay_key(struct screen *screen, int key)
 {
-	struct orders *orders = &screen->orders;
+	struct player_commands *commands = &screen->commands;
 
 	if (key == ' ' || key == 'p')
 		screen->is_paused = !screen->is_paused;
-	orders->resets = key == 'r';
-	orders->speed_doublings = (key == '+' || key == '=') - (key == '-');
-	orders->seeks_tenths = (key == ']' || key == PRESS_RIGHT) -
-			       (key == '[' || key == PRESS_LEFT) +
-			       ALL_TENTHS * ((key == '}') - (key == '{'));
+	commands->resets = key == 'r';
+	commands->speed_doublings = (key == '+' || key == '=') - (key == '-');
+	commands->seeks_tenths = (key == ']' || key == KEYCODE_RIGHT) -
+				 (key == '[' || key == KEYCODE_LEFT) +
+				 ALL_TENTHS * ((key == '}') - (key == '{'));
 }
 
-static void press_anywhere(struct screen *screen, int key)
+static void handle_global_key(struct screen *screen, int key)
 {
-	struct wishes *wishes = &screen->wishes;
+	struct view_state *state = &screen->state;
 
 	switch (key) {
 	case 'q':
-		screen->must_leave = true;
+		screen->must_quit = true;
 		break;
 	case '?':
 		toggle_view(screen, &help_view);
@@ -199,15 +200,15 @@ static void press_anywhere(struct screen *screen, int key)
 	case 'o':
 		toggle_view(screen, &output_view);
 		break;
-	case PRESS_ENTER:
+	case KEYCODE_ENTER:
 	case 'c':
-		open_picked(screen, &calls_view);
+		open_selected(screen, &calls_view);
 		break;
 	case 'a':
-		open_picked(screen, &listing_view);
+		open_selected(screen, &annotate_view);
 		break;
-	case PRESS_ESCAPE:
-	case PRESS_BACKSPACE:
+	case KEYCODE_ESCAPE:
+	case KEYCODE_BACKSPACE:
 		go_back(screen);
 		break;
 	case '/':
@@ -216,55 +217,55 @@ static void press_anywhere(struct screen *screen, int key)
 		break;
 	case 'g':
 	case 'G':
-		regroup(screen, next_grouping(wishes, key == 'g' ? 1 : -1));
+		regroup(screen, next_grouping(state, key == 'g' ? 1 : -1));
 		break;
 	case 's':
 		screen->sorts_by_total = !screen->sorts_by_total;
 		break;
 	case 'm':
-		wishes->shows_recent = !wishes->shows_recent;
+		state->shows_recent = !state->shows_recent;
 		break;
 	case 'e':
 		screen_next_event(screen);
 		break;
 	default:
-		press_for_time(screen, key);
+		handle_replay_key(screen, key);
 	}
 }
 
 static int as_arrow(int key)
 {
-	return key == 'h'   ? PRESS_LEFT
-	       : key == 'j' ? PRESS_DOWN
-	       : key == 'k' ? PRESS_UP
-	       : key == 'l' ? PRESS_RIGHT
+	return key == 'h'   ? KEYCODE_LEFT
+	       : key == 'j' ? KEYCODE_DOWN
+	       : key == 'k' ? KEYCODE_UP
+	       : key == 'l' ? KEYCODE_RIGHT
 			    : key;
 }
 
-static void obey(struct screen *screen, int key)
+static void dispatch_key(struct screen *screen, int key)
 {
-	struct page *page = screen_page(screen);
+	struct view_page *page = screen_page(screen);
 
-	if (screen->is_typing && type(screen, key))
+	if (screen->is_typing && edit_search(screen, key))
 		return;
 	key = as_arrow(key);
-	if (page->view->press && page->view->press(screen, key))
+	if (page->view->handle_key && page->view->handle_key(screen, key))
 		return;
 	page->move = rows_to_move(page, key);
 	if (page->move)
-		page->has_moved = key != PRESS_HOME;
+		page->has_moved = key != KEYCODE_HOME;
 	else
-		press_anywhere(screen, key);
+		handle_global_key(screen, key);
 }
 
-static void press(struct screen *screen, int key)
+static void handle_key(struct screen *screen, int key)
 {
-	obey(screen, key);
+	dispatch_key(screen, key);
 
-	const struct page *page = screen_page(screen);
+	const struct view_page *page = screen_page(screen);
 
-	screen->wishes.listed = page->view == &listing_view ? page->subject : LABEL_NONE;
+	screen->state.annotated = page->view == &annotate_view ? page->subject : LABEL_NONE;
 }
 
-const struct layout native_layout = { start,	    draw,	  press,
-				      .width = 120, .height = 34, .separator = "" };
+const struct screen_layout native_layout = { start,	   draw,	 handle_key,
+					     .width = 120, .height = 34, .separator = "" };

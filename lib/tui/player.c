@@ -14,7 +14,7 @@ void player_start(struct player *player)
 
 	if (player->speed == 0)
 		player->speed = is_file ? 1 : INFINITY;
-	player->is_surveying = is_file;
+	player->is_in_first_pass = is_file;
 	player->clock_ns = clock_now_ns();
 }
 
@@ -25,12 +25,12 @@ void player_release(struct player *player)
 
 bool player_is_paced(const struct player *player)
 {
-	return !player->is_surveying && isfinite(player->speed);
+	return !player->is_in_first_pass && isfinite(player->speed);
 }
 
 bool player_can_seek(const struct player *player)
 {
-	return !player->is_surveying && source_kind(player->source) == SOURCE_FILE;
+	return !player->is_in_first_pass && source_kind(player->source) == SOURCE_FILE;
 }
 
 static struct error *read_block(struct player *player, int timeout_ms, bool *has_read)
@@ -55,13 +55,14 @@ static struct error *read_block(struct player *player, int timeout_ms, bool *has
 	player->length_ns = MAX(player->length_ns, block->totals.time_ns);
 	ARRAY_EACH(sample, &player->input.samples)
 		player->length_ns = MAX(player->length_ns, sample->time_ns);
-	return tally_count(player->tally, player->input.samples.items, player->input.samples.count);
+	return accumulator_count(player->accumulator, player->input.samples.items,
+				 player->input.samples.count);
 }
 
 static struct error *start_again(struct player *player)
 {
 	TRY(source_rewind(player->source));
-	tally_reset(player->tally, 0);
+	accumulator_reset(player->accumulator, 0);
 	player->input.samples.count = player->shown = 0;
 	player->blocks_read = 0;
 	player->has_ended = false;
@@ -87,19 +88,20 @@ static struct error *show_due_samples(struct player *player)
 	size_t first = player->shown;
 
 	/* A file that will be played from its start is only counted now. */
-	if (player->is_surveying && isfinite(player->speed) && !source_is_arriving(player->source))
+	if (player->is_in_first_pass && isfinite(player->speed) &&
+	    !source_is_arriving(player->source))
 		first = player->shown = player->input.samples.count;
 	while (player->shown < player->input.samples.count &&
 	       samples[player->shown].time_ns <= player->position_ns)
 		player->shown++;
-	return player->shown > first
-		       ? tally_show(player->tally, samples + first, player->shown - first)
-		       : NULL;
+	return player->shown > first ? accumulator_show(player->accumulator, samples + first,
+							player->shown - first)
+				     : NULL;
 }
 
-static struct error *end_survey(struct player *player)
+static struct error *end_first_pass(struct player *player)
 {
-	player->is_surveying = false;
+	player->is_in_first_pass = false;
 	player->is_seeking = true;
 	if (source_is_arriving(player->source) && !source_has_ended(player->source))
 		player->speed = INFINITY;
@@ -128,8 +130,8 @@ struct error *player_step(struct player *player, enum player_need *need)
 		if (has_read || source_has_ended(player->source) || has_input(player->source))
 			return NULL;
 	}
-	if (player->is_surveying)
-		return end_survey(player);
+	if (player->is_in_first_pass)
+		return end_first_pass(player);
 	*need = is_starved && !source_has_ended(player->source) ? PLAYER_NEEDS_INPUT
 								: PLAYER_NEEDS_TIME;
 	player->is_seeking = false;

@@ -1,29 +1,29 @@
 /*
- * Moves samples from a source into a tally: as they come, or in recorded time. A file is first
- * read to its end, which gives its length and its totals. If it is finished it is then played
+ * Moves samples from a source into a accumulator: as they come, or in recorded time. A file is
+ * first read to its end, which gives its length and its totals. If it is finished it is then played
  * from the start; if it is still being written it is followed.
  */
 #pragma once
 
 #include "profile/filter.h"
 #include "source/source.h"
-#include "tui/tally.h"
+#include "tui/accumulator.h"
 
 struct player {
 	struct source *source;
 	struct catalog *catalog;
 	const struct filter *filter;
-	struct tally *tally;
+	struct accumulator *accumulator;
 
 	double speed;		  /* INFINITY: as the samples come */
 	uint64_t position_ns;	  /* all up to here has been shown */
 	uint64_t length_ns;	  /* as far as it is known */
 	struct log_status status; /* at the furthest point that was read */
 	bool is_paused;
-	bool is_surveying; /* in the first reading of a file */
-	bool is_seeking;   /* the tally has yet to reach the position */
-	bool has_read_all; /* the source has ended at least once */
-	bool has_ended;	   /* all has been shown */
+	bool is_in_first_pass; /* in the first reading of a file */
+	bool is_seeking;       /* the accumulator has yet to reach the position */
+	bool has_read_all;     /* the source has ended at least once */
+	bool has_ended;	       /* all has been shown */
 
 	struct catalog_input input;
 	size_t shown; /* of input.samples */

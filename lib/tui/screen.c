@@ -8,20 +8,20 @@ void screen_open(struct screen *screen, const struct view *view, uint32_t subjec
 		memmove(screen->pages + 1, screen->pages + 2,
 			(--screen->page_count - 1) * sizeof(*screen->pages));
 	screen->pages[screen->page_count++] =
-		(struct page){ .view = view, .subject = subject, .picked = LABEL_NONE };
+		(struct view_page){ .view = view, .subject = subject, .selected = LABEL_NONE };
 }
 
 void screen_next_event(struct screen *screen)
 {
-	const struct picture *picture = screen->picture;
-	uint32_t *event = &screen->wishes.event;
+	const struct top_snapshot *snapshot = screen->snapshot;
+	uint32_t *event = &screen->state.event;
 
-	if (picture)
-		*event = ((*event == EVENT_FIRST_SAMPLED ? picture->wishes.event : *event) + 1) %
-			 picture->event_choices;
+	if (snapshot)
+		*event = ((*event == EVENT_FIRST_SAMPLED ? snapshot->state.event : *event) + 1) %
+			 snapshot->event_count;
 }
 
-bool screen_finds(const struct screen *screen, const struct label *label)
+bool screen_matches_search(const struct screen *screen, const struct label *label)
 {
 	const char *text = screen->search + strspn(screen->search, " ");
 	char words[sizeof(screen->search)];
@@ -35,30 +35,30 @@ bool screen_finds(const struct screen *screen, const struct label *label)
 	return strcasestr(label->name, words) || strcasestr(label->object, words);
 }
 
-bool screen_explain_emptiness(const struct screen *screen, struct pen *pen)
+bool screen_explain_emptiness(const struct screen *screen, struct canvas *canvas)
 {
-	const struct progress *progress = &screen->progress;
+	const struct top_progress *progress = &screen->progress;
 
-	if (screen->picture && screen->picture->rows.count)
+	if (screen->snapshot && screen->snapshot->rows.count)
 		return false;
-	pen_end_line(pen);
+	canvas_end_line(canvas);
 	if (progress->phase == PHASE_WAITING)
-		pen_format(pen, INK_FAINT, "  waiting for a recorder to write to %s",
-			   progress->source);
+		canvas_format(canvas, ATTR_FAINT, "  waiting for a recorder to write to %s",
+			      progress->source);
 	else if (progress->phase == PHASE_READING)
-		pen_text(pen, INK_FAINT, "  reading the log");
+		canvas_text(canvas, ATTR_FAINT, "  reading the log");
 	else if (screen->is_waiting)
-		pen_text(pen, INK_FAINT, "  reading symbols");
+		canvas_text(canvas, ATTR_FAINT, "  reading symbols");
 	else
-		pen_text(pen, INK_FAINT,
-			 progress->phase == PHASE_ENDED ? "  no samples" : "  no samples yet");
-	pen_end_line(pen);
+		canvas_text(canvas, ATTR_FAINT,
+			    progress->phase == PHASE_ENDED ? "  no samples" : "  no samples yet");
+	canvas_end_line(canvas);
 	return true;
 }
 
-void page_settle(struct page *page, size_t count, const struct pen *pen)
+void page_move_cursor(struct view_page *page, size_t count, const struct canvas *canvas)
 {
-	long rows = MAX(pen_rows_left(pen), 1);
+	long rows = MAX(canvas_rows_left(canvas), 1);
 
 	page->cursor = MAX(MIN(page->cursor + page->move, (long)count - 1), 0);
 	page->move = 0;
@@ -67,17 +67,17 @@ void page_settle(struct page *page, size_t count, const struct pen *pen)
 	page->first_shown = MAX(page->first_shown, MAX(page->cursor - rows + 1, 0));
 }
 
-enum ink ink_of_object(const struct label *label)
+enum text_attr attr_of_object(const struct label *label)
 {
-	return strcmp(label->path, LOG_KERNEL_PATH) == 0 ? INK_KERNEL : INK_OBJECT;
+	return strcmp(label->path, LOG_KERNEL_PATH) == 0 ? ATTR_KERNEL : ATTR_OBJECT;
 }
 
-void draw_function(const struct label *label, struct pen *pen)
+void draw_function(const struct label *label, struct canvas *canvas)
 {
-	int room = MAX(pen_columns_left(pen) * 2 / 3, 1);
+	int room = MAX(canvas_columns_left(canvas) * 2 / 3, 1);
 
-	pen_cell(pen, label->is_unresolved ? INK_FAINT : INK_STRONG, label->name,
-		 MIN((int)text_columns(label->name), room));
+	canvas_cell(canvas, label->is_unresolved ? ATTR_FAINT : ATTR_STRONG, label->name,
+		    MIN((int)text_columns(label->name), room));
 	if (*label->object)
-		pen_format(pen, ink_of_object(label), "  %s", label->object);
+		canvas_format(canvas, attr_of_object(label), "  %s", label->object);
 }

@@ -24,20 +24,20 @@ struct terminal {
 	SCREEN *screen;
 	FILE *keyboard;
 	int out;
-	attr_t inks[INKS];
+	attr_t attrs[ATTRS];
 	sigset_t caught;
-	struct termios modes; /* as they were found */
-	char farewell[256];   /* what gives the screen back */
+	struct termios modes;	    /* as they were found */
+	char restore_sequence[256]; /* what gives the screen back */
 };
 
-struct look {
-	short rich[2];	/* text and ground, of 256 colours */
+struct attr_style {
+	short rich[2];	/* text and background, of 256 colours */
 	short basic[2]; /* of eight */
 	attr_t coloured;
 	attr_t monochrome;
 };
 
-/* Text keeps the user's ground and palette, so that it reads on light and dark alike. */
+/* Text keeps the user's background and palette, so that it reads on light and dark alike. */
 #define TEXT(colour, coloured, monochrome)                                                         \
 	{                                                                                          \
 		{ colour, DEFAULT_COLOUR }, { colour, DEFAULT_COLOUR }, coloured, monochrome       \
@@ -47,24 +47,24 @@ struct look {
 		{ 16, rich }, { COLOR_BLACK, basic }, A_NORMAL, monochrome                         \
 	}
 
-static const struct look looks[INKS] = {
-	[INK_PLAIN] = TEXT(DEFAULT_COLOUR, A_NORMAL, A_NORMAL),
-	[INK_FAINT] = { { 245, DEFAULT_COLOUR }, { DEFAULT_COLOUR, DEFAULT_COLOUR } },
-	[INK_STRONG] = TEXT(DEFAULT_COLOUR, A_BOLD, A_BOLD),
-	[INK_TITLE] = { { 231, 25 }, { COLOR_WHITE, COLOR_BLUE }, A_BOLD, A_REVERSE },
-	[INK_HEADING] = { { 253, 238 }, { COLOR_BLACK, COLOR_WHITE }, A_NORMAL, A_UNDERLINE },
-	[INK_SELECTED] = BOX(117, COLOR_CYAN, A_REVERSE),
-	[INK_ACCENT] = TEXT(COLOR_CYAN, A_BOLD, A_BOLD),
-	[INK_HOT] = TEXT(COLOR_RED, A_BOLD, A_BOLD),
-	[INK_WARM] = TEXT(COLOR_YELLOW, A_NORMAL, A_NORMAL),
-	[INK_MILD] = TEXT(COLOR_GREEN, A_NORMAL, A_NORMAL),
-	[INK_OBJECT] = TEXT(COLOR_CYAN, A_NORMAL, A_NORMAL),
-	[INK_KERNEL] = TEXT(COLOR_MAGENTA, A_NORMAL, A_NORMAL),
-	[INK_FLAME_FOUND] = BOX(120, COLOR_GREEN, A_UNDERLINE | A_BOLD),
-	[INK_FLAME_INLINED] = BOX(223, COLOR_YELLOW, A_UNDERLINE),
-	[INK_FLAME_KERNEL] = BOX(176, COLOR_MAGENTA, A_UNDERLINE),
-	[INK_FLAME_OTHER] = BOX(250, COLOR_WHITE, A_UNDERLINE),
-	[INK_FLAME] = BOX(203, COLOR_RED, A_UNDERLINE),
+static const struct attr_style styles[ATTRS] = {
+	[ATTR_PLAIN] = TEXT(DEFAULT_COLOUR, A_NORMAL, A_NORMAL),
+	[ATTR_FAINT] = { { 245, DEFAULT_COLOUR }, { DEFAULT_COLOUR, DEFAULT_COLOUR } },
+	[ATTR_STRONG] = TEXT(DEFAULT_COLOUR, A_BOLD, A_BOLD),
+	[ATTR_TITLE] = { { 231, 25 }, { COLOR_WHITE, COLOR_BLUE }, A_BOLD, A_REVERSE },
+	[ATTR_HEADING] = { { 253, 238 }, { COLOR_BLACK, COLOR_WHITE }, A_NORMAL, A_UNDERLINE },
+	[ATTR_SELECTED] = BOX(117, COLOR_CYAN, A_REVERSE),
+	[ATTR_ACCENT] = TEXT(COLOR_CYAN, A_BOLD, A_BOLD),
+	[ATTR_HOT] = TEXT(COLOR_RED, A_BOLD, A_BOLD),
+	[ATTR_WARM] = TEXT(COLOR_YELLOW, A_NORMAL, A_NORMAL),
+	[ATTR_MILD] = TEXT(COLOR_GREEN, A_NORMAL, A_NORMAL),
+	[ATTR_OBJECT] = TEXT(COLOR_CYAN, A_NORMAL, A_NORMAL),
+	[ATTR_KERNEL] = TEXT(COLOR_MAGENTA, A_NORMAL, A_NORMAL),
+	[ATTR_FLAME_FOUND] = BOX(120, COLOR_GREEN, A_UNDERLINE | A_BOLD),
+	[ATTR_FLAME_INLINED] = BOX(223, COLOR_YELLOW, A_UNDERLINE),
+	[ATTR_FLAME_KERNEL] = BOX(176, COLOR_MAGENTA, A_UNDERLINE),
+	[ATTR_FLAME_OTHER] = BOX(250, COLOR_WHITE, A_UNDERLINE),
+	[ATTR_FLAME] = BOX(203, COLOR_RED, A_UNDERLINE),
 	BOX(208, COLOR_YELLOW, A_UNDERLINE),
 	BOX(209, COLOR_RED, A_UNDERLINE),
 	BOX(214, COLOR_YELLOW, A_UNDERLINE),
@@ -80,7 +80,8 @@ static void restore_and_die(int number)
 	const struct terminal *terminal = open_terminal;
 
 	if (terminal) {
-		file_write_all(terminal->out, terminal->farewell, strlen(terminal->farewell));
+		file_write_all(terminal->out, terminal->restore_sequence,
+			       strlen(terminal->restore_sequence));
 		tcsetattr(terminal->out, TCSANOW, &terminal->modes);
 	}
 	raise(number);
@@ -109,33 +110,33 @@ static void catch_deadly_signals(struct terminal *terminal)
 }
 
 /* endwin is not safe in a signal handler, so what it would send is put together beforehand. */
-static void prepare_farewell(struct terminal *terminal)
+static void prepare_restore_sequence(struct terminal *terminal)
 {
 	static const char *const steps[] = { "sgr0", "cnorm", "rmkx", "rmcup" };
 
 	for (size_t i = 0; i < COUNT_OF(steps); i++) {
 		const char *bytes = tigetstr(steps[i]);
-		size_t used = strlen(terminal->farewell);
+		size_t used = strlen(terminal->restore_sequence);
 
 		if (bytes)
-			snprintf(terminal->farewell + used, sizeof(terminal->farewell) - used, "%s",
-				 bytes);
+			snprintf(terminal->restore_sequence + used,
+				 sizeof(terminal->restore_sequence) - used, "%s", bytes);
 	}
 }
 
-static void mix_inks(struct terminal *terminal)
+static void init_attrs(struct terminal *terminal)
 {
 	const char *no_colour = getenv("NO_COLOR");
 	bool is_coloured = !(no_colour && *no_colour) && has_colors() && start_color() == OK &&
 			   use_default_colors() == OK;
 
-	for (int ink = 0; ink < INKS; ink++) {
-		const struct look *look = &looks[ink];
-		const short *colours = COLORS >= 256 ? look->rich : look->basic;
+	for (int attr = 0; attr < ATTRS; attr++) {
+		const struct attr_style *style = &styles[attr];
+		const short *colours = COLORS >= 256 ? style->rich : style->basic;
 
-		terminal->inks[ink] = look->monochrome;
-		if (is_coloured && ink && init_pair(ink, colours[0], colours[1]) == OK)
-			terminal->inks[ink] = COLOR_PAIR(ink) | look->coloured;
+		terminal->attrs[attr] = style->monochrome;
+		if (is_coloured && attr && init_pair(attr, colours[0], colours[1]) == OK)
+			terminal->attrs[attr] = COLOR_PAIR(attr) | style->coloured;
 	}
 }
 
@@ -170,8 +171,8 @@ struct error *terminal_create(FILE *out, int keyboard, struct terminal **result)
 	terminal->screen = newterm(NULL, out, terminal->keyboard);
 	if (!terminal->screen || !tigetstr("cup"))
 		return unfit_terminal();
-	prepare_farewell(terminal);
-	mix_inks(terminal);
+	prepare_restore_sequence(terminal);
+	init_attrs(terminal);
 	cbreak();
 	noecho();
 	nonl();
@@ -206,36 +207,36 @@ static int finish_escape(void)
 	if (next != '[' && next != 'O') {
 		if (next != ERR)
 			ungetch(next);
-		return PRESS_ESCAPE;
+		return KEYCODE_ESCAPE;
 	}
 	do
 		next = getch();
 	while (next >= ' ' && next < '@');
-	return next == 'H' ? PRESS_HOME : next == 'F' ? PRESS_END : PRESS_OTHER;
+	return next == 'H' ? KEYCODE_HOME : next == 'F' ? KEYCODE_END : KEYCODE_OTHER;
 }
 
 int terminal_key(struct terminal *terminal)
 {
 	static const int translations[][2] = {
-		{ ERR, PRESS_NOTHING },		{ '\n', PRESS_ENTER },
-		{ KEY_ENTER, PRESS_ENTER },	{ KEY_BACKSPACE, PRESS_BACKSPACE },
-		{ '\b', PRESS_BACKSPACE },	{ KEY_UP, PRESS_UP },
-		{ KEY_DOWN, PRESS_DOWN },	{ KEY_LEFT, PRESS_LEFT },
-		{ KEY_RIGHT, PRESS_RIGHT },	{ KEY_PPAGE, PRESS_PAGE_UP },
-		{ KEY_NPAGE, PRESS_PAGE_DOWN }, { KEY_HOME, PRESS_HOME },
-		{ KEY_END, PRESS_END },
+		{ ERR, KEYCODE_NOTHING },	  { '\n', KEYCODE_ENTER },
+		{ KEY_ENTER, KEYCODE_ENTER },	  { KEY_BACKSPACE, KEYCODE_BACKSPACE },
+		{ '\b', KEYCODE_BACKSPACE },	  { KEY_UP, KEYCODE_UP },
+		{ KEY_DOWN, KEYCODE_DOWN },	  { KEY_LEFT, KEYCODE_LEFT },
+		{ KEY_RIGHT, KEYCODE_RIGHT },	  { KEY_PPAGE, KEYCODE_PAGE_UP },
+		{ KEY_NPAGE, KEYCODE_PAGE_DOWN }, { KEY_HOME, KEYCODE_HOME },
+		{ KEY_END, KEYCODE_END },
 	};
 	int key;
 
 	do
 		key = getch();
 	while (key == KEY_RESIZE);
-	if (key == PRESS_ESCAPE)
+	if (key == KEYCODE_ESCAPE)
 		return finish_escape();
 	for (size_t i = 0; i < COUNT_OF(translations); i++)
 		if (key == translations[i][0])
 			return translations[i][1];
-	return key > UINT8_MAX ? PRESS_OTHER : key;
+	return key > UINT8_MAX ? KEYCODE_OTHER : key;
 }
 
 void terminal_resize(struct terminal *terminal)
@@ -261,16 +262,16 @@ void terminal_repaint(struct terminal *terminal)
 	clearok(curscr, TRUE);
 }
 
-struct extent terminal_begin(struct terminal *terminal)
+struct terminal_extent terminal_begin(struct terminal *terminal)
 {
 	erase();
-	return (struct extent){ COLS, LINES, strcmp(nl_langinfo(CODESET), "UTF-8") == 0 };
+	return (struct terminal_extent){ COLS, LINES, strcmp(nl_langinfo(CODESET), "UTF-8") == 0 };
 }
 
-void terminal_put(struct terminal *terminal, int row, int column, enum ink ink, const wchar_t *text,
-		  size_t length)
+void terminal_put(struct terminal *terminal, int row, int column, enum text_attr attr,
+		  const wchar_t *text, size_t length)
 {
-	attrset(terminal->inks[ink]);
+	attrset(terminal->attrs[attr]);
 	mvaddnwstr(row, column, text, length);
 }
 

@@ -7,48 +7,48 @@
 #include "base/error.h"
 
 enum {
-	FLAME_INKS = 6
+	FLAME_ATTRS = 6
 };
 
-/* What text means. The terminal's colours decide how that looks. */
-enum ink {
-	INK_PLAIN,
-	INK_FAINT,
-	INK_STRONG,
-	INK_TITLE,
-	INK_HEADING,
-	INK_SELECTED,
-	INK_ACCENT,
-	INK_HOT,
-	INK_WARM,
-	INK_MILD,
-	INK_OBJECT,
-	INK_KERNEL,
-	INK_FLAME_FOUND,
-	INK_FLAME_INLINED,
-	INK_FLAME_KERNEL,
-	INK_FLAME_OTHER,
-	INK_FLAME, /* the first of FLAME_INKS shades */
-	INKS = INK_FLAME + FLAME_INKS,
+/* What text means. The terminal's colours decide how that styles. */
+enum text_attr {
+	ATTR_PLAIN,
+	ATTR_FAINT,
+	ATTR_STRONG,
+	ATTR_TITLE,
+	ATTR_HEADING,
+	ATTR_SELECTED,
+	ATTR_ACCENT,
+	ATTR_HOT,
+	ATTR_WARM,
+	ATTR_MILD,
+	ATTR_OBJECT,
+	ATTR_KERNEL,
+	ATTR_FLAME_FOUND,
+	ATTR_FLAME_INLINED,
+	ATTR_FLAME_KERNEL,
+	ATTR_FLAME_OTHER,
+	ATTR_FLAME, /* the first of FLAME_ATTRS shades */
+	ATTRS = ATTR_FLAME + FLAME_ATTRS,
 };
 
 #define CONTROL(letter) ((letter)&0x1f)
 
 /* A key is a byte as typed, or one of these. */
 enum {
-	PRESS_NOTHING = -1,
-	PRESS_ENTER = '\r',
-	PRESS_ESCAPE = 0x1b,
-	PRESS_BACKSPACE = 0x7f,
-	PRESS_UP = 0x100,
-	PRESS_DOWN,
-	PRESS_LEFT,
-	PRESS_RIGHT,
-	PRESS_PAGE_UP,
-	PRESS_PAGE_DOWN,
-	PRESS_HOME,
-	PRESS_END,
-	PRESS_OTHER,
+	KEYCODE_NOTHING = -1,
+	KEYCODE_ENTER = '\r',
+	KEYCODE_ESCAPE = 0x1b,
+	KEYCODE_BACKSPACE = 0x7f,
+	KEYCODE_UP = 0x100,
+	KEYCODE_DOWN,
+	KEYCODE_LEFT,
+	KEYCODE_RIGHT,
+	KEYCODE_PAGE_UP,
+	KEYCODE_PAGE_DOWN,
+	KEYCODE_HOME,
+	KEYCODE_END,
+	KEYCODE_OTHER,
 };
 
 struct terminal;
@@ -69,14 +69,14 @@ void terminal_resize(struct terminal *terminal);
 void terminal_suspend(struct terminal *terminal);
 void terminal_repaint(struct terminal *terminal);
 
-struct extent {
+struct terminal_extent {
 	int width;
 	int height;
 	bool is_unicode;
 };
 
 /* Starts an empty screen, which the user sees after terminal_show. */
-struct extent terminal_begin(struct terminal *terminal);
-void terminal_put(struct terminal *terminal, int row, int column, enum ink ink, const wchar_t *text,
-		  size_t length);
+struct terminal_extent terminal_begin(struct terminal *terminal);
+void terminal_put(struct terminal *terminal, int row, int column, enum text_attr attr,
+		  const wchar_t *text, size_t length);
 void terminal_show(struct terminal *terminal);

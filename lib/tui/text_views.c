@@ -27,51 +27,53 @@ static const char *const keys[][2] = {
 };
 
 /* The cursor is not seen: it is the first line shown. */
-static void scroll(struct page *page, size_t count, const struct pen *pen)
+static void scroll(struct view_page *page, size_t count, const struct canvas *canvas)
 {
-	page_settle(page, MAX((long)count - pen_rows_left(pen) + 1, 1), pen);
+	page_move_cursor(page, MAX((long)count - canvas_rows_left(canvas) + 1, 1), canvas);
 }
 
-static void draw_heading(const char *title, struct pen *pen)
+static void draw_heading(const char *title, struct canvas *canvas)
 {
-	pen->wash = INK_HEADING;
-	pen_text(pen, INK_HEADING, title);
-	pen_end_line(pen);
+	canvas->line_attr = ATTR_HEADING;
+	canvas_text(canvas, ATTR_HEADING, title);
+	canvas_end_line(canvas);
 }
 
-static struct error *draw_help(struct screen *screen, struct pen *pen)
+static struct error *draw_help(struct screen *screen, struct canvas *canvas)
 {
-	struct page *page = screen_page(screen);
+	struct view_page *page = screen_page(screen);
 
-	draw_heading(" KEYS", pen);
-	scroll(page, COUNT_OF(keys), pen);
+	draw_heading(" KEYS", canvas);
+	scroll(page, COUNT_OF(keys), canvas);
 	for (size_t i = page->cursor; i < COUNT_OF(keys); i++) {
-		pen_text(pen, INK_PLAIN, " ");
-		pen_cut(pen, INK_ACCENT, keys[i][0], MIN(KEY_COLUMNS, pen->extent.width / 2));
-		pen_text(pen, INK_PLAIN, keys[i][1]);
-		pen_end_line(pen);
+		canvas_text(canvas, ATTR_PLAIN, " ");
+		canvas_cut(canvas, ATTR_ACCENT, keys[i][0],
+			   MIN(KEY_COLUMNS, canvas->extent.width / 2));
+		canvas_text(canvas, ATTR_PLAIN, keys[i][1]);
+		canvas_end_line(canvas);
 	}
 	return NULL;
 }
 
-static struct error *draw_output(struct screen *screen, struct pen *pen)
+static struct error *draw_output(struct screen *screen, struct canvas *canvas)
 {
-	struct page *page = screen_page(screen);
+	struct view_page *page = screen_page(screen);
 	uint64_t count = transcript_count(screen->transcript);
 	uint64_t first = count > TRANSCRIPT_LINES ? count - TRANSCRIPT_LINES : 0;
 
-	draw_heading(" OUTPUT", pen);
+	draw_heading(" OUTPUT", canvas);
 	/* It keeps to the newest line until the user scrolls away from there. */
 	if (!page->has_moved && !page->move)
 		page->cursor = TRANSCRIPT_LINES;
-	scroll(page, count - first, pen);
+	scroll(page, count - first, canvas);
 	page->has_moved = first + page->cursor + page->rows < count;
 	if (!count)
-		pen_text(pen, INK_FAINT, " nothing so far");
-	for (uint64_t line = first + page->cursor; line < count && pen_rows_left(pen) > 0; line++) {
-		pen_cell(pen, INK_PLAIN, transcript_line(screen->transcript, line).text,
-			 pen_columns_left(pen));
-		pen_end_line(pen);
+		canvas_text(canvas, ATTR_FAINT, " nothing so far");
+	for (uint64_t line = first + page->cursor; line < count && canvas_rows_left(canvas) > 0;
+	     line++) {
+		canvas_cell(canvas, ATTR_PLAIN, transcript_line(screen->transcript, line).text,
+			    canvas_columns_left(canvas));
+		canvas_end_line(canvas);
 	}
 	return NULL;
 }

@@ -10,16 +10,16 @@
 #include "base/interrupts.h"
 #include "tui/screen.h"
 
-#define SLOW_PICTURE_NS (300 * NS_PER_MS)
+#define SLOW_SNAPSHOT_NS (300 * NS_PER_MS)
 
 enum {
-	/* How soon new output, and a picture that takes long, are noticed. */
-	GLANCE_MS = 200
+	/* How soon new output, and a snapshot that takes long, are noticed. */
+	POLL_MS = 200
 };
 
-struct session {
+struct top_session {
 	struct screen screen;
-	const struct layout *layout;
+	const struct screen_layout *layout;
 	struct model *model;
 	struct terminal *terminal; /* NULL for plain text */
 	int keyboard;
@@ -30,85 +30,86 @@ struct session {
 	bool must_draw;
 };
 
-static struct error *draw(struct session *session)
+static struct error *draw(struct top_session *session)
 {
-	struct pen pen = pen_on_terminal(session->terminal);
+	struct canvas canvas = canvas_on_terminal(session->terminal);
 
 	session->must_draw = false;
-	return session->layout->draw(&session->screen, &pen);
+	return session->layout->draw(&session->screen, &canvas);
 }
 
-static struct error *print(struct session *session)
+static struct error *print(struct top_session *session)
 {
-	const struct layout *layout = session->layout;
+	const struct screen_layout *layout = session->layout;
 	FILE *out = session->screen.options->out;
-	struct pen pen = pen_on_stream(out, layout->width, layout->height);
+	struct canvas canvas = canvas_on_stream(out, layout->width, layout->height);
 
-	TRY(layout->draw(&session->screen, &pen));
+	TRY(layout->draw(&session->screen, &canvas));
 	fprintf(out, "%s\n", layout->separator);
 	return fflush(out) == 0 ? NULL : error_system(errno, "cannot write the profile");
 }
 
-static struct error *take_news(struct session *session, bool has_news)
+static struct error *take_update(struct top_session *session, bool has_update)
 {
 	struct screen *screen = &session->screen;
-	struct news news = model_take(session->model);
-	bool is_waiting = news.busy_ns > SLOW_PICTURE_NS;
+	struct model_update update = model_take(session->model);
+	bool is_waiting = update.busy_ns > SLOW_SNAPSHOT_NS;
 	uint64_t lines = transcript_count(screen->transcript);
 
-	session->must_draw |= has_news || news.picture || is_waiting != screen->is_waiting ||
+	session->must_draw |= has_update || update.snapshot || is_waiting != screen->is_waiting ||
 			      lines != session->lines_drawn;
 	session->lines_drawn = lines;
-	screen->progress = news.progress;
+	screen->progress = update.progress;
 	screen->is_waiting = is_waiting;
-	screen->must_leave |= news.has_failed || (news.is_final && screen->options->leaves_at_end);
-	if (!news.picture)
+	screen->must_quit |=
+		update.has_failed || (update.is_final && screen->options->leaves_at_end);
+	if (!update.snapshot)
 		return NULL;
-	picture_cleanup(&screen->picture);
-	screen->picture = news.picture;
+	top_snapshot_cleanup(&screen->snapshot);
+	screen->snapshot = update.snapshot;
 	return session->terminal ? NULL : print(session);
 }
 
-static bool same_wishes(const struct wishes *a, const struct wishes *b)
+static bool same_view_state(const struct view_state *a, const struct view_state *b)
 {
-	return a->event == b->event && a->by == b->by && a->focus.by == b->focus.by &&
-	       a->focus.label == b->focus.label && a->listed == b->listed &&
+	return a->event == b->event && a->by == b->by && a->drill_down.by == b->drill_down.by &&
+	       a->drill_down.label == b->drill_down.label && a->annotated == b->annotated &&
 	       a->shows_recent == b->shows_recent && a->shows_addresses == b->shows_addresses &&
 	       a->shows_offsets == b->shows_offsets && a->splits_cpus == b->splits_cpus &&
-	       a->cpu_turn == b->cpu_turn;
+	       a->cpu_index == b->cpu_index;
 }
 
 /* Drawing settles the cursor, which the next key may act on, so it follows every key. */
-static struct error *press(struct session *session, int key)
+static struct error *handle_key(struct top_session *session, int key)
 {
 	struct screen *screen = &session->screen;
-	const struct orders *orders = &screen->orders;
-	struct wishes wishes = screen->wishes;
+	const struct player_commands *commands = &screen->commands;
+	struct view_state state = screen->state;
 	bool was_paused = screen->is_paused;
 
-	screen->orders = (struct orders){ 0 };
+	screen->commands = (struct player_commands){ 0 };
 	if (key == CONTROL('l'))
 		terminal_repaint(session->terminal);
 	else
-		session->layout->press(screen, key);
-	if (!same_wishes(&wishes, &screen->wishes) || was_paused != screen->is_paused ||
-	    orders->resets || orders->seeks_tenths || orders->speed_doublings)
-		model_ask(session->model, &screen->wishes, screen->is_paused, *orders);
+		session->layout->handle_key(screen, key);
+	if (!same_view_state(&state, &screen->state) || was_paused != screen->is_paused ||
+	    commands->resets || commands->seeks_tenths || commands->speed_doublings)
+		model_request(session->model, &screen->state, screen->is_paused, *commands);
 	return draw(session);
 }
 
-static struct error *take_keys(struct session *session)
+static struct error *take_keys(struct top_session *session)
 {
 	int key;
 
-	while (!session->screen.must_leave &&
-	       (key = terminal_key(session->terminal)) != PRESS_NOTHING)
-		TRY(press(session, key));
+	while (!session->screen.must_quit &&
+	       (key = terminal_key(session->terminal)) != KEYCODE_NOTHING)
+		TRY(handle_key(session, key));
 	terminal_show(session->terminal);
 	return NULL;
 }
 
-static void take_window_signal(struct session *session)
+static void take_window_signal(struct top_session *session)
 {
 	struct signalfd_siginfo signal;
 
@@ -121,7 +122,7 @@ static void take_window_signal(struct session *session)
 	session->must_draw = true;
 }
 
-static struct error *take_turn(struct session *session)
+static struct error *handle_events(struct top_session *session)
 {
 	struct screen *screen = &session->screen;
 	struct pollfd fds[] = { { model_fd(session->model), POLLIN },
@@ -129,13 +130,13 @@ static struct error *take_turn(struct session *session)
 				{ session->keyboard, POLLIN },
 				{ session->window_signals, POLLIN } };
 
-	poll(fds, session->terminal ? 4 : 2, MIN(clock_ms_until(session->deadline_ns), GLANCE_MS));
-	screen->must_leave |= (fds[1].revents && interrupts_take(&session->interrupts)) ||
-			      (fds[2].revents & (POLLHUP | POLLERR)) ||
-			      clock_now_ns() >= session->deadline_ns;
+	poll(fds, session->terminal ? 4 : 2, MIN(clock_ms_until(session->deadline_ns), POLL_MS));
+	screen->must_quit |= (fds[1].revents && interrupts_take(&session->interrupts)) ||
+			     (fds[2].revents & (POLLHUP | POLLERR)) ||
+			     clock_now_ns() >= session->deadline_ns;
 	if (fds[3].revents)
 		take_window_signal(session);
-	TRY(take_news(session, fds[0].revents));
+	TRY(take_update(session, fds[0].revents));
 	if (!session->terminal)
 		return NULL;
 	if (session->must_draw) {
@@ -145,14 +146,14 @@ static struct error *take_turn(struct session *session)
 	return fds[2].revents ? take_keys(session) : NULL;
 }
 
-static struct error *watch(struct session *session)
+static struct error *watch(struct top_session *session)
 {
-	while (!session->screen.must_leave)
-		TRY(take_turn(session));
+	while (!session->screen.must_quit)
+		TRY(handle_events(session));
 	return NULL;
 }
 
-static struct error *watch_on_terminal(struct session *session, const sigset_t *signals)
+static struct error *watch_on_terminal(struct top_session *session, const sigset_t *signals)
 {
 	AUTO_CLOSE int window_signals = signalfd(-1, signals, SFD_CLOEXEC | SFD_NONBLOCK);
 	AUTO(terminal) *terminal = NULL;
@@ -165,7 +166,7 @@ static struct error *watch_on_terminal(struct session *session, const sigset_t *
 	return watch(session);
 }
 
-static struct error *show(struct session *session)
+static struct error *show(struct top_session *session)
 {
 	sigset_t signals;
 	sigset_t mask;
@@ -185,7 +186,7 @@ static struct error *show(struct session *session)
 	return error;
 }
 
-static struct error *run_session(struct session *session, struct source *source,
+static struct error *run_session(struct top_session *session, struct source *source,
 				 struct catalog *catalog)
 {
 	struct screen *screen = &session->screen;
@@ -193,14 +194,15 @@ static struct error *run_session(struct session *session, struct source *source,
 	AUTO(model) *model = NULL;
 	struct top_totals totals;
 
-	screen->wishes = (struct wishes){ .event = EVENT_FIRST_SAMPLED, .listed = LABEL_NONE };
+	screen->state =
+		(struct view_state){ .event = EVENT_FIRST_SAMPLED, .annotated = LABEL_NONE };
 	session->layout = options->layout == TOP_PMCSTAT ? &pmcstat_layout : &native_layout;
 	session->layout->start(screen);
 	session->deadline_ns =
 		options->duration_ns ? clock_now_ns() + options->duration_ns : UINT64_MAX;
 	if (!options->is_batch)
 		transcript_hold(screen->transcript);
-	TRY(model_create(options, source, catalog, &screen->wishes, &model));
+	TRY(model_create(options, source, catalog, &screen->state, &model));
 	session->model = model;
 	TRY(interrupts_catch(&session->interrupts));
 
@@ -211,8 +213,8 @@ static struct error *run_session(struct session *session, struct source *source,
 	interrupts_release(&session->interrupts);
 	error = error_first(error, model_finish(model, &totals));
 	if (!error && options->is_batch)
-		error = take_news(session, true);
-	picture_cleanup(&screen->picture);
+		error = take_update(session, true);
+	top_snapshot_cleanup(&screen->snapshot);
 	TRY(error);
 	return options->leave ? options->leave(options->context, &totals) : NULL;
 }
@@ -241,7 +243,7 @@ struct error *top_run(const struct top_options *given, int *status)
 	TRY(options.recorder ? source_spawn(&options.source, options.recorder, &source)
 			     : source_open(&options.source, &source));
 
-	struct session session = { .screen = { &options, transcript }, .keyboard = keyboard };
+	struct top_session session = { .screen = { &options, transcript }, .keyboard = keyboard };
 	struct error *error = run_session(&session, source, catalog);
 
 	*status = source_exit_status(source);

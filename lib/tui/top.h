@@ -11,7 +11,7 @@ enum top_layout {
 };
 
 /* How TOP_PMCSTAT starts. Keys change all but the threshold. */
-struct pmcstat_look {
+struct pmcstat_settings {
 	double threshold; /* percent: lighter rows and callers are left out */
 	bool skips_links; /* the call tree has a dot for a function under the threshold */
 	bool shows_addresses;
@@ -38,14 +38,14 @@ struct top_options {
 	size_t source_map_count;
 
 	enum top_layout layout;
-	struct pmcstat_look pmcstat;
+	struct pmcstat_settings pmcstat;
 	enum grouping by;
 	bool shows_recent;    /* TOP_PMCSTAT always starts with deltas */
 	uint64_t interval_ns; /* between refreshes; 0: a second */
 	uint64_t duration_ns; /* leave after this long; 0: no limit */
 	double speed;	      /* INFINITY: no waiting; 0: recorded time for a finished file */
 	bool is_batch;	      /* plain text, as it is anyway when `out` is no terminal */
-	bool leaves_at_end;   /* on a terminal too, where the last picture would stay */
+	bool leaves_at_end;   /* on a terminal too, where the last snapshot would stay */
 
 	FILE *out;
 	FILE *messages; /* what is meant for it is held back while the terminal is taken */

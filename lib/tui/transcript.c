@@ -11,7 +11,7 @@ enum {
 };
 
 /* Colours and cursor movements mean nothing in a line that is shown later, so they are dropped. */
-enum scan {
+enum escape_state {
 	IN_TEXT,
 	AFTER_RETURN,
 	AFTER_ESCAPE,
@@ -23,7 +23,7 @@ struct transcript {
 	FILE *stream;
 	FILE *destination;
 	bool is_holding;
-	enum scan scan;
+	enum escape_state scan;
 	struct transcript_line open;
 	size_t open_length;
 	uint64_t finished;
@@ -46,7 +46,7 @@ static void append(struct transcript *transcript, char byte)
 	transcript->open.text[transcript->open_length++] = byte;
 }
 
-static enum scan hold_byte(struct transcript *transcript, char byte)
+static enum escape_state hold_byte(struct transcript *transcript, char byte)
 {
 	if (byte == '\n') {
 		finish_line(transcript);

@@ -4,15 +4,15 @@
 #include <stdint.h>
 
 enum {
-	CHART_BUCKETS = 256
+	HISTOGRAM_BUCKETS = 256
 };
 
 /* All zeroes is an empty one. */
-struct chart {
+struct time_histogram {
 	unsigned doublings; /* of a bucket's length */
-	uint64_t samples[CHART_BUCKETS];
+	uint64_t samples[HISTOGRAM_BUCKETS];
 };
 
-void chart_add(struct chart *chart, uint64_t time_ns);
+void time_histogram_add(struct time_histogram *histogram, uint64_t time_ns);
 /* The samples between two times, taking those of a bucket as evenly spread. */
-double chart_between(const struct chart *chart, double from_ns, double to_ns);
+double time_histogram_between(const struct time_histogram *histogram, double from_ns, double to_ns);

@@ -5,20 +5,20 @@
 
 #include "base/error.h"
 
-#define WAITER_NEVER UINT64_MAX
+#define POLLER_NEVER UINT64_MAX
 
 /* All zeroes is one that is not open. */
-struct waiter {
+struct poller {
 	bool is_open;
 	int fd;
-	int alarm_fd;
+	int timer_fd;
 };
 
-MUST_CHECK struct error *waiter_open(struct waiter *waiter);
-void waiter_release(struct waiter *waiter);
+MUST_CHECK struct error *poller_open(struct poller *poller);
+void poller_release(struct poller *poller);
 
 /* Until fd is closed. One that is always readable, such as a regular file, is passed over. */
-MUST_CHECK struct error *waiter_watch(struct waiter *waiter, int fd);
+MUST_CHECK struct error *poller_watch(struct poller *poller, int fd);
 /* Replaces the alarm, and silences one that has rung. */
-void waiter_set_alarm(struct waiter *waiter, uint64_t time_ns);
-void waiter_wait(struct waiter *waiter, uint64_t deadline_ns);
+void poller_set_timer(struct poller *poller, uint64_t time_ns);
+void poller_wait(struct poller *poller, uint64_t deadline_ns);
