@@ -1,9 +1,12 @@
 #include "log/endpoint.h"
+#include "log/messages.h"
 #include "pmcprof/command.h"
+#include "pmcprof/rotation_flags.h"
 #include "source/collector.h"
 
 struct collect_options {
 	const char *folder;
+	struct log_rotation rotation;
 };
 
 static const struct flag flags[] = {
@@ -23,20 +26,22 @@ static struct error *run(struct invocation *invocation)
 			"write :9000 for loopback, or 0.0.0.0:9000 for every IPv4 address");
 	if (!options->folder)
 		return error_hint(error_usage("collect needs a folder for the logs"), "add -o DIR");
-	return collector_run(operands->words[0], options->folder, stderr);
+	stderr = messages_open();
+	return collector_run(operands->words[0], options->folder, &options->rotation, stderr);
 }
 
 const struct command collect_command = {
 	.name = "collect",
 	.summary = "receive many recorders at once, into a log for each",
-	.usage = "HOST:PORT -o DIR",
+	.usage = "HOST:PORT -o DIR [FLAGS]",
 	.details =
 		"Listens until Ctrl-C. Links are neither encrypted nor authenticated: use a network\n"
 		"that you trust, or listen on loopback behind `ssh -R`.\n",
 	.examples = "  pmcprof collect 0.0.0.0:9000 -o logs    here\n"
 		    "  pmcprof record -o HOST:9000 -p 1234     on each machine\n"
-		    "  pmcprof report logs/*.pmc               all of them as one profile\n",
-	.flags = (const struct flag_group[]){ { flags, 0 }, { 0 } },
+		    "  pmcprof report logs                     all of them as one profile\n"
+"  pmcprof collect :9000 -o logs --keep 7d only the last week's\n",
+	.flags = (const struct flag_group[]){ { flags, 0 }, { rotation_flags, offsetof(struct collect_options, rotation) }, { 0 } },
 	.operand_style = OPERANDS_WORDS,
 	.most_words = 1,
 	.options_size = sizeof(struct collect_options),

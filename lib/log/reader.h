@@ -8,6 +8,9 @@
  * What one block adds. Objects, threads, frames and nodes are numbered in order of arrival within
  * a segment: from 0, nodes from LOG_FIRST_NODE. Every id has been checked against those tables,
  * and no stack is deeper than LOG_DEEPEST_STACK.
+ *
+ * A log that begins with a later part of a split recording reads like a recording that started
+ * there: the header's start, all times and all totals count from the beginning of that part.
  */
 struct log_block {
 	uint64_t recording; /* a random id; it changes only where a segment starts */
@@ -35,7 +38,8 @@ struct log_status {
 	uint64_t gaps;		  /* places where bytes were damaged or blocks absent */
 	uint64_t blocks;	  /* yielded */
 	uint64_t size_bytes;	  /* of the blocks yielded */
-	bool has_ended;		  /* the last block of the newest recording was seen */
+	bool has_ended;		  /* the newest recording, its part or the window was read to its end */
+	bool has_next_part;	  /* what ended is a part, and the recording goes on in another */
 };
 
 /* The log ended properly and nothing in it is damaged. */
@@ -50,15 +54,45 @@ enum {
 
 /*
  * Whether bytes, at least LOG_IDENTIFY_BYTES of them, begin with an intact block header (of any
- * version), and of which recording: enough to tell a recorder from a stranger.
+ * version), and of which recording: enough to tell a recorder from any other client.
  */
 bool log_identify(const void *bytes, size_t size, uint64_t *recording);
+
+/* The times that are of interest. Each limit that is not 0 applies. */
+struct log_window {
+	uint64_t from_ns; /* since the start of each recording */
+	uint64_t until_ns;
+	uint64_t from_unix_ns;
+	uint64_t until_unix_ns;
+};
+
+enum log_window_side {
+	LOG_WINDOW_UNKNOWN, /* until the recording's header has been read */
+	LOG_WINDOW_BEFORE,
+	LOG_WINDOW_INSIDE,
+	LOG_WINDOW_AFTER,
+};
+
+/* Where a reader is, for a caller that can skip input. */
+struct log_position {
+	uint64_t recording;
+	enum log_window_side side;
+	uint64_t from_ns; /* the window's start, comparable with the totals that log_peek gives */
+};
 
 struct log_reader;
 
 MUST_CHECK struct error *log_reader_create(struct log_reader **out);
 void log_reader_destroy(struct log_reader *reader);
 DEFINE_AUTO(log_reader)
+
+/*
+ * From now on, segments that end before the window and blocks that follow it are not decoded, and
+ * the status counts only the blocks that overlap it. The first block of a recording always comes.
+ * Samples are not filtered: some from outside the window still come.
+ */
+void log_reader_set_window(struct log_reader *reader, const struct log_window *window);
+struct log_position log_reader_position(const struct log_reader *reader);
 
 /* Copies more input. Take all blocks between feeds, and memory stays bounded. */
 MUST_CHECK struct error *log_reader_feed(struct log_reader *reader, const void *bytes, size_t size);
@@ -74,7 +108,7 @@ MUST_CHECK struct error *log_reader_next(struct log_reader *reader, const struct
 /* No more input will come: call log_reader_next until NULL to take what is left. */
 void log_reader_finish(struct log_reader *reader);
 
-/* The connection broke: forgets the unfinished block, which the next one will send again. */
+/* A connection broke or a file ended: drops the unfinished block, since its rest will not come. */
 void log_reader_restart(struct log_reader *reader);
 
 struct log_status log_reader_status(const struct log_reader *reader);

@@ -1,19 +1,31 @@
-/* Where blocks go: a file, stdout or a TCP socket. A thread does the writing, so no call waits. */
+/*
+ * Where blocks go: a file, a folder of logs, stdout or a TCP socket. A thread does the writing, so
+ * no call waits for it but sink_close. Only one thread at a time may call these functions.
+ */
 #pragma once
 
+#include "log/folder.h"
 #include "log/writer.h"
 
 enum {
-	SINK_BACKLOG_BYTES = 8 << 20,  /* may wait for a slow reader or a broken link */
-	SINK_HISTORY_BYTES = 16 << 20, /* the most that a link keeps besides, to send again */
+	SINK_BACKLOG_BYTES = 8 << 20,  /* the most that waits for a slow reader or a broken link */
+	SINK_HISTORY_BYTES = 16 << 20, /* the most that is kept to be sent again after a reconnect */
+};
+
+struct sink_options {
+	const char *name; /* a path, "-" or HOST:PORT; with a rotation, a folder */
+	FILE *messages;
+	struct log_rotation rotation;
 };
 
 struct sink;
 
 /*
- * name is a path, "-" or HOST:PORT. An existing file is kept as NAME.old, and the new one is
- * private to its owner. Fails if the first connection does. News of the link goes to messages.
+ * An existing file is renamed to NAME.old, and the new one has mode 0600. Fails if the first
+ * connection does, or if SIGINT, SIGTERM or SIGHUP comes while it waits for a FIFO or a connection.
  */
+MUST_CHECK struct error *sink_create(const struct sink_options *options, struct sink **out);
+/* The same without a rotation. */
 MUST_CHECK struct error *sink_open(const char *name, FILE *messages, struct sink **out);
 void sink_destroy(struct sink *sink);
 DEFINE_AUTO(sink)
@@ -21,11 +33,26 @@ DEFINE_AUTO(sink)
 /* How often to flush a block: under a second for a file, sooner for a pipe or a socket. */
 uint64_t sink_flush_interval_ns(const struct sink *sink);
 
-/* The backlog is at its bound: drop samples, count them, and send no more than the last block. */
+/*
+ * Whether the caller should end its segment now, so that a folder can start its next log. time_ns
+ * is that of the log's totals. It is true once for each such occasion.
+ */
+bool sink_segment_is_due(struct sink *sink, uint64_t time_ns);
+
+/* The backlog is at its limit: drop samples, count them, and write only the final block. */
 bool sink_is_full(struct sink *sink);
 
 /* Queues a copy. Fails once writing has failed for good; the code is EPIPE if the reader left. */
 MUST_CHECK struct error *sink_write(struct sink *sink, const struct log_output *block);
+
+/*
+ * Makes the log start anew with the next block, which must start a segment. False for a pipe or a
+ * socket, where nothing can be taken back.
+ */
+bool sink_discard(struct sink *sink);
+
+/* A signal has ended the recording: sink_close gives up on an output that stalls for seconds. */
+void sink_hurry(struct sink *sink);
 
 struct sink_summary {
 	uint64_t size_bytes;
@@ -33,7 +60,8 @@ struct sink_summary {
 };
 
 /*
- * Waits for the backlog; for a broken link, a few seconds at most. Ctrl-C, SIGTERM or SIGHUP,
- * pending or new, gives up on what is left. Fills summary on failure too.
+ * Waits for the backlog; for a broken link, a few seconds at most. SIGINT, SIGTERM or SIGHUP,
+ * pending or new, gives up on what is left. Fails if the log was deleted or truncated meanwhile.
+ * Fills summary on failure too.
  */
 MUST_CHECK struct error *sink_close(struct sink *sink, struct sink_summary *summary);

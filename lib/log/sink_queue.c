@@ -6,7 +6,7 @@
 #include "log/sink.h"
 
 enum {
-	/* What a tunnel may have taken from us and not passed on: the window of an ssh channel. */
+	/* What a tunnel may have acknowledged and not yet passed on: an ssh channel's window. */
 	TUNNEL_BYTES = 2 << 20
 };
 
@@ -16,6 +16,7 @@ struct queued_block {
 	uint64_t end;
 	uint64_t samples;
 	bool starts_segment;
+	bool replaces_log;
 	uint8_t bytes[];
 };
 
@@ -42,13 +43,15 @@ void sink_queue_release(struct sink_queue *queue)
 		drop_oldest(queue);
 }
 
-struct error *sink_queue_add(struct sink_queue *queue, const struct log_output *block)
+struct error *sink_queue_add(struct sink_queue *queue, const struct log_output *block,
+ bool replaces_log)
 {
 	struct queued_block *copy;
 
 	TRY_ALLOC(copy = malloc(sizeof(*copy) + block->size_bytes));
 	*copy = (struct queued_block){ .samples = block->samples,
-				       .starts_segment = block->starts_segment };
+				       .starts_segment = block->starts_segment,
+.replaces_log = replaces_log };
 	memcpy(copy->bytes, block->bytes, block->size_bytes);
 
 	pthread_mutex_lock(&queue->lock);
@@ -61,6 +64,16 @@ struct error *sink_queue_add(struct sink_queue *queue, const struct log_output *
 		queue->sending = copy;
 	pthread_mutex_unlock(&queue->lock);
 	return NULL;
+}
+
+uint64_t sink_queue_delivered_bytes(struct sink_queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+
+	uint64_t size = queue->delivered;
+
+	pthread_mutex_unlock(&queue->lock);
+	return size;
 }
 
 uint64_t sink_queue_waiting_bytes(struct sink_queue *queue)
@@ -85,17 +98,20 @@ uint64_t sink_queue_waiting_samples(struct sink_queue *queue)
 	return samples;
 }
 
-size_t sink_queue_peek(struct sink_queue *queue, const uint8_t **bytes)
+struct log_output sink_queue_peek(struct sink_queue *queue, bool *replaces_log)
 {
 	pthread_mutex_lock(&queue->lock);
 
 	const struct queued_block *block = queue->sending;
 
 	pthread_mutex_unlock(&queue->lock);
+	*replaces_log = block && block->replaces_log;
 	if (!block)
-		return 0;
-	*bytes = block->bytes + (queue->sent - block->start);
-	return block->end - queue->sent;
+		return (struct log_output){ 0 };
+	return (struct log_output){ .bytes = block->bytes + (queue->sent - block->start),
+				    .size_bytes = block->end - queue->sent,
+				    .samples = block->samples,
+				    .starts_segment = block->starts_segment };
 }
 
 void sink_queue_mark_sent(struct sink_queue *queue, size_t size)
@@ -116,8 +132,9 @@ static const struct queued_block *next_segment(const struct queued_block *block)
 }
 
 /*
- * A block is of use only after the earlier ones of its segment, and no receiver tells what it
- * has. So a segment goes once two later ones have begun and a tunnel cannot still hold its end.
+ * A block can be decoded only after the earlier ones of its segment, and the receiver never says
+ * which it has. So a segment is kept until two later ones have begun, and until enough has been
+ * sent after it that it cannot still be buffered in an ssh tunnel.
  */
 static uint64_t history_start(const struct sink_queue *queue, uint64_t arrived)
 {

@@ -1,6 +1,6 @@
 /*
- * The blocks that a sink holds, as one stream of bytes: those that wait, and for a link those
- * that it may have to send again. Any thread may add; one thread does all the rest.
+ * The blocks that a sink holds, as one stream of bytes: those not yet sent, and for TCP those that
+ * may have to be sent again after a reconnect. Any thread may add and count; one does the rest.
  */
 #pragma once
 
@@ -24,12 +24,15 @@ struct sink_queue {
 void sink_queue_init(struct sink_queue *queue, bool keeps_history);
 void sink_queue_release(struct sink_queue *queue);
 
-MUST_CHECK struct error *sink_queue_add(struct sink_queue *queue, const struct log_output *block);
+/* With `replaces_log`, the block is to be the first of the log: all before it are discarded. */
+MUST_CHECK struct error *sink_queue_add(struct sink_queue *queue, const struct log_output *block,
+					bool replaces_log);
+uint64_t sink_queue_delivered_bytes(struct sink_queue *queue);
 uint64_t sink_queue_waiting_bytes(struct sink_queue *queue);
 uint64_t sink_queue_waiting_samples(struct sink_queue *queue);
 
-/* The next bytes to send, and how many there are: 0 if none. */
-size_t sink_queue_peek(struct sink_queue *queue, const uint8_t **bytes);
+/* What is left to send of the next block. Its size is 0 if all is sent. */
+struct log_output sink_queue_peek(struct sink_queue *queue, bool *replaces_log);
 void sink_queue_mark_sent(struct sink_queue *queue, size_t size);
 /* All that was sent has arrived, but for the last in_flight bytes. */
 void sink_queue_mark_delivered(struct sink_queue *queue, uint64_t in_flight);

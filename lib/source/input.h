@@ -2,9 +2,11 @@
 #pragma once
 
 #include "source/poller.h"
+#include "source/log_files.h"
 #include "source/source.h"
 
 enum {
+	INPUT_FOLLOW_MS = 100, /* how often a growing file is read again */
 	INPUT_CHUNK_BYTES = 64 << 10,
 	INPUT_TIMEOUT_S = 5, /* for a recorder to return, or to end when it is asked to */
 };
@@ -31,7 +33,7 @@ struct source_input {
 	enum source_kind kind;
 	const struct source_options *options;
 	struct poller *poller;
-	bool log_has_ended; /* the last block so far ends its recording */
+	const struct log_reader *reader; /* of the bytes; set before each read */
 	bool has_writer;
 	int exit_status;
 };
@@ -48,8 +50,16 @@ struct input_type {
 /* options and poller outlive the input. *out is set, and must be destroyed, on failure too. */
 MUST_CHECK struct error *input_open_file(const struct source_options *options,
 					 struct poller *poller, struct source_input **out);
+/* files must outlive the input too. */
+MUST_CHECK struct error *input_open_files(const struct source_options *options,
+					  const struct log_file *files, size_t count,
+					  struct poller *poller, struct source_input **out);
 MUST_CHECK struct error *input_open_listener(const struct source_options *options,
 					     struct poller *poller, struct source_input **out);
 MUST_CHECK struct error *input_open_recorder(const struct source_options *options,
 					     const struct recorder_command *command,
 					     struct poller *poller, struct source_input **out);
+
+/* Whether the file that was read to its end through fd is still being written. */
+bool input_file_may_grow(int fd);
+NEW_ERROR struct error *input_refuse_open(const char *name, int code);

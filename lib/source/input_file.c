@@ -12,8 +12,6 @@
 #include "source/input.h"
 
 enum {
-
-	FOLLOW_MS = 100,
 	QUIET_S = 3, /* a file that no sink holds is finished once it stays the same this long */
 };
 
@@ -63,16 +61,22 @@ static struct error *identify(struct file_input *file)
 	return NULL;
 }
 
-static bool may_grow(const struct file_input *file)
+bool input_file_may_grow(int fd)
 {
 	uint64_t now_ns = clock_read_ns(CLOCK_REALTIME);
 	struct stat status;
 
-	if (file->input.kind != SOURCE_FILE || !file->input.options->is_live ||
-	    file->input.log_has_ended || fstat(file->fd, &status) != 0)
-		return false;
-	return sink_file_has_writer(file->fd) || status.st_size > lseek(file->fd, 0, SEEK_CUR) ||
-	       now_ns - timespec_ns(status.st_mtim) < QUIET_S * NS_PER_S;
+	/* In this order, a writer that ends meanwhile cannot leave bytes unseen. */
+	return sink_file_has_writer(fd) ||
+	       (fstat(fd, &status) == 0 &&
+		(status.st_size > lseek(fd, 0, SEEK_CUR) ||
+		 now_ns - timespec_ns(status.st_mtim) < QUIET_S * NS_PER_S));
+}
+
+static bool may_grow(const struct file_input *file)
+{
+	return file->input.kind == SOURCE_FILE && file->input.options->is_live &&
+	       !log_reader_status(file->input.reader).has_ended && input_file_may_grow(file->fd);
 }
 
 static struct error *read_log(struct file_input *file, struct input_chunk *chunk)
@@ -82,7 +86,7 @@ static struct error *read_log(struct file_input *file, struct input_chunk *chunk
 	if (got < 0 && errno != EAGAIN && errno != EINTR)
 		return error_system(errno, "cannot read %s", file->input.options->name);
 	if (got == 0 && may_grow(file)) {
-		chunk->wake_ns = clock_now_ns() + FOLLOW_MS * NS_PER_MS;
+		chunk->wake_ns = clock_now_ns() + INPUT_FOLLOW_MS * NS_PER_MS;
 		return NULL;
 	}
 	file->held += MAX(got, 0);
@@ -170,7 +174,7 @@ static void file_input_destroy(struct source_input *input)
 static const struct input_type file_type = { file_input_read, file_input_stop, file_input_rewind,
 					     file_input_destroy };
 
-static struct error *refuse_open(const char *name, int code)
+struct error *input_refuse_open(const char *name, int code)
 {
 	struct error *error = error_system(code, "cannot open %s", name);
 
@@ -194,10 +198,10 @@ struct error *input_open_file(const struct source_options *options, struct polle
 					    : open(name, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	*out = &file->input;
 	if (file->fd < 0 || fstat(file->fd, &status) != 0)
-		return refuse_open(name, errno);
+		return input_refuse_open(name, errno);
 	if (S_ISDIR(status.st_mode))
-		return error_hint(error_create("%s is a folder, not a log", name),
-				  "name the logs in it, as in %s/*.pmc", name);
+		return error_hint(error_create("cannot read %s: it is closed, or a folder", name),
+				  "name a log, or the folder that holds the logs");
 	if (!S_ISREG(status.st_mode) && isatty(file->fd))
 		return error_hint(
 			error_usage("%s is a terminal, not a log", name),

@@ -108,7 +108,8 @@ static struct error *listener_input_read(struct source_input *input, struct inpu
 {
 	struct listener_input *self = (struct listener_input *)input;
 	uint64_t now_ns = clock_now_ns();
-	bool is_over = input->log_has_ended || now_ns >= self->stop_ns;
+	struct log_status status = log_reader_status(input->reader);
+	bool is_over = (status.has_ended && !status.has_next_part) || now_ns >= self->stop_ns;
 
 	if (!is_over)
 		TRY(receive(self, chunk));

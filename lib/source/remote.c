@@ -1,11 +1,11 @@
 #include "source/remote.h"
 
+#include <inttypes.h>
 #include <poll.h>
 #include <string.h>
 
 #include "base/interrupts.h"
 #include "base/text.h"
-#include "log/sink.h"
 
 enum {
 	FULL_SINK_POLL_MS = 50
@@ -24,11 +24,11 @@ static struct error *pass_on(const struct log_block *block, struct sink *sink)
 /* While the sink is full nothing is read, so that the recorder drops samples and counts them. */
 static struct error *relay(struct source *source, struct sink *sink, struct interrupts *interrupts)
 {
-	unsigned stops = 0;
+	bool was_stopped = false;
 
 	while (!source_has_ended(source)) {
 		const struct log_block *block = NULL;
-		bool is_full = stops < 2 && sink_is_full(sink);
+		bool is_full = !was_stopped && sink_is_full(sink);
 		struct pollfd watched[] = { { interrupts->fd, POLLIN },
 					    { is_full ? -1 : source_fd(source), POLLIN } };
 
@@ -40,15 +40,43 @@ static struct error *relay(struct source *source, struct sink *sink, struct inte
 			poll(watched, COUNT_OF(watched), is_full ? FULL_SINK_POLL_MS : -1);
 		if (interrupts_take(interrupts)) {
 			source_stop(source);
-			stops++;
+			sink_hurry(sink);
+			was_stopped = true;
 		}
 	}
 	return NULL;
 }
 
+/* A new log can start only where a segment does. The user's own --segment comes later, and wins. */
+static struct error *spawn_recorder(const struct source_options *options,
+				    struct recorder_command command,
+				    const struct log_rotation *rotation, struct source **out)
+{
+	AUTO_ARRAY ARRAY(const char *) arguments = { 0 };
+	char segment[48];
+
+	snprintf(segment, sizeof(segment), "--segment=%" PRIu64 "ns",
+		 log_rotation_segment_ns(rotation));
+	if (log_rotation_is_set(rotation))
+		TRY(ARRAY_PUSH(&arguments, segment));
+	do
+		TRY(ARRAY_PUSH(&arguments, *command.arguments));
+	while (*command.arguments++);
+	command.arguments = arguments.items;
+	return source_spawn(options, &command, out);
+}
+
 struct error *remote_record(const struct recorder_command *command, const char *sink_name,
 			    FILE *messages, int *status)
 {
+	return remote_record_to(command, &(struct sink_options){ sink_name, messages }, status);
+}
+
+struct error *remote_record_to(const struct recorder_command *command,
+			       const struct sink_options *sink_options, int *status)
+{
+	const char *sink_name = sink_options->name;
+	FILE *messages = sink_options->messages;
 	const struct source_options options = { .is_live = true,
 						.messages = messages,
 						.failure_status = status };
@@ -57,9 +85,9 @@ struct error *remote_record(const struct recorder_command *command, const char *
 	AUTO(source) *source = NULL;
 	struct sink_summary summary;
 
-	TRY(sink_open(sink_name, messages, &sink));
+	TRY(sink_create(sink_options, &sink));
 	TRY(interrupts_catch(&interrupts));
-	TRY(source_spawn(&options, command, &source));
+	TRY(spawn_recorder(&options, *command, &sink_options->rotation, &source));
 
 	struct error *error = relay(source, sink, &interrupts);
 

@@ -32,6 +32,7 @@ struct source {
 	struct arena names;
 	struct poller poller;
 	struct interrupts interrupts;
+	struct log_files folder_files;
 	struct source_input *input;
 	struct log_reader *reader;
 	struct source_progress progress;
@@ -49,6 +50,17 @@ static struct error *keep_name(struct source *source, const char **name)
 	return NULL;
 }
 
+static struct error *reset_reader(struct source *source)
+{
+	struct log_reader *reader;
+
+	TRY(log_reader_create(&reader));
+	log_reader_set_window(reader, &source->options.window);
+	log_reader_destroy(source->reader);
+	source->reader = reader;
+	return NULL;
+}
+
 static struct error *prepare(struct source *source, const struct source_options *options,
 			     const char *name)
 {
@@ -57,14 +69,14 @@ static struct error *prepare(struct source *source, const struct source_options 
 	TRY(keep_name(source, &source->options.name));
 	TRY(keep_name(source, &source->options.sysroot));
 	TRY(poller_open(&source->poller));
-	return log_reader_create(&source->reader);
+	return reset_reader(source);
 }
 
 static struct error *open_copy(struct source *source)
 {
 	const char *path = TAKE(source->options.save_path);
 
-	return path ? sink_file_open(&source->copy, path) : NULL;
+	return path ? sink_file_open(&source->copy, path, source->options.messages) : NULL;
 }
 
 static struct error *catch_interrupts(struct source *source)
@@ -73,6 +85,15 @@ static struct error *catch_interrupts(struct source *source)
 		return NULL;
 	TRY(interrupts_catch(&source->interrupts));
 	return poller_watch(&source->poller, source->interrupts.fd);
+}
+
+static struct error *open_folder(struct source *source)
+{
+	struct log_files *files = &source->folder_files;
+
+	TRY(log_files_gather(&source->options.name, 1, files));
+	return input_open_files(&source->options, files->items, files->count, &source->poller,
+				&source->input);
 }
 
 struct error *source_open(const struct source_options *options, struct source **out)
@@ -84,12 +105,27 @@ struct error *source_open(const struct source_options *options, struct source **
 	TRY(prepare(source, options, strcmp(name, "-") == 0 ? input_stdin_name : name));
 	if (endpoint_is_named_by(name))
 		TRY(input_open_listener(&source->options, &source->poller, &source->input));
+	else if (log_files_is_folder(name))
+		TRY(open_folder(source));
 	else
 		TRY(input_open_file(&source->options, &source->poller, &source->input));
 	TRY(open_copy(source));
 	TRY(catch_interrupts(source));
 	if (source->input->kind == SOURCE_LISTENER)
 		notice(options->messages, "listening on %s", name);
+	*out = TAKE(source);
+	return NULL;
+}
+
+struct error *source_open_files(const struct source_options *options, const struct log_file *files,
+				size_t count, struct source **out)
+{
+	AUTO(source) *source = NULL;
+
+	TRY_ALLOC(source = calloc(1, sizeof(*source)));
+	TRY(prepare(source, options, options->name));
+	TRY(input_open_files(&source->options, files, count, &source->poller, &source->input));
+	TRY(open_copy(source));
 	*out = TAKE(source);
 	return NULL;
 }
@@ -114,6 +150,7 @@ void source_destroy(struct source *source)
 		return;
 	if (source->input)
 		source->input->type->destroy(source->input);
+	log_files_release(&source->folder_files);
 	log_reader_cleanup(&source->reader);
 	sink_file_release(&source->copy);
 	interrupts_release(&source->interrupts);
@@ -169,8 +206,7 @@ static struct error *copy_block(struct source *source, const struct log_block *b
 
 	/* Each reading of a perf.data file is a new recording, which cannot continue the last. */
 	if (number == 1 && block->recording != source->copied_recording) {
-		if (source->copied_blocks && (ftruncate(source->copy.fd, 0) != 0 ||
-					      lseek(source->copy.fd, 0, SEEK_SET) != 0))
+		if (source->copied_blocks && sink_file_truncate(&source->copy) != 0)
 			return sink_file_failure(source->copy.path, errno);
 		source->copied_blocks = 0;
 		source->copied_recording = block->recording;
@@ -191,9 +227,12 @@ static struct error *end(struct source *source)
 	interrupts_release(&source->interrupts);
 	source->progress.has_ended = true;
 	source->copy_is_whole |= source_status(source).has_ended;
-	return source->progress.has_block || (source->options.is_live && source->was_stopped)
-		       ? NULL
-		       : explain_no_block(source);
+	if (source->copy.path)
+		TRY(sink_file_verify(&source->copy, 0));
+	if (source->progress.has_block || source->options.may_be_empty ||
+	    (source->options.is_live && source->was_stopped))
+		return NULL;
+	return explain_no_block(source);
 }
 
 /* Takes one chunk, or waits for one until the deadline. */
@@ -203,7 +242,7 @@ static struct error *read_input(struct source *source, uint64_t deadline_ns, boo
 
 	if (interrupts_take(&source->interrupts))
 		source_stop(source);
-	source->input->log_has_ended = source_status(source).has_ended;
+	source->input->reader = source->reader;
 	TRY(source->input->type->read(source->input, &chunk));
 	*is_late = clock_now_ns() >= deadline_ns;
 	if (chunk.event == INPUT_NOTHING || *is_late)
@@ -256,15 +295,11 @@ void source_stop(struct source *source)
 
 struct error *source_rewind(struct source *source)
 {
-	struct log_reader *reader;
-
 	if (source->input->kind != SOURCE_FILE)
 		return error_hint(error_create("cannot read %s twice", source->options.name),
 				  "save it to a file first");
 	TRY(source->input->type->rewind(source->input));
-	TRY(log_reader_create(&reader));
-	log_reader_destroy(source->reader);
-	source->reader = reader;
+	TRY(reset_reader(source));
 	source->progress = (struct source_progress){ 0 };
 	return NULL;
 }

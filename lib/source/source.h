@@ -1,10 +1,13 @@
-/* Where blocks come from: a log, a perf.data file, stdin, a listening socket or a recorder. */
+/*
+ * Where blocks come from: a log, a folder of logs, a perf.data file, stdin, a listening socket or a
+ * recorder.
+ */
 #pragma once
 
 #include "log/reader.h"
 
 enum source_kind {
-	SOURCE_FILE,	 /* a log or a perf.data file, which can be rewound */
+	SOURCE_FILE,	 /* logs or a perf.data file, which can be rewound */
 	SOURCE_PIPE,	 /* stdin or a FIFO */
 	SOURCE_LISTENER, /* HOST:PORT; it serves the first recording that connects */
 	SOURCE_RECORDER, /* from source_spawn */
@@ -25,6 +28,8 @@ struct source_options {
 	/* If it is set, gets the status of a spawned recorder that ends before it has sent a log.
 	 */
 	int *failure_status;
+	struct log_window window; /* what lies outside is skipped, as far as is cheap */
+	bool may_be_empty;	  /* a log without one whole block is no error */
 };
 
 /* A `pmcprof record` to run. */
@@ -35,10 +40,15 @@ struct recorder_command {
 	bool is_quiet;		      /* it prints no summary */
 };
 
+struct log_file;
 struct source;
 
 /* Copies options. It does not wait for input, unless to open a FIFO. */
 MUST_CHECK struct error *source_open(const struct source_options *options, struct source **out);
+/* The same for `count` files, which must outlive the source. options->name is only shown. */
+MUST_CHECK struct error *source_open_files(const struct source_options *options,
+					   const struct log_file *files, size_t count,
+					   struct source **out);
 /*
  * Runs a recorder, and returns when its first bytes have come: ssh has then asked for any
  * password, and the terminal is free. options->name is not used.

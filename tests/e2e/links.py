@@ -12,8 +12,7 @@ import threading
 from pathlib import Path
 
 from harness import PMCPROF, free_port, run, running, wait_until
-
-SSHD = shutil.which("sshd", path="/usr/sbin:/usr/bin") or "sshd"
+from servers import sshd_command
 
 
 class Watched:
@@ -136,8 +135,7 @@ def sshd(folder):
     wrapper.parent.mkdir()
     wrapper.write_text(f'#!/bin/sh\nexec {shutil.which("ssh")} -F {folder}/ssh_config "$@"\n')
     wrapper.chmod(0o755)
-    if os.geteuid() == 0:
-        os.makedirs("/run/sshd", exist_ok=True)
-    with running(SSHD, "-D", "-e", "-f", folder / "sshd_config", stderr=subprocess.DEVNULL):
+    with running(*sshd_command(folder), "-D", "-e", "-f", folder / "sshd_config",
+                 stderr=subprocess.DEVNULL):
         wait_until(lambda: is_open(port), "sshd")
         yield {**os.environ, "PATH": f"{wrapper.parent}:{os.environ['PATH']}"}

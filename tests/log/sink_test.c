@@ -161,15 +161,15 @@ static void closed_port_fails_at_once(void **state)
 static uint64_t history_after(unsigned blocks, unsigned per_segment)
 {
 	SCOPED(sink_queue) queue;
-	const uint8_t *bytes;
+	bool replaces_log;
 
 	sink_queue_init(&queue, true);
 	for (unsigned i = 0; i < blocks; i++) {
 		struct log_output block = large_block;
 
 		block.starts_segment = i % per_segment == 0;
-		assert_ok(sink_queue_add(&queue, &block));
-		sink_queue_mark_sent(&queue, sink_queue_peek(&queue, &bytes));
+		assert_ok(sink_queue_add(&queue, &block, false));
+		sink_queue_mark_sent(&queue, sink_queue_peek(&queue, &replaces_log).size_bytes);
 		sink_queue_mark_delivered(&queue, 0);
 	}
 	sink_queue_rewind(&queue);

@@ -172,7 +172,7 @@ static void live_file_is_followed_while_its_writer_lives(void **state)
 	SCOPED(sink_file) file = { 0 };
 	AUTO(source) *source = NULL;
 
-	assert_ok(sink_file_open(&file, "log"));
+	assert_ok(sink_file_open(&file, "log", NULL));
 	put(file.fd, &example, 0, example.starts[1] + 5);
 	require(futimens(file.fd, long_ago) == 0);
 	assert_ok(source_open(&(struct source_options){ "log", .is_live = true }, &source));
