@@ -5,6 +5,7 @@ pmcprof_sources = files(
   'pmcprof/main.c',
   'pmcprof/record.c',
   'pmcprof/record_flags.c',
+  'pmcprof/rotation_flags.c',
   'pmcprof/stat.c',
   'pmcprof/target_flags.c',
 )

@@ -40,8 +40,11 @@ const struct command collect_command = {
 	.examples = "  pmcprof collect 0.0.0.0:9000 -o logs    here\n"
 		    "  pmcprof record -o HOST:9000 -p 1234     on each machine\n"
 		    "  pmcprof report logs                     all of them as one profile\n"
-"  pmcprof collect :9000 -o logs --keep 7d only the last week's\n",
-	.flags = (const struct flag_group[]){ { flags, 0 }, { rotation_flags, offsetof(struct collect_options, rotation) }, { 0 } },
+		    "  pmcprof collect :9000 -o logs --keep 7d only the last week's\n",
+	.flags = (const struct flag_group[]){ { flags, 0 },
+					      { rotation_flags,
+						offsetof(struct collect_options, rotation) },
+					      { 0 } },
 	.operand_style = OPERANDS_WORDS,
 	.most_words = 1,
 	.options_size = sizeof(struct collect_options),

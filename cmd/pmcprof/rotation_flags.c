@@ -28,8 +28,9 @@ static struct error *flag_keep(void *field, const char *text)
 	else if (isalpha((unsigned char)*unit) && error_absent(parse_size(text, &value)))
 		rotation->keep_bytes = value;
 	else
-		return error_hint(error_usage("'%s' is neither a time nor a size with a unit", text),
-				  "write a time such as 30m, 12h or 7d, or a size such as 500M or 2G");
+		return error_hint(
+			error_usage("'%s' is neither a time nor a size with a unit", text),
+			"write a time such as 30m, 12h or 7d, or a size such as 500M or 2G");
 	return NULL;
 }
 

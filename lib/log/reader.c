@@ -31,7 +31,7 @@ struct recording_state {
 	enum log_window_side side;
 	uint64_t from_ns;
 	uint64_t until_ns;
-	uint64_t decoded_ns; /* of the last block that was decoded */
+	uint64_t decoded_ns;	   /* of the last block that was decoded */
 	uint32_t skipped_sequence; /* after the last block before the window */
 	uint64_t earlier_gaps;	   /* in the status, when this recording began */
 	bool segment_has_jit;	   /* its names may come as late as the segment's end */
@@ -40,7 +40,8 @@ struct recording_state {
 struct log_reader {
 	struct buffer input;
 	size_t position;
-	/* The undecoded start of a segment, kept in case the window begins in it; or NOT_HOLDING. */
+	/* The undecoded start of a segment, kept in case the window begins in it; or NOT_HOLDING.
+	 */
 	size_t held_position;
 	struct log_window window;
 	bool is_finished;
@@ -455,8 +456,7 @@ static struct error *take_block(struct log_reader *reader, const struct block_he
 	if (log_is_marker(&info) || (recording->side == LOG_WINDOW_BEFORE &&
 				     !reaches_window(reader, &info, bytes - reader->input.bytes)))
 		return NULL;
-	if (recording->side == LOG_WINDOW_INSIDE &&
-	    follows_window(recording, &info)) {
+	if (recording->side == LOG_WINDOW_INSIDE && follows_window(recording, &info)) {
 		recording->side = LOG_WINDOW_AFTER;
 		recording->has_ended = true;
 		recording->has_next_part = false;

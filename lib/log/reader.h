@@ -38,8 +38,8 @@ struct log_status {
 	uint64_t gaps;		  /* places where bytes were damaged or blocks absent */
 	uint64_t blocks;	  /* yielded */
 	uint64_t size_bytes;	  /* of the blocks yielded */
-	bool has_ended;		  /* the newest recording, its part or the window was read to its end */
-	bool has_next_part;	  /* what ended is a part, and the recording goes on in another */
+	bool has_ended;	    /* the newest recording, its part or the window was read to its end */
+	bool has_next_part; /* what ended is a part, and the recording goes on in another */
 };
 
 /* The log ended properly and nothing in it is damaged. */

@@ -24,8 +24,8 @@ enum {
 	RETRY_MS = 250,
 	LAST_RETRIES_MS = 5000,
 	NOTICE_AFTER_MS = 2000, /* a wait at the end is explained after this long */
-	GRACE_MS = 1000,	/* from a signal to giving up: `timeout` sends its one signal twice */
-	STALL_MS = 3000,	/* after a signal, an output that takes nothing for this long is left */
+	GRACE_MS = 1000, /* from a signal to giving up: `timeout` sends its one signal twice */
+	STALL_MS = 3000, /* after a signal, an output that takes nothing for this long is left */
 	PROGRESS_POLL_MS = 250,
 	CANCEL_MS = 1000,
 };
@@ -400,7 +400,8 @@ static struct error *describe_failure(struct sink *sink)
 
 struct error *sink_write(struct sink *sink, const struct log_output *block)
 {
-	/* Only earlier blocks' failures are reported, or a race would decide if the command runs. */
+	/* Only earlier blocks' failures are reported, or a race would decide if the command runs.
+	 */
 	bool has_failed = sink->failure;
 
 	TRY(sink_queue_add(&sink->queue, block, sink->must_discard));

@@ -8,8 +8,9 @@
 #include "log/writer.h"
 
 enum {
-	SINK_BACKLOG_BYTES = 8 << 20,  /* the most that waits for a slow reader or a broken link */
-	SINK_HISTORY_BYTES = 16 << 20, /* the most that is kept to be sent again after a reconnect */
+	SINK_BACKLOG_BYTES = 8 << 20, /* the most that waits for a slow reader or a broken link */
+	SINK_HISTORY_BYTES =
+		16 << 20, /* the most that is kept to be sent again after a reconnect */
 };
 
 struct sink_options {

@@ -108,9 +108,9 @@ static struct error *open_existing(struct sink_file *file, bool is_fifo, FILE *m
 			notice(messages, "waiting for a reader of %s", file->path);
 		poll(&(struct pollfd){ interrupts.fd, POLLIN }, 1, FIFO_POLL_MS);
 		if (interrupts_take(&interrupts))
-			return error_hint(error_create("interrupted before %s had a reader",
-						       file->path),
-					  "start one first, as in: pmcprof report %s", file->path);
+			return error_hint(
+				error_create("interrupted before %s had a reader", file->path),
+				"start one first, as in: pmcprof report %s", file->path);
 	}
 	fcntl(file->fd, F_SETFL, O_APPEND);
 	return NULL;
@@ -121,7 +121,8 @@ static struct error *open_stdout(struct sink_file *file)
 	int flags = fcntl(STDOUT_FILENO, F_GETFL);
 	struct stat status;
 
-	/* If it was closed, descriptor 1 may by now be an eventfd or the like, which has no type. */
+	/* If it was closed, descriptor 1 may by now be an eventfd or the like, which has no type.
+	 */
 	if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY || fstat(STDOUT_FILENO, &status) != 0 ||
 	    !(status.st_mode & S_IFMT))
 		return error_hint(error_create("cannot write the log to stdout: it is closed, or "

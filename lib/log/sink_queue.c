@@ -44,14 +44,14 @@ void sink_queue_release(struct sink_queue *queue)
 }
 
 struct error *sink_queue_add(struct sink_queue *queue, const struct log_output *block,
- bool replaces_log)
+			     bool replaces_log)
 {
 	struct queued_block *copy;
 
 	TRY_ALLOC(copy = malloc(sizeof(*copy) + block->size_bytes));
 	*copy = (struct queued_block){ .samples = block->samples,
 				       .starts_segment = block->starts_segment,
-.replaces_log = replaces_log };
+				       .replaces_log = replaces_log };
 	memcpy(copy->bytes, block->bytes, block->size_bytes);
 
 	pthread_mutex_lock(&queue->lock);

@@ -9,7 +9,8 @@
 #include "base/text.h"
 #include "log/sink_file.h"
 
-struct error *collected_log_create(const struct collector_output *output, struct collected_log **out)
+struct error *collected_log_create(const struct collector_output *output,
+				   struct collected_log **out)
 {
 	AUTO(collected_log) *log = NULL;
 
@@ -40,8 +41,8 @@ static struct error *create_file(struct collected_log *log, const char *address)
 		 gmtime_r(&(time_t){ time(NULL) }, &(struct tm){ 0 }));
 	for (unsigned number = 1; log->fd < 0; number++) {
 		free(log->path);
-		TRY_ALLOC(log->path = text_format("%s/%s-%s-%u.pmc", log->output->folder_path, now, address,
-						  number));
+		TRY_ALLOC(log->path = text_format("%s/%s-%s-%u.pmc", log->output->folder_path, now,
+						  address, number));
 		log->fd = open(log->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 		if (log->fd < 0 && errno != EEXIST)
 			return error_system(errno, "cannot create %s", log->path);

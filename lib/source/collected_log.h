@@ -25,7 +25,7 @@ struct collected_log {
 	struct log_reader *reader; /* while it is open */
 	struct log_status status;  /* once it is not */
 	char *path;		   /* of the file or the newest part; NULL before the first block */
-	bool has_failed; /* its file was deleted while it was open */
+	bool has_failed;	   /* its file was deleted while it was open */
 	int fd;
 	struct log_series *series; /* instead of fd, in a rotated folder */
 };

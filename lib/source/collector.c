@@ -227,7 +227,8 @@ static struct error *serve(struct collector *collector)
 	return NULL;
 }
 
-static struct error *prepare(struct collector *collector, const char *address, const struct log_rotation *rotation)
+static struct error *prepare(struct collector *collector, const char *address,
+			     const struct log_rotation *rotation)
 {
 	struct rlimit descriptors = { 0 };
 
@@ -236,8 +237,9 @@ static struct error *prepare(struct collector *collector, const char *address, c
 	TRY(listener_create(address, collector->output.messages, &collector->listener));
 	TRY(file_make_folders(collector->output.folder_path));
 	if (access(collector->output.folder_path, W_OK | X_OK) != 0)
-		return error_hint(error_system(errno, "cannot write in %s", collector->output.folder_path),
-				  "name a folder that you may write to");
+		return error_hint(
+			error_system(errno, "cannot write in %s", collector->output.folder_path),
+			"name a folder that you may write to");
 	if (log_rotation_is_set(rotation))
 		TRY(log_folder_open(collector->output.folder_path, PART_WRITER_COLLECT, rotation,
 				    collector->output.messages, &collector->output.rotated_folder));
@@ -249,7 +251,8 @@ static struct error *prepare(struct collector *collector, const char *address, c
 	return watch(collector, listener_fd(collector->listener), collector->listener);
 }
 
-struct error *collector_run(const char *address, const char *folder, const struct log_rotation *rotation, FILE *messages)
+struct error *collector_run(const char *address, const char *folder,
+			    const struct log_rotation *rotation, FILE *messages)
 {
 	SCOPED(collector)
 	collector = { .output = { .folder_path = folder, .messages = messages },

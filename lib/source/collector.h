@@ -8,4 +8,5 @@ enum {
 };
 
 /* Listens on HOST:PORT until Ctrl-C, SIGTERM or SIGHUP, or until a log cannot be written. */
-MUST_CHECK struct error *collector_run(const char *address, const char *folder, const struct log_rotation *rotation, FILE *messages);
+MUST_CHECK struct error *collector_run(const char *address, const char *folder,
+				       const struct log_rotation *rotation, FILE *messages);

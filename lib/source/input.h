@@ -1,8 +1,8 @@
 /* The bytes behind a source. Each kind of input begins with this struct. */
 #pragma once
 
-#include "source/poller.h"
 #include "source/log_files.h"
+#include "source/poller.h"
 #include "source/source.h"
 
 enum {

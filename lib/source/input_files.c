@@ -119,8 +119,9 @@ static struct error *files_input_read(struct source_input *input, struct input_c
 		return NULL;
 	}
 	if (self->fd < 0) {
-		self->has_searched &= self->next && log_files_share_series(&self->files[self->next - 1],
-									   &self->files[self->next]);
+		self->has_searched &=
+			self->next && log_files_share_series(&self->files[self->next - 1],
+							     &self->files[self->next]);
 		self->next++;
 		chunk->event = INPUT_BYTES;
 		return open_current(self);

@@ -82,8 +82,9 @@ static struct error *add_folder(const char *folder, struct log_files *files)
 
 	TRY(list_folder(folder, files));
 	if (files->count == first)
-		return error_hint(error_create("%s is a folder that holds no log (*.pmc)", folder),
-				  "name a log, or a folder that `record --split` or `collect` wrote");
+		return error_hint(
+			error_create("%s is a folder that holds no log (*.pmc)", folder),
+			"name a log, or a folder that `record --split` or `collect` wrote");
 	qsort(files->items + first, files->count - first, sizeof(*files->items), compare_paths);
 	for (size_t i = first; i < files->count; i++)
 		files->items[i].order = i;
@@ -207,7 +208,8 @@ struct error *log_files_find_next_part(const char *path, char **out)
 
 	ARRAY_EACH(file, &files)
 		if (file->is_part && file->part.series == id.series &&
-		    file->part.number > id.number && (!next || file->part.number < next->part.number))
+		    file->part.number > id.number &&
+		    (!next || file->part.number < next->part.number))
 			next = file;
 	if (next)
 		*out = TAKE(next->path);

@@ -61,8 +61,9 @@ struct error *source_list_next(struct source_list *list, const struct source_opt
 
 	struct source_options each = *options;
 
-	each.may_be_empty = list->next - first < list->files.count &&
-			    (list->files.items[first].is_part || list->files.items[first].is_in_folder);
+	each.may_be_empty =
+		list->next - first < list->files.count &&
+		(list->files.items[first].is_part || list->files.items[first].is_in_folder);
 	return open_group(&list->files.items[first], list->next - first, each, out);
 }
 
