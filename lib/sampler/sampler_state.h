@@ -12,7 +12,7 @@ enum wait_kind {
 };
 
 /* A thread's time off the CPU. */
-struct wait {
+struct off_cpu_wait {
 	struct stack stack; /* where it left the CPU; no frames while it runs */
 	enum wait_kind kind;
 	uint32_t event; /* the off-CPU event */
@@ -51,7 +51,7 @@ struct thread_state {
 	struct last_values counters; /* of PERF_SAMPLE_READ, by counter */
 	struct last_values
 		event_ids; /* the copy of an event whose samples count, by event and CPU */
-	struct wait wait;
+	struct off_cpu_wait wait;
 	struct deferred_samples deferred;
 };
 

@@ -21,7 +21,7 @@ static uint64_t round_down(const struct sampler *sampler, uint64_t time_ns)
 
 static struct error *write_wait(struct sampler *sampler, struct thread *thread, uint64_t time_ns)
 {
-	struct wait *wait = &thread->state->wait;
+	struct off_cpu_wait *wait = &thread->state->wait;
 	uint64_t from_ns = round_down(sampler, MAX(wait->since_ns, sampler->waits_start_ns));
 	uint64_t until_ns = round_down(sampler, time_ns);
 
@@ -58,7 +58,7 @@ struct error *waits_write_all(struct sampler *sampler, uint64_t time_ns)
 struct error *waits_add_sample(struct sampler *sampler, struct thread *thread,
 			       const struct perf_record *record, uint32_t event)
 {
-	struct wait *wait = &thread->state->wait;
+	struct off_cpu_wait *wait = &thread->state->wait;
 	struct stack_notes notes;
 
 	wait->kind = WAIT_NONE;
@@ -74,7 +74,7 @@ struct error *waits_add_sample(struct sampler *sampler, struct thread *thread,
 static struct error *start_first_wait(struct sampler *sampler, struct thread *thread, uint32_t cpu)
 {
 	static const char name[] = "[not yet run]";
-	struct wait *wait = &thread->state->wait;
+	struct off_cpu_wait *wait = &thread->state->wait;
 
 	if (!sampler->unstarted)
 		TRY(objects_add_lasting(walker_objects(sampler->walker),
@@ -92,7 +92,7 @@ static struct error *start_first_wait(struct sampler *sampler, struct thread *th
 struct error *waits_add_switch(struct sampler *sampler, struct thread *thread,
 			       const struct perf_record *record, uint32_t event)
 {
-	struct wait *wait = &thread->state->wait;
+	struct off_cpu_wait *wait = &thread->state->wait;
 	bool has_run_queue = sampler->options.events[event].run_queue_event;
 	bool is_out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
 
@@ -161,7 +161,7 @@ struct error *sampler_add_wait(struct sampler *sampler, uint32_t tid, uint32_t e
 		return NULL;
 	TRY(threads_get(sampler, thread->process->pid, tid, &thread));
 
-	struct wait *wait = &thread->state->wait;
+	struct off_cpu_wait *wait = &thread->state->wait;
 
 	wait->event = event;
 	wait->cpu = LOG_NO_CPU;
