@@ -192,6 +192,10 @@ static bool has_root_in_kernel(const struct stack_job *job, uint64_t user_addres
 	if (!job->chain.user.left && !sample->register_abi)
 		return job->chain.kernel.left &&
 		       (!attr->exclude_callchain_user || attr->sample_type & PERF_SAMPLE_REGS_USER);
+	/* enable_on_exec starts the event a little before the PERF_RECORD_COMM of that exec. */
+	if (attr->enable_on_exec && !process->started_ns && !process->mappings.count &&
+	    !sample->stack.left && job->chain.user.left <= sizeof(uint64_t))
+		return job->chain.kernel.left;
 	/* Until execve has set up the new program's registers, they are the old one's. */
 	return !process->has_run && !sample->stack.left && !process_find(process, user_address);
 }
