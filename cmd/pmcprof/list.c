@@ -1,6 +1,7 @@
 #include "perf/list.h"
 
 #include "pmcprof/command.h"
+#include "pmcprof/event_flags.h"
 
 #define FIELD(name) offsetof(struct list_options, name)
 
@@ -29,8 +30,11 @@ const struct command list_command = {
 		"in any letter case. `man pmcprof-events` tells how events are written.\n",
 	.examples = "  pmcprof list\n"
 		    "  pmcprof list 'sched:*'\n"
-		    "  pmcprof list --pmu skl mem_load\n",
-	.flags = (const struct flag_group[]){ { flags, 0 }, { 0 } },
+		    "  pmcprof list --pmu skl mem_load\n"
+		    "  pmcprof list --event-tables perfmon/ frontend\n",
+	.flags = (const struct flag_group[]){ { flags, 0 },
+					      { event_tables_flags, FIELD(tables) },
+					      { 0 } },
 	.most_words = 1,
 	.options_size = sizeof(struct list_options),
 	.run = run,

@@ -11,8 +11,8 @@
 
 #define OWN_LOG "this run"
 
-struct conversion {
-	const struct request *request;
+struct log_conversion {
+	const struct pmcstat_request *request;
 	struct target *target;
 	FILE *text;
 	struct kernel_files kernel;
@@ -27,7 +27,7 @@ struct conversion {
 	struct id_map stacks;
 };
 
-static void conversion_release(struct conversion *conversion)
+static void log_conversion_release(struct log_conversion *conversion)
 {
 	kernel_files_release(&conversion->kernel);
 	profile_release(&conversion->profile);
@@ -36,9 +36,9 @@ static void conversion_release(struct conversion *conversion)
 	free(conversion->stacks.items);
 }
 
-static struct error *prepare(struct conversion *conversion)
+static struct error *prepare(struct log_conversion *conversion)
 {
-	const struct request *request = conversion->request;
+	const struct pmcstat_request *request = conversion->request;
 	struct kernel_files *kernel = &conversion->kernel;
 
 	if (request_has(request, "k"))
@@ -57,9 +57,9 @@ static struct error *prepare(struct conversion *conversion)
 	return NULL;
 }
 
-struct error *analyse_check(const struct request *request)
+struct error *analyse_check(const struct pmcstat_request *request)
 {
-	SCOPED(conversion) conversion = { request };
+	SCOPED(log_conversion) conversion = { request };
 	AUTO(symbolizer) *symbolizer = NULL;
 
 	for (const char *letter = "GFMma"; *letter; letter++)
@@ -72,8 +72,8 @@ struct error *analyse_check(const struct request *request)
 
 static struct error *write_graph(const void *context, FILE *stream)
 {
-	const struct conversion *conversion = context;
-	const struct request *request = conversion->request;
+	const struct log_conversion *conversion = context;
+	const struct pmcstat_request *request = conversion->request;
 	struct pmcstat_graph graph = { &conversion->series, request->depth, PMCSTAT_NAMES };
 
 	if (request_has(request, "AI"))
@@ -83,17 +83,17 @@ static struct error *write_graph(const void *context, FILE *stream)
 
 static struct error *write_calltree(const void *context, FILE *stream)
 {
-	return callgrind_write(&((const struct conversion *)context)->series, stream);
+	return callgrind_write(&((const struct log_conversion *)context)->series, stream);
 }
 
 static struct error *write_gmon(const void *context, FILE *map)
 {
-	const struct conversion *conversion = context;
+	const struct log_conversion *conversion = context;
 
 	return gmon_write(&conversion->series, conversion->request->given['D'] ?: ".", map, stderr);
 }
 
-static struct error *write_sums(struct conversion *conversion, const struct profile *profile)
+static struct error *write_sums(struct log_conversion *conversion, const struct profile *profile)
 {
 	const char *const *given = conversion->request->given;
 
@@ -111,7 +111,8 @@ static struct error *write_sums(struct conversion *conversion, const struct prof
 	return NULL;
 }
 
-static struct error *print_statistics(struct conversion *conversion, const struct profile *profile)
+static struct error *print_statistics(struct log_conversion *conversion,
+				      const struct profile *profile)
 {
 	int verbosity = conversion->request->verbosity;
 
@@ -124,21 +125,21 @@ static struct error *print_statistics(struct conversion *conversion, const struc
 
 static void stop_target(void *context)
 {
-	target_stop(((struct conversion *)context)->target);
+	target_stop(((struct log_conversion *)context)->target);
 }
 
 static struct error *leave_top(void *context, const struct top_totals *totals)
 {
-	const struct conversion *conversion = context;
+	const struct log_conversion *conversion = context;
 
 	load_warn(conversion->target ? OWN_LOG : totals->source, &totals->status, stderr);
 	TRY(write_sums(context, totals->profile));
 	return print_statistics(context, totals->profile);
 }
 
-static struct error *show_top(struct conversion *conversion, const char *source)
+static struct error *show_top(struct log_conversion *conversion, const char *source)
 {
-	const struct request *request = conversion->request;
+	const struct pmcstat_request *request = conversion->request;
 	struct top_options options = {
 		.source = { .name = source, .sysroot = request->given['r'] },
 		.symbols = conversion->input.symbols,
@@ -163,7 +164,7 @@ static struct error *show_top(struct conversion *conversion, const char *source)
 static struct error *take_block(void *context, const struct catalog_input *input,
 				const struct log_block *block)
 {
-	struct conversion *conversion = context;
+	struct log_conversion *conversion = context;
 
 	if (conversion->dump.stream) {
 		flockfile(conversion->text);
@@ -181,7 +182,7 @@ static struct error *take_block(void *context, const struct catalog_input *input
 
 static struct error *write_segment(void *context)
 {
-	struct conversion *conversion = context;
+	struct log_conversion *conversion = context;
 	bool has_lines = request_has(conversion->request, "a");
 	AUTO(sites) *sites = NULL;
 
@@ -198,7 +199,7 @@ static struct error *write_segment(void *context)
 }
 
 /* Unlike load_samples, it leaves signals to the target, whose end then ends the log. */
-static struct error *follow(struct conversion *conversion, const char *name)
+static struct error *follow(struct log_conversion *conversion, const char *name)
 {
 	struct source_options options = { .name = name, .is_live = true, .messages = stderr };
 	SCOPED(catalog_input) input = { 0 };
@@ -220,10 +221,10 @@ static struct error *follow(struct conversion *conversion, const char *name)
 	return NULL;
 }
 
-struct error *analyse(const struct request *request, const char *source, struct target *target,
-		      FILE *text)
+struct error *analyse(const struct pmcstat_request *request, const char *source,
+		      struct target *target, FILE *text)
 {
-	SCOPED(conversion) conversion = { request, target, text };
+	SCOPED(log_conversion) conversion = { request, target, text };
 	char *sources[] = { (char *)source };
 
 	TRY(prepare(&conversion));

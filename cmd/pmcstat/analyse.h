@@ -7,4 +7,4 @@
 measurement_reader analyse;
 
 /* Fails for what would fail only after the measurement or the source has been used up. */
-MUST_CHECK struct error *analyse_check(const struct request *request);
+MUST_CHECK struct error *analyse_check(const struct pmcstat_request *request);

@@ -1,34 +1,34 @@
-/* Which flags go together. What FreeBSD refuses is an error; what it passes over gets a notice. */
+/* Which flags go together. What FreeBSD refuses is an error; what it ignores gets a notice. */
 #include <string.h>
 
 #include "base/text.h"
 #include "pmcstat/request.h"
 
 /* Each of `flags` against any of `others`. */
-struct rule {
+struct flag_rule {
 	const char *flags;
 	const char *others;
 };
 
-static const struct rule conflicts[] = {
+static const struct flag_rule conflicts[] = {
 	{ "R", "OPSpstl" }, { "O", ANALYSIS_FLAGS }, { "ma", "GFgT" }, { "m", "a" },
 	{ "A", "I" },	    { "T", "ps" },	     { "L", "u" },
 };
 
-static const struct rule needs[] = {
+static const struct flag_rule needs[] = {
 	{ "td", "Pp" }, { "EW", "p" },		 { "C", "ps" },
 	{ "nN", "PS" }, { "c", "SsR" },		 { "ma", "R" },
 	{ "D", "g" },	{ "GFgT", "PSR" },	 { "k", "R" ANALYSIS_FLAGS },
 	{ "M", "gR" },	{ "f", ANALYSIS_FLAGS },
 };
 
-static const struct rule idle_without[] = {
+static const struct flag_rule idle_without[] = {
 	{ "z", "G" }, { "f", "T" },  { "AI", "GT" }, { "w", "psT" },
 	{ "M", "g" }, { "U", "PS" }, { "e", "g" },
 };
 
 /* A toggle, and the counters that it applies to if they come after it. */
-static const struct rule toggles[] = {
+static const struct flag_rule toggles[] = {
 	{ "c", "Ss" }, { "nN", "PS" }, { "d", "Pp" }, { "C", "ps" }, { "EW", "p" },
 };
 
@@ -46,16 +46,17 @@ static struct phrase alternatives(const char *letters)
 	return phrase;
 }
 
-static char first_given(const struct request *request, const char *letters)
+static char first_given(const struct pmcstat_request *request, const char *letters)
 {
 	while (*letters && !request->given[(int)*letters])
 		letters++;
 	return *letters;
 }
 
-static struct error *check_rules(const struct request *request)
+static struct error *check_rules(const struct pmcstat_request *request)
 {
-	for (const struct rule *rule = conflicts; rule < conflicts + COUNT_OF(conflicts); rule++) {
+	for (const struct flag_rule *rule = conflicts; rule < conflicts + COUNT_OF(conflicts);
+	     rule++) {
 		char flag = first_given(request, rule->flags);
 		char other = first_given(request, rule->others);
 
@@ -67,14 +68,14 @@ static struct error *check_rules(const struct request *request)
 		return flag == 'O' ? error_hint(error, "write the log first, then read it with -R")
 				   : error;
 	}
-	for (const struct rule *rule = needs; rule < needs + COUNT_OF(needs); rule++)
+	for (const struct flag_rule *rule = needs; rule < needs + COUNT_OF(needs); rule++)
 		if (request_has(request, rule->flags) && !request_has(request, rule->others))
 			return error_usage("-%c needs %s", first_given(request, rule->flags),
 					   alternatives(rule->others).text);
 	return NULL;
 }
 
-static struct error *check_listing(const struct request *request)
+static struct error *check_listing(const struct pmcstat_request *request)
 {
 	for (int letter = 'A'; letter < FLAG_LETTERS; letter++)
 		if (request->given[letter] && !strchr("LuPSpsoqv", letter))
@@ -83,13 +84,13 @@ static struct error *check_listing(const struct request *request)
 	return check_rules(request);
 }
 
-static bool names_stdout(const struct request *request, char letter)
+static bool names_stdout(const struct pmcstat_request *request, char letter)
 {
 	return strcmp(request->given[(int)letter] ?: "", "-") == 0;
 }
 
 /* Two streams on one file would overwrite each other. */
-static struct error *check_outputs(const struct request *request)
+static struct error *check_outputs(const struct pmcstat_request *request)
 {
 	for (const char *first = "OoGFMma"; *first; first++)
 		for (const char *second = first + 1; *second; second++) {
@@ -104,7 +105,7 @@ static struct error *check_outputs(const struct request *request)
 	return NULL;
 }
 
-static void notice_idle_flags(const struct request *request, FILE *messages)
+static void notice_idle_flags(const struct pmcstat_request *request, FILE *messages)
 {
 	for (size_t i = 0; i < COUNT_OF(idle_without); i++)
 		if (request_has(request, idle_without[i].flags) &&
@@ -122,9 +123,9 @@ static void notice_idle_flags(const struct request *request, FILE *messages)
 		notice(messages, "-e is not needed on Linux, where gprof's counts never overflow");
 }
 
-static void notice_late_toggles(const struct request *request, FILE *messages)
+static void notice_late_toggles(const struct pmcstat_request *request, FILE *messages)
 {
-	for (const struct rule *rule = toggles; rule < toggles + COUNT_OF(toggles); rule++) {
+	for (const struct flag_rule *rule = toggles; rule < toggles + COUNT_OF(toggles); rule++) {
 		size_t last_counter = 0;
 
 		for (const char *letter = rule->others; *letter; letter++)
@@ -137,7 +138,7 @@ static void notice_late_toggles(const struct request *request, FILE *messages)
 	}
 }
 
-struct error *request_check(const struct request *request, FILE *messages)
+struct error *request_check(const struct pmcstat_request *request, FILE *messages)
 {
 	if (request_has(request, "Lu"))
 		return check_listing(request);

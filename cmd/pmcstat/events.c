@@ -4,48 +4,15 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "perf/aliases.h"
 #include "perf/encode.h"
+#include "perf/libpfm.h"
 #include "perf/sysfs.h"
-#include "perf/tables.h"
 
 #define SEPARATORS ", \t\r\n"
 
-/* "cycles", "instructions" and "branches" mean the same on both systems. */
-static const struct alias {
-	const char *theirs;
-	const char *ours;
-} aliases[] = {
-	{ "unhalted-cycles", "cycles" },
-	{ "unhalted-core-cycles", "cycles" },
-	{ "unhalted-reference-cycles", "ref-cycles" },
-	{ "instruction-retired", "instructions" },
-	{ "branch-instruction-retired", "branches" },
-	{ "branch-mispredicts", "branch-misses" },
-	{ "branch-misses-retired", "branch-misses" },
-	{ "dc-misses", "L1-dcache-load-misses" },
-	{ "ic-misses", "L1-icache-load-misses" },
-	{ "llc-reference", "cache-references" },
-	{ "llc-misses", "cache-misses" },
-	{ "interrupts", "hw_interrupts" },
-	{ "clock.hard", "cpu-clock" },
-	{ "clock.stat", "cpu-clock" },
-	{ "clock.prof", "cpu-clock" },
-	{ "page_fault.all", "page-faults" },
-};
-
-/* Those that end in "=" take a number. The last two become modifiers, the rest libpfm4's. */
-static const struct alias qualifiers[] = {
-	{ "edge", ":e" },    { "inv", ":i" }, { "any", ":t" },
-	{ "cmask=", ":c=" }, { "usr", "u" },  { "os", "k" },
-};
-
-static const char *translate(const char *name)
-{
-	for (size_t i = 0; i < COUNT_OF(aliases); i++)
-		if (strcasecmp(name, aliases[i].theirs) == 0)
-			return aliases[i].ours;
-	return name;
-}
+/* FreeBSD's qualifiers. All but the last two are terms of the same name; "=" takes a number. */
+static const char *const qualifiers[] = { "edge", "inv", "any", "cmask=", "usr", "os" };
 
 /* Commas between slashes are among a PMU's terms, and part of the name. */
 static char *copy_name(const char *spec, const char **rest)
@@ -58,18 +25,21 @@ static char *copy_name(const char *spec, const char **rest)
 	return strndup(spec, *rest - spec);
 }
 
-static struct error *add_qualifier(const char *word, struct buffer *name, struct buffer *levels)
+static struct error *add_qualifier(const char *word, struct buffer *terms, struct buffer *levels)
 {
-	for (const struct alias *known = qualifiers; known < qualifiers + COUNT_OF(qualifiers);
-	     known++) {
-		size_t length = strlen(known->theirs);
-		struct buffer *text = known->ours[0] == ':' ? name : levels;
+	for (size_t i = 0; i < COUNT_OF(qualifiers); i++) {
+		size_t length = strlen(qualifiers[i]);
 
-		if (strncasecmp(word, known->theirs, length) != 0 ||
-		    (word[length] != 0) != (known->theirs[length - 1] == '='))
+		if (strncasecmp(word, qualifiers[i], length) != 0 ||
+		    (word[length] != 0) != (qualifiers[i][length - 1] == '=') ||
+		    strpbrk(word, "/{}"))
 			continue;
-		buffer_append(text, known->ours, strlen(known->ours));
-		buffer_append(text, word + length, strlen(word + length));
+		if (i >= COUNT_OF(qualifiers) - 2) {
+			buffer_append(levels, strcasecmp(word, "usr") == 0 ? "u" : "k", 1);
+		} else {
+			buffer_append(terms, ",", 1);
+			buffer_append(terms, word, strlen(word));
+		}
 		return NULL;
 	}
 	return error_hint(
@@ -77,107 +47,137 @@ static struct error *add_qualifier(const char *word, struct buffer *name, struct
 		"there are usr, os, edge, inv, any and cmask=N; each event needs a flag of its own");
 }
 
+/* In perf's syntax: NAME/TERMS/, or PMU/TERMS/ with more terms. NULL if memory runs out. */
+static char *with_terms(const char *name, const char *terms)
+{
+	const char *slash = strrchr(name, '/');
+
+	if (!*terms)
+		return strdup(name);
+	return slash ? text_format("%.*s%s%s", (int)(slash - name), name, terms, slash)
+		     : text_format("%s/%s/", name, terms + 1);
+}
+
 struct error *events_parse(const char *spec, struct event_list *list)
 {
-	SCOPED(buffer) ours = { 0 };
+	SCOPED(buffer) terms = { 0 };
 	SCOPED(buffer) levels = { 0 };
 	AUTO_FREE char *name = NULL;
 	AUTO_FREE char *words = NULL;
+	AUTO_FREE char *ours = NULL;
 	const char *rest;
 	char *state;
 
 	TRY_ALLOC(name = copy_name(spec, &rest));
 	TRY_ALLOC(words = strdup(rest));
-	buffer_append(&ours, translate(name), strlen(translate(name)));
 	for (char *word = strtok_r(words, SEPARATORS, &state); word;
 	     word = strtok_r(NULL, SEPARATORS, &state))
-		TRY(error_context(add_qualifier(word, &ours, &levels), "event '%s'", spec));
-	buffer_unsigned(&ours, 0, 1);
+		TRY(error_context(add_qualifier(word, &terms, &levels), "event '%s'", spec));
+	buffer_unsigned(&terms, 0, 1);
 	buffer_unsigned(&levels, 0, 1);
-	TRY(buffer_check(&ours) ?: buffer_check(&levels));
-	TRY(event_list_parse(list, (char *)ours.bytes));
-	if (*levels.bytes)
-		TRY(event_modify(&list->items[0], (char *)levels.bytes));
-	free(list->items[0].name);
-	list->items[0].name = TAKE(name);
+	TRY(buffer_check(&terms) ?: buffer_check(&levels));
+	TRY_ALLOC(ours = with_terms(name, (char *)terms.bytes));
+	TRY(event_list_parse(list, ours));
+	if (list->count - list->items[0].is_implied > 1)
+		return error_hint(error_usage("'%s' names several events", spec),
+				  "each event needs a flag of its own");
+	for (size_t i = 0; *levels.bytes && i < list->count; i++)
+		TRY(event_modify(&list->items[i], (char *)levels.bytes));
+	free(events_named(list)->name);
+	events_named(list)->name = TAKE(name);
 	return NULL;
 }
 
-struct listing {
-	const struct request *request;
+struct event_printer {
+	const struct pmcstat_request *request;
 	FILE *stream;
 	ARRAY(char *) patterns;
 	size_t count;
 };
 
-static void listing_release(struct listing *listing)
+static void event_printer_release(struct event_printer *printer)
 {
-	ARRAY_EACH(pattern, &listing->patterns)
+	ARRAY_EACH(pattern, &printer->patterns)
 		free(*pattern);
-	free(listing->patterns.items);
+	free(printer->patterns.items);
 }
 
-static struct error *add_pattern(struct listing *listing, const char *spec)
+static struct error *add_pattern(struct event_printer *printer, const char *spec)
 {
 	const char *rest;
 
-	TRY(ARRAY_PUSH(&listing->patterns, NULL));
-	TRY_ALLOC(listing->patterns.items[listing->patterns.count - 1] = copy_name(spec, &rest));
+	TRY(ARRAY_PUSH(&printer->patterns, NULL));
+	TRY_ALLOC(printer->patterns.items[printer->patterns.count - 1] = copy_name(spec, &rest));
 	return NULL;
 }
 
-static void print_event(struct listing *listing, const char *name, const char *description)
+static void print_event(struct event_printer *printer, const char *name, const char *description)
 {
-	bool is_wanted = !listing->patterns.count;
+	bool is_wanted = !printer->patterns.count;
 
-	ARRAY_EACH(pattern, &listing->patterns)
+	ARRAY_EACH(pattern, &printer->patterns)
 		is_wanted |= strcasestr(name, *pattern) != NULL;
 	if (!is_wanted)
 		return;
-	listing->count++;
-	if (request_has(listing->request, "L")) {
-		fputc('\t', listing->stream);
-		text_write(listing->stream, name, "");
+	printer->count++;
+	if (request_has(printer->request, "L")) {
+		fputc('\t', printer->stream);
+		text_write(printer->stream, name, "");
 	} else {
-		text_write(listing->stream, name, "");
-		fputs(":\t", listing->stream);
-		text_write(listing->stream, description ?: "", "");
+		text_write(printer->stream, name, "");
+		fputs(":\t", printer->stream);
+		text_write(printer->stream, description ?: "", "");
 	}
-	fputc('\n', listing->stream);
+	fputc('\n', printer->stream);
 }
 
-static struct error *print_entry(struct listing *listing, const struct glossary_entry *entry)
+static struct error *print_entry(struct event_printer *printer, const struct known_event *entry)
 {
-	print_event(listing, entry->name, entry->description);
-	for (size_t i = 0; i < COUNT_OF(aliases); i++)
-		if (strcasecmp(aliases[i].ours, entry->name) == 0)
-			print_event(listing, aliases[i].theirs, entry->description);
+	print_event(printer, entry->name, entry->description);
 	for (size_t i = 0; i < entry->mask_count; i++) {
 		AUTO_FREE char *name = NULL;
 
 		TRY_ALLOC(name = text_format("%s.%s", entry->name, entry->masks[i].name));
-		print_event(listing, name, entry->masks[i].description);
+		print_event(printer, name, entry->masks[i].description);
 	}
 	return NULL;
 }
 
-struct error *events_print(const struct request *request, FILE *stream)
+static void print_aliases(struct event_printer *printer, struct event_list *probe)
 {
-	SCOPED(listing) listing = { request, stream };
-	SCOPED(glossary) glossary = { 0 };
+	char description[96];
+
+	for (const struct event_alias *alias = event_aliases; alias->name; alias++) {
+		const char *meaning = alias->name;
+
+		if (!error_absent(event_resolve_alias(probe, &meaning)))
+			continue;
+		snprintf(description, sizeof(description), "the same as %s", meaning);
+		print_event(printer, alias->name, description);
+	}
+}
+
+struct error *events_print(const struct pmcstat_request *request, FILE *stream)
+{
+	SCOPED(event_printer) printer = { request, stream };
+	SCOPED(known_events) known = { 0 };
+	SCOPED(event_list) probe = { .tables = request->event_tables };
 
 	ARRAY_EACH(counter, &request->counters)
-		TRY(add_pattern(&listing, counter->spec));
+		TRY(add_pattern(&printer, counter->spec));
 	for (char **word = request->command; word && *word; word++)
-		TRY(add_pattern(&listing, *word));
-	TRY(glossary_add_generic(&glossary));
-	TRY(tables_add_present(&glossary));
-	TRY(glossary_add_sysfs(&glossary, NULL, NULL));
-	ARRAY_EACH(entry, &glossary)
-		TRY(print_entry(&listing, entry));
-	if (!listing.count && listing.patterns.count)
+		TRY(add_pattern(&printer, *word));
+	TRY(known_events_add_generic(&known));
+	TRY(event_list_load_table(&probe));
+	TRY(known_events_add_table(&known, probe.table, NULL));
+	TRY(libpfm_add_present(&known));
+	TRY(known_events_add_sysfs(&known, NULL, NULL));
+	ARRAY_EACH(entry, &known)
+		TRY(print_entry(&printer, entry));
+	print_aliases(&printer, &probe);
+	if (!printer.count && printer.patterns.count)
 		return error_hint(
-			error_create("no event has '%s' in its name", listing.patterns.items[0]),
+			error_create("no event has '%s' in its name", printer.patterns.items[0]),
 			"`pmcstat -L` lists them all");
 	return NULL;
 }

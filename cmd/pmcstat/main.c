@@ -1,19 +1,20 @@
 #include <signal.h>
 
+#include "base/file.h"
 #include "cli/finish.h"
 #include "log/output.h"
 #include "pmcstat/analyse.h"
 #include "pmcstat/events.h"
 
-struct run {
-	const struct request *request;
+struct pmcstat_run {
+	const struct pmcstat_request *request;
 	int *status;
 };
 
 static struct error *measure_or_read(const void *context, FILE *text)
 {
-	const struct run *run = context;
-	const struct request *request = run->request;
+	const struct pmcstat_run *run = context;
+	const struct pmcstat_request *request = run->request;
 	AUTO(measurement) *measurement = NULL;
 
 	if (request_has(request, "Lu"))
@@ -36,7 +37,7 @@ static struct error *measure_or_read(const void *context, FILE *text)
 
 static struct error *run(int argc, char **argv, int *status)
 {
-	SCOPED(request) request = { 0 };
+	SCOPED(pmcstat_request) request = { 0 };
 
 	TRY(request_parse(&request, argc, argv));
 	if (request.wants_help) {
@@ -50,7 +51,7 @@ static struct error *run(int argc, char **argv, int *status)
 	TRY(request_check(&request, stderr));
 	TRY(output_check(request.given['o']));
 	return output_write(request.given['o'], request_has(&request, "oRTLu") ? stdout : stderr,
-			    measure_or_read, &(struct run){ &request, status });
+			    measure_or_read, &(struct pmcstat_run){ &request, status });
 }
 
 static void do_nothing(int number)
@@ -61,9 +62,10 @@ int main(int argc, char **argv)
 {
 	int status = 0;
 
-	/* A file-size limit is then a failed write. Unlike SIG_IGN, a handler ends with an exec. */
+	file_reserve_standard_fds();
+	/* RLIMIT_FSIZE then gives EFBIG. A command would inherit SIG_IGN, but not a handler. */
 	signal(SIGXFSZ, do_nothing);
-	/* Text is written in small pieces, and whole lines keep apart from the command's. */
+	/* Write whole lines, so that the command's own output cannot land inside one. */
 	setvbuf(stderr, NULL, _IOLBF, 0);
 
 	struct error *error = run(argc, argv, &status);

@@ -9,14 +9,21 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "count/counters.h"
+#include "perf/period.h"
+#include "perf/permission.h"
 #include "pmcstat/count_columns.h"
 #include "pmcstat/events.h"
 #include "pmcstat/processes.h"
 #include "record/recorder.h"
 
+enum {
+	FALLBACK_PERIOD = 65536, /* FreeBSD's, for an event that no table has */
+	LOW_COVERAGE_PERCENT = 90,
+};
+
 /* One of the request's counters, opened. */
-struct meter {
-	const struct counter *counter;
+struct open_counter {
+	const struct counter_request *wanted;
 	struct event_list events;
 	struct target_options system_options;
 	struct target *system; /* for -S and -s: its CPUs */
@@ -27,16 +34,16 @@ struct meter {
 enum {
 	WAIT_TARGET,
 	WAIT_RECORDER,
-	WAIT_METERS, /* and one for each further meter */
+	WAIT_COUNTERS, /* and one for each further counter */
 };
 
 struct measurement {
-	const struct request *request;
+	const struct pmcstat_request *request;
 	FILE *text;
 	struct target_options target_options;
 	struct target
 		*target; /* the command or the processes; without either, it only sets the time */
-	ARRAY(struct meter) meters;
+	ARRAY(struct open_counter) opened;
 	ARRAY(struct sampling) samplings;
 	ARRAY(struct pollfd) waits;
 	struct record_options record_options;
@@ -57,10 +64,11 @@ static struct phrase descriptor_path(int fd)
 
 static struct error *create_target(struct measurement *measurement)
 {
-	const struct request *request = measurement->request;
+	const struct pmcstat_request *request = measurement->request;
 	struct target_options *options = &measurement->target_options;
 
 	options->command = request->command;
+	options->messages = stderr;
 	options->duration_ns = request->duration_ns;
 	options->all_cpus = !request_has(request, "Pp");
 	options->output_takes_stdout = strcmp(request->given['O'] ?: "", "-") == 0;
@@ -76,31 +84,31 @@ static struct error *log_count(void *context, const struct log_count *count)
 	return measurement->recorder ? recorder_add_count(measurement->recorder, count) : NULL;
 }
 
-static struct error *open_meter(struct measurement *measurement, struct meter *meter)
+static struct error *open_counter(struct measurement *measurement, struct open_counter *counter)
 {
-	const struct toggles *toggles = &meter->counter->toggles;
-	bool is_of_system = counter_is_of_system(meter->counter);
+	const struct counter_toggles *toggles = &counter->wanted->toggles;
+	bool is_of_system = counter_is_of_system(counter->wanted);
 
 	if (is_of_system) {
-		meter->system_options.cpus = toggles->cpus;
-		meter->system_options.all_cpus = !toggles->cpus.count;
-		TRY(target_create(&meter->system_options, &meter->system));
+		counter->system_options.cpus = toggles->cpus;
+		counter->system_options.all_cpus = !toggles->cpus.count;
+		TRY(target_create(&counter->system_options, &counter->system));
 	}
-	if (counter_samples(meter->counter))
+	if (counter_samples(counter->wanted))
 		return ARRAY_PUSH(
 			&measurement->samplings,
 			(struct sampling){
-				.events = &meter->events,
-				.target = meter->system ?: measurement->target,
-				.period = toggles->period,
+				.events = &counter->events,
+				.target = counter->system ?: measurement->target,
+				.period = toggles->period ?: event_default_period(events_named(&counter->events)) ?: FALLBACK_PERIOD,
 				.unwind = toggles->omits_chains ? UNWIND_NONE : UNWIND_AUTO,
 				.leaves_out_children = !is_of_system && !toggles->follows_children,
 				.leaves_out_user_under_kernel =
 					!measurement->request->has_user_chains,
 			});
-	meter->count_options = (struct count_options){
-		.events = &meter->events,
-		.target = meter->system ?: measurement->target,
+	counter->count_options = (struct count_options){
+		.events = &counter->events,
+		.target = counter->system ?: measurement->target,
 		.split = is_of_system ? COUNT_PER_CPU : COUNT_TOTAL,
 		.leaves_out_children = !is_of_system && !toggles->follows_children,
 		.tells_exits = !is_of_system && toggles->logs_exits,
@@ -109,10 +117,11 @@ static struct error *open_meter(struct measurement *measurement, struct meter *m
 		.context = measurement,
 		.messages = stderr,
 	};
-	TRY(counters_create(&meter->count_options, &meter->counters));
-	if (counters_lack_kernel(meter->counters, 0))
-		notice(stderr, "%s is counted in user space only: the kernel allows no more",
-		       meter->events.items[0].name);
+	TRY(counters_create(&counter->count_options, &counter->counters));
+	if (counters_lack_kernel(counter->counters, counter->events.count - 1))
+		notice(stderr, "%s is counted in user space only; for the kernel too, %s",
+		       events_named(&counter->events)->name,
+		       perf_permission_advice(PERF_ACCESS_KERNEL).text);
 	return NULL;
 }
 
@@ -136,29 +145,31 @@ static struct error *open_log(struct measurement *measurement)
 		.samplings = measurement->samplings.items,
 		.sampling_count = measurement->samplings.count,
 		.sink = sink,
+		.stays_per_thread = getenv("PMCPROF_PER_THREAD") != NULL,
 		.description = target_description(measurement->target),
 		.messages = stderr,
 	};
 	return recorder_create(&measurement->record_options, &measurement->recorder);
 }
 
-struct error *measurement_create(const struct request *request, FILE *text,
+struct error *measurement_create(const struct pmcstat_request *request, FILE *text,
 				 struct measurement **out)
 {
 	AUTO(measurement) *measurement = NULL;
 
 	TRY_ALLOC(measurement = malloc(sizeof(*measurement)));
 	*measurement = (struct measurement){ request, text, .pipe_out = -1 };
-	TRY(ARRAY_RESIZE(&measurement->meters, request->counters.count));
-	TRY(ARRAY_RESIZE(&measurement->waits, WAIT_METERS + request->counters.count));
+	TRY(ARRAY_RESIZE(&measurement->opened, request->counters.count));
+	TRY(ARRAY_RESIZE(&measurement->waits, WAIT_COUNTERS + request->counters.count));
 	for (size_t i = 0; i < request->counters.count; i++) {
-		measurement->meters.items[i].counter = &request->counters.items[i];
+		measurement->opened.items[i].wanted = &request->counters.items[i];
+		measurement->opened.items[i].events.tables = request->event_tables;
 		TRY(events_parse(request->counters.items[i].spec,
-				 &measurement->meters.items[i].events));
+				 &measurement->opened.items[i].events));
 	}
 	TRY(create_target(measurement));
-	ARRAY_EACH(meter, &measurement->meters)
-		TRY(open_meter(measurement, meter));
+	ARRAY_EACH(counter, &measurement->opened)
+		TRY(open_counter(measurement, counter));
 	TRY(open_log(measurement));
 	*out = TAKE(measurement);
 	return NULL;
@@ -168,30 +179,31 @@ void measurement_destroy(struct measurement *measurement)
 {
 	cleanup_close(&measurement->pipe_out);
 	recorder_cleanup(&measurement->recorder);
-	ARRAY_EACH(meter, &measurement->meters) {
-		counters_cleanup(&meter->counters);
-		target_cleanup(&meter->system);
-		event_list_release(&meter->events);
+	ARRAY_EACH(counter, &measurement->opened) {
+		counters_cleanup(&counter->counters);
+		target_cleanup(&counter->system);
+		event_list_release(&counter->events);
 	}
 	target_cleanup(&measurement->target);
 	target_options_release(&measurement->target_options);
-	free(measurement->meters.items);
+	free(measurement->opened.items);
 	free(measurement->samplings.items);
 	free(measurement->waits.items);
 	free(measurement->columns.items);
 	free(measurement);
 }
 
-static struct error *read_meter(struct measurement *measurement, const struct meter *meter)
+static struct error *read_counter(struct measurement *measurement,
+				  const struct open_counter *counter)
 {
-	bool is_cumulative = meter->counter->toggles.is_cumulative;
-	const char *event = meter->events.items[0].name;
+	bool is_cumulative = counter->wanted->toggles.is_cumulative;
+	const char *event = events_named(&counter->events)->name;
 	const struct count_rows *rows;
 
-	TRY(counters_read(meter->counters,
+	TRY(counters_read(counter->counters,
 			  is_cumulative ? COUNT_SINCE_START : COUNT_SINCE_LAST_READ, &rows));
 	ARRAY_EACH(row, rows) {
-		const struct count *count = &row->counts[0];
+		const struct count *count = &row->counts[counter->events.count - 1];
 		struct count_column column = { event, row->cpu, count->value,
 					       count->state < COUNT_IDLE };
 
@@ -207,11 +219,35 @@ static struct error *read_meter(struct measurement *measurement, const struct me
 static struct error *print_counts(struct measurement *measurement)
 {
 	measurement->columns.count = 0;
-	ARRAY_EACH(meter, &measurement->meters)
-		if (meter->counters)
-			TRY(read_meter(measurement, meter));
+	ARRAY_EACH(counter, &measurement->opened)
+		if (counter->counters)
+			TRY(read_counter(measurement, counter));
 	if (measurement->columns.count)
 		count_columns_write(&measurement->columns, measurement->text);
+	return NULL;
+}
+
+/* The columns have no room for the share of the time that an event was counted. */
+static struct error *warn_of_coverage(const struct open_counter *counter)
+{
+	const struct event *event = events_named(&counter->events);
+	const struct count_rows *rows;
+	double coverage = 100;
+
+	TRY(counters_read(counter->counters, COUNT_SINCE_START, &rows));
+	ARRAY_EACH(row, rows) {
+		const struct count *count = &row->counts[counter->events.count - 1];
+
+		if (count->state != COUNT_IDLE &&
+		    (row->cpu == LOG_NO_CPU || event_encoding_on(event, row->cpu)))
+			coverage = MIN(coverage, count->coverage);
+	}
+	if (coverage < LOW_COVERAGE_PERCENT)
+		notice(stderr, "%s covers %.0f%%: %s", event->name, coverage,
+		       event->lacks_some_cpus ? coverage_gap_advice(COVERAGE_GAP_CORE_TYPE)
+		       : coverage > 0
+			       ? "it was multiplexed or opened late, so its counts are estimates"
+			       : coverage_gap_advice(COVERAGE_GAP_NEVER_SCHEDULED));
 	return NULL;
 }
 
@@ -225,11 +261,11 @@ static struct error *start(struct measurement *measurement)
 	wait[WAIT_TARGET] = (struct pollfd){ target_fd(measurement->target), POLLIN };
 	wait[WAIT_RECORDER] =
 		(struct pollfd){ recorder ? recorder_failure_fd(recorder) : -1, POLLIN };
-	wait += WAIT_METERS;
-	ARRAY_EACH(meter, &measurement->meters) {
-		if (meter->counters)
-			TRY(counters_start(meter->counters));
-		*wait++ = (struct pollfd){ meter->counters ? counters_fd(meter->counters) : -1,
+	wait += WAIT_COUNTERS;
+	ARRAY_EACH(counter, &measurement->opened) {
+		if (counter->counters)
+			TRY(counters_start(counter->counters));
+		*wait++ = (struct pollfd){ counter->counters ? counters_fd(counter->counters) : -1,
 					   POLLIN };
 	}
 	return target_start(measurement->target);
@@ -249,14 +285,18 @@ static struct error *serve(struct measurement *measurement)
 			TRY(print_counts(measurement));
 		}
 		poll(waits, measurement->waits.count, clock_ms_until(due_ns));
-		for (size_t i = 0; i < measurement->meters.count; i++)
-			if (waits[WAIT_METERS + i].revents)
-				TRY(counters_serve(measurement->meters.items[i].counters));
+		for (size_t i = 0; i < measurement->opened.count; i++)
+			if (waits[WAIT_COUNTERS + i].revents)
+				TRY(counters_serve(measurement->opened.items[i].counters));
 	}
-	ARRAY_EACH(meter, &measurement->meters)
-		if (meter->counters)
-			TRY(counters_stop(meter->counters));
-	return print_counts(measurement);
+	ARRAY_EACH(counter, &measurement->opened)
+		if (counter->counters)
+			TRY(counters_stop(counter->counters));
+	TRY(print_counts(measurement));
+	ARRAY_EACH(counter, &measurement->opened)
+		if (counter->counters)
+			TRY(warn_of_coverage(counter));
+	return NULL;
 }
 
 static void print_summary(const struct record_summary *summary, int verbosity)
@@ -267,6 +307,7 @@ static void print_summary(const struct record_summary *summary, int verbosity)
 	if (verbosity > 1)
 		notice(stderr, "%s samples in %s", text_count(totals->samples).text,
 		       text_size(summary->size_bytes).text);
+	record_summary_print_gaps(summary, stderr);
 	if (totals->lost)
 		notice(stderr, "samples lost: %s; raise -n", text_count(totals->lost).text);
 	if (totals->throttled)
@@ -285,9 +326,11 @@ static struct error *end_log(struct measurement *measurement)
 	struct record_summary summary = { 0 };
 	struct error *error = recorder ? recorder_finish(recorder, &summary) : NULL;
 
-	/* Without -O, the reader of the pipe tells of what is missing. */
+	/* Without -O, the reader of the pipe reports lost samples. */
 	if (request_has(measurement->request, "O"))
 		print_summary(&summary, measurement->request->verbosity);
+	else
+		record_summary_print_gaps(&summary, stderr);
 	return error;
 }
 
@@ -327,7 +370,7 @@ struct error *measurement_run_and_read(struct measurement *measurement, measurem
 	close(take_fd(&measurement->pipe_out));
 	pthread_join(thread, &failure);
 	*status = measurement->status;
-	/* A writer that lost its reader is only the consequence. */
+	/* EPIPE only means that the reader failed first, so its error is the cause. */
 	if (failure && ((struct error *)failure)->code != EPIPE)
 		return error_first(failure, error);
 	return error_first(error, failure);

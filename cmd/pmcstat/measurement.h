@@ -9,7 +9,7 @@ struct measurement;
  * Opens every counter; a command is held. Counts are printed to `text`. Without -O, entries for a
  * log go to a pipe. Call it before starting threads.
  */
-MUST_CHECK struct error *measurement_create(const struct request *request, FILE *text,
+MUST_CHECK struct error *measurement_create(const struct pmcstat_request *request, FILE *text,
 					    struct measurement **out);
 void measurement_destroy(struct measurement *measurement);
 DEFINE_AUTO(measurement)
@@ -18,7 +18,7 @@ DEFINE_AUTO(measurement)
 MUST_CHECK struct error *measurement_run(struct measurement *measurement, int *status);
 
 /* Reads the log from the pipe that `source` names. */
-typedef struct error *measurement_reader(const struct request *request, const char *source,
+typedef struct error *measurement_reader(const struct pmcstat_request *request, const char *source,
 					 struct target *target, FILE *text);
 
 /* The same on a thread of its own, while this thread calls read. */

@@ -7,10 +7,10 @@
 #include "base/clock.h"
 
 enum {
-	DEFAULT_PERIOD = 65536,
 	DEFAULT_INTERVAL_S = 5,
 	DEFAULT_DEPTH = 16,
 	LONG_NO_INLINE = FLAG_LETTERS,
+	LONG_EVENT_TABLES,
 	LONG_VERSION,
 };
 
@@ -28,7 +28,7 @@ static const struct {
 	{ 's', "EVENT", "count in the whole system, for each CPU" },
 	{ 0, NULL, "for the counters named after them" },
 	{ 'c', "CPUS", "the CPUs of -S and -s, or * for all; with -R, a filter" },
-	{ 'n', "RATE", "events for each sample (65536)" },
+	{ 'n', "RATE", "events for each sample (by the event's table, or else 65536)" },
 	{ 'd', NULL, "toggle following child processes (off)" },
 	{ 'C', NULL, "toggle cumulative counts (off)" },
 	{ 'N', NULL, "toggle call chains (on)" },
@@ -37,7 +37,7 @@ static const struct {
 	{ 0, NULL, "measuring" },
 	{ 't', "PID|REGEX", "measure this process, or those whose names match" },
 	{ 'l', "SECS", "stop after this long" },
-	{ 'w', "SECS", "the time between rows of counts, or pictures of -T (5)" },
+	{ 'w', "SECS", "the time between rows of counts, or refreshes of -T (5)" },
 	{ 'U', NULL, "toggle user call chains under samples in the kernel (off)" },
 	{ 'O', "SINK", "write a log to a file, - or HOST:PORT" },
 	{ 'o', "FILE", "where counts and text go (stderr; with -R or -T, stdout)" },
@@ -68,6 +68,7 @@ static const struct {
 };
 
 static const struct option long_flags[] = {
+	{ "event-tables", required_argument, NULL, LONG_EVENT_TABLES },
 	{ "help", no_argument, NULL, 'h' },
 	{ "no-inline", no_argument, NULL, LONG_NO_INLINE },
 	{ "version", no_argument, NULL, LONG_VERSION },
@@ -86,6 +87,8 @@ void request_print_help(FILE *stream)
 		else
 			fprintf(stream, "\n%s:\n", flags[i].help);
 	fputs("  --help        the same\n"
+	      "  --event-tables DIR\n"
+	      "                also take event names from these JSON tables\n"
 	      "  --no-inline   leave inlined functions out\n"
 	      "  --version     print the version\n\n"
 	      "examples:\n"
@@ -123,7 +126,7 @@ static struct error *parse_cpus(const char *text, struct id_list *cpus)
 	return NULL;
 }
 
-static struct error *parse_top_option(struct request *request, const char *text)
+static struct error *parse_top_option(struct pmcstat_request *request, const char *text)
 {
 	static const char *const names[] = { "threshold", "skiplink", NULL };
 	const char *value = strchr(text, '=');
@@ -142,9 +145,9 @@ static struct error *parse_top_option(struct request *request, const char *text)
 	return NULL;
 }
 
-static struct error *add_counter(struct request *request, char letter, const char *spec)
+static struct error *add_counter(struct pmcstat_request *request, char letter, const char *spec)
 {
-	struct counter counter = { letter, spec, request->toggles };
+	struct counter_request counter = { letter, spec, request->toggles };
 
 	counter.toggles.cpus = (struct id_list){ 0 };
 	TRY(ARRAY_PUSH(&request->counters, counter));
@@ -154,7 +157,7 @@ static struct error *add_counter(struct request *request, char letter, const cha
 	return NULL;
 }
 
-static struct error *take_value(struct request *request, char letter, const char *text)
+static struct error *take_value(struct pmcstat_request *request, char letter, const char *text)
 {
 	if (!*text)
 		return error_usage("the argument is empty");
@@ -184,7 +187,7 @@ static struct error *take_value(struct request *request, char letter, const char
 	}
 }
 
-static void take_switch(struct request *request, int letter)
+static void take_switch(struct pmcstat_request *request, int letter)
 {
 	request->toggles.follows_children ^= letter == 'd';
 	request->toggles.is_cumulative ^= letter == 'C';
@@ -200,6 +203,8 @@ static void take_switch(struct request *request, int letter)
 
 static struct error *refuse_flag(int answer, const char *word)
 {
+	if (answer == ':' && optopt == LONG_EVENT_TABLES)
+		return error_usage("--event-tables needs an argument");
 	if (answer == ':')
 		return error_usage("-%c needs an argument", optopt);
 	if (optopt > 0 && optopt < FLAG_LETTERS && isgraph(optopt) && optopt != 'h')
@@ -207,17 +212,16 @@ static struct error *refuse_flag(int answer, const char *word)
 	return error_usage("unknown flag '%s'", word);
 }
 
-struct error *request_parse(struct request *request, int argc, char **argv)
+struct error *request_parse(struct pmcstat_request *request, int argc, char **argv)
 {
 	/* "+" ends the flags at the command, and ":" tells a missing argument from a wrong flag. */
 	char letters[2 * COUNT_OF(flags) + 3] = "+:", *end = letters + 2;
 	int letter;
 
-	*request = (struct request){ .toggles.period = DEFAULT_PERIOD,
-				     .interval_ns = DEFAULT_INTERVAL_S * NS_PER_S,
-				     .depth = DEFAULT_DEPTH,
-				     .threshold = DEFAULT_THRESHOLD,
-				     .verbosity = 1 };
+	*request = (struct pmcstat_request){ .interval_ns = DEFAULT_INTERVAL_S * NS_PER_S,
+					     .depth = DEFAULT_DEPTH,
+					     .threshold = DEFAULT_THRESHOLD,
+					     .verbosity = 1 };
 	for (size_t i = 0; i < COUNT_OF(flags); i++)
 		if (flags[i].letter)
 			end += sprintf(end, flags[i].value ? "%c:" : "%c", flags[i].letter);
@@ -225,7 +229,11 @@ struct error *request_parse(struct request *request, int argc, char **argv)
 	     use++) {
 		if (letter == '?' || letter == ':')
 			return refuse_flag(letter, argv[optind - 1]);
-		if (optarg)
+		if (letter == LONG_EVENT_TABLES && !*optarg)
+			return error_usage("--event-tables: the argument is empty");
+		if (letter == LONG_EVENT_TABLES)
+			request->event_tables = optarg;
+		else if (optarg)
 			TRY(error_context(take_value(request, letter, optarg), "-%c", letter));
 		else
 			take_switch(request, letter);
@@ -238,7 +246,7 @@ struct error *request_parse(struct request *request, int argc, char **argv)
 	return NULL;
 }
 
-void request_release(struct request *request)
+void pmcstat_request_release(struct pmcstat_request *request)
 {
 	ARRAY_EACH(counter, &request->counters)
 		free(counter->toggles.cpus.items);
@@ -248,7 +256,7 @@ void request_release(struct request *request)
 	free(request->threads.items);
 }
 
-bool request_has(const struct request *request, const char *letters)
+bool request_has(const struct pmcstat_request *request, const char *letters)
 {
 	for (; *letters; letters++)
 		if (request->given[(int)*letters])
@@ -256,7 +264,7 @@ bool request_has(const struct request *request, const char *letters)
 	return false;
 }
 
-bool request_reads_own_log(const struct request *request)
+bool request_reads_own_log(const struct pmcstat_request *request)
 {
 	if (request_has(request, "O"))
 		return false;

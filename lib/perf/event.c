@@ -2,130 +2,12 @@
 
 #include <string.h>
 
-#include "perf/encode.h"
-#include "perf/sysfs.h"
-
-#define SPACES " \t\r\n"
-
-static void event_release(struct event *event)
+void event_release(struct event *event)
 {
 	ARRAY_EACH(encoding, &event->encodings)
 		free(encoding->cpus.items);
 	free(event->encodings.items);
 	free(event->name);
-}
-
-/* Up to the next comma, line or brace that is not among a PMU's terms. */
-static size_t name_length(const char *text)
-{
-	bool is_in_terms = false;
-	size_t length = 0;
-
-	for (; text[length] && (is_in_terms || !strchr(",\n{}", text[length])); length++)
-		is_in_terms ^= text[length] == '/';
-	return length;
-}
-
-/* Reads what stands before the next separator into word, and steps over it. */
-static struct error *take_word(const char **text, char word[static EVENT_LONGEST_NAME + 1])
-{
-	size_t length = name_length(*text);
-
-	if (length > EVENT_LONGEST_NAME)
-		return error_hint(error_usage("the event '%.40s...' is too long", *text),
-				  "a name has at most %d bytes", EVENT_LONGEST_NAME);
-	memcpy(word, *text, length);
-	word[length] = 0;
-	*text += length;
-	return NULL;
-}
-
-static struct error *parse_event(struct event_list *list, const char **text, size_t leader)
-{
-	char word[EVENT_LONGEST_NAME + 1];
-
-	TRY(take_word(text, word));
-	if (list->count == EVENT_MOST_IN_LIST)
-		return error_hint(error_usage("too many events"), "name at most %d",
-				  EVENT_MOST_IN_LIST);
-	TRY(ARRAY_PUSH(list, (struct event){ .leader = leader }));
-	return event_encode(list->sysfs, trim_in_place(word), &list->items[list->count - 1]);
-}
-
-static struct error *misplaced(const char *what)
-{
-	return error_hint(error_usage("%s in the list of events", what),
-			  "write it like '{cycles,instructions}:u,page-faults', in quotes");
-}
-
-static char skip_separators(const char **text)
-{
-	*text += strspn(*text, "," SPACES);
-	return **text;
-}
-
-/* text is past the opening brace. */
-static struct error *parse_group(struct event_list *list, const char **text)
-{
-	char word[EVENT_LONGEST_NAME + 1];
-	size_t leader = list->count;
-
-	while (skip_separators(text) != '}') {
-		if (!**text || **text == '{')
-			return misplaced(**text ? "a group inside a group" : "a { without its }");
-		TRY(parse_event(list, text, leader));
-	}
-	if (list->count == leader)
-		return misplaced("an empty group");
-	++*text;
-	TRY(take_word(text, word));
-
-	char *letters = trim_in_place(word);
-
-	if (*letters && *letters != ':')
-		return misplaced("no comma after a group");
-	/* perf asks with S for what a sampled group always does here: read its members. */
-	for (char *s; (s = strchr(letters, 'S'));)
-		memmove(s, s + 1, strlen(s));
-	for (size_t i = leader; *letters && letters[1] && i < list->count; i++)
-		TRY(event_modify(&list->items[i], letters + 1));
-	return NULL;
-}
-
-static struct error *parse_items(struct event_list *list, const char *text)
-{
-	if (!skip_separators(&text))
-		return error_hint(error_usage("no event is named"),
-				  "`pmcprof list` shows what this machine can count");
-	while (skip_separators(&text)) {
-		if (*text == '}')
-			return misplaced("a } without its {");
-		if (*text == '{') {
-			text++;
-			TRY(parse_group(list, &text));
-		} else {
-			TRY(parse_event(list, &text, list->count));
-		}
-	}
-	return NULL;
-}
-
-struct error *event_list_parse(struct event_list *list, const char *text)
-{
-	size_t count_before = list->count;
-	struct error *error = parse_items(list, text);
-
-	while (error && list->count > count_before)
-		event_release(&list->items[--list->count]);
-	return error;
-}
-
-void event_list_release(struct event_list *list)
-{
-	ARRAY_EACH(event, list)
-		event_release(event);
-	free(list->items);
-	*list = (struct event_list){ .sysfs = list->sysfs };
 }
 
 struct event_encoding *event_encoding_on(const struct event *event, uint32_t cpu)
@@ -134,4 +16,21 @@ struct event_encoding *event_encoding_on(const struct event *event, uint32_t cpu
 		if (!encoding->cpus.count || id_list_contains(&encoding->cpus, cpu))
 			return encoding;
 	return NULL;
+}
+
+struct event_encoding *event_encoding_for(const struct event *event, uint32_t pmu_type)
+{
+	ARRAY_EACH(encoding, &event->encodings)
+		if (encoding->pmu_type == pmu_type)
+			return encoding;
+	return NULL;
+}
+
+void event_drop_encoding(struct event *event, struct event_encoding *encoding)
+{
+	if (!encoding)
+		return;
+	free(encoding->cpus.items);
+	memmove(encoding, encoding + 1,
+		(event->encodings.items + --event->encodings.count - encoding) * sizeof(*encoding));
 }

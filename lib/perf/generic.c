@@ -57,6 +57,13 @@ static const char *const cache_outcomes[] = {
 	"loads", "load-misses", "stores", "store-misses", "prefetches", "prefetch-misses",
 };
 
+/* armv8_pmuv3_perf_cache_map: by cache, the names of loads and of load misses. */
+static const char *const arm_cache_names[PERF_COUNT_HW_CACHE_MAX][COUNT_OF(cache_outcomes)] = {
+	{ "l1d_cache", "l1d_cache_refill" },   { "l1i_cache", "l1i_cache_refill" },
+	{ "ll_cache_rd", "ll_cache_miss_rd" }, { "l1d_tlb", "l1d_tlb_refill" },
+	{ "l1i_tlb", "l1i_tlb_refill" },       { "br_pred", "br_mis_pred" },
+};
+
 bool generic_at(size_t index, struct generic_event *out)
 {
 	if (index < COUNT_OF(plain_events)) {
@@ -70,7 +77,8 @@ bool generic_at(size_t index, struct generic_event *out)
 	if (cache >= COUNT_OF(caches))
 		return false;
 	*out = (struct generic_event){ .type = PERF_TYPE_HW_CACHE,
-				       .config = cache | (outcome / 2) << 8 | (outcome % 2) << 16 };
+				       .config = cache | (outcome / 2) << 8 | (outcome % 2) << 16,
+				       .arm_name = arm_cache_names[cache][outcome] };
 	snprintf(out->name, sizeof(out->name), "%s-%s", caches[cache].name,
 		 cache_outcomes[outcome]);
 	snprintf(out->description, sizeof(out->description), "%s: %s", caches[cache].words,

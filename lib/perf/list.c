@@ -1,80 +1,60 @@
 #include "perf/list.h"
 
-#include <errno.h>
 #include <fnmatch.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/json.h"
 #include "base/text.h"
-#include "perf/open.h"
+#include "perf/encode.h"
+#include "perf/libpfm.h"
 #include "perf/pmu.h"
-#include "perf/tables.h"
 
 enum {
 	NAME_COLUMNS = 40
 };
 
-/* Asks the kernel. If it will not say, since this user may open nothing, the event stays. */
-static bool is_countable(const char *sysfs, const char *name)
-{
-	SCOPED(event_list) list = { .sysfs = sysfs };
-
-	if (!error_absent(event_list_parse(&list, name)))
-		return false;
-	ARRAY_EACH(encoding, &list.items[0].encodings) {
-		encoding->attr.disabled = encoding->attr.exclude_kernel =
-			encoding->attr.exclude_hv = true;
-		encoding->attr.exclude_guest = true;
-		encoding->attr.precise_ip = 0;
-
-		AUTO_CLOSE int fd =
-			perf_try_open(&encoding->attr, &(struct perf_place){ 0, -1, -1, -1 });
-
-		if (fd >= 0 || errno == EACCES || errno == EPERM)
-			return true;
-	}
-	return false;
-}
-
-static struct error *gather_machine(const struct list_options *options, struct glossary *glossary)
+static struct error *gather_machine(const struct list_options *options, struct event_list *probe,
+				    struct known_events *known)
 {
 	SCOPED(pmus) cores = { 0 };
 	size_t kept = 0;
 
 	TRY(pmus_load(options->sysfs, true, &cores));
-	TRY(glossary_add_generic(glossary));
-	ARRAY_EACH(entry, glossary)
+	TRY(known_events_add_generic(known));
+	ARRAY_EACH(entry, known)
 		if (strcmp(entry->kind, "software") == 0 ||
-		    (cores.count && is_countable(options->sysfs, entry->name)))
-			glossary->items[kept++] = *entry;
-	glossary->count = kept;
+		    (cores.count && event_is_countable(probe, entry->name)))
+			known->items[kept++] = *entry;
+	known->count = kept;
 	if (!cores.count)
 		notice(options->messages,
 		       "this machine has no hardware counters (no PMU); `--pmu list` names the tables of other processors");
-	else if (!tables_know_processor())
+	else if (!event_list_tables_path(probe) && !libpfm_knows_processor())
 		notice(options->messages,
-		       "libpfm4 does not know this processor; here are the generic events and those in sysfs");
-	/* libpfm4 goes by the model, and knows nothing of a hypervisor that hides the counters. */
+		       "libpfm4 does not know this processor; --event-tables reads its vendor's JSON tables");
+	TRY(known_events_add_table(known, probe->table, NULL));
+	/* libpfm4 goes by CPUID, so it has a table even where a hypervisor hides the PMU. */
 	if (cores.count || getenv("LIBPFM_FORCE_PMU"))
-		error_destroy(tables_add_present(glossary));
-	TRY(glossary_add_sysfs(glossary, options->sysfs, NULL));
-	return glossary_add_tracepoints(glossary, options->sysfs);
+		error_destroy(libpfm_add_present(known));
+	TRY(known_events_add_sysfs(known, options->sysfs, NULL));
+	return known_events_add_tracepoints(known, options->sysfs);
 }
 
-static struct error *gather_pmu(const struct list_options *options, const char *name,
-				struct glossary *glossary)
+static struct error *gather_pmu(const struct list_options *options, const struct event_table *table,
+				const char *name, struct known_events *known)
 {
 	if (strcasecmp(name, "list") == 0)
-		return tables_add_names(glossary);
-	TRY(glossary_add_sysfs(glossary, options->sysfs, name));
-	if (!glossary->count)
-		TRY(tables_add_named(glossary, name));
-	if (glossary->count)
+		return libpfm_add_names(known);
+	TRY(known_events_add_table(known, table, name));
+	TRY(known_events_add_sysfs(known, options->sysfs, name));
+	if (!known->count)
+		TRY(libpfm_add_named(known, name));
+	if (known->count)
 		return NULL;
-	TRY(tables_add_names(glossary));
+	TRY(libpfm_add_names(known));
 
-	AUTO_FREE char *nearest = glossary_nearest(glossary, name);
+	AUTO_FREE char *nearest = known_events_nearest(known, name);
 
 	return error_hint(error_usage("no events are known for a PMU '%s'", name),
 			  "%s%s%s`pmcprof list --pmu list` names the tables",
@@ -87,7 +67,7 @@ static bool name_matches(const char *pattern, const char *name)
 						: !!strcasestr(name, pattern));
 }
 
-static bool entry_matches(const char *pattern, const struct glossary_entry *entry)
+static bool entry_matches(const char *pattern, const struct known_event *entry)
 {
 	char masked[EVENT_LONGEST_NAME + 1];
 
@@ -112,10 +92,10 @@ static void print_described(FILE *stream, size_t used, const char *description)
 	fputc('\n', stream);
 }
 
-static void print_text(const struct glossary *glossary, FILE *stream)
+static void print_text(const struct known_events *known, FILE *stream)
 {
-	ARRAY_EACH(entry, glossary) {
-		bool is_first = entry == glossary->items;
+	ARRAY_EACH(entry, known) {
+		bool is_first = entry == known->items;
 
 		if (is_first || strcmp(entry->kind, entry[-1].kind) != 0 ||
 		    strcmp(entry->pmu, entry[-1].pmu) != 0)
@@ -128,7 +108,7 @@ static void print_text(const struct glossary *glossary, FILE *stream)
 		if (entry->alias)
 			used += fprintf(stream, " (%s)", entry->alias);
 		print_described(stream, used, entry->description);
-		for (const struct glossary_mask *mask = entry->masks;
+		for (const struct unit_mask *mask = entry->masks;
 		     mask && mask < entry->masks + entry->mask_count; mask++)
 			print_described(stream,
 					fprintf(stream, "    :%s%s", mask->name,
@@ -137,7 +117,7 @@ static void print_text(const struct glossary *glossary, FILE *stream)
 	}
 }
 
-static struct error *add_json_entry(json_t *list, const struct glossary_entry *entry)
+static struct error *add_json_entry(json_t *list, const struct known_event *entry)
 {
 	json_t *object = json_pack("{sossso}", "name", json_text(entry->name), "kind", entry->kind,
 				   "description", json_text(entry->description));
@@ -159,40 +139,42 @@ static struct error *add_json_entry(json_t *list, const struct glossary_entry *e
 	return NULL;
 }
 
-static struct error *print_json(const struct glossary *glossary, FILE *stream)
+static struct error *print_json(const struct known_events *known, FILE *stream)
 {
 	json_auto_t *list = json_array();
 
-	ARRAY_EACH(entry, glossary)
+	ARRAY_EACH(entry, known)
 		TRY(add_json_entry(list, entry));
 	return json_write_line(json_pack("{sO}", "events", list), stream);
 }
 
 struct error *list_write(const struct list_options *options, FILE *stream)
 {
-	SCOPED(glossary) glossary = { 0 };
+	SCOPED(known_events) known = { 0 };
+	SCOPED(event_list) probe = { .sysfs = options->sysfs, .tables = options->tables };
 	AUTO_FREE char *pattern = strdup(options->pattern ?: "");
 	AUTO_FREE char *pmu = strdup(options->pmu ?: "");
 	size_t kept = 0;
 
 	TRY_ALLOC(pattern && pmu);
-	TRY(options->pmu ? gather_pmu(options, trim_in_place(pmu), &glossary)
-			 : gather_machine(options, &glossary));
+	TRY(event_list_load_table(&probe));
+	TRY(options->pmu ? gather_pmu(options, probe.table, trim_in_place(pmu), &known)
+			 : gather_machine(options, &probe, &known));
 
 	const char *wanted = trim_in_place(pattern);
 
-	ARRAY_EACH(entry, &glossary)
+	ARRAY_EACH(entry, &known)
 		if (entry_matches(wanted, entry))
-			glossary.items[kept++] = *entry;
+			known.items[kept++] = *entry;
 	if (!kept) {
-		AUTO_FREE char *nearest = glossary_nearest(&glossary, wanted);
+		AUTO_FREE char *nearest = known_events_nearest(&known, wanted);
 
 		notice(options->messages, "no event matches '%s'%s%s", wanted,
 		       nearest ? "; near it: " : "", nearest ?: "");
 	}
-	glossary.count = kept;
+	known.count = kept;
 	if (options->is_json)
-		return print_json(&glossary, stream);
-	print_text(&glossary, stream);
+		return print_json(&known, stream);
+	print_text(&known, stream);
 	return NULL;
 }

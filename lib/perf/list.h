@@ -6,6 +6,7 @@
 struct list_options {
 	const char *pattern; /* a part of a name or description, or a glob of a name; or NULL */
 	const char *pmu;     /* a table of libpfm4, a PMU in sysfs, or "list"; NULL: this machine */
+	const char *tables;  /* --event-tables, or NULL */
 	bool is_json;
 	const char *sysfs; /* NULL: /sys */
 	FILE *messages;

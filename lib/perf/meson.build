@@ -1,9 +1,17 @@
 recorder_sources += files(
+  'aliases.c',
+  'builtin_table.c',
+  'cpu_id.c',
   'encode.c',
   'event.c',
+  'event_list.c',
+  'event_table.c',
   'generic.c',
-  'glossary.c',
+  'group.c',
+  'known_events.c',
+  'libpfm.c',
   'list.c',
+  'mapfile.c',
   'open.c',
   'period.c',
   'permission.c',
@@ -14,8 +22,9 @@ recorder_sources += files(
   'ring.c',
   'syscall.c',
   'sysfs.c',
-  'tables.c',
   'tracepoint.c',
+  'vendor_json.c',
+  'vendor_tables.c',
 )
 
 # Relocating libpfm4's tables is slow, so a dynamic build loads it only when a name needs them.

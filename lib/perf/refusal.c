@@ -37,7 +37,7 @@ static struct error *refused(const struct failed_open *attempt, const char *caus
 		cure);
 }
 
-/* Tries the most harmless event there is, to tell a fault of the place from one of the event. */
+/* Opens a dummy event, to tell whether the thread, CPU or cgroup is at fault, or the event. */
 static bool place_works(pid_t tid, int cpu, int cgroup_fd)
 {
 	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
@@ -138,7 +138,24 @@ static struct error *unsupported(const struct failed_open *attempt)
 		       "`pmcprof list` shows what it can count");
 }
 
-/* Finds the part of the request that the kernel dislikes, by asking again without each. */
+/* `plain` opens, and is the request without any of its features. */
+static struct error *only_counts(struct failed_open *attempt, struct perf_event_attr plain,
+				 const struct perf_place *alone)
+{
+	if (!attempt->attr->sample_period)
+		return refused(attempt, "this kernel lacks a feature that is needed",
+			       "use a later kernel");
+	plain.sample_period = 1 << 24;
+	if (perf_opens(&plain, alone))
+		return refused(attempt, "this machine cannot sample it in this way",
+			       "use a longer period, --unwind fp, or the event cpu-clock");
+	/* PERF_PMU_CAP_NO_INTERRUPT */
+	attempt->code = EOPNOTSUPP;
+	return refused(attempt, "it can be counted here, but not sampled",
+		       "use `pmcprof stat`, or sample cpu-clock");
+}
+
+/* Finds the part of the request that the kernel refuses, by asking again without each. */
 static struct error *invalid(struct failed_open *attempt)
 {
 	const struct perf_place *place = attempt->place;
@@ -153,14 +170,21 @@ static struct error *invalid(struct failed_open *attempt)
 				"cannot sample %s at %llu Hz: kernel.perf_event_max_sample_rate is %" PRId64,
 				attempt->event->name, attr.sample_freq, most_hz),
 			"lower the rate with -F, or raise that setting");
+	if (attempt->event->is_topdown_metric)
+		return refused(
+			attempt,
+			"a top-down metric takes no terms, and neither it nor its leader slots can be sampled",
+			"count it with `pmcprof stat`");
 	if (place->group_fd >= 0 && perf_opens(&attr, &alone))
 		return refused(
 			attempt, "it does not fit in its group",
 			"a group's events must share one PMU and fit its counters at once: make the group smaller");
 	attr.precise_ip = 0;
-	if (attempt->attr->precise_ip && perf_opens(&attr, &alone))
+	if (attempt->attr->precise_ip && perf_opens(&attr, &alone)) {
+		attempt->code = EINVAL;
 		return refused(attempt, "this machine cannot sample it that precisely",
 			       "use fewer p, or :P for the best that it grants");
+	}
 	attr.inherit_thread = false;
 	if (attempt->attr->inherit_thread && perf_opens(&attr, &alone))
 		return refused(attempt, "this kernel cannot follow threads without child processes",
@@ -174,21 +198,17 @@ static struct error *invalid(struct failed_open *attempt)
 					 .exclude_kernel = attr.exclude_kernel,
 					 .exclude_hv = attr.exclude_hv };
 	if (perf_opens(&attr, &alone))
-		return attempt->attr->sample_period
-			       ? refused(attempt,
-					 "it can be counted here, but not sampled in this way",
-					 "use `pmcprof stat`, a longer period, --unwind fp, or the event cpu-clock")
-			       : refused(attempt, "this kernel lacks a feature that is needed",
-					 "use a later kernel");
+		return only_counts(attempt, attr, &alone);
 	attr.exclude_user = attr.exclude_kernel = attr.exclude_hv = false;
 	if (attempt->event->has_named_levels && perf_opens(&attr, &alone))
 		return refused(attempt, "its PMU cannot tell user space from the kernel",
 			       "leave out :u and :k");
 	if (place->tid != -1 && attempt->event->encodings.count &&
+	    !attempt->event->encodings.items[0].is_core &&
 	    attempt->event->encodings.items[0].cpus.count && attempt->code == EINVAL)
-		return refused(attempt, "its PMU rejects it, or counts whole CPUs only",
-			       "check its terms, and use -a or -C");
-	/* x86 says EINVAL of a cache event that makes no sense for the processor. */
+		return refused(attempt, "its PMU counts whole packages, not processes",
+			       "use `pmcprof stat -a`, or pmcstat's -s");
+	/* x86 gives EINVAL for a cache event that the processor cannot have. */
 	attempt->code = EOPNOTSUPP;
 	return unsupported(attempt);
 }
@@ -229,8 +249,9 @@ static struct error *explain(struct failed_open *attempt)
 		return unsupported(attempt);
 	case ENOENT:
 	case EBADF:
+		/* AMD gives ENOENT for a precise event that it cannot forward to IBS. */
 		if (place->cgroup_fd < 0 || place_works(-1, place->cpu, place->cgroup_fd))
-			return unsupported(attempt);
+			return attempt->attr->precise_ip ? invalid(attempt) : unsupported(attempt);
 		attempt->code = EBADF;
 		return refused(
 			attempt, "the cgroup has no perf_event controller",

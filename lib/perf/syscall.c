@@ -35,7 +35,15 @@ bool perf_driver_lacks(const struct perf_event_attr *attr)
 					 .exclude_kernel = true,
 					 .exclude_hv = true,
 					 .exclude_guest = true };
+	const struct perf_place own_thread = { 0, -1, -1, -1 };
 
-	return !perf_opens(&plain, &(struct perf_place){ 0, -1, -1, -1 }) &&
-	       (errno == ENOENT || errno == EINVAL || errno == EOPNOTSUPP || errno == ENXIO);
+	if (perf_opens(&plain, &own_thread))
+		return false;
+
+	bool is_lacking =
+		errno == ENOENT || errno == EINVAL || errno == EOPNOTSUPP || errno == ENXIO;
+
+	/* A PMU with PERF_PMU_CAP_NO_EXCLUDE gives EINVAL for any event. */
+	plain.exclude_kernel = plain.exclude_hv = plain.exclude_guest = false;
+	return is_lacking && !(errno == EINVAL && perf_opens(&plain, &own_thread));
 }

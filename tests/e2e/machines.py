@@ -42,6 +42,7 @@ DEFAULTS = {
     "max_sample_rate": 100000,
     "per_ns": 1,  # for counting and fixed periods; 3 is a processor of 3 GHz
     "interrupts": "work",  # "none": counts but cannot sample; "lost": accepts, but never fires
+    "exclusion": "works",  # "none": refuses every exclude_* bit, as RISC-V without interrupts does
     "registers": "right",  # "wrong": samples carry the wrong user registers
     "counts": {},  # {(type, config): count}: what reading such a counter gives once it has run
 }

@@ -47,7 +47,7 @@ def test_sampling_toggles_apply_only_to_the_counters_after_them(tmp_path):
     assert {len(stack) for stack in folded(log, "-e", "task-clock", "--no-inline")} == {2}
 
 
-def test_the_default_rate_is_65536(tmp_path):
+def test_the_default_period_of_a_software_event_is_65536(tmp_path):
     assert 'allocate  0x0 "page-faults" 65536\n' in pmcstat("-P", "page-faults", "true").stderr
 
 

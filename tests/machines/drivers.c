@@ -195,7 +195,7 @@ static const struct pmu_driver drivers[] = {
 	  6,
 	  FIXED(CYCLES),
 	  USUAL_EVENTS | HW(BUS_CYCLES) | HW(STALLED_CYCLES_FRONTEND) | HW(STALLED_CYCLES_BACKEND),
-	  { "yy----", "yy----", "------", "-y----", "------", "yy----" } },
+	  { "yy----", "yy----", "yy----", "-y----", "------", "yy----" } },
 	{ "ibs", ibs_init },
 	{ "uncore", uncore_init },
 	{ "rapl", rapl_init },
@@ -271,6 +271,8 @@ int driver_init_event(struct simulated_event *event)
 	if (code)
 		return code;
 	if (!fits_in_group(event))
+		return EINVAL;
+	if (excludes_any(&event->attr) && setting_is("exclusion", "none"))
 		return EINVAL;
 	/* PERF_PMU_CAP_NO_INTERRUPT */
 	return event->attr.sample_period && setting_is("interrupts", "none") ? EOPNOTSUPP : 0;

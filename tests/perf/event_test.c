@@ -7,8 +7,8 @@
 
 #include "base/file.h"
 #include "perf/event.h"
-#include "perf/glossary.h"
-#include "perf/tables.h"
+#include "perf/known_events.h"
+#include "perf/libpfm.h"
 
 #define __PERFMON_PERF_EVENT_H__
 #include <perfmon/pfmlib.h>
@@ -20,12 +20,14 @@ static char machines[] = "/tmp/pmcprof-sysfs-XXXXXX";
 
 static const char *const files[][2] = {
 	{ "plain/" DEVICES "cpu/type", "4" },
-	{ "plain/" DEVICES "cpu/caps/max_precise", "2" },
 	{ "plain/" DEVICES "cpu/format/event", "config:0-7,32-35" },
 	{ "plain/" DEVICES "cpu/format/umask", "config:8-15" },
 	{ "plain/" DEVICES "cpu/format/inv", "config:23" },
 	{ "plain/" DEVICES "cpu/format/ldlat", "config1:0-15" },
 	{ "plain/" DEVICES "cpu/events/mem-loads", "event=0xcd,umask=0x1,ldlat=3" },
+	{ "plain/" DEVICES "cpu/events/slots", "event=0,umask=0x4" },
+	{ "plain/" DEVICES "cpu/events/td-a", "event=0,umask=0x80" },
+	{ "plain/" DEVICES "cpu/events/td-b", "event=0,umask=0x81" },
 	{ "plain/" DEVICES "uncore_imc_0/type", "20" },
 	{ "plain/" DEVICES "uncore_imc_0/cpumask", "0" },
 	{ "plain/" DEVICES "uncore_imc_0/events/reads", "config=4" },
@@ -113,13 +115,13 @@ static void assert_refused(const char *text, const char *cause, const char *cure
 static size_t count_agreements(const char *model)
 {
 	const uint64_t levels_and_enabling = 1 << 16 | 1 << 17 | 1 << 20 | 1 << 22;
-	SCOPED(glossary) glossary = { 0 };
+	SCOPED(known_events) known = { 0 };
 	char name[EVENT_LONGEST_NAME];
 	size_t agreed = 0;
 
 	setenv("LIBPFM_FORCE_PMU", model, 1);
-	assert_ok(tables_add_present(&glossary));
-	ARRAY_EACH(entry, &glossary)
+	assert_ok(libpfm_add_present(&known));
+	ARRAY_EACH(entry, &known)
 		for (size_t i = 0; i < MAX(entry->mask_count, 1); i++) {
 			uint64_t codes[4] = { 0 };
 			pfm_pmu_encode_arg_t raw = { codes, .size = sizeof(raw),
@@ -234,6 +236,45 @@ static void an_event_is_opened_on_each_kind_of_core(void **state)
 	assert_int_equal(event_encoding_on(&arm.items[0], 5)->attr.config, 0x11);
 }
 
+/* `expected` has each event's name and the index of its leader. */
+static void assert_grouped(const char *text, const char *expected)
+{
+	SCOPED(event_list) list = parsed("plain", text);
+	char found[256] = "";
+
+	ARRAY_EACH(event, &list)
+		snprintf(found + strlen(found), sizeof(found) - strlen(found), "%s%s%s=%zu",
+			 *found ? " " : "", event->is_implied ? "+" : "", event->name,
+			 event->leader);
+	assert_string_equal(found, expected);
+}
+
+static void topdown_metrics_are_led_by_one_slots_event(void **state)
+{
+	assert_grouped("{slots,td-a}", "slots=0 td-a=0");
+	assert_grouped("cs,td-a", "cs=0 +slots=1 td-a=1");
+	assert_grouped("td-a:u", "+slots:u=0 td-a:u=0");
+	assert_grouped("slots,td-a,td-b", "slots=0 td-a=0 td-b=0");
+	assert_grouped("td-a,{cs,faults},td-b,slots,{cycles,cs}",
+		       "slots=0 td-a=0 td-b=0 cs=3 faults=3 cycles=5 cs=5");
+	assert_grouped("{cycles,slots,td-a}", "slots=0 cycles=0 td-a=0");
+	assert_grouped("cs,{td-a,cycles}", "cs=0 +slots=1 td-a=1 cycles=1");
+	assert_grouped("td-a,td-b:k", "+slots=0 td-a=0 +slots:k=2 td-b:k=2");
+	assert_grouped("td-a,td-a", "+slots=0 td-a=0 +slots=2 td-a=2");
+}
+
+static void a_group_keeps_to_the_cores_that_have_all_its_events(void **state)
+{
+	SCOPED(event_list) list = parsed("intel", "{cycles,cpu_atom/instructions/},cycles");
+	AUTO(error) *error = event_list_parse(&list, "{cpu_core/cycles/,cpu_atom/cycles/}");
+
+	assert_null(event_encoding_on(&list.items[0], 0));
+	assert_int_equal(event_encoding_on(&list.items[1], 4)->attr.config, 10ULL << 32 | 1);
+	assert_true(list.items[0].lacks_some_cpus && list.items[1].lacks_some_cpus);
+	assert_false(list.items[2].lacks_some_cpus);
+	require(error && strstr(error->message, "no kind of core has all") && list.count == 3);
+}
+
 static void an_uncore_event_takes_all_units_and_their_scale(void **state)
 {
 	SCOPED(event_list) list = parsed("plain", "uncore_imc/reads/");
@@ -258,6 +299,8 @@ static void mistakes_get_cause_and_cure(void **state)
 	assert_refused("cpu/evnt=1/", "no term or event 'evnt'", "event, inv");
 	assert_refused("cpu/event=1", "closing /", "cpu/event");
 	assert_refused("gpu/event=1/", "no PMU 'gpu'", "/sys/bus");
+	assert_refused("cpu/instrutions/", "unknown event 'instrutions'", "mean instructions?");
+	assert_refused("cs/cmask=1/", "no term or event 'cmask'", "period=N");
 	assert_refused("{cycles", "{ without its }", "quotes");
 	assert_refused("{cycles,{cs}}", "inside a group", "quotes");
 	assert_refused(" , ", "no event", "list");
@@ -276,6 +319,8 @@ int main(void)
 		cmocka_unit_test(each_kind_of_name_is_encoded_without_libpfm4),
 		cmocka_unit_test(modifiers_and_groups_apply),
 		cmocka_unit_test(an_event_is_opened_on_each_kind_of_core),
+		cmocka_unit_test(topdown_metrics_are_led_by_one_slots_event),
+		cmocka_unit_test(a_group_keeps_to_the_cores_that_have_all_its_events),
 		cmocka_unit_test(an_uncore_event_takes_all_units_and_their_scale),
 		cmocka_unit_test(mistakes_get_cause_and_cure),
 	};

@@ -1,4 +1,4 @@
-#include "perf/glossary.h"
+#include "perf/known_events.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -15,22 +15,22 @@ enum {
 	LONGEST_COMPARED = 128,
 };
 
-void glossary_release(struct glossary *glossary)
+void known_events_release(struct known_events *known)
 {
-	free(glossary->items);
-	arena_release(&glossary->arena);
+	free(known->items);
+	arena_release(&known->arena);
 }
 
 /* Copies the name and the description, and the PMU's name. */
-static struct error *add_entry(struct glossary *glossary, struct glossary_entry entry)
+static struct error *add_entry(struct known_events *known, struct known_event entry)
 {
-	TRY_ALLOC(entry.name = arena_strdup(&glossary->arena, entry.name));
-	TRY_ALLOC(entry.description = arena_strdup(&glossary->arena, entry.description));
-	TRY_ALLOC(entry.pmu = arena_strdup(&glossary->arena, entry.pmu));
-	return ARRAY_PUSH(glossary, entry);
+	TRY_ALLOC(entry.name = arena_strdup(&known->arena, entry.name));
+	TRY_ALLOC(entry.description = arena_strdup(&known->arena, entry.description));
+	TRY_ALLOC(entry.pmu = arena_strdup(&known->arena, entry.pmu));
+	return ARRAY_PUSH(known, entry);
 }
 
-struct error *glossary_add_generic(struct glossary *glossary)
+struct error *known_events_add_generic(struct known_events *known)
 {
 	static const char *const kinds[] = { [PERF_TYPE_HARDWARE] = "hardware",
 					     [PERF_TYPE_SOFTWARE] = "software",
@@ -38,13 +38,13 @@ struct error *glossary_add_generic(struct glossary *glossary)
 	struct generic_event event;
 
 	for (size_t i = 0; generic_at(i, &event); i++)
-		TRY(add_entry(glossary,
-			      (struct glossary_entry){ event.name, event.alias, kinds[event.type],
-						       "", event.description }));
+		TRY(add_entry(known,
+			      (struct known_event){ event.name, event.alias, kinds[event.type], "",
+						    event.description }));
 	return NULL;
 }
 
-static struct error *add_pmu_events(struct glossary *glossary, const struct pmu *pmu)
+static struct error *add_pmu_events(struct known_events *known, const struct pmu *pmu)
 {
 	SCOPED(sysfs_names) events = { 0 };
 	SCOPED(buffer) terms = { 0 };
@@ -55,25 +55,25 @@ static struct error *add_pmu_events(struct glossary *glossary, const struct pmu 
 		if (!error_absent(file_read(&terms, "%s/events/%s", pmu->path, *event)))
 			continue;
 		snprintf(name, sizeof(name), "%s/%s/", pmu->name, *event);
-		TRY(add_entry(glossary,
-			      (struct glossary_entry){ name, NULL, "pmu", pmu->name,
-						       trim_in_place((char *)terms.bytes) }));
+		TRY(add_entry(known, (struct known_event){ name, NULL, "pmu", pmu->name,
+							   trim_in_place((char *)terms.bytes) }));
 	}
 	return NULL;
 }
 
-struct error *glossary_add_sysfs(struct glossary *glossary, const char *sysfs, const char *name)
+struct error *known_events_add_sysfs(struct known_events *known, const char *sysfs,
+				     const char *name)
 {
 	SCOPED(pmus) pmus = { 0 };
 
 	TRY(pmus_load(sysfs, false, &pmus));
 	ARRAY_EACH(pmu, &pmus)
 		if (!name || pmu_is_called(pmu, name))
-			TRY(add_pmu_events(glossary, pmu));
+			TRY(add_pmu_events(known, pmu));
 	return NULL;
 }
 
-struct error *glossary_add_tracepoints(struct glossary *glossary, const char *sysfs)
+struct error *known_events_add_tracepoints(struct known_events *known, const char *sysfs)
 {
 	SCOPED(sysfs_names) systems = { 0 };
 	char name[2 * NAME_MAX + 2];
@@ -85,10 +85,21 @@ struct error *glossary_add_tracepoints(struct glossary *glossary, const char *sy
 		TRY(tracepoints_list(sysfs, *system, &events));
 		ARRAY_EACH(event, &events) {
 			snprintf(name, sizeof(name), "%s:%s", *system, *event);
-			TRY(add_entry(glossary,
-				      (struct glossary_entry){ name, NULL, "tracepoint", "", "" }));
+			TRY(add_entry(known,
+				      (struct known_event){ name, NULL, "tracepoint", "", "" }));
 		}
 	}
+	return NULL;
+}
+
+struct error *known_events_add_table(struct known_events *known, const struct event_table *table,
+				     const char *name)
+{
+	ARRAY_EACH(entry, table)
+		if (!name || strcasecmp(entry->pmu, name) == 0)
+			TRY(add_entry(known,
+				      (struct known_event){ entry->name, NULL, "processor",
+							    entry->pmu, entry->description }));
 	return NULL;
 }
 
@@ -117,7 +128,7 @@ static size_t distance(const char *a, const char *b, size_t b_length)
 	return row[b_length];
 }
 
-struct nearest {
+struct nearest_names {
 	const char *wanted;
 	size_t limit; /* of the distance; it falls as nearer names turn up */
 	size_t count;
@@ -125,7 +136,8 @@ struct nearest {
 };
 
 /* Compares `length` bytes at `part`, and offers the whole name. */
-static void consider(struct nearest *nearest, const char *name, const char *part, size_t length)
+static void consider(struct nearest_names *nearest, const char *name, const char *part,
+		     size_t length)
 {
 	size_t wanted_length = strlen(nearest->wanted);
 
@@ -140,13 +152,13 @@ static void consider(struct nearest *nearest, const char *name, const char *part
 		nearest->count = 0;
 	}
 	for (size_t i = 0; i < nearest->count; i++)
-		if (strcmp(nearest->names[i], name) == 0)
+		if (event_names_match(nearest->names[i], name))
 			return;
 	if (found == nearest->limit && nearest->count < MOST_SUGGESTIONS)
 		snprintf(nearest->names[nearest->count++], LONGEST_COMPARED + 1, "%s", name);
 }
 
-static void consider_entry(struct nearest *nearest, const struct glossary_entry *entry)
+static void consider_entry(struct nearest_names *nearest, const struct known_event *entry)
 {
 	const char *slash = strchr(entry->name, '/');
 	char masked[2 * LONGEST_COMPARED];
@@ -162,11 +174,11 @@ static void consider_entry(struct nearest *nearest, const struct glossary_entry 
 	}
 }
 
-char *glossary_nearest(const struct glossary *glossary, const char *name)
+char *known_events_nearest(const struct known_events *known, const char *name)
 {
-	struct nearest nearest = { .wanted = name, .limit = 1 + strlen(name) / 4 };
+	struct nearest_names nearest = { .wanted = name, .limit = 1 + strlen(name) / 4 };
 
-	ARRAY_EACH(entry, glossary)
+	ARRAY_EACH(entry, known)
 		consider_entry(&nearest, entry);
 	if (nearest.count == 3)
 		return text_format("%s, %s or %s", nearest.names[0], nearest.names[1],

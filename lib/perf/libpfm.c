@@ -1,4 +1,4 @@
-#include "perf/tables.h"
+#include "perf/libpfm.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -11,7 +11,7 @@
 
 #define LIBRARY_NAME "libpfm.so.4"
 
-struct library {
+struct libpfm {
 	__typeof__(pfm_initialize) *initialize;
 	__typeof__(pfm_strerror) *strerror;
 	__typeof__(pfm_get_pmu_info) *get_pmu_info;
@@ -21,8 +21,8 @@ struct library {
 	__typeof__(pfm_get_os_event_encoding) *get_os_event_encoding;
 };
 
-/* Relocating the tables takes longer than all the rest of a start, so only their users pay. */
-static bool load(struct library *pfm)
+/* Relocating libpfm4 takes longer than all the rest of our start, so it is loaded on first use. */
+static bool load(struct libpfm *pfm)
 {
 #ifdef RECORDER_ONLY
 #define BIND(name) (pfm->name = pfm_##name)
@@ -36,7 +36,8 @@ static bool load(struct library *pfm)
 	if (!BIND(initialize) || !BIND(strerror) || !BIND(get_pmu_info) || !BIND(get_event_next) ||
 	    !BIND(get_event_info) || !BIND(get_event_attr_info) || !BIND(get_os_event_encoding))
 		return false;
-	/* It fails where it has no table at all, and then finds no event, which is the answer. */
+	/* This fails if there is no table for the machine. Then every lookup fails, as it should.
+	 */
 	pfm->initialize();
 	return true;
 }
@@ -48,12 +49,12 @@ static struct error *missing_library(void)
 		"install libpfm4, or name a generic event");
 }
 
-struct error *tables_encode(const char *name, struct perf_event_attr *attr)
+struct error *libpfm_encode(const char *name, struct perf_event_attr *attr, bool *is_architectural)
 {
 	/* Room for a library that was built for a later, longer struct. */
 	struct perf_event_attr encoded[2] = { { .size = sizeof(*attr) } };
 	pfm_perf_encode_arg_t request = { .attr = encoded, .size = sizeof(request) };
-	struct library pfm;
+	struct libpfm pfm;
 
 	if (!load(&pfm))
 		return missing_library();
@@ -66,11 +67,16 @@ struct error *tables_encode(const char *name, struct perf_event_attr *attr)
 	if (result != PFM_SUCCESS)
 		return error_usage("event '%s': %s", name, pfm.strerror(result));
 	*attr = encoded[0];
+
+	pfm_event_info_t event = { .size = sizeof(event) };
+
+	*is_architectural = pfm.get_event_info(request.idx, PFM_OS_NONE, &event) == PFM_SUCCESS &&
+			    event.pmu == PFM_PMU_INTEL_X86_ARCH;
 	return NULL;
 }
 
 /* The next table of a real PMU at or after *id. */
-static bool next_table(const struct library *pfm, int *id, pfm_pmu_info_t *table)
+static bool next_table(const struct libpfm *pfm, int *id, pfm_pmu_info_t *table)
 {
 	while (*id < PFM_PMU_MAX) {
 		*table = (pfm_pmu_info_t){ .size = sizeof(*table) };
@@ -81,9 +87,9 @@ static bool next_table(const struct library *pfm, int *id, pfm_pmu_info_t *table
 	return false;
 }
 
-bool tables_know_processor(void)
+bool libpfm_knows_processor(void)
 {
-	struct library pfm;
+	struct libpfm pfm;
 	pfm_pmu_info_t table;
 
 	if (!load(&pfm))
@@ -96,32 +102,31 @@ bool tables_know_processor(void)
 	return false;
 }
 
-static struct error *add_event(const struct library *pfm, const pfm_pmu_info_t *table, int index,
-			       struct glossary *glossary)
+static struct error *add_event(const struct libpfm *pfm, const pfm_pmu_info_t *table, int index,
+			       struct known_events *known)
 {
 	pfm_event_info_t event = { .size = sizeof(event) };
-	struct glossary_mask *masks;
+	struct unit_mask *masks;
 	size_t mask_count = 0;
 
 	if (pfm->get_event_info(index, PFM_OS_NONE, &event) != PFM_SUCCESS)
 		return NULL;
-	TRY_ALLOC(masks = arena_alloc(&glossary->arena, (event.nattrs + 1) * sizeof(*masks)));
+	TRY_ALLOC(masks = arena_alloc(&known->arena, (event.nattrs + 1) * sizeof(*masks)));
 	for (int i = 0; i < event.nattrs; i++) {
 		pfm_event_attr_info_t mask = { .size = sizeof(mask) };
 
 		if (pfm->get_event_attr_info(index, i, PFM_OS_NONE, &mask) == PFM_SUCCESS &&
 		    mask.type == PFM_ATTR_UMASK)
 			masks[mask_count++] =
-				(struct glossary_mask){ mask.name, mask.desc ?: "", mask.is_dfl };
+				(struct unit_mask){ mask.name, mask.desc ?: "", mask.is_dfl };
 	}
-	return ARRAY_PUSH(glossary,
-			  (struct glossary_entry){ event.name, NULL, "processor", table->name,
-						   event.desc ?: "", masks, mask_count });
+	return ARRAY_PUSH(known, (struct known_event){ event.name, NULL, "processor", table->name,
+						       event.desc ?: "", masks, mask_count });
 }
 
-static struct error *add_tables(struct glossary *glossary, const char *name)
+static struct error *add_tables(struct known_events *known, const char *name)
 {
-	struct library pfm;
+	struct libpfm pfm;
 	pfm_pmu_info_t table;
 
 	if (!load(&pfm))
@@ -130,32 +135,32 @@ static struct error *add_tables(struct glossary *glossary, const char *name)
 		if (name ? strcasecmp(table.name, name) != 0 : !table.is_present)
 			continue;
 		for (int index = table.first_event; index != -1; index = pfm.get_event_next(index))
-			TRY(add_event(&pfm, &table, index, glossary));
+			TRY(add_event(&pfm, &table, index, known));
 	}
 	return NULL;
 }
 
-struct error *tables_add_present(struct glossary *glossary)
+struct error *libpfm_add_present(struct known_events *known)
 {
-	return add_tables(glossary, NULL);
+	return add_tables(known, NULL);
 }
 
-struct error *tables_add_named(struct glossary *glossary, const char *table)
+struct error *libpfm_add_named(struct known_events *known, const char *table)
 {
 	/* libpfm4 has no other switch for the tables of processors that are not here. */
 	setenv("LIBPFM_ENCODE_INACTIVE", "1", 1);
-	return add_tables(glossary, table);
+	return add_tables(known, table);
 }
 
-struct error *tables_add_names(struct glossary *glossary)
+struct error *libpfm_add_names(struct known_events *known)
 {
-	struct library pfm;
+	struct libpfm pfm;
 	pfm_pmu_info_t table;
 
 	if (!load(&pfm))
 		return missing_library();
 	for (int id = 0; next_table(&pfm, &id, &table);)
-		TRY(ARRAY_PUSH(glossary, (struct glossary_entry){ table.name, NULL, "table", "",
-								  table.desc }));
+		TRY(ARRAY_PUSH(known,
+			       (struct known_event){ table.name, NULL, "table", "", table.desc }));
 	return NULL;
 }

@@ -1,0 +1,118 @@
+#include "perf/mapfile.h"
+
+#include <regex.h>
+#include <strings.h>
+
+enum {
+	LONGEST_PATTERN = 200,
+	MOST_REPEATS = 3,
+	MOST_LINES = 10000,
+};
+
+enum {
+	COLUMN_PROCESSOR,
+	COLUMN_PATH = 2,
+	COLUMN_KIND,
+	COLUMN_CORE_ROLE = 6,
+	COLUMN_COUNT,
+};
+
+/* Nested or counted repeats can take regcomp for ever, and no mapfile has them. */
+static bool is_simple(const char *pattern)
+{
+	unsigned repeats = 0;
+
+	for (const char *letter = pattern; *letter; letter++)
+		repeats += !!strchr("*+?", *letter);
+	return strlen(pattern) <= LONGEST_PATTERN && repeats <= MOST_REPEATS &&
+	       !strpbrk(pattern, "{\\^$");
+}
+
+/* 1 or 0; -1 if the pattern is not valid. It may leave out the stepping. */
+static int pattern_matches(const char *pattern, const struct cpu_id *id)
+{
+	struct phrase name = cpu_id_text(id);
+	regmatch_t match;
+	regex_t regex;
+	char *end;
+
+	if (strncasecmp(pattern, "0x", 2) == 0) {
+		uint64_t midr = strtoull(pattern, &end, 16);
+
+		if (!*end)
+			return id->midr && (midr & MIDR_MODEL_MASK) == id->midr;
+	}
+	if (!is_simple(pattern) || regcomp(&regex, pattern, REG_EXTENDED | REG_ICASE) != 0)
+		return -1;
+
+	bool is_found = regexec(&regex, name.text, 1, &match, 0) == 0 && match.rm_so == 0;
+
+	regfree(&regex);
+	return is_found &&
+	       (!name.text[match.rm_eo] || name.text + match.rm_eo == strrchr(name.text, '-'));
+}
+
+static const char *pmu_of_role(const char *role)
+{
+	return strcasecmp(role, "Core") == 0		? "cpu_core"
+	       : strcasecmp(role, "Atom") == 0		? "cpu_atom"
+	       : strcasecmp(role, "LowPower_Atom") == 0 ? "cpu_lowpower"
+							: NULL;
+}
+
+static const char *take_column(char **line)
+{
+	char *column = *line ? trim_in_place(strsep(line, ",")) : NULL;
+	size_t length = column ? strlen(column) : 0;
+
+	if (length < 2 || column[0] != '"' || column[length - 1] != '"')
+		return column ?: "";
+	column[length - 1] = 0;
+	return trim_in_place(column + 1);
+}
+
+static struct error *damaged(const char *path, unsigned line, const char *what)
+{
+	return error_hint(error_create("%s:%u: %s", path, line, what),
+			  "a row is like GenuineIntel-6-8F,V1,/SPR/events/core.json,core");
+}
+
+struct error *mapfile_parse(const char *path, char *text, const struct cpu_id *id,
+			    struct mapfile_rows *rows)
+{
+	text += text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
+	for (unsigned number = 1; text; number++) {
+		char *line = trim_in_place(strsep(&text, "\n"));
+		const char *columns[COLUMN_COUNT];
+
+		if (number > MOST_LINES)
+			return damaged(path, number, "more lines than a mapfile may have");
+		if (!*line || *line == '#')
+			continue;
+		for (size_t i = 0; i < COLUMN_COUNT; i++)
+			columns[i] = take_column(&line);
+
+		const char *kind = columns[COLUMN_KIND];
+		bool is_hybrid = strcasecmp(kind, "hybridcore") == 0;
+		int matches = pattern_matches(columns[COLUMN_PROCESSOR], id);
+		struct mapfile_row row = { columns[COLUMN_PATH],
+					   pmu_of_role(columns[COLUMN_CORE_ROLE]), number };
+
+		if (!*kind || !*row.path || !*columns[COLUMN_PROCESSOR])
+			return damaged(path, number, "a column is missing");
+		if (matches < 0)
+			return damaged(path, number,
+				       "the first column is no pattern of processors");
+		if (!matches || !(is_hybrid || strcasecmp(kind, "core") == 0 ||
+
+				  strncasecmp(kind, "uncore", 6) == 0))
+			continue;
+		if (is_hybrid && !row.core)
+			return damaged(path, number, "the role of the core is missing or unknown");
+		TRY(ARRAY_PUSH(rows, row));
+		/* perf names a folder, and takes only the first row that matches. */
+		if (!strcasestr(row.path, ".json"))
+			break;
+	}
+	return NULL;
+}
