@@ -1,4 +1,4 @@
-/* The commonest of perf's event names, where libpfm4 has other names or no table. */
+/* The commonest of perf's event names, where libpfm4 has other names, wrong codes or no table. */
 #pragma once
 
 #include "perf/event_table.h"
