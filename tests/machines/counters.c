@@ -290,7 +290,12 @@ static uint64_t simulate_count(const struct simulated_event *event, uint64_t tim
 
 	long fixed = event->attr.sample_period || !timer_ns ? -1 : setting_number(setting, -1);
 
-	return fixed >= 0 ? (uint64_t)fixed : (uint64_t)((double)timer_ns * event->per_ns);
+	if (fixed < 0)
+		return (uint64_t)((double)timer_ns * event->per_ns);
+	if (event->leader->clock_fd < 0)
+		return fixed;
+	return (uint64_t)((double)fixed * (double)timer_ns /
+			  (double)read_clock(event->leader).enabled_ns);
 }
 
 /* `words` are laid out as read_format says: see perf_event_open(2). */

@@ -55,7 +55,10 @@ static int check_request(const struct simulated_event *event, bool is_cgroup)
 	if (!cpu_is_in(machine_read("sys/devices/system/cpu/online").text, event->cpu))
 		return ENODEV;
 	/* A test must not watch other people's processes, so whole CPUs can only be counted. */
-	return !is_cgroup && (attr->sample_period || attr->sample_type) ? EACCES : 0;
+	bool has_records = attr->sample_period || attr->mmap || attr->comm || attr->task ||
+			   attr->context_switch;
+
+	return has_records && !is_cgroup ? EACCES : 0;
 }
 
 static bool needs_driver(const struct perf_event_attr *attr)
