@@ -1,18 +1,15 @@
 #include "elf/file.h"
 
-#include <errno.h>
-
 #include "base/array.h"
 #include "elf/identity.h"
 
 enum {
-	MOST_SEGMENTS = 4096
+	MOST_SEGMENTS = 4096,
+	LARGEST_CHUNK_BYTES = 1 << 30
 };
 
 struct elf_file {
-	int fd;
-	char *image;
-	size_t image_size;
+	struct elf_bytes bytes;
 	Elf *handle;
 	bool has_lent_data;   /* callers may hold pointers into handle */
 	ARRAY(Elf *) lenders; /* earlier handles of which that was true */
@@ -66,7 +63,7 @@ struct error *elf_file_open(int fd, struct elf_file **out)
 	AUTO(elf_file) *file = NULL;
 
 	TRY_ALLOC(file = calloc(1, sizeof(*file)));
-	file->fd = take_fd(&owned);
+	file->bytes.fd = take_fd(&owned);
 	elf_version(EV_CURRENT);
 	file->handle = elf_begin(fd, ELF_C_READ, NULL);
 	TRY(read_headers(file));
@@ -82,9 +79,9 @@ static struct error *open_image(char *image, size_t size, struct elf_file **out)
 
 	TRY_ALLOC(image);
 	TRY_ALLOC(file = calloc(1, sizeof(*file)));
-	*file = (struct elf_file){ -1, TAKE(owned), size };
+	*file = (struct elf_file){ { -1, TAKE(owned), size } };
 	elf_version(EV_CURRENT);
-	file->handle = elf_memory(file->image, size);
+	file->handle = elf_memory(file->bytes.image, size);
 	TRY(read_headers(file));
 	*out = TAKE(file);
 	return NULL;
@@ -99,24 +96,11 @@ struct error *elf_file_from_memory(const void *image, size_t size, struct elf_fi
 	return open_image(copy, size, out);
 }
 
-static bool read_all(int fd, uint64_t offset, void *bytes, size_t size)
-{
-	for (size_t done = 0; done < size;) {
-		ssize_t got = TEMP_FAILURE_RETRY(
-			pread(fd, (char *)bytes + done, size - done, (off_t)(offset + done)));
-
-		if (got <= 0)
-			return false;
-		done += got;
-	}
-	return true;
-}
-
 struct error *elf_file_load(int fd, uint64_t offset, uint64_t size, struct elf_file **out)
 {
 	AUTO_FREE char *image = malloc(MAX(size, 1));
 
-	if (image && !read_all(fd, offset, image, size))
+	if (image && !elf_bytes_read(&(struct elf_bytes){ fd }, offset, image, size))
 		return error_create("it is cut short");
 	return open_image(TAKE(image), size, out);
 }
@@ -129,8 +113,8 @@ void elf_file_destroy(struct elf_file *file)
 	ARRAY_EACH(lender, &file->lenders)
 		elf_end(*lender);
 	free(file->lenders.items);
-	cleanup_close(&file->fd);
-	free(file->image);
+	cleanup_close(&file->bytes.fd);
+	free(file->bytes.image);
 	free(file->segments.items);
 	free(file);
 }
@@ -138,7 +122,7 @@ void elf_file_destroy(struct elf_file *file)
 void elf_file_close_descriptor(struct elf_file *file)
 {
 	elf_cntl(file->handle, ELF_C_FDDONE);
-	close(take_fd(&file->fd));
+	close(take_fd(&file->bytes.fd));
 }
 
 /* libelf cannot be given another descriptor. */
@@ -158,7 +142,7 @@ struct error *elf_file_reopen(struct elf_file *file, int fd)
 		elf_end(file->handle);
 	file->has_lent_data = false;
 	file->handle = handle;
-	file->fd = take_fd(&owned);
+	file->bytes.fd = take_fd(&owned);
 	return NULL;
 }
 
@@ -169,7 +153,7 @@ Elf *elf_file_handle(const struct elf_file *file)
 
 int elf_file_descriptor(const struct elf_file *file)
 {
-	return file->fd;
+	return file->bytes.fd;
 }
 
 const GElf_Ehdr *elf_file_header(const struct elf_file *file)
@@ -191,7 +175,7 @@ bool elf_file_has_code(const struct elf_file *file)
 const struct object_id *elf_file_id(struct elf_file *file)
 {
 	if (!file->has_id)
-		file->id = elf_identify(file);
+		file->id = elf_identify(&(struct elf_layout){ file->handle, &file->bytes, &file->header, file->segments.items, file->segments.count, file->has_code });
 	file->has_id = true;
 	return &file->id;
 }
@@ -261,13 +245,15 @@ const Elf_Data *elf_file_section_data(struct elf_file *file, Elf_Scn *section)
 	return data && data->d_buf ? data : NULL;
 }
 
+const Elf_Data *elf_file_chunk(struct elf_file *file, uint64_t offset, uint64_t size, Elf_Type type)
+{
+	file->has_lent_data = true;
+	return size && size <= LARGEST_CHUNK_BYTES
+		       ? elf_getdata_rawchunk(file->handle, (int64_t)offset, size, type)
+		       : NULL;
+}
+
 bool elf_file_read(const struct elf_file *file, uint64_t offset, void *bytes, size_t size)
 {
-	if (file->image) {
-		if (offset > file->image_size || size > file->image_size - offset)
-			return false;
-		memcpy(bytes, file->image + offset, size);
-		return true;
-	}
-	return read_all(file->fd, offset, bytes, size);
+	return elf_bytes_read(&file->bytes, offset, bytes, size);
 }

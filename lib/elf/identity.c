@@ -39,28 +39,28 @@ bool elf_build_id_in_notes(const void *notes, size_t size, size_t alignment, str
 	return false;
 }
 
-static bool find_build_id(const struct elf_file *file, uint64_t offset, uint64_t size,
+static bool find_build_id(const struct elf_layout *file, uint64_t offset, uint64_t size,
 			  uint64_t alignment, struct object_id *out)
 {
 	if (size > LARGEST_NOTES_BYTES)
 		return false;
 
 	/* libelf puts the notes' headers in this machine's byte order. */
-	const Elf_Data *notes = elf_getdata_rawchunk(elf_file_handle(file), (int64_t)offset, size,
+	const Elf_Data *notes = elf_getdata_rawchunk(file->handle, (int64_t)offset, size,
 						     alignment == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
 
 	return notes &&
 	       elf_build_id_in_notes(notes->d_buf, notes->d_size, alignment == 8 ? 8 : 4, out);
 }
 
-static bool read_build_id(const struct elf_file *file, struct object_id *out)
+static bool read_build_id(const struct elf_layout *file, struct object_id *out)
 {
-	size_t count;
-	const GElf_Phdr *segments = elf_file_segments(file, &count);
+	size_t count = file->segment_count;
+	const GElf_Phdr *segments = file->segments;
 	GElf_Shdr header;
 
 	/* A debug file's segments may point anywhere, and a module has none. */
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf_file_handle(file), section));)
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->handle, section));)
 		if (gelf_getshdr(section, &header) && header.sh_type == SHT_NOTE &&
 		    find_build_id(file, header.sh_offset, header.sh_size, header.sh_addralign, out))
 			return true;
@@ -91,9 +91,9 @@ static bool clear_filler(uint8_t page[HASHED_PAGE_BYTES])
 }
 
 /* strip rewrites the file's headers, which may lie in the executable segment. */
-static uint64_t header_bytes_in(const struct elf_file *file, const GElf_Phdr *segment)
+static uint64_t header_bytes_in(const struct elf_layout *file, const GElf_Phdr *segment)
 {
-	const GElf_Ehdr *header = elf_file_header(file);
+	const GElf_Ehdr *header = file->header;
 	uint64_t end = header->e_ehsize;
 
 	if (header->e_phoff == end)
@@ -102,7 +102,7 @@ static uint64_t header_bytes_in(const struct elf_file *file, const GElf_Phdr *se
 }
 
 /* Goes by link-time pages, since strip may also move a segment in the file or trim its end. */
-static bool hash_segment(const struct elf_file *file, const GElf_Phdr *segment, XXH128_hash_t *hash)
+static bool hash_segment(const struct elf_layout *file, const GElf_Phdr *segment, XXH128_hash_t *hash)
 {
 	for (uint64_t done = header_bytes_in(file, segment); done < segment->p_filesz;) {
 		struct {
@@ -113,7 +113,7 @@ static bool hash_segment(const struct elf_file *file, const GElf_Phdr *segment, 
 		size_t first = (segment->p_vaddr + done) % HASHED_PAGE_BYTES;
 		size_t size = MIN(HASHED_PAGE_BYTES - first, segment->p_filesz - done);
 
-		if (!elf_file_read(file, segment->p_offset + done, page.bytes + first, size))
+		if (!elf_bytes_read(file->bytes, segment->p_offset + done, page.bytes + first, size))
 			return false;
 		XXH128_canonicalFromHash(&page.earlier, *hash);
 		if (clear_filler(page.bytes))
@@ -123,11 +123,11 @@ static bool hash_segment(const struct elf_file *file, const GElf_Phdr *segment, 
 	return true;
 }
 
-static struct object_id hash_code(const struct elf_file *file)
+static struct object_id hash_code(const struct elf_layout *file)
 {
 	struct object_id id = { OBJECT_ID_CODE_HASH, sizeof(XXH128_canonical_t) };
-	size_t count;
-	const GElf_Phdr *segments = elf_file_segments(file, &count);
+	size_t count = file->segment_count;
+	const GElf_Phdr *segments = file->segments;
 	XXH128_hash_t hash = { 0 };
 	XXH128_canonical_t bytes;
 	uint64_t hashed_end = 0;
@@ -146,12 +146,12 @@ static struct object_id hash_code(const struct elf_file *file)
 	return id;
 }
 
-struct object_id elf_identify(const struct elf_file *file)
+struct object_id elf_identify(const struct elf_layout *file)
 {
 	struct object_id id = { 0 };
-	bool is_linked = elf_file_header(file)->e_type != ET_REL;
+	bool is_linked = file->header->e_type != ET_REL;
 
-	if (!read_build_id(file, &id) && is_linked && elf_file_has_code(file))
+	if (!read_build_id(file, &id) && is_linked && file->has_code)
 		id = hash_code(file);
 	return id;
 }

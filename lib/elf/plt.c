@@ -8,38 +8,38 @@ enum {
 	LONGEST_TARGET_NAME = 8000
 };
 
-struct slot {
-	uint64_t address;
+struct got_slot {
+	uint64_t key; /* its address */
 	const char *name;
 };
 
-struct search {
+struct plt_scan {
 	struct elf_file *file;
 	const struct elf_symbols *known;
-	const struct machine *machine;
-	struct table slots;
+	const struct plt_machine *machine;
+	TABLE(struct got_slot) slots;
 };
 
-struct code {
+struct plt_code {
 	const uint8_t *bytes;
 	size_t size;
 	uint64_t address;
 };
 
-struct machine {
+struct plt_machine {
 	unsigned number;
 	unsigned jump_slot, global_data, indirect; /* kinds of relocation */
 	size_t step, longest_stub;
 	/* If the jump at `at` goes through a slot, gives that and where its stub starts. */
-	bool (*decode)(struct code code, size_t at, uint64_t *slot, size_t *start);
+	bool (*decode)(struct plt_code code, size_t at, uint64_t *slot, size_t *start);
 };
 
-static bool follows(struct code code, size_t at, size_t distance, const char *bytes)
+static bool follows(struct plt_code code, size_t at, size_t distance, const char *bytes)
 {
 	return at >= distance && memcmp(code.bytes + at - distance, bytes, strlen(bytes)) == 0;
 }
 
-static bool decode_x86(struct code code, size_t at, uint64_t *slot, size_t *start)
+static bool decode_x86(struct plt_code code, size_t at, uint64_t *slot, size_t *start)
 {
 	struct cursor jump = cursor_over(code.bytes + at, code.size - at);
 
@@ -54,7 +54,7 @@ static bool decode_x86(struct code code, size_t at, uint64_t *slot, size_t *star
 	return !jump.failed;
 }
 
-static bool decode_arm64(struct code code, size_t at, uint64_t *slot, size_t *start)
+static bool decode_arm64(struct plt_code code, size_t at, uint64_t *slot, size_t *start)
 {
 	struct cursor jump = cursor_over(code.bytes + at, code.size - at);
 	struct cursor before = cursor_over(code.bytes + at - MIN(at, 4), MIN(at, 4));
@@ -73,7 +73,7 @@ static bool decode_arm64(struct code code, size_t at, uint64_t *slot, size_t *st
 	return true;
 }
 
-static const struct machine machines[] = {
+static const struct plt_machine machines[] = {
 	{ EM_X86_64, R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_IRELATIVE, 1, 16, decode_x86 },
 	{ EM_AARCH64, R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT, R_AARCH64_IRELATIVE, 4, 24,
 	  decode_arm64 },
@@ -92,18 +92,18 @@ static uint64_t count_relative(struct elf_file *file)
 	return 0;
 }
 
-static const char *target_name(const struct search *search, size_t table, const Elf64_Rela *entry)
+static const char *target_name(const struct plt_scan *scan, size_t table, const Elf64_Rela *entry)
 {
-	Elf *handle = elf_file_handle(search->file);
+	Elf *handle = elf_file_handle(scan->file);
 	unsigned kind = ELF64_R_TYPE(entry->r_info);
 	struct elf_symbol resolver;
 	GElf_Shdr header;
 	GElf_Sym symbol;
 
-	if (kind == search->machine->indirect)
-		return elf_symbols_find(search->known, entry->r_addend, &resolver) ? resolver.name
+	if (kind == scan->machine->indirect)
+		return elf_symbols_find(scan->known, entry->r_addend, &resolver) ? resolver.name
 										   : NULL;
-	if (kind != search->machine->jump_slot && kind != search->machine->global_data)
+	if (kind != scan->machine->jump_slot && kind != scan->machine->global_data)
 		return NULL;
 
 	Elf_Scn *section = elf_getscn(handle, table);
@@ -114,28 +114,28 @@ static const char *target_name(const struct search *search, size_t table, const 
 	return elf_strptr(handle, header.sh_link, symbol.st_name);
 }
 
-static struct error *add_slots(struct search *search, const char *name, uint64_t skipped)
+static struct error *add_slots(struct plt_scan *scan, const char *name, uint64_t skipped)
 {
 	GElf_Shdr header;
 
-	if (!elf_file_section(search->file, name, &header) ||
+	if (!elf_file_section(scan->file, name, &header) ||
 	    skipped >= header.sh_size / sizeof(Elf64_Rela))
 		return NULL;
 	skipped *= sizeof(Elf64_Rela);
 
-	const Elf_Data *data = elf_getdata_rawchunk(elf_file_handle(search->file),
+	const Elf_Data *data = elf_getdata_rawchunk(elf_file_handle(scan->file),
 						    (int64_t)(header.sh_offset + skipped),
 						    header.sh_size - skipped, ELF_T_RELA);
 
 	for (size_t i = 0; data && i < data->d_size / sizeof(Elf64_Rela); i++) {
 		const Elf64_Rela *entry = (const Elf64_Rela *)data->d_buf + i;
-		const char *target = target_name(search, header.sh_link, entry);
-		uint32_t id;
+		const char *target = target_name(scan, header.sh_link, entry);
+		struct got_slot *slot;
 
 		if (!target || !*target)
 			continue;
-		TRY(table_intern(&search->slots, &entry->r_offset, &id, NULL));
-		((struct slot *)table_row(&search->slots, id))->name = target;
+		TRY(TABLE_INTERN(&scan->slots, entry->r_offset, &slot, NULL));
+		slot->name = target;
 	}
 	return NULL;
 }
@@ -154,35 +154,35 @@ static struct error *add_stub(struct elf_stubs *stubs, struct arena *names, cons
 	return ARRAY_PUSH(stubs, (struct elf_symbol){ address, size, name });
 }
 
-static struct error *scan_section(const struct search *search, const char *name,
+static struct error *scan_section(const struct plt_scan *scan, const char *name,
 				  struct arena *names, struct elf_stubs *stubs)
 {
-	const struct machine *machine = search->machine;
+	const struct plt_machine *machine = scan->machine;
 	GElf_Shdr header;
 	const Elf_Data *data =
-		elf_file_section_data(search->file, elf_file_section(search->file, name, &header));
+		elf_file_section_data(scan->file, elf_file_section(scan->file, name, &header));
 
 	if (!data)
 		return NULL;
 
-	struct code code = { data->d_buf, data->d_size, header.sh_addr };
+	struct plt_code code = { data->d_buf, data->d_size, header.sh_addr };
 
 	for (size_t at = 0; at < code.size; at += machine->step) {
-		const struct slot *slot;
+		const struct got_slot *slot;
 		uint64_t address;
 		size_t start;
 
 		if (machine->decode(code, at, &address, &start) &&
-		    (slot = table_find(&search->slots, &address)))
+		    (slot = TABLE_FIND(&scan->slots, address)))
 			TRY(add_stub(stubs, names, slot->name, code.address + start,
 				     MIN(machine->longest_stub, code.size - start)));
 	}
 	return NULL;
 }
 
-static void search_release(struct search *search)
+static void plt_scan_release(struct plt_scan *scan)
 {
-	table_release(&search->slots);
+	TABLE_RELEASE(&scan->slots);
 }
 
 struct error *elf_find_plt_stubs(struct elf_file *file, const struct elf_symbols *known,
@@ -190,16 +190,16 @@ struct error *elf_find_plt_stubs(struct elf_file *file, const struct elf_symbols
 {
 	static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
 	const GElf_Ehdr *header = elf_file_header(file);
-	SCOPED(search) search = { file, known, NULL, TABLE_OF(uint64_t, struct slot) };
+	SCOPED(plt_scan) scan = { file, known };
 
 	for (size_t i = 0; i < COUNT_OF(machines); i++)
 		if (machines[i].number == header->e_machine)
-			search.machine = &machines[i];
-	if (!search.machine || header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_type == ET_REL)
+			scan.machine = &machines[i];
+	if (!scan.machine || header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_type == ET_REL)
 		return NULL;
-	TRY(add_slots(&search, ".rela.plt", 0));
-	TRY(add_slots(&search, ".rela.dyn", count_relative(file)));
+	TRY(add_slots(&scan, ".rela.plt", 0));
+	TRY(add_slots(&scan, ".rela.dyn", count_relative(file)));
 	for (size_t i = 0; i < COUNT_OF(sections); i++)
-		TRY(scan_section(&search, sections[i], names, stubs));
+		TRY(scan_section(&scan, sections[i], names, stubs));
 	return NULL;
 }

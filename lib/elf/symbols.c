@@ -1,68 +1,24 @@
 #include "elf/symbols.h"
 
 #include "base/text.h"
+#include "elf/dynamic.h"
+#include "elf/embedded.h"
 #include "elf/gopclntab.h"
 #include "elf/stubs.h"
-
-enum {
-	/* How far a lookup goes back over aliases and nested functions. */
-	MOST_ALIASES = 4096,
-	MOST_NESTED = 16
-};
-
-struct function {
-	uint64_t address;
-	const char *name;
-	uint32_t size; /* if it is not stated: at first, the rest of the section */
-	uint8_t binding;
-	bool has_size;
-	bool is_indirect;
-};
-
-struct elf_symbols {
-	ARRAY(struct function) functions;
-	struct arena stub_names;
-	struct gopclntab *go; /* holds the names of a stripped Go program */
-};
+#include "elf/symbol_list.h"
 
 /* Where a section of code lies; of size 0 for any other section. */
-struct span {
+struct code_section {
 	uint64_t address;
 	uint64_t size;
 };
 
-struct spans {
-	ARRAY_MEMBERS(struct span);
+struct code_sections {
+	ARRAY_MEMBERS(struct code_section);
 };
 
-static size_t obscurity(const char *name)
-{
-	/* Told apart from the C library's function of the same name, which calls it. */
-	if (text_starts_with(name, "__vdso_"))
-		return 0;
-	/* Internal aliases of glibc and of the kernel. */
-	if (text_starts_with(name, "__GI_") || text_starts_with(name, "__pi_"))
-		return SIZE_MAX;
-	return 1 + strspn(name, "_");
-}
-
-bool elf_alias_is_better(const char *name, enum elf_binding binding, const char *other,
-			 enum elf_binding other_binding)
-{
-	int order = COMPARE(binding == ELF_LABEL, other_binding == ELF_LABEL);
-
-	if (!order)
-		order = COMPARE(obscurity(name), obscurity(other));
-	if (!order)
-		order = COMPARE(binding, other_binding);
-	/* Among exported names free beats cfree; among local ones the longer says more. */
-	if (!order)
-		order = COMPARE(strlen(name), strlen(other)) * (binding == ELF_LOCAL ? -1 : 1);
-	return (order ? order : strcmp(name, other)) < 0;
-}
-
 /* A module's sections have no addresses: the kernel lays its code out in order from the base. */
-static struct error *place_sections(struct elf_file *file, struct spans *spans)
+static struct error *place_sections(struct elf_file *file, struct code_sections *sections)
 {
 	bool is_module = elf_file_header(file)->e_type == ET_REL;
 	uint64_t next = 0;
@@ -71,8 +27,8 @@ static struct error *place_sections(struct elf_file *file, struct spans *spans)
 
 	if (elf_getshdrnum(elf_file_handle(file), &count) != 0)
 		return NULL;
-	TRY(ARRAY_RESIZE(spans, MIN(count, SHN_LORESERVE)));
-	for (size_t i = 0; i < spans->count; i++) {
+	TRY(ARRAY_RESIZE(sections, MIN(count, SHN_LORESERVE)));
+	for (size_t i = 0; i < sections->count; i++) {
 		if (!gelf_getshdr(elf_getscn(elf_file_handle(file), i), &header) ||
 		    !(header.sh_flags & SHF_EXECINSTR))
 			continue;
@@ -88,7 +44,7 @@ static struct error *place_sections(struct elf_file *file, struct spans *spans)
 			header.sh_addr = roundup(next, alignment);
 			next = header.sh_addr + header.sh_size;
 		}
-		spans->items[i] = (struct span){ header.sh_addr, header.sh_size };
+		sections->items[i] = (struct code_section){ header.sh_addr, header.sh_size };
 	}
 	return NULL;
 }
@@ -106,8 +62,8 @@ static void cut_versions(char *names, size_t size)
 		*at = 0;
 }
 
-static bool describe(const GElf_Ehdr *header, const GElf_Sym *symbol, struct span section,
-		     struct function *out)
+static bool describe(const GElf_Ehdr *header, const GElf_Sym *symbol, struct code_section section,
+		     struct elf_function *out)
 {
 	unsigned type = GELF_ST_TYPE(symbol->st_info);
 	unsigned binding = GELF_ST_BIND(symbol->st_info);
@@ -130,7 +86,7 @@ static bool describe(const GElf_Ehdr *header, const GElf_Sym *symbol, struct spa
 }
 
 static struct error *add_table(struct elf_symbols *symbols, struct elf_file *file, Elf_Scn *section,
-			       const GElf_Shdr *header, const struct spans *spans)
+			       const GElf_Shdr *header, const struct code_sections *sections)
 {
 	Elf *handle = elf_file_handle(file);
 	const GElf_Ehdr *file_header = elf_file_header(file);
@@ -146,17 +102,41 @@ static struct error *add_table(struct elf_symbols *symbols, struct elf_file *fil
 	TRY(ARRAY_RESERVE(&symbols->functions,
 			  symbols->functions.count + table->d_size / sizeof(Elf32_Sym)));
 	for (int i = 1; gelf_getsym(table, i, &symbol); i++) {
-		struct function function;
+		struct elf_function function;
 
-		if (symbol.st_shndx >= spans->count || !symbol.st_name ||
+		if (symbol.st_shndx >= sections->count || !symbol.st_name ||
 		    symbol.st_name >= names->d_size ||
-		    !describe(file_header, &symbol, spans->items[symbol.st_shndx], &function))
+		    !describe(file_header, &symbol, sections->items[symbol.st_shndx], &function))
 			continue;
 		function.name = (const char *)names->d_buf + symbol.st_name;
-		/* Among exported symbols alone, the next one says nothing of where this one ends.
-		 */
+		/* In .dynsym, the next symbol says nothing of where one without a size ends. */
 		if (function.has_size || (!is_dynamic && !is_marker(function.name)))
 			symbols->functions.items[symbols->functions.count++] = function;
+	}
+	return NULL;
+}
+
+/* The executable segment stands in for the sections. */
+static struct error *add_exported(struct elf_symbols *symbols, struct elf_file *file)
+{
+	struct dynamic_symbols exported = elf_dynamic_symbols(file);
+	const Elf_Data *names = exported.names;
+	GElf_Sym symbol;
+
+	if (!exported.table || !names || ((char *)names->d_buf)[names->d_size - 1])
+		return NULL;
+	for (int i = 1; gelf_getsym((Elf_Data *)exported.table, i, &symbol); i++) {
+		struct elf_function function;
+		uint64_t offset;
+
+		if (symbol.st_shndx == SHN_UNDEF || !symbol.st_size || !symbol.st_name ||
+		    symbol.st_name >= names->d_size ||
+		    !elf_file_offset_of(file, symbol.st_value, &offset) ||
+		    !elf_maps_code_at(file, offset) ||
+		    !describe(elf_file_header(file), &symbol, (struct code_section){ 0, UINT64_MAX }, &function))
+			continue;
+		function.name = (const char *)names->d_buf + symbol.st_name;
+		TRY(ARRAY_PUSH(&symbols->functions, function));
 	}
 	return NULL;
 }
@@ -170,7 +150,7 @@ static struct error *add_go_functions(struct elf_symbols *symbols, struct elf_fi
 		if (!gopclntab_at(symbols->go, i, &go))
 			break;
 		TRY(ARRAY_PUSH(&symbols->functions,
-			       (struct function){ go.address, go.name, MIN(go.size, UINT32_MAX),
+			       (struct elf_function){ go.address, go.name, MIN(go.size, UINT32_MAX),
 						  ELF_GLOBAL, .has_size = true }));
 	}
 	return NULL;
@@ -178,26 +158,28 @@ static struct error *add_go_functions(struct elf_symbols *symbols, struct elf_fi
 
 static struct error *add_tables(struct elf_symbols *symbols, struct elf_file *file)
 {
-	AUTO_ARRAY struct spans spans = { 0 };
+	AUTO_ARRAY struct code_sections sections = { 0 };
 	GElf_Shdr full_header = { 0 }, dynamic_header;
 	Elf_Scn *full = elf_file_section(file, ".symtab", &full_header);
 	Elf_Scn *dynamic = elf_file_section(file, ".dynsym", &dynamic_header);
 
-	TRY(place_sections(file, &spans));
+	TRY(place_sections(file, &sections));
 	if (full)
-		TRY(add_table(symbols, file, full, &full_header, &spans));
+		TRY(add_table(symbols, file, full, &full_header, &sections));
 	else
 		TRY(add_go_functions(symbols, file));
 	/* The full table repeats the dynamic one, unless strip kept only a part of it. */
 	if (dynamic && (!full || full_header.sh_size <= dynamic_header.sh_size))
-		TRY(add_table(symbols, file, dynamic, &dynamic_header, &spans));
+		TRY(add_table(symbols, file, dynamic, &dynamic_header, &sections));
+	if (!dynamic && !full && elf_file_has_code(file))
+		TRY(add_exported(symbols, file));
 	return NULL;
 }
 
 /* A symbol without a size runs to the next one, unless it is only a label in a function. */
 static void settle_sizes(struct elf_symbols *symbols)
 {
-	struct function *functions = symbols->functions.items;
+	struct elf_function *functions = symbols->functions.items;
 	size_t count = symbols->functions.count;
 	uint64_t covered_end = 0;
 	size_t kept = 0;
@@ -210,7 +192,7 @@ static void settle_sizes(struct elf_symbols *symbols)
 			if (functions[next].has_size)
 				stated = MAX(stated, functions[next].size);
 		for (size_t i = first; i < next; i++) {
-			struct function function = functions[i];
+			struct elf_function function = functions[i];
 
 			if (!function.has_size && stated)
 				function.size = stated;
@@ -233,17 +215,17 @@ static struct error *merge_stubs(struct elf_symbols *symbols, struct elf_stubs *
 	TRY(array_sort_by_key(stubs->items, stubs->count, sizeof(*stubs->items)));
 	TRY(ARRAY_RESIZE(&symbols->functions, old + stubs->count));
 
-	struct function *functions = symbols->functions.items;
+	struct elf_function *functions = symbols->functions.items;
 
 	for (size_t left = stubs->count; left;) {
 		const struct elf_symbol *stub = &stubs->items[left - 1];
-		struct function *place = &functions[old + left - 1];
+		struct elf_function *place = &functions[old + left - 1];
 
 		if (old && functions[old - 1].address > stub->address) {
 			*place = functions[--old];
 			continue;
 		}
-		*place = (struct function){ stub->address, stub->name, stub->size, ELF_GLOBAL };
+		*place = (struct elf_function){ stub->address, stub->name, stub->size, ELF_GLOBAL };
 		left--;
 	}
 	return NULL;
@@ -257,7 +239,7 @@ struct error *elf_symbols_load(struct elf_file *file, struct elf_symbols **out)
 	TRY_ALLOC(symbols = calloc(1, sizeof(*symbols)));
 	TRY(add_tables(symbols, file));
 	TRY(array_sort_by_key(symbols->functions.items, symbols->functions.count,
-			      sizeof(struct function)));
+			      sizeof(struct elf_function)));
 	settle_sizes(symbols);
 	TRY(elf_find_plt_stubs(file, symbols, &symbols->stub_names, &stubs));
 	TRY(elf_find_vdso_bodies(file, symbols, &stubs));
@@ -274,41 +256,6 @@ void elf_symbols_destroy(struct elf_symbols *symbols)
 	arena_release(&symbols->stub_names);
 	gopclntab_destroy(symbols->go);
 	free(symbols);
-}
-
-bool elf_symbols_find(const struct elf_symbols *symbols, uint64_t address, struct elf_symbol *out)
-{
-	const struct function *functions = symbols->functions.items;
-	size_t end =
-		array_count_up_to(functions, symbols->functions.count, sizeof(*functions), address);
-	const struct function *best = NULL;
-
-	for (size_t back = 1; back <= MIN(end, best ? MOST_ALIASES : MOST_NESTED); back++) {
-		const struct function *function = &functions[end - back];
-
-		if (best && function->address != best->address)
-			break;
-		if (address - function->address < function->size &&
-		    (!best || elf_alias_is_better(function->name, function->binding, best->name,
-						  best->binding)))
-			best = function;
-	}
-	if (best)
-		*out = elf_symbols_at(symbols, best - functions);
-	return best;
-}
-
-size_t elf_symbols_count(const struct elf_symbols *symbols)
-{
-	return symbols->functions.count;
-}
-
-struct elf_symbol elf_symbols_at(const struct elf_symbols *symbols, size_t index)
-{
-	const struct function *function = &symbols->functions.items[index];
-
-	return (struct elf_symbol){ function->address, function->size, function->name,
-				    function->is_indirect, function->binding == ELF_LABEL };
 }
 
 uint64_t elf_symbol_value(struct elf_file *file, const char *name)

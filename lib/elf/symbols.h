@@ -1,4 +1,4 @@
-/* The functions in a file's symbol tables, and its PLT stubs as NAME@plt. */
+/* The functions in a file's symbol tables or .gopclntab, and its PLT stubs as NAME@plt. */
 #pragma once
 
 #include "elf/file.h"
@@ -20,6 +20,10 @@ DEFINE_AUTO(elf_symbols)
 
 /* The function that holds address. False between functions: a neighbour's name is a guess. */
 bool elf_symbols_find(const struct elf_symbols *symbols, uint64_t address, struct elf_symbol *out);
+
+/* Steps through the names that start at an address. *position starts at 0. */
+bool elf_symbols_next_alias(const struct elf_symbols *symbols, uint64_t address, size_t *position,
+			    const char **name);
 
 /* Every function in order of address, aliases included. */
 size_t elf_symbols_count(const struct elf_symbols *symbols);

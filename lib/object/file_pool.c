@@ -1,18 +1,10 @@
 #include "object/file_pool.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <sys/param.h>
-#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "object/live_files.h"
-
-enum {
-	/* For /proc, JIT maps, the sink, and the events of threads and CPUs that come later. */
-	LEAST_RESERVED_FDS = 12,
-	RESERVED_SHARE = 8
-};
+#include "symbol/root.h"
 
 struct pooled_file {
 	TAILQ_ENTRY(pooled_file) link;
@@ -32,26 +24,12 @@ void file_pool_init(struct file_pool *pool)
 	TAILQ_INIT(&pool->open_files);
 }
 
-static int first_reserved_fd(void)
-{
-	struct rlimit limit = { INT_MAX };
-
-	getrlimit(RLIMIT_NOFILE, &limit);
-
-	int most = (int)MIN(limit.rlim_cur, INT_MAX);
-
-	return most - MAX(most / RESERVED_SHARE, LEAST_RESERVED_FDS);
-}
-
-/* Descriptors are given out lowest first, so a new one shows whether all below it are taken. */
-static bool is_short(struct file_pool *pool)
+static bool is_short(const struct file_pool *pool)
 {
 	AUTO_CLOSE int fd =
 		fcntl(elf_file_descriptor(TAILQ_FIRST(&pool->open_files)->elf), F_DUPFD_CLOEXEC, 0);
 
-	if (fd < 0 || fd >= pool->first_reserved_fd)
-		pool->first_reserved_fd = first_reserved_fd();
-	return fd < 0 || fd >= pool->first_reserved_fd;
+	return fd < 0 || descriptors_are_short(fd);
 }
 
 /* A deleted file may be impossible to open again, so those go last. */

@@ -16,7 +16,6 @@ struct pooled_file;
 /* Start it with file_pool_init. Destroy its files before it goes. */
 struct file_pool {
 	TAILQ_HEAD(, pooled_file) open_files; /* the least recently used first */
-	int first_reserved_fd;		      /* from here up, descriptors are left to others */
 	uint64_t lost_count;		      /* files that were out of reach for want of one */
 };
 

@@ -1,20 +1,20 @@
 #include "symbol/debug_entry.h"
 
-struct attribute {
+struct debug_attribute {
 	Dwarf_Attribute handle;
 	Dwarf_Half form;
 };
 
-static void attribute_release(struct attribute *attribute)
+static void debug_attribute_release(struct debug_attribute *attribute)
 {
 	if (attribute->handle)
 		dwarf_dealloc_attribute(attribute->handle);
 }
 
-static struct attribute attribute_of(struct debug_entry entry, unsigned name)
+static struct debug_attribute attribute_of(struct debug_entry entry, unsigned name)
 {
 	struct debug_file *file = entry.file;
-	struct attribute attribute = { 0 };
+	struct debug_attribute attribute = { 0 };
 
 	if (entry.die &&
 	    debug_ok(file, dwarf_attr(entry.die, name, &attribute.handle, &file->error)))
@@ -72,7 +72,7 @@ void debug_entry_advance(struct debug_entry *entry)
 
 struct debug_entry debug_entry_follow(struct debug_entry entry, unsigned name)
 {
-	SCOPED(attribute) link = attribute_of(entry, name);
+	SCOPED(debug_attribute) link = attribute_of(entry, name);
 	struct debug_file *file = entry.file;
 	bool is_shared = link.form == DW_FORM_GNU_ref_alt || link.form == DW_FORM_ref_sup4 ||
 			 link.form == DW_FORM_ref_sup8;
@@ -127,7 +127,7 @@ static const char *split_text(struct debug_entry entry, uint64_t index)
 	return slot.failed ? "" : debug_file_text(entry.file, DEBUG_STR, offset);
 }
 
-static const char *read_text(struct debug_entry entry, struct attribute attribute)
+static const char *read_text(struct debug_entry entry, struct debug_attribute attribute)
 {
 	struct debug_file *file = entry.file;
 	Dwarf_Unsigned number;
@@ -148,13 +148,13 @@ static const char *read_text(struct debug_entry entry, struct attribute attribut
 
 const char *debug_entry_text(struct debug_entry entry, unsigned name)
 {
-	SCOPED(attribute) attribute = attribute_of(entry, name);
+	SCOPED(debug_attribute) attribute = attribute_of(entry, name);
 	const char *text = attribute.form ? read_text(entry, attribute) : "";
 
 	return *text ? text : NULL;
 }
 
-static int read_number(struct attribute attribute, Dwarf_Unsigned *number, Dwarf_Error *error)
+static int read_number(struct debug_attribute attribute, Dwarf_Unsigned *number, Dwarf_Error *error)
 {
 	switch (attribute.form) {
 	case DW_FORM_addr:
@@ -178,7 +178,7 @@ static int read_number(struct attribute attribute, Dwarf_Unsigned *number, Dwarf
 
 struct debug_value debug_entry_value(struct debug_entry entry, unsigned name)
 {
-	SCOPED(attribute) attribute = attribute_of(entry, name);
+	SCOPED(debug_attribute) attribute = attribute_of(entry, name);
 	Dwarf_Unsigned number = 0;
 
 	if (!attribute.form ||

@@ -1,6 +1,6 @@
 #include "symbol/debug_index.h"
 
-static struct error *read_set(struct cursor *index, uint64_t code_start, struct table *units,
+static struct error *read_set(struct cursor *index, uint64_t code_start, struct unit_offsets *units,
 			      struct debug_ranges *ranges)
 {
 	size_t before = index->left;
@@ -10,11 +10,11 @@ static struct error *read_set(struct cursor *index, uint64_t code_start, struct 
 	uint64_t unit = cursor_unsigned(&set, offset_size);
 	uint16_t address_size = cursor_u16(&set); /* with that of segments, which is 0 */
 	size_t header_size = before - index->left - set.left;
-	uint32_t owner;
+	struct unit_offset *owner;
 
 	if (version != 2 || (address_size != 4 && address_size != 8))
 		return NULL;
-	TRY(table_intern(units, &unit, &owner, NULL));
+	TRY(TABLE_INTERN(units, unit, &owner, NULL));
 	cursor_bytes(&set, roundup(header_size, 2 * address_size) - header_size);
 	while (set.left) {
 		uint64_t start = cursor_unsigned(&set, address_size);
@@ -22,12 +22,12 @@ static struct error *read_set(struct cursor *index, uint64_t code_start, struct 
 
 		if (size && start >= code_start)
 			TRY(ARRAY_PUSH(ranges, (struct debug_range){ start, MIN(size, UINT32_MAX),
-								     owner }));
+								     owner - units->items }));
 	}
 	return NULL;
 }
 
-static bool lists_every_unit(struct debug_file *file, const struct table *units)
+static bool lists_every_unit(struct debug_file *file, const struct unit_offsets *units)
 {
 	struct cursor info = debug_file_cursor(file, DEBUG_INFO, 0);
 
@@ -37,13 +37,13 @@ static bool lists_every_unit(struct debug_file *file, const struct table *units)
 		struct cursor unit = debug_cursor_table(&info, &offset_size);
 		uint8_t kind = cursor_u16(&unit) >= 5 ? cursor_u8(&unit) : DW_UT_compile;
 
-		if (kind != DW_UT_partial && kind != DW_UT_type && !table_find(units, &offset))
+		if (kind != DW_UT_partial && kind != DW_UT_type && !TABLE_FIND(units, offset))
 			return false;
 	}
 	return !info.failed;
 }
 
-struct error *debug_index_read(struct debug_file *file, uint64_t code_start, struct table *units,
+struct error *debug_index_read(struct debug_file *file, uint64_t code_start, struct unit_offsets *units,
 			       struct debug_ranges *ranges, bool *is_complete)
 {
 	for (struct cursor index = debug_file_cursor(file, DEBUG_ARANGES, 0); index.left;)

@@ -4,10 +4,18 @@
 #include "base/table.h"
 #include "symbol/debug_ranges.h"
 
+struct unit_offset {
+	uint64_t key; /* in .debug_info */
+};
+
+struct unit_offsets {
+	TABLE_MEMBERS(struct unit_offset);
+};
+
 /*
- * Adds ranges whose owners are rows of `units`, a table of the units' offsets as uint64_t.
+ * Adds ranges whose owners are rows of `units`.
  * They are of use only if *is_complete: compilers may leave the index out, each for its own units.
  */
 MUST_CHECK struct error *debug_index_read(struct debug_file *file, uint64_t code_start,
-					  struct table *units, struct debug_ranges *ranges,
+					  struct unit_offsets *units, struct debug_ranges *ranges,
 					  bool *is_complete);

@@ -9,7 +9,7 @@ enum {
 	SLOW_SECTION_BYTES = 32 << 20
 };
 
-struct unit {
+struct listed_unit {
 	bool is_unopened; /* so far only the index has told of it */
 	uint64_t offset;
 	struct debug_file *view;
@@ -23,7 +23,7 @@ struct debug_info {
 	struct debug_file *file;
 	struct debug_file *shared;
 	struct debug_split split;
-	ARRAY(struct unit) units;
+	ARRAY(struct listed_unit) units;
 	struct debug_ranges ranges;
 	uint64_t code_start;
 	struct arena paths;
@@ -52,14 +52,14 @@ static struct error *list_units_by_roots(struct debug_info *info)
 		debug_unit_read_bases(&unit, root);
 		TRY(debug_ranges_add(&info->ranges, &unit, root, info->units.count));
 		if (info->ranges.count > before)
-			TRY(ARRAY_PUSH(&info->units, (struct unit){ .linked = unit }));
+			TRY(ARRAY_PUSH(&info->units, (struct listed_unit){ .linked = unit }));
 	}
 	return NULL;
 }
 
 static struct error *list_units(struct debug_info *info)
 {
-	SCOPED(table) offsets = TABLE_OF(uint64_t, uint64_t);
+	AUTO_TABLE struct unit_offsets offsets = { 0 };
 	bool is_indexed;
 
 	info->code_start = code_start_of(info->file->elf);
@@ -70,12 +70,12 @@ static struct error *list_units(struct debug_info *info)
 	}
 	for (size_t id = 0; is_indexed && id < offsets.count; id++)
 		TRY(ARRAY_PUSH(&info->units,
-			       (struct unit){ true, *(uint64_t *)table_row(&offsets, id) }));
+			       (struct listed_unit){ true, offsets.items[id].key }));
 	return debug_ranges_sort(&info->ranges);
 }
 
 /* Leaves unit->linked without a file if it cannot be read. */
-static void open_unit(struct debug_info *info, struct unit *unit)
+static void open_unit(struct debug_info *info, struct listed_unit *unit)
 {
 	SCOPED(debug_entry) root = { 0 };
 	struct debug_unit opened;
@@ -120,7 +120,7 @@ struct error *debug_info_open(struct search *search, struct found_file file,
 	if (!file.elf || elf_file_header(file.elf)->e_type == ET_REL)
 		return NULL;
 	TRY_ALLOC(info = calloc(1, sizeof(*info)));
-	info->split = debug_split_empty(search, program_path, file.path);
+	info->split = (struct debug_split){ search, program_path, file.path };
 	info->file = debug_file_open(file.elf, DEBUG_FILE_BORROWED);
 	if (info->file && elf_file_section(file.elf, ".gnu_debugaltlink", NULL)) {
 		info->shared =
@@ -168,7 +168,7 @@ const struct found_files *debug_info_split_files(const struct debug_info *info)
 	return &info->split.found;
 }
 
-static struct symbol_level level_at(const struct unit *unit, struct debug_query query,
+static struct symbol_level level_at(const struct listed_unit *unit, struct debug_query query,
 				    struct debug_line place)
 {
 	const char *file = query.wants_lines ? debug_lines_file(&unit->lines, place.file) : NULL;
@@ -176,7 +176,7 @@ static struct symbol_level level_at(const struct unit *unit, struct debug_query 
 	return (struct symbol_level){ .file = file, .line = file ? place.line : 0 };
 }
 
-static struct error *add_inlined(struct debug_info *info, struct unit *unit,
+static struct error *add_scopes(struct debug_info *info, struct listed_unit *unit,
 				 struct debug_query query, struct debug_answer *answer)
 {
 	struct debug_chain chain;
@@ -184,7 +184,10 @@ static struct error *add_inlined(struct debug_info *info, struct unit *unit,
 	if (!unit->full.file)
 		TRY(debug_split_find(&info->split, &unit->linked, &unit->full));
 	TRY(debug_scopes_find(&unit->scopes, &unit->full, query.address, &chain));
-	for (size_t depth = chain.count; depth > 1; depth--) {
+	if (query.wants_function && chain.count)
+		answer->function =
+			debug_scopes_describe(&unit->scopes, &unit->full, chain.scopes[0])->name;
+	for (size_t depth = chain.count; query.wants_inlines && depth > 1; depth--) {
 		const struct debug_scope *scope =
 			debug_scopes_describe(&unit->scopes, &unit->full, chain.scopes[depth - 1]);
 
@@ -202,11 +205,12 @@ struct error *debug_info_find(struct debug_info *info, struct debug_query query,
 	const struct debug_range *range = debug_ranges_find(&info->ranges, query.address);
 
 	answer->count = 1;
+	answer->function = NULL;
 	answer->levels[0] = (struct symbol_level){ 0 };
 	if (!range)
 		return NULL;
 
-	struct unit *unit = &info->units.items[range->owner];
+	struct listed_unit *unit = &info->units.items[range->owner];
 
 	if (unit->is_unopened)
 		open_unit(info, unit);
@@ -217,5 +221,5 @@ struct error *debug_info_find(struct debug_info *info, struct debug_query query,
 		answer->levels[0] =
 			level_at(unit, query, debug_lines_find(&unit->lines, query.address));
 	}
-	return query.wants_inlines ? add_inlined(info, unit, query, answer) : NULL;
+	return query.wants_inlines || query.wants_function ? add_scopes(info, unit, query, answer) : NULL;
 }

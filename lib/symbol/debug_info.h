@@ -19,12 +19,14 @@ struct debug_query {
 	uint64_t address; /* link-time */
 	bool wants_inlines;
 	bool wants_lines;
+	bool wants_function;
 };
 
 /* As in a symbol_place, but names are mangled and the last one is NULL. Strings last as info. */
 struct debug_answer {
 	struct symbol_level *levels; /* the caller's room for SYMBOL_MOST_LEVELS */
 	size_t count;		     /* at least 1 */
+	const char *function;	     /* the name of its DW_TAG_subprogram, if wanted and known */
 };
 
 MUST_CHECK struct error *debug_info_find(struct debug_info *info, struct debug_query query,

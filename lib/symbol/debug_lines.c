@@ -4,25 +4,25 @@
  */
 #include "symbol/debug_lines.h"
 
-struct row {
+struct line_row {
 	uint64_t address;
 	struct debug_line place;
 };
 
-struct program {
+struct line_program {
 	struct cursor code;
 	uint8_t instruction_size, line_range, first_special;
 	int8_t line_base;
 	const uint8_t *operand_counts;
 	uint64_t code_start;
-	struct row now, before;
+	struct line_row now, before;
 	bool is_in_sequence, is_discarded;
 };
 
-static const struct row first_row = { .place = { .file = 1, .line = 1 } };
+static const struct line_row first_row = { .place = { .file = 1, .line = 1 } };
 
 /* Leaves the program without code if the header is damaged. */
-static void read_header(struct cursor section, struct program *program,
+static void read_header(struct cursor section, struct line_program *program,
 			struct debug_path_lists *lists)
 {
 	struct cursor table = debug_cursor_table(&section, &lists->offset_size);
@@ -43,7 +43,7 @@ static void read_header(struct cursor section, struct program *program,
 		program->code = table;
 }
 
-static struct error *add_range(struct debug_lines *lines, struct row row, uint64_t end)
+static struct error *add_range(struct debug_lines *lines, struct line_row row, uint64_t end)
 {
 	struct debug_range *last =
 		lines->ranges.count ? &lines->ranges.items[lines->ranges.count - 1] : NULL;
@@ -61,7 +61,7 @@ static struct error *add_range(struct debug_lines *lines, struct row row, uint64
 }
 
 /* A row holds from its address to that of the next one in its sequence. */
-static struct error *emit_row(struct debug_lines *lines, struct program *program)
+static struct error *emit_row(struct debug_lines *lines, struct line_program *program)
 {
 	if (!program->is_in_sequence)
 		program->is_discarded = program->now.address < program->code_start;
@@ -72,7 +72,7 @@ static struct error *emit_row(struct debug_lines *lines, struct program *program
 	return NULL;
 }
 
-static struct error *run_extended(struct debug_lines *lines, struct program *program)
+static struct error *run_extended(struct debug_lines *lines, struct line_program *program)
 {
 	struct cursor operands = cursor_part(&program->code, cursor_uleb(&program->code));
 	uint8_t opcode = cursor_u8(&operands);
@@ -87,12 +87,12 @@ static struct error *run_extended(struct debug_lines *lines, struct program *pro
 	return NULL;
 }
 
-static void advance(struct program *program, uint64_t instructions)
+static void advance(struct line_program *program, uint64_t instructions)
 {
 	program->now.address += instructions * program->instruction_size;
 }
 
-static struct error *run_opcode(struct debug_lines *lines, struct program *program, uint8_t opcode)
+static struct error *run_opcode(struct debug_lines *lines, struct line_program *program, uint8_t opcode)
 {
 	if (opcode >= program->first_special) {
 		opcode -= program->first_special;
@@ -139,7 +139,7 @@ struct error *debug_lines_read(struct debug_lines *lines, const struct debug_uni
 	struct debug_path_lists lists = { unit->file,
 					  .build_folder =
 						  debug_entry_text(root, DW_AT_comp_dir) ?: "" };
-	struct program program = { .code_start = unit->code_start, .now = first_row };
+	struct line_program program = { .code_start = unit->code_start, .now = first_row };
 
 	if (!offset.form)
 		return NULL;

@@ -4,13 +4,13 @@
 
 #include "base/text.h"
 
-struct listed {
+struct path_entry {
 	const char *name;
 	uint64_t folder;
 };
 
-struct listing {
-	ARRAY_MEMBERS(struct listed);
+struct path_entries {
+	ARRAY_MEMBERS(struct path_entry);
 };
 
 /* Drops `.` and `folder/..`, so that a header has one name however it was reached. */
@@ -37,42 +37,42 @@ static void tidy_path(char *path)
 }
 
 /* A field is a text or a number; the other half of the result is empty. */
-static struct listed read_field(struct debug_path_lists *lists, uint64_t form)
+static struct path_entry read_field(struct debug_path_lists *lists, uint64_t form)
 {
 	struct cursor *bytes = &lists->bytes;
 	struct debug_file *file = lists->file;
 
 	switch (form) {
 	case DW_FORM_string:
-		return (struct listed){ cursor_string(bytes) };
+		return (struct path_entry){ cursor_string(bytes) };
 	case DW_FORM_line_strp:
-		return (struct listed){ debug_file_text(
+		return (struct path_entry){ debug_file_text(
 			file, DEBUG_LINE_STR, cursor_unsigned(bytes, lists->offset_size)) };
 	case DW_FORM_strp:
-		return (struct listed){ debug_file_text(
+		return (struct path_entry){ debug_file_text(
 			file, DEBUG_STR, cursor_unsigned(bytes, lists->offset_size)) };
 	case DW_FORM_udata:
-		return (struct listed){ "", cursor_uleb(bytes) };
+		return (struct path_entry){ "", cursor_uleb(bytes) };
 	case DW_FORM_data1:
-		return (struct listed){ "", cursor_u8(bytes) };
+		return (struct path_entry){ "", cursor_u8(bytes) };
 	case DW_FORM_data2:
-		return (struct listed){ "", cursor_u16(bytes) };
+		return (struct path_entry){ "", cursor_u16(bytes) };
 	case DW_FORM_data4:
-		return (struct listed){ "", cursor_u32(bytes) };
+		return (struct path_entry){ "", cursor_u32(bytes) };
 	case DW_FORM_data8:
-		return (struct listed){ "", cursor_u64(bytes) };
+		return (struct path_entry){ "", cursor_u64(bytes) };
 	case DW_FORM_data16:
 	case DW_FORM_block:
 		cursor_bytes(bytes, form == DW_FORM_block ? cursor_uleb(bytes) : 16);
-		return (struct listed){ "" };
+		return (struct path_entry){ "" };
 	default:
 		cursor_fail(bytes);
-		return (struct listed){ "" };
+		return (struct path_entry){ "" };
 	}
 }
 
 /* DWARF 5: the meaning and form of each field, and then the entries. */
-static struct error *read_described(struct debug_path_lists *lists, struct listing *out)
+static struct error *read_described(struct debug_path_lists *lists, struct path_entries *out)
 {
 	struct cursor *bytes = &lists->bytes;
 	unsigned field_count = cursor_u8(bytes);
@@ -85,10 +85,10 @@ static struct error *read_described(struct debug_path_lists *lists, struct listi
 		fields[i].form = cursor_uleb(bytes);
 	}
 	for (uint64_t left = cursor_uleb(bytes); left && field_count && !bytes->failed; left--) {
-		struct listed entry = { "" };
+		struct path_entry entry = { "" };
 
 		for (unsigned i = 0; i < field_count; i++) {
-			struct listed field = read_field(lists, fields[i].form);
+			struct path_entry field = read_field(lists, fields[i].form);
 
 			if (fields[i].meaning == DW_LNCT_path)
 				entry.name = field.name;
@@ -101,10 +101,10 @@ static struct error *read_described(struct debug_path_lists *lists, struct listi
 }
 
 /* Before DWARF 5: entries from number 1 on, up to an empty name. */
-static struct error *read_plain(struct cursor *bytes, bool are_files, struct listing *out)
+static struct error *read_plain(struct cursor *bytes, bool are_files, struct path_entries *out)
 {
-	TRY(ARRAY_PUSH(out, (struct listed){ "" }));
-	for (struct listed entry = { 0 }; *(entry.name = cursor_string(bytes));) {
+	TRY(ARRAY_PUSH(out, (struct path_entry){ "" }));
+	for (struct path_entry entry = { 0 }; *(entry.name = cursor_string(bytes));) {
 		if (are_files) {
 			entry.folder = cursor_uleb(bytes);
 			cursor_uleb(bytes); /* the time */
@@ -132,8 +132,8 @@ static char *join(struct arena *text, const char *top, const char *folder, const
 struct error *debug_paths_read(struct debug_path_lists *lists, struct arena *text,
 			       struct debug_paths *out)
 {
-	AUTO_ARRAY struct listing folders = { 0 };
-	AUTO_ARRAY struct listing files = { 0 };
+	AUTO_ARRAY struct path_entries folders = { 0 };
+	AUTO_ARRAY struct path_entries files = { 0 };
 	bool is_described = lists->version >= 5;
 
 	TRY(is_described ? read_described(lists, &folders)
@@ -141,7 +141,7 @@ struct error *debug_paths_read(struct debug_path_lists *lists, struct arena *tex
 	TRY(is_described ? read_described(lists, &files) : read_plain(&lists->bytes, true, &files));
 	TRY(ARRAY_RESIZE(out, files.count));
 	for (size_t i = 0; i < files.count; i++) {
-		struct listed file = files.items[i];
+		struct path_entry file = files.items[i];
 
 		if (*file.name && file.folder < folders.count)
 			TRY_ALLOC(out->items[i] = join(text, lists->build_folder,

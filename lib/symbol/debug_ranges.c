@@ -5,7 +5,7 @@ enum {
 	MOST_LIST_ENTRIES = 1 << 20
 };
 
-struct target {
+struct range_sink {
 	struct debug_ranges *ranges;
 	const struct debug_unit *unit;
 	uint32_t owner;
@@ -41,18 +41,18 @@ void debug_unit_read_bases(struct debug_unit *unit, struct debug_entry root)
 	unit->base_address = address_of(unit, debug_entry_value(root, DW_AT_low_pc));
 }
 
-static struct error *add(struct target target, uint64_t start, uint64_t end)
+static struct error *add(struct range_sink sink, uint64_t start, uint64_t end)
 {
-	if (start < target.unit->code_start || end <= start)
+	if (start < sink.unit->code_start || end <= start)
 		return NULL;
-	return ARRAY_PUSH(target.ranges, (struct debug_range){ start, MIN(end - start, UINT32_MAX),
-							       target.owner });
+	return ARRAY_PUSH(sink.ranges, (struct debug_range){ start, MIN(end - start, UINT32_MAX),
+							       sink.owner });
 }
 
 /* DWARF 4: pairs of addresses. */
-static struct error *add_pairs(struct target target, uint64_t offset)
+static struct error *add_pairs(struct range_sink sink, uint64_t offset)
 {
-	const struct debug_unit *unit = target.unit;
+	const struct debug_unit *unit = sink.unit;
 	struct cursor list =
 		debug_file_cursor(unit->linked, DEBUG_RANGES, unit->ranges_base + offset);
 	uint64_t base = unit->base_address;
@@ -66,7 +66,7 @@ static struct error *add_pairs(struct target target, uint64_t offset)
 		if (start == UINT64_MAX >> (64 - 8 * unit->address_size))
 			base = end;
 		else
-			TRY(add(target, base + start, base + end));
+			TRY(add(sink, base + start, base + end));
 	}
 	return NULL;
 }
@@ -78,9 +78,9 @@ static uint64_t next_address(const struct debug_unit *unit, struct cursor *list,
 }
 
 /* DWARF 5: entries of several kinds. */
-static struct error *add_list(struct target target, uint64_t offset)
+static struct error *add_list(struct range_sink sink, uint64_t offset)
 {
-	const struct debug_unit *unit = target.unit;
+	const struct debug_unit *unit = sink.unit;
 	struct cursor list = debug_file_cursor(unit->file, DEBUG_RNGLISTS, offset);
 	uint64_t base = unit->base_address;
 	bool is_discarded = false;
@@ -101,11 +101,11 @@ static struct error *add_list(struct target target, uint64_t offset)
 		} else if (kind == DW_RLE_offset_pair) {
 			uint64_t end = base + cursor_uleb(&list);
 
-			TRY(is_discarded ? NULL : add(target, start, end));
+			TRY(is_discarded ? NULL : add(sink, start, end));
 		} else if (kind == DW_RLE_start_end || kind == DW_RLE_startx_endx) {
-			TRY(add(target, start, next_address(unit, &list, is_indexed)));
+			TRY(add(sink, start, next_address(unit, &list, is_indexed)));
 		} else {
-			TRY(add(target, start, start + cursor_uleb(&list)));
+			TRY(add(sink, start, start + cursor_uleb(&list)));
 		}
 	}
 	return NULL;
@@ -125,12 +125,12 @@ static uint64_t list_offset(const struct debug_unit *unit, struct debug_value va
 struct error *debug_ranges_add(struct debug_ranges *ranges, const struct debug_unit *unit,
 			       struct debug_entry entry, uint32_t owner)
 {
-	struct target target = { ranges, unit, owner };
+	struct range_sink sink = { ranges, unit, owner };
 	struct debug_value list = debug_entry_value(entry, DW_AT_ranges);
 
 	if (list.form)
-		return unit->version >= 5 ? add_list(target, list_offset(unit, list))
-					  : add_pairs(target, list.number);
+		return unit->version >= 5 ? add_list(sink, list_offset(unit, list))
+					  : add_pairs(sink, list.number);
 
 	struct debug_value high = debug_entry_value(entry, DW_AT_high_pc);
 
@@ -139,7 +139,7 @@ struct error *debug_ranges_add(struct debug_ranges *ranges, const struct debug_u
 
 	uint64_t start = address_of(unit, debug_entry_value(entry, DW_AT_low_pc));
 
-	return add(target, start, is_address(high) ? address_of(unit, high) : start + high.number);
+	return add(sink, start, is_address(high) ? address_of(unit, high) : start + high.number);
 }
 
 struct error *debug_ranges_sort(struct debug_ranges *ranges)

@@ -4,7 +4,7 @@ enum {
 	MOST_REFERENCES = 8
 };
 
-struct walk {
+struct scope_walk {
 	struct debug_scopes *scopes;
 	const struct debug_unit *unit;
 	struct debug_ranges *found;
@@ -20,7 +20,7 @@ void debug_scopes_release(struct debug_scopes *scopes)
 	free(scopes->all.items);
 }
 
-static bool may_hold_code(const struct walk *walk, unsigned tag)
+static bool may_hold_code(const struct scope_walk *walk, unsigned tag)
 {
 	switch (tag) {
 	case DW_TAG_namespace:
@@ -41,7 +41,7 @@ static bool may_hold_code(const struct walk *walk, unsigned tag)
 	}
 }
 
-static struct error *add_scope(struct walk *walk, struct debug_entry entry)
+static struct error *add_scope(struct scope_walk *walk, struct debug_entry entry)
 {
 	size_t before = walk->found->count;
 
@@ -51,7 +51,7 @@ static struct error *add_scope(struct walk *walk, struct debug_entry entry)
 	return ARRAY_PUSH(&walk->scopes->all, (struct debug_scope){ .entry = walk->reached });
 }
 
-static struct error *walk_children(struct walk *walk, struct debug_entry parent, unsigned depth)
+static struct error *walk_children(struct scope_walk *walk, struct debug_entry parent, unsigned depth)
 {
 	for (SCOPED(debug_entry) child = debug_entry_child(parent); child.die;
 	     debug_entry_advance(&child)) {
@@ -74,7 +74,7 @@ static struct error *expand(struct debug_scopes *scopes, const struct debug_unit
 {
 	SCOPED(debug_entry) entry = debug_entry_at(unit->file, scopes->all.items[number].entry);
 	AUTO_ARRAY struct debug_ranges found = { 0 };
-	struct walk walk = { scopes, unit, &found,
+	struct scope_walk walk = { scopes, unit, &found,
 			     number ? DW_TAG_inlined_subroutine : DW_TAG_subprogram,
 			     goes_everywhere };
 
@@ -108,8 +108,7 @@ struct error *debug_scopes_find(struct debug_scopes *scopes, const struct debug_
 		}
 		if (number || scopes->has_searched_everywhere)
 			break;
-		/* Lambdas and nested functions hide in other functions, and some methods in types.
-		 */
+		/* Lambdas and nested functions are inside functions, some methods inside types. */
 		scopes->has_searched_everywhere = true;
 		TRY(expand(scopes, unit, 0, true));
 	}
@@ -122,7 +121,7 @@ static const char *mangled_name(struct debug_entry entry)
 	const char *name = debug_entry_text(entry, DW_AT_linkage_name)
 				   ?: debug_entry_text(entry, DW_AT_MIPS_linkage_name);
 
-	return name && name[0] == '_' && (name[1] == 'Z' || name[1] == 'R') ? name : NULL;
+	return name && name[0] == '_' && (name[1] == 'Z' || name[1] == 'R' || name[1] == 'D') ? name : NULL;
 }
 
 /* Names are kept with the abstract entry, or with the declaration which that one completes. */

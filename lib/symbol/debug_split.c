@@ -6,16 +6,9 @@ enum {
 };
 
 struct split_unit {
-	uint64_t id;
+	uint64_t key; /* its DWO id */
 	struct debug_unit unit;
 };
-
-struct debug_split debug_split_empty(struct search *search, const char *program_path,
-				     const char *debug_path)
-{
-	return (struct debug_split){ search, program_path, debug_path,
-				     .units = TABLE_OF(uint64_t, struct split_unit) };
-}
 
 void debug_split_release(struct debug_split *split)
 {
@@ -23,7 +16,7 @@ void debug_split_release(struct debug_split *split)
 		debug_file_destroy(*file);
 	free(split->files.items);
 	free(split->found.items);
-	table_release(&split->units);
+	TABLE_RELEASE(&split->units);
 }
 
 static struct error *add_file(struct debug_split *split, struct found_file found)
@@ -40,15 +33,15 @@ static struct error *add_file(struct debug_split *split, struct found_file found
 	for (SCOPED(debug_entry) root = { 0 }; file && debug_unit_next(file, &unit, &root);
 	     debug_entry_release(&root)) {
 		bool is_new;
-		uint32_t row;
+		struct split_unit *row;
 
 		if (debug_entry_tag(root) != DW_TAG_compile_unit)
 			continue;
 		unit.list_base = debug_entry_part_offset(root, DW_SECT_RNGLISTS) +
 				 (unit.offset_size == 8 ? 12 : 4) + LIST_HEADER_BYTES;
-		TRY(table_intern(&split->units, &unit.split_id, &row, &is_new));
+		TRY(TABLE_INTERN(&split->units, unit.split_id, &row, &is_new));
 		if (is_new)
-			((struct split_unit *)table_row(&split->units, row))->unit = unit;
+			row->unit = unit;
 	}
 	return NULL;
 }
@@ -62,15 +55,15 @@ static struct error *seek(struct debug_split *split, uint64_t id, const char *fo
 	if (!split->has_sought_package) {
 		split->has_sought_package = true;
 		TRY(add_file(split, local_file_at(&search->local, "%s.dwp", program)));
-		if (split->debug_path && !table_find(&split->units, &id))
+		if (split->debug_path && !TABLE_FIND(&split->units, id))
 			TRY(add_file(split,
 				     local_file_at(&search->local, "%s.dwp", split->debug_path)));
 	}
-	if (!table_find(&split->units, &id))
+	if (!TABLE_FIND(&split->units, id))
 		TRY(add_file(split,
 			     *name == '/' ? local_file_at(&search->local, "%s", name)
 					  : local_file_at(&search->local, "%s/%s", folder, name)));
-	if (!table_find(&split->units, &id))
+	if (!TABLE_FIND(&split->units, id))
 		TRY(add_file(split, local_file_at(&search->local, "%.*s%s",
 						  (int)(basename(program) - program), program,
 						  basename(name))));
@@ -92,7 +85,7 @@ struct error *debug_split_find(struct debug_split *split, const struct debug_uni
 		return NULL;
 	TRY(seek(split, skeleton->split_id, debug_entry_text(root, DW_AT_comp_dir) ?: ".", name));
 
-	const struct split_unit *found = table_find(&split->units, &skeleton->split_id);
+	const struct split_unit *found = TABLE_FIND(&split->units, skeleton->split_id);
 
 	if (!found) {
 		if (!split->has_warned)

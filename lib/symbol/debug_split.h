@@ -5,17 +5,16 @@
 #include "symbol/debug_ranges.h"
 #include "symbol/search.h"
 
+/* Set the first three members and zero the rest. */
 struct debug_split {
 	struct search *search;
 	const char *program_path, *debug_path; /* in the root; the second may be NULL */
 	bool has_sought_package, has_warned;
 	ARRAY(struct debug_file *) files;
 	struct found_files found; /* the same, which `files` owns */
-	struct table units;
+	TABLE(struct split_unit) units;
 };
 
-struct debug_split debug_split_empty(struct search *search, const char *program_path,
-				     const char *debug_path);
 void debug_split_release(struct debug_split *split);
 
 /* The unit that a skeleton stands for or, if it is no skeleton or that is missing, itself. */

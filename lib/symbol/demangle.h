@@ -1,4 +1,4 @@
-/* C++ and Rust names as programmers write them: no parameters, no hash, no compiler's suffix. */
+/* Names as programmers write them: no parameters, no hash, no compiler's suffix. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,5 +9,13 @@ struct demangled {
 	char text[LOG_LONGEST_NAME + 1];
 };
 
-/* False if name is not mangled, or if it or the result is longer than LOG_LONGEST_NAME. */
+/*
+ * C++, Rust, D, OCaml, and Java as perf's JVMTI agent writes it. False if name is not mangled, or
+ * if it or the result is longer than LOG_LONGEST_NAME.
+ */
 bool demangle(const char *name, struct demangled *out);
+
+/* Ada's names look like those of C, so the caller must know that GNAT made this one. */
+bool demangle_ada(const char *name, struct demangled *out);
+/* Whether a symbol shows that GNAT made the program that has it. */
+bool is_gnat_symbol(const char *name);

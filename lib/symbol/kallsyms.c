@@ -13,7 +13,7 @@ enum {
 	HIDDEN_AFTER_LINES = 16
 };
 
-struct entry {
+struct kallsyms_entry {
 	uint64_t address;
 	const char *name; /* NULL for data, which only ends the function before it */
 	uint32_t module;
@@ -21,7 +21,7 @@ struct entry {
 };
 
 struct kallsyms {
-	ARRAY(struct entry) entries;
+	ARRAY(struct kallsyms_entry) entries;
 	struct arena names;
 	struct names modules; /* the first is "" */
 	ARRAY(uint64_t) module_starts;
@@ -95,7 +95,7 @@ static struct error *add_module(struct kallsyms *list, char *name, uint64_t code
 
 static struct error *add_line(struct kallsyms *list, char *line)
 {
-	struct entry entry = { 0 };
+	struct kallsyms_entry entry = { 0 };
 
 	if (!line_take_hex(&line, &entry.address) || !line[0] ||
 	    (line[1] != ' ' && line[1] != '\t'))
@@ -146,7 +146,7 @@ static struct error *read_line(struct kallsyms *list)
 		!line || (list->hidden_lines > HIDDEN_AFTER_LINES && !list->entries.count);
 	if (!list->has_ended)
 		return NULL;
-	return array_sort_by_key(list->entries.items, list->entries.count, sizeof(struct entry));
+	return array_sort_by_key(list->entries.items, list->entries.count, sizeof(struct kallsyms_entry));
 }
 
 struct error *kallsyms_read_past(struct kallsyms *list, uint64_t address)
@@ -170,7 +170,7 @@ struct error *kallsyms_find_anchor(struct kallsyms *list, const char *name, uint
 		if (i == list->entries.count)
 			break;
 
-		const struct entry *entry = &list->entries.items[i];
+		const struct kallsyms_entry *entry = &list->entries.items[i];
 
 		if (entry->name && !entry->module && strcmp(entry->name, name) == 0)
 			*address = entry->address;
@@ -186,12 +186,12 @@ uint64_t kallsyms_module_start(const struct kallsyms *list, const char *module)
 	return 0;
 }
 
-static uint64_t size_before(const struct kallsyms *list, const struct entry *entry, size_t next)
+static uint64_t size_before(const struct kallsyms *list, const struct kallsyms_entry *entry, size_t next)
 {
 	if (next == list->entries.count)
 		return LAST_FUNCTION_BYTES;
 
-	const struct entry *following = &list->entries.items[next];
+	const struct kallsyms_entry *following = &list->entries.items[next];
 	uint64_t gap = following->address - entry->address;
 
 	return following->module == entry->module && gap <= LARGEST_FUNCTION_BYTES
@@ -202,12 +202,12 @@ static uint64_t size_before(const struct kallsyms *list, const struct entry *ent
 bool kallsyms_find(const struct kallsyms *list, uint64_t address, struct elf_symbol *out,
 		   const char **module)
 {
-	const struct entry *entries = list->entries.items;
+	const struct kallsyms_entry *entries = list->entries.items;
 	size_t next = array_count_up_to(entries, list->entries.count, sizeof(*entries), address);
-	const struct entry *best = NULL;
+	const struct kallsyms_entry *best = NULL;
 
 	for (size_t back = 1; back <= MIN(next, MOST_ALIASES); back++) {
-		const struct entry *entry = &entries[next - back];
+		const struct kallsyms_entry *entry = &entries[next - back];
 
 		if (entry->address != entries[next - 1].address)
 			break;

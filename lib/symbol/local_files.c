@@ -1,5 +1,6 @@
 #include "symbol/local_files.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
 
@@ -32,8 +33,18 @@ struct found_file local_file_at(struct local_files *files, const char *format, .
 	int length = vsnprintf(path, sizeof(path), format, arguments);
 
 	va_end(arguments);
-	if (length < PATH_MAX)
-		found.elf = (files->unpack ?: open_plain)(root_open_file(&files->root, path));
+	if (length >= PATH_MAX)
+		return found;
+	errno = 0;
+
+	int fd = root_open_file(&files->root, path);
+
+	if (fd < 0 && errno == EMFILE && !files->has_warned_of_descriptors) {
+		notice(files->messages, "names or lines may be missing, since too many files are open: "
+					"raise ulimit -n");
+		files->has_warned_of_descriptors = true;
+	}
+	found.elf = (files->unpack ?: open_plain)(fd);
 	if (found.elf)
 		found.path = arena_strdup(&files->paths, path);
 	return found;
@@ -76,8 +87,16 @@ static bool has_checksum(const struct local_files *files, const struct elf_file 
 	uint8_t bytes[1 << 16];
 	uint32_t checksum = 0;
 	off_t offset = 0;
+	size_t size;
 
-	for (ssize_t got; files->crc32 && (got = pread(elf_file_descriptor(file), bytes,
+	if (!files->crc32)
+		return false;
+	if (elf_file_descriptor(file) < 0) {
+		const char *image = elf_rawfile(elf_file_handle(file), &size);
+
+		return image && files->crc32(0, image, size) == wanted;
+	}
+	for (ssize_t got; (got = pread(elf_file_descriptor(file), bytes,
 						       sizeof(bytes), offset)) > 0;
 	     offset += got)
 		checksum = files->crc32(checksum, bytes, got);

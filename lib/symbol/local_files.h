@@ -20,6 +20,7 @@ struct local_files {
 	/* Without it, a debug file is accepted by its build id only. */
 	uint32_t (*crc32)(uint32_t crc, const void *bytes, size_t size);
 	struct arena paths;
+	bool has_warned_of_descriptors;
 };
 
 void local_files_release(struct local_files *files);

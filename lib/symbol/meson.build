@@ -30,6 +30,34 @@ if not recorder_only
     'sysroot.c',
     'unpack.c',
   )
+  # This one C++ file is compiled apart, so that the programs are still linked as C.
+  llvm_configs = ['llvm-config']
+  foreach version : range(18, 31)
+    llvm_configs = ['llvm-config-@0@'.format(version)] + llvm_configs
+  endforeach
+  llvm_config = find_program(llvm_configs, version: '>=18', required: false)
+  cplus_compiler = find_program('clang++', 'c++', required: false)
+  llvm_folders = []
+  if llvm_config.found() and cplus_compiler.found() and not meson.is_cross_build()
+    llvm_folders = run_command(llvm_config, '--includedir', '--libdir', check: true).stdout().split()
+  endif
+  if llvm_folders.length() == 2 and fs.exists(llvm_folders[1] / 'libLLVMDemangle.a')
+    analyser_sources += custom_target(
+      input: 'demangle_llvm.cc',
+      output: 'demangle_llvm.o',
+      depend_files: 'demangle_llvm.h',
+      command: [
+        cplus_compiler, '-std=c++17', '-O2', '-fPIC', '-fno-exceptions', '-fno-rtti',
+        '-DNDEBUG', '-Wall', '-isystem', llvm_folders[0], '-c', '@INPUT@', '-o', '@OUTPUT@',
+      ],
+    )
+    analyser_libraries += declare_dependency(
+      link_args: [llvm_folders[1] / 'libLLVMDemangle.a', '-l:libstdc++.a'],
+    )
+  else
+    warning('without the development files of LLVM 18 or later, some C++20 names stay mangled')
+    analyser_sources += files('demangle_llvm_absent.c')
+  endif
   # Debian's release comes without a pkg-config file.
   libdwarf = dependency('libdwarf', required: false, method: 'pkg-config')
   if not libdwarf.found()

@@ -1,5 +1,6 @@
 #include "symbol/object_files.h"
 
+#include <ctype.h>
 #include <sys/param.h>
 
 #include "symbol/unpack.h"
@@ -7,6 +8,7 @@
 void object_files_release(struct object_files *files)
 {
 	debug_info_destroy(files->dwarf);
+	gopclntab_destroy(files->gopclntab);
 	for (size_t i = 0; i < COUNT_OF(files->cfi); i++)
 		cfi_destroy(files->cfi[i]);
 	for (size_t i = 0; i < SYMBOL_TABLES; i++)
@@ -54,6 +56,15 @@ struct error *object_files_dwarf(struct object_files *files, struct debug_info *
 					    &files->dwarf));
 	}
 	*out = files->dwarf;
+	return NULL;
+}
+
+struct error *object_files_gopclntab(struct object_files *files, const struct gopclntab **out)
+{
+	if (!files->has_sought_gopclntab && object_files_own(files).elf)
+		TRY(gopclntab_open(files->own.elf, &files->gopclntab));
+	files->has_sought_gopclntab = true;
+	*out = files->gopclntab;
 	return NULL;
 }
 
@@ -181,4 +192,39 @@ struct error *object_files_find_range(struct object_files *files, uint64_t addre
 		TRY(cfi_find_function(files->cfi[i], address, &out->address, &out->size));
 	}
 	return NULL;
+}
+
+/* A name such as __libc_malloc or _IO_puts, behind which a library defines a public function. */
+static bool is_internal(const char *name)
+{
+	return name[0] == '_' && (name[1] == '_' || (isupper(name[1]) && isupper(name[2]) &&
+						     name[1] != 'Z' && name[1] != 'R'));
+}
+
+/* Another name of function's: the wanted one or, if that is NULL, any that is not internal. */
+static const char *find_alias(const struct object_files *files, const struct elf_symbol *function,
+			      const char *wanted)
+{
+	const char *name;
+
+	for (size_t i = 0; i < SYMBOL_TABLES; i++)
+		for (size_t position = 0;
+		     files->tables[i] &&
+		     elf_symbols_next_alias(files->tables[i], function->address, &position, &name);)
+			if (strcmp(name, function->name) != 0 &&
+			    !is_internal(name) &&
+			    (!wanted || strcmp(name, wanted) == 0))
+				return name;
+	return NULL;
+}
+
+bool object_files_may_be_folded(const struct object_files *files, const struct elf_symbol *function)
+{
+	return find_alias(files, function, NULL);
+}
+
+void object_files_prefer_alias(const struct object_files *files, const char *name,
+			       struct elf_symbol *function)
+{
+	function->name = find_alias(files, function, name) ?: function->name;
 }

@@ -1,6 +1,7 @@
 /* The ELF files of one object and the tables in them, each found and read on first use. */
 #pragma once
 
+#include "elf/gopclntab.h"
 #include "elf/symbols.h"
 #include "symbol/debug_info.h"
 #include "unwind/cfi.h"
@@ -21,6 +22,8 @@ struct object_files {
 	struct debug_info *dwarf;
 	bool has_sought_dwarf;
 	struct cfi *cfi[2]; /* of own and of debug */
+	struct gopclntab *gopclntab;
+	bool has_sought_gopclntab;
 	uint64_t anchor_address;
 };
 
@@ -34,8 +37,10 @@ struct found_file object_files_own(struct object_files *files);
 struct found_file object_files_separate_debug(struct object_files *files);
 struct elf_file *object_files_with_code(struct object_files *files);
 
-/* NULL if it has none. */
+/* Each gives NULL if the object has none. */
 MUST_CHECK struct error *object_files_dwarf(struct object_files *files, struct debug_info **out);
+MUST_CHECK struct error *object_files_gopclntab(struct object_files *files,
+						const struct gopclntab **out);
 
 /* The link-time address of an offset. False if no file could confirm it. */
 bool object_files_address(struct object_files *files, uint64_t offset, uint64_t *address);
@@ -51,3 +56,11 @@ MUST_CHECK struct error *object_files_find(struct object_files *files, uint64_t 
 /* The extent of the unwind entry for a link-time address; out->size is 0 if there is none. */
 MUST_CHECK struct error *object_files_find_range(struct object_files *files, uint64_t address,
 						 struct elf_symbol *out);
+
+/*
+ * A linker may fold equal functions into one (--icf), which then has all their names but the DWARF
+ * of only one. These give a function from object_files_find the name that its DWARF has.
+ */
+bool object_files_may_be_folded(const struct object_files *files, const struct elf_symbol *function);
+void object_files_prefer_alias(const struct object_files *files, const char *name,
+			       struct elf_symbol *function);

@@ -5,12 +5,16 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 
 enum {
-	MOST_LINKS = 40 /* as the kernel's MAXSYMLINKS */
+	MOST_LINKS = 40, /* as the kernel's MAXSYMLINKS */
+	/* For /proc, JIT maps, the sink, and the events of threads and CPUs that come later. */
+	LEAST_RESERVED_FDS = 12,
+	RESERVED_SHARE = 8,
 };
 
 /*
@@ -149,9 +153,13 @@ int root_open_file(const struct root *root, const char *path)
 {
 	/* Merely opening a device can have effects, and O_PATH opens nothing. */
 	int place = open_in(root, path, O_PATH);
+
+	if (place < 0)
+		return -1;
+
 	bool is_file = has_contents(place);
 
-	cleanup_close(&place);
+	close(place);
 
 	AUTO_CLOSE int fd = is_file ? open_in(root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY) : -1;
 
@@ -161,4 +169,22 @@ int root_open_file(const struct root *root, const char *path)
 int root_open_folder(const struct root *root, const char *path)
 {
 	return open_in(root, path, O_PATH | O_DIRECTORY);
+}
+
+/* Descriptors are given out lowest first, so a new one shows that all below it are taken. */
+bool descriptors_are_short(int fd)
+{
+	struct rlimit limit = { INT_MAX, INT_MAX };
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+
+	int most = (int)MIN(limit.rlim_cur, INT_MAX);
+
+	if (fd < most - MAX(most / RESERVED_SHARE, LEAST_RESERVED_FDS))
+		return false;
+	if (limit.rlim_cur == limit.rlim_max)
+		return true;
+	file_raise_descriptor_limit();
+	getrlimit(RLIMIT_NOFILE, &limit);
+	return limit.rlim_cur <= (rlim_t)most;
 }

@@ -20,16 +20,13 @@ struct symbolized_object {
 	struct name_map lines; /* each is named `LINE:FILE` */
 	struct name_list list;
 	bool has_unresolved;
+	bool has_sought_gnat, is_gnat;
 };
 
 struct symbolized_key {
-	const char *path; /* interned, as is the anchor */
-	const char *anchor;
-	uint64_t link_bias;
-	struct object_id id;
-	uint32_t kind;
-	uint32_t pid;
-	uint32_t scope;
+	/* The path and the anchor are interned, so their addresses stand for them. */
+	WITHOUT_PADDING(uint64_t path; uint64_t anchor; uint64_t link_bias; struct object_id id;
+			uint32_t kind; uint32_t pid; uint32_t scope;)
 };
 
 struct symbolized_row {
@@ -38,8 +35,8 @@ struct symbolized_row {
 };
 
 /* Symbol tables keep their strings in place, so a name's address stands for it. */
-struct spelling {
-	const char *in_table;
+struct shown_name {
+	const char *key;
 	const char *mangled;
 	const char *shown;
 };
@@ -47,8 +44,8 @@ struct spelling {
 struct symbolizer {
 	struct search search;
 	struct kernel_lists kernel_lists;
-	struct table objects;
-	struct table spellings;
+	TABLE(struct symbolized_row) objects;
+	TABLE(struct shown_name) shown_names;
 	struct names strings;
 	uint64_t generation;
 	struct symbol_level levels[SYMBOL_MOST_LEVELS];
@@ -70,8 +67,6 @@ struct error *symbolizer_create(const struct symbolizer_options *options, struct
 	AUTO(symbolizer) *symbolizer = NULL;
 
 	TRY_ALLOC(symbolizer = calloc(1, sizeof(*symbolizer)));
-	symbolizer->objects = TABLE_OF(struct symbolized_key, struct symbolized_row);
-	symbolizer->spellings = TABLE_OF(const char *, struct spelling);
 	symbolizer->strings = names_empty();
 	TRY(search_create(options, &symbolizer->search));
 	if (options->vmlinux)
@@ -84,7 +79,7 @@ struct error *symbolizer_create(const struct symbolizer_options *options, struct
 
 static struct symbolized_object *object_at(const struct symbolizer *symbolizer, uint32_t id)
 {
-	return ((struct symbolized_row *)table_row(&symbolizer->objects, id))->object;
+	return symbolizer->objects.items[id].object;
 }
 
 void symbolizer_destroy(struct symbolizer *symbolizer)
@@ -101,8 +96,8 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
 		name_list_release(&object->list);
 		free(object);
 	}
-	table_release(&symbolizer->objects);
-	table_release(&symbolizer->spellings);
+	TABLE_RELEASE(&symbolizer->objects);
+	TABLE_RELEASE(&symbolizer->shown_names);
 	names_release(&symbolizer->strings);
 	kernel_lists_release(&symbolizer->kernel_lists);
 	search_release(&symbolizer->search);
@@ -128,21 +123,22 @@ struct error *symbolizer_add_scoped_object(struct symbolizer *symbolizer,
 						       ? scope
 						       : 0 };
 	AUTO_FREE struct symbolized_object *added = NULL;
-	bool is_new;
+	struct log_object recorded = *object;
+	struct symbolized_row *row;
 
-	TRY(names_keep(&symbolizer->strings, object->path, &key.path));
-	TRY(names_keep(&symbolizer->strings, object->anchor ?: "", &key.anchor));
+	TRY(names_keep(&symbolizer->strings, object->path, &recorded.path));
+	TRY(names_keep(&symbolizer->strings, object->anchor ?: "", &recorded.anchor));
+	key.path = (uintptr_t)recorded.path;
+	key.anchor = (uintptr_t)recorded.anchor;
 	TRY_ALLOC(added = calloc(1, sizeof(*added)));
-	TRY(names_keep(&symbolizer->strings, *basename(key.path) ? basename(key.path) : key.path,
-		       &added->name));
-	TRY(table_intern(&symbolizer->objects, &key, id, &is_new));
-	if (!is_new)
-		return NULL;
-	added->recorded = *object;
-	added->recorded.path = key.path;
-	added->recorded.anchor = key.anchor;
+	added->recorded = recorded;
 	added->files = (struct object_files){ &symbolizer->search, &added->recorded };
-	((struct symbolized_row *)table_row(&symbolizer->objects, *id))->object = TAKE(added);
+	TRY(names_keep(&symbolizer->strings,
+		       *basename(recorded.path) ? basename(recorded.path) : recorded.path, &added->name));
+	TRY(TABLE_INTERN(&symbolizer->objects, key, &row, NULL));
+	if (!row->object)
+		row->object = TAKE(added);
+	*id = row - symbolizer->objects.items;
 	return NULL;
 }
 
@@ -199,30 +195,44 @@ uint64_t symbolizer_generation(const struct symbolizer *symbolizer)
 	return symbolizer->generation;
 }
 
-static struct error *spell(struct symbolizer *symbolizer, const char *name,
-			   const struct spelling **out)
-{
-	struct demangled demangled;
-	uint32_t id;
-
-	TRY(table_intern(&symbolizer->spellings, &name, &id, NULL));
-
-	struct spelling *spelling = table_row(&symbolizer->spellings, id);
-
-	*out = spelling;
-	if (spelling->shown)
-		return NULL;
-	TRY(names_keep(&symbolizer->strings, name, &spelling->mangled));
-	if (demangle(name, &demangled))
-		return names_keep(&symbolizer->strings, demangled.text, &spelling->shown);
-	spelling->shown = spelling->mangled;
-	return NULL;
-}
-
 static bool has_files(const struct symbolized_object *object)
 {
 	return object->recorded.kind != LOG_OBJECT_JIT &&
 	       object->recorded.kind != LOG_OBJECT_UNKNOWN;
+}
+
+static struct error *seek_gnat(struct symbolized_object *object)
+{
+	const struct elf_symbols *table = NULL;
+
+	for (size_t i = 0; i < SYMBOL_TABLES && !object->has_sought_gnat && has_files(object) && !table; i++)
+		TRY(object_files_table(&object->files, i, &table));
+	object->has_sought_gnat = true;
+	for (size_t i = 0; table && i < elf_symbols_count(table) && !object->is_gnat; i++)
+		object->is_gnat = is_gnat_symbol(elf_symbols_at(table, i).name);
+	return NULL;
+}
+
+static struct error *show_name(struct symbolizer *symbolizer, struct symbolized_object *object,
+			       const char *name, struct shown_name *out)
+{
+	struct demangled demangled;
+	struct shown_name *row;
+
+	TRY(TABLE_INTERN(&symbolizer->shown_names, name, &row, NULL));
+	if (!row->shown) {
+		bool was_mangled = demangle(name, &demangled);
+
+		if (!was_mangled && object->recorded.kind == LOG_OBJECT_FILE &&
+		    demangle_ada(name, &demangled)) {
+			TRY(seek_gnat(object));
+			was_mangled = object->is_gnat;
+		}
+		TRY(names_keep(&symbolizer->strings, name, &row->mangled));
+		TRY(names_keep(&symbolizer->strings, was_mangled ? demangled.text : name, &row->shown));
+	}
+	*out = *row;
+	return NULL;
 }
 
 /* The names in the log, and then lists in text files. out->address is an offset. */
@@ -282,30 +292,51 @@ static struct error *leave_unresolved(struct symbolizer *symbolizer,
 	return names_keep(&symbolizer->strings, name, &symbolizer->levels[0].name);
 }
 
+static struct error *add_go_line(struct symbolizer *symbolizer, struct symbolized_object *object,
+				 uint64_t address)
+{
+	struct symbol_level *level = &symbolizer->levels[0];
+	const struct gopclntab *table;
+	struct go_function function;
+	const char *file;
+	uint32_t line;
+
+	TRY(object_files_gopclntab(&object->files, &table));
+	if (!table || !gopclntab_find(table, address, &function) ||
+	    !gopclntab_line(table, &function, address, &file, &line))
+		return NULL;
+	level->line = line;
+	return names_keep(&symbolizer->strings, file, &level->file);
+}
+
+/* function->address is link-time. Its name may be replaced by the alias that the DWARF describes. */
 static struct error *add_details(struct symbolizer *symbolizer, struct symbolized_object *object,
-				 uint64_t address, enum symbol_detail detail, size_t *count)
+				 uint64_t address, enum symbol_detail detail,
+				 struct elf_symbol *function, size_t *count)
 {
 	struct debug_query query = { address,
-				     detail >= SYMBOL_INLINES &&
-					     !symbolizer->search.options.no_inline,
+				     detail >= SYMBOL_INLINES && !symbolizer->search.options.no_inline,
 				     detail >= SYMBOL_LINES };
 	struct debug_answer answer = { symbolizer->levels };
 	struct debug_info *dwarf = NULL;
-	const struct spelling *spelling;
+	struct shown_name name;
 
 	if (query.wants_inlines || query.wants_lines)
 		TRY(object_files_dwarf(&object->files, &dwarf));
 	if (!dwarf)
-		return NULL;
+		return query.wants_lines ? add_go_line(symbolizer, object, address) : NULL;
+	query.wants_function = object_files_may_be_folded(&object->files, function);
 	TRY(debug_info_find(dwarf, query, &answer));
+	if (answer.function)
+		object_files_prefer_alias(&object->files, answer.function, function);
 	for (struct symbol_level *level = answer.levels; level < answer.levels + answer.count;
 	     level++) {
 		if (level->file)
 			TRY(names_keep(&symbolizer->strings, level->file, &level->file));
 		if (!level->name)
 			continue;
-		TRY(spell(symbolizer, level->name, &spelling));
-		level->name = spelling->shown;
+		TRY(show_name(symbolizer, object, level->name, &name));
+		level->name = name.shown;
 	}
 	*count = answer.count;
 	return NULL;
@@ -315,15 +346,14 @@ struct error *symbolizer_resolve(struct symbolizer *symbolizer, struct log_frame
 				 enum symbol_detail detail, struct symbol_place *out)
 {
 	struct symbolized_object *object = object_at(symbolizer, frame.object);
-	/* A return address may be the first byte of the next function, so look up the call itself.
-	 */
+	/* A return address may be the first byte of the next function, so look up the call. */
 	uint64_t back = frame.flags & LOG_FRAME_RETURN ? 1 : 0;
 	uint64_t offset = frame.offset - back;
 	uint64_t address = offset;
 	bool is_in_file =
 		has_files(object) && object_files_address(&object->files, offset, &address);
 	struct elf_symbol function = { 0 };
-	const struct spelling *spelling;
+	struct shown_name name;
 
 	*out = (struct symbol_place){ symbolizer->levels, 1, .address = address + back };
 	symbolizer->levels[0] = (struct symbol_level){ 0 };
@@ -341,13 +371,14 @@ struct error *symbolizer_resolve(struct symbolizer *symbolizer, struct log_frame
 	}
 	if (detail >= SYMBOL_LINES)
 		TRY(find_embedded_line(symbolizer, object, offset));
-	if (is_in_file)
-		TRY(add_details(symbolizer, object, address, detail, &out->level_count));
-	TRY(spell(symbolizer, function.name, &spelling));
-	symbolizer->levels[out->level_count - 1].name = spelling->shown;
-	out->mangled_name = spelling->mangled;
 	out->function_offset = function.address;
 	out->function_size = function.size;
+	function.address += address - offset;
+	if (is_in_file)
+		TRY(add_details(symbolizer, object, address, detail, &function, &out->level_count));
+	TRY(show_name(symbolizer, object, function.name, &name));
+	symbolizer->levels[out->level_count - 1].name = name.shown;
+	out->mangled_name = name.mangled;
 	return NULL;
 }
 

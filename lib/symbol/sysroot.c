@@ -12,19 +12,26 @@
 #include "symbol/name_lists.h"
 #include "symbol/object_files.h"
 
-struct copier {
+struct copied_map {
+	uint32_t key; /* its pid */
+};
+
+struct sysroot_copier {
 	const char *folder;
 	int top;
 	struct names written;
+	TABLE(struct copied_map) maps;
 	char temporary[32];
 	uint64_t files, size_bytes, missing;
 	FILE *messages;
+	const struct root *root;
 };
 
-static void copier_release(struct copier *copier)
+static void sysroot_copier_release(struct sysroot_copier *copier)
 {
 	cleanup_close(&copier->top);
 	names_release(&copier->written);
+	TABLE_RELEASE(&copier->maps);
 }
 
 /* From the root, and with no part that is empty, `.` or `..`. */
@@ -43,7 +50,7 @@ static bool is_plain(const char *path)
 }
 
 /* Opens the folder of a plain path, making it if need be, and follows no link on the way. */
-static int open_folder_of(const struct copier *copier, const char *path)
+static int open_folder_of(const struct sysroot_copier *copier, const char *path)
 {
 	int folder = fcntl(copier->top, F_DUPFD_CLOEXEC, 0);
 
@@ -62,7 +69,7 @@ static int open_folder_of(const struct copier *copier, const char *path)
 }
 
 /* Gives the temporary file one more name, unless this run has used that one. */
-static struct error *place_at(struct copier *copier, const char *path, bool *was_placed)
+static struct error *place_at(struct sysroot_copier *copier, const char *path, bool *was_placed)
 {
 	size_t before = copier->written.table.count;
 	uint32_t id;
@@ -87,13 +94,13 @@ static struct error *place_at(struct copier *copier, const char *path, bool *was
 	return NULL;
 }
 
-struct contents {
+struct copy_source {
 	int fd; /* or -1, for an image in memory */
 	const void *image;
 	size_t size;
 };
 
-static int write_contents(int to, struct contents contents)
+static int write_contents(int to, struct copy_source contents)
 {
 	if (contents.fd < 0)
 		return file_write_all(to, contents.image, contents.size);
@@ -107,10 +114,10 @@ static int write_contents(int to, struct contents contents)
 	return 0;
 }
 
-static struct error *copy(struct copier *copier, struct contents contents, const char *path,
+static struct error *copy(struct sysroot_copier *copier, struct copy_source contents, const char *path,
 			  const char *other_path)
 {
-	struct stat status = { .st_mode = 0644, .st_size = (off_t)contents.size };
+	struct stat status = { .st_mode = path ? 0600 : 0644, .st_size = (off_t)contents.size };
 	bool was_placed = false;
 
 	if (contents.fd >= 0 && fstat(contents.fd, &status) != 0)
@@ -137,17 +144,22 @@ static struct error *copy(struct copier *copier, struct contents contents, const
 	return error;
 }
 
-static struct error *copy_elf(struct copier *copier, struct elf_file *file, const char *path,
+static struct error *copy_elf(struct sysroot_copier *copier, struct elf_file *file, const char *path,
 			      const char *other_path)
 {
-	struct contents contents = { elf_file_descriptor(file) };
+	struct copy_source contents = { elf_file_descriptor(file) };
 
+	/* One that was read into memory is copied as it is on disk, with its mode. */
+	AUTO_CLOSE int reopened = contents.fd < 0 && path ? root_open_file(copier->root, path) : -1;
+
+	if (reopened >= 0)
+		contents.fd = reopened;
 	if (contents.fd < 0)
 		contents.image = elf_rawfile(elf_file_handle(file), &contents.size);
 	return path || other_path ? copy(copier, contents, path, other_path) : NULL;
 }
 
-static struct error *copy_with_id(struct copier *copier, struct found_file found,
+static struct error *copy_with_id(struct sysroot_copier *copier, struct found_file found,
 				  const char *suffix)
 {
 	const struct object_id *id = found.elf ? elf_file_id(found.elf) : NULL;
@@ -161,7 +173,7 @@ static struct error *copy_with_id(struct copier *copier, struct found_file found
 }
 
 /* A .dwo has no id of its own, but is also looked for beside its program. */
-static struct error *copy_split_file(struct copier *copier, struct found_file found,
+static struct error *copy_split_file(struct sysroot_copier *copier, struct found_file found,
 				     const char *program)
 {
 	AUTO_FREE char *beside = NULL;
@@ -173,18 +185,24 @@ static struct error *copy_split_file(struct copier *copier, struct found_file fo
 	return copy_elf(copier, found.elf, beside, NULL);
 }
 
-static struct error *copy_jit_map(struct copier *copier, const struct object_files *files)
+static struct error *copy_jit_map(struct sysroot_copier *copier, const struct object_files *files)
 {
 	uint32_t pid = files->object->pid;
-	AUTO_CLOSE int fd = jit_map_open_recorded(&files->search->local.root, pid);
+	struct copied_map *row;
+	bool is_new;
 
-	return fd < 0 ? NULL : copy(copier, (struct contents){ fd }, jit_map_path(pid).text, NULL);
+	TRY(TABLE_INTERN(&copier->maps, pid, &row, &is_new));
+
+	AUTO_CLOSE int fd = is_new ? jit_map_open_recorded(copier->root, pid) : -1;
+
+	return fd < 0 ? NULL : copy(copier, (struct copy_source){ fd }, jit_map_path(pid).text, NULL);
 }
 
-static struct error *copy_object(struct copier *copier, struct object_files *files)
+static struct error *copy_object(struct sysroot_copier *copier, struct object_files *files)
 {
 	const struct log_object *object = files->object;
 
+	copier->root = &files->search->local.root;
 	if (object->kind == LOG_OBJECT_JIT)
 		return copy_jit_map(copier, files);
 	if (object->kind == LOG_OBJECT_UNKNOWN)
@@ -204,7 +222,7 @@ static struct error *copy_object(struct copier *copier, struct object_files *fil
 	return NULL;
 }
 
-static struct error *open_top(struct copier *copier)
+static struct error *open_top(struct sysroot_copier *copier)
 {
 	struct stat top, root;
 
@@ -222,7 +240,7 @@ static struct error *open_top(struct copier *copier)
 struct error *sysroot_write(struct symbolizer *symbolizer, const struct log_frame *frames,
 			    size_t frame_count, const char *folder, FILE *messages)
 {
-	SCOPED(copier) copier = { folder, -1, names_empty(), .messages = messages };
+	SCOPED(sysroot_copier) copier = { folder, -1, names_empty(), .messages = messages };
 	AUTO_ARRAY ARRAY(bool) is_needed = { 0 };
 	struct symbol_place place;
 

@@ -9,6 +9,7 @@
 
 #include "base/buffer.h"
 #include "base/cursor.h"
+#include "symbol/root.h"
 
 #define XZ_MAGIC "\xfd\x37zX"
 #define ZSTD_MAGIC "\x28\xb5\x2f\xfd"
@@ -71,18 +72,32 @@ static struct elf_file *unpack_image(const void *packed, size_t size)
 	return file;
 }
 
+/* Under a low ulimit -n, a file is read into memory so that the next one can be opened. */
+static struct elf_file *open_or_load(int fd)
+{
+	AUTO_CLOSE int owned = fd;
+	struct elf_file *file = NULL;
+	struct stat status;
+
+	if (descriptors_are_short(fd) && fstat(fd, &status) == 0 &&
+	    status.st_size <= LARGEST_IMAGE_BYTES)
+		error_destroy(elf_file_load(fd, 0, status.st_size, &file));
+	if (!file)
+		error_destroy(elf_file_open(take_fd(&owned), &file));
+	return file;
+}
+
 struct elf_file *unpack_elf_file(int fd)
 {
 	AUTO_CLOSE int owned = fd;
 	AUTO_FREE void *packed = NULL;
-	struct elf_file *file = NULL;
 	char magic[MAGIC_BYTES];
 	struct stat status;
 
 	if (fd < 0 || pread(fd, magic, sizeof(magic), 0) != sizeof(magic))
 		return NULL;
 	if (memcmp(magic, ELFMAG, SELFMAG) == 0)
-		return error_absent(elf_file_open(take_fd(&owned), &file)) ? file : NULL;
+		return open_or_load(take_fd(&owned));
 	if (memcmp(magic, XZ_MAGIC, MAGIC_BYTES) != 0 &&
 	    memcmp(magic, ZSTD_MAGIC, MAGIC_BYTES) != 0)
 		return NULL;
