@@ -13,8 +13,8 @@ bool elf_bytes_read(const struct elf_bytes *source, uint64_t offset, void *bytes
 		return true;
 	}
 	for (size_t done = 0; done < size;) {
-		ssize_t got = TEMP_FAILURE_RETRY(
-			pread(source->fd, (char *)bytes + done, size - done, (off_t)(offset + done)));
+		ssize_t got = TEMP_FAILURE_RETRY(pread(source->fd, (char *)bytes + done,
+						       size - done, (off_t)(offset + done)));
 
 		if (got <= 0)
 			return false;

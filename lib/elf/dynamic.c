@@ -37,7 +37,8 @@ static struct dynamic_tags read_tags(struct elf_file *file)
 	return tags;
 }
 
-static const Elf_Data *chunk_at(struct elf_file *file, uint64_t address, uint64_t size, Elf_Type type)
+static const Elf_Data *chunk_at(struct elf_file *file, uint64_t address, uint64_t size,
+				Elf_Type type)
 {
 	uint64_t offset;
 
@@ -53,7 +54,8 @@ static bool read_word(const struct elf_file *file, uint64_t address, uint32_t *o
 	if (!elf_file_offset_of(file, address, &offset) ||
 	    !elf_file_read(file, offset, out, sizeof(*out)))
 		return false;
-	*out = elf_file_header(file)->e_ident[EI_DATA] == ELFDATA2MSB ? be32toh(*out) : le32toh(*out);
+	*out = elf_file_header(file)->e_ident[EI_DATA] == ELFDATA2MSB ? be32toh(*out)
+								      : le32toh(*out);
 	return true;
 }
 
@@ -63,7 +65,8 @@ static uint64_t count_by_gnu_hash(struct elf_file *file, uint64_t address)
 	uint64_t word_bytes = elf_file_header(file)->e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
 	uint32_t bucket_count, first_hashed, bloom_words, last = 0;
 
-	if (!read_word(file, address, &bucket_count) || !read_word(file, address + 4, &first_hashed) ||
+	if (!read_word(file, address, &bucket_count) ||
+	    !read_word(file, address + 4, &first_hashed) ||
 	    !read_word(file, address + 8, &bloom_words))
 		return 0;
 	address += 16 + bloom_words * word_bytes;
@@ -93,7 +96,8 @@ struct dynamic_symbols elf_dynamic_symbols(struct elf_file *file)
 		count = chain_count;
 	return (struct dynamic_symbols){
 		chunk_at(file, tags.symtab,
-			 count * gelf_fsize(elf_file_handle(file), ELF_T_SYM, 1, EV_CURRENT), ELF_T_SYM),
+			 count * gelf_fsize(elf_file_handle(file), ELF_T_SYM, 1, EV_CURRENT),
+			 ELF_T_SYM),
 		chunk_at(file, tags.strtab, tags.strsz, ELF_T_BYTE),
 	};
 }

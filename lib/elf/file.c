@@ -175,7 +175,9 @@ bool elf_file_has_code(const struct elf_file *file)
 const struct object_id *elf_file_id(struct elf_file *file)
 {
 	if (!file->has_id)
-		file->id = elf_identify(&(struct elf_layout){ file->handle, &file->bytes, &file->header, file->segments.items, file->segments.count, file->has_code });
+		file->id = elf_identify(&(struct elf_layout){
+			file->handle, &file->bytes, &file->header, file->segments.items,
+			file->segments.count, file->has_code });
 	file->has_id = true;
 	return &file->id;
 }

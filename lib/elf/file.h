@@ -52,7 +52,8 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Sh
 const Elf_Data *elf_file_section_data(struct elf_file *file, Elf_Scn *section);
 
 /* Likewise a range of the file that holds items of a type, in this machine's byte order. */
-const Elf_Data *elf_file_chunk(struct elf_file *file, uint64_t offset, uint64_t size, Elf_Type type);
+const Elf_Data *elf_file_chunk(struct elf_file *file, uint64_t offset, uint64_t size,
+			       Elf_Type type);
 
 /* The name of the section with that header; "" if it has none. */
 const char *elf_file_section_name(const struct elf_file *file, const GElf_Shdr *header);

@@ -102,7 +102,8 @@ static uint64_t header_bytes_in(const struct elf_layout *file, const GElf_Phdr *
 }
 
 /* Goes by link-time pages, since strip may also move a segment in the file or trim its end. */
-static bool hash_segment(const struct elf_layout *file, const GElf_Phdr *segment, XXH128_hash_t *hash)
+static bool hash_segment(const struct elf_layout *file, const GElf_Phdr *segment,
+			 XXH128_hash_t *hash)
 {
 	for (uint64_t done = header_bytes_in(file, segment); done < segment->p_filesz;) {
 		struct {
@@ -113,7 +114,8 @@ static bool hash_segment(const struct elf_layout *file, const GElf_Phdr *segment
 		size_t first = (segment->p_vaddr + done) % HASHED_PAGE_BYTES;
 		size_t size = MIN(HASHED_PAGE_BYTES - first, segment->p_filesz - done);
 
-		if (!elf_bytes_read(file->bytes, segment->p_offset + done, page.bytes + first, size))
+		if (!elf_bytes_read(file->bytes, segment->p_offset + done, page.bytes + first,
+				    size))
 			return false;
 		XXH128_canonicalFromHash(&page.earlier, *hash);
 		if (clear_filler(page.bytes))

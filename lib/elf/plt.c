@@ -102,7 +102,7 @@ static const char *target_name(const struct plt_scan *scan, size_t table, const 
 
 	if (kind == scan->machine->indirect)
 		return elf_symbols_find(scan->known, entry->r_addend, &resolver) ? resolver.name
-										   : NULL;
+										 : NULL;
 	if (kind != scan->machine->jump_slot && kind != scan->machine->global_data)
 		return NULL;
 

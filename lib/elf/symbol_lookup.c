@@ -72,7 +72,8 @@ bool elf_symbols_next_alias(const struct elf_symbols *symbols, uint64_t address,
 			    const char **name)
 {
 	const struct elf_function *functions = symbols->functions.items;
-	size_t end = array_count_up_to(functions, symbols->functions.count, sizeof(*functions), address);
+	size_t end =
+		array_count_up_to(functions, symbols->functions.count, sizeof(*functions), address);
 
 	if (++*position > MIN(end, MOST_ALIASES) || functions[end - *position].address != address)
 		return false;

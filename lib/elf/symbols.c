@@ -133,7 +133,8 @@ static struct error *add_exported(struct elf_symbols *symbols, struct elf_file *
 		    symbol.st_name >= names->d_size ||
 		    !elf_file_offset_of(file, symbol.st_value, &offset) ||
 		    !elf_maps_code_at(file, offset) ||
-		    !describe(elf_file_header(file), &symbol, (struct code_section){ 0, UINT64_MAX }, &function))
+		    !describe(elf_file_header(file), &symbol,
+			      (struct code_section){ 0, UINT64_MAX }, &function))
 			continue;
 		function.name = (const char *)names->d_buf + symbol.st_name;
 		TRY(ARRAY_PUSH(&symbols->functions, function));
@@ -151,7 +152,7 @@ static struct error *add_go_functions(struct elf_symbols *symbols, struct elf_fi
 			break;
 		TRY(ARRAY_PUSH(&symbols->functions,
 			       (struct elf_function){ go.address, go.name, MIN(go.size, UINT32_MAX),
-						  ELF_GLOBAL, .has_size = true }));
+						      ELF_GLOBAL, .has_size = true }));
 	}
 	return NULL;
 }

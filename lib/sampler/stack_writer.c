@@ -1,6 +1,5 @@
 #include "sampler/stack_writer.h"
 
-#include "base/clock.h"
 #include "object/jit_names.h"
 
 struct stack_writer {
@@ -118,12 +117,6 @@ struct error *stack_writer_add(struct stack_writer *writer, const struct stack *
 	return NULL;
 }
 
-struct error *stack_writer_write(struct stack_writer *writer, const struct stack *stack,
-				 struct written_stack *last, uint32_t *id)
-{
-	return stack_writer_add(writer, stack, clock_perf_ns(), last, id);
-}
-
 struct error *stack_writer_refresh(struct stack_writer *writer)
 {
 	return jit_names_refresh(writer->jit, false);
@@ -132,10 +125,6 @@ struct error *stack_writer_refresh(struct stack_writer *writer)
 struct error *stack_writer_finish(struct stack_writer *writer)
 {
 	return jit_names_refresh(writer->jit, true);
-}
-
-void stack_writer_want_objects(struct stack_writer *writer)
-{
 }
 
 void stack_writer_warn(const struct stack_writer *writer, FILE *stream)

@@ -37,8 +37,3 @@ MUST_CHECK struct error *stack_writer_finish(struct stack_writer *writer);
 /* Prints an indented line for each reason why names are missing, with the cure. stream may be NULL.
  */
 void stack_writer_warn(const struct stack_writer *writer, FILE *stream);
-
-/* These two go once the sampler has moved. */
-MUST_CHECK struct error *stack_writer_write(struct stack_writer *writer, const struct stack *stack,
-					    struct written_stack *last, uint32_t *id);
-void stack_writer_want_objects(struct stack_writer *writer);

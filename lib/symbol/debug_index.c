@@ -43,8 +43,9 @@ static bool lists_every_unit(struct debug_file *file, const struct unit_offsets 
 	return !info.failed;
 }
 
-struct error *debug_index_read(struct debug_file *file, uint64_t code_start, struct unit_offsets *units,
-			       struct debug_ranges *ranges, bool *is_complete)
+struct error *debug_index_read(struct debug_file *file, uint64_t code_start,
+			       struct unit_offsets *units, struct debug_ranges *ranges,
+			       bool *is_complete)
 {
 	for (struct cursor index = debug_file_cursor(file, DEBUG_ARANGES, 0); index.left;)
 		TRY(read_set(&index, code_start, units, ranges));

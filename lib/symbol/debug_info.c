@@ -69,8 +69,7 @@ static struct error *list_units(struct debug_info *info)
 		TRY(list_units_by_roots(info));
 	}
 	for (size_t id = 0; is_indexed && id < offsets.count; id++)
-		TRY(ARRAY_PUSH(&info->units,
-			       (struct listed_unit){ true, offsets.items[id].key }));
+		TRY(ARRAY_PUSH(&info->units, (struct listed_unit){ true, offsets.items[id].key }));
 	return debug_ranges_sort(&info->ranges);
 }
 
@@ -177,7 +176,7 @@ static struct symbol_level level_at(const struct listed_unit *unit, struct debug
 }
 
 static struct error *add_scopes(struct debug_info *info, struct listed_unit *unit,
-				 struct debug_query query, struct debug_answer *answer)
+				struct debug_query query, struct debug_answer *answer)
 {
 	struct debug_chain chain;
 
@@ -221,5 +220,6 @@ struct error *debug_info_find(struct debug_info *info, struct debug_query query,
 		answer->levels[0] =
 			level_at(unit, query, debug_lines_find(&unit->lines, query.address));
 	}
-	return query.wants_inlines || query.wants_function ? add_scopes(info, unit, query, answer) : NULL;
+	return query.wants_inlines || query.wants_function ? add_scopes(info, unit, query, answer)
+							   : NULL;
 }

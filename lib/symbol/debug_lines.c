@@ -92,7 +92,8 @@ static void advance(struct line_program *program, uint64_t instructions)
 	program->now.address += instructions * program->instruction_size;
 }
 
-static struct error *run_opcode(struct debug_lines *lines, struct line_program *program, uint8_t opcode)
+static struct error *run_opcode(struct debug_lines *lines, struct line_program *program,
+				uint8_t opcode)
 {
 	if (opcode >= program->first_special) {
 		opcode -= program->first_special;

@@ -45,8 +45,8 @@ static struct error *add(struct range_sink sink, uint64_t start, uint64_t end)
 {
 	if (start < sink.unit->code_start || end <= start)
 		return NULL;
-	return ARRAY_PUSH(sink.ranges, (struct debug_range){ start, MIN(end - start, UINT32_MAX),
-							       sink.owner });
+	return ARRAY_PUSH(sink.ranges,
+			  (struct debug_range){ start, MIN(end - start, UINT32_MAX), sink.owner });
 }
 
 /* DWARF 4: pairs of addresses. */

@@ -51,7 +51,8 @@ static struct error *add_scope(struct scope_walk *walk, struct debug_entry entry
 	return ARRAY_PUSH(&walk->scopes->all, (struct debug_scope){ .entry = walk->reached });
 }
 
-static struct error *walk_children(struct scope_walk *walk, struct debug_entry parent, unsigned depth)
+static struct error *walk_children(struct scope_walk *walk, struct debug_entry parent,
+				   unsigned depth)
 {
 	for (SCOPED(debug_entry) child = debug_entry_child(parent); child.die;
 	     debug_entry_advance(&child)) {
@@ -75,8 +76,8 @@ static struct error *expand(struct debug_scopes *scopes, const struct debug_unit
 	SCOPED(debug_entry) entry = debug_entry_at(unit->file, scopes->all.items[number].entry);
 	AUTO_ARRAY struct debug_ranges found = { 0 };
 	struct scope_walk walk = { scopes, unit, &found,
-			     number ? DW_TAG_inlined_subroutine : DW_TAG_subprogram,
-			     goes_everywhere };
+				   number ? DW_TAG_inlined_subroutine : DW_TAG_subprogram,
+				   goes_everywhere };
 
 	TRY(walk_children(&walk, entry, 0));
 	TRY(debug_ranges_sort(&found));
@@ -121,7 +122,9 @@ static const char *mangled_name(struct debug_entry entry)
 	const char *name = debug_entry_text(entry, DW_AT_linkage_name)
 				   ?: debug_entry_text(entry, DW_AT_MIPS_linkage_name);
 
-	return name && name[0] == '_' && (name[1] == 'Z' || name[1] == 'R' || name[1] == 'D') ? name : NULL;
+	return name && name[0] == '_' && (name[1] == 'Z' || name[1] == 'R' || name[1] == 'D')
+		       ? name
+		       : NULL;
 }
 
 /* Names are kept with the abstract entry, or with the declaration which that one completes. */

@@ -49,7 +49,8 @@ struct demangle_tree {
 };
 
 /* Counts the parts as a walk without memory meets them, and stops at the limits. */
-static bool is_small(struct demangle_tree *tree, const struct demangle_component *part, unsigned depth)
+static bool is_small(struct demangle_tree *tree, const struct demangle_component *part,
+		     unsigned depth)
 {
 	if (part < tree->first || part >= tree->end)
 		return true;
@@ -128,7 +129,8 @@ static bool with_libiberty(const char *name, struct demangle_output *output)
 		return output->length > 0;
 	output->length = 0;
 	return fits_the_stack(name) && packs_are_small(name) &&
-	       cplus_demangle_v3_callback(name, CPLUS_OPTIONS, append, output) && output->length > 0;
+	       cplus_demangle_v3_callback(name, CPLUS_OPTIONS, append, output) &&
+	       output->length > 0;
 }
 
 /* libiberty goes first because it spells names as perf, gdb and c++filt do. */
@@ -148,7 +150,8 @@ static size_t d_reference_distance(const char *digits)
 	return islower(*digits) ? distance * 26 + (*digits - 'a') : 0;
 }
 
-/* libiberty expands D's back references without a limit. One to a type may cover all up to itself. */
+/* libiberty expands D's back references without a limit. One to a type may cover all up to itself.
+ */
 static bool d_name_is_small(const char *name)
 {
 	uint32_t steps_before[LOG_LONGEST_NAME + 1] = { 0 };
@@ -255,7 +258,8 @@ bool demangle(const char *name, struct demangled *out)
 
 bool demangle_ada(const char *name, struct demangled *out)
 {
-	/* libiberty leaves room for one attribute, such as SO for 'Output, and overruns with more. */
+	/* libiberty leaves room for one attribute, such as SO for 'Output, and overruns with more.
+	 */
 	if (!(text_starts_with(name, "_ada_") || (islower(name[0]) && strstr(name, "__"))) ||
 	    strchr(name, 'S') != strrchr(name, 'S'))
 		return false;

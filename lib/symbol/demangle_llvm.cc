@@ -4,6 +4,8 @@
  */
 #include "demangle_llvm.h"
 
+#include <cstddef>
+
 #include <llvm/Demangle/ItaniumDemangle.h>
 
 namespace

@@ -146,7 +146,8 @@ static struct error *read_line(struct kallsyms *list)
 		!line || (list->hidden_lines > HIDDEN_AFTER_LINES && !list->entries.count);
 	if (!list->has_ended)
 		return NULL;
-	return array_sort_by_key(list->entries.items, list->entries.count, sizeof(struct kallsyms_entry));
+	return array_sort_by_key(list->entries.items, list->entries.count,
+				 sizeof(struct kallsyms_entry));
 }
 
 struct error *kallsyms_read_past(struct kallsyms *list, uint64_t address)
@@ -186,7 +187,8 @@ uint64_t kallsyms_module_start(const struct kallsyms *list, const char *module)
 	return 0;
 }
 
-static uint64_t size_before(const struct kallsyms *list, const struct kallsyms_entry *entry, size_t next)
+static uint64_t size_before(const struct kallsyms *list, const struct kallsyms_entry *entry,
+			    size_t next)
 {
 	if (next == list->entries.count)
 		return LAST_FUNCTION_BYTES;

@@ -40,8 +40,9 @@ struct found_file local_file_at(struct local_files *files, const char *format, .
 	int fd = root_open_file(&files->root, path);
 
 	if (fd < 0 && errno == EMFILE && !files->has_warned_of_descriptors) {
-		notice(files->messages, "names or lines may be missing, since too many files are open: "
-					"raise ulimit -n");
+		notice(files->messages,
+		       "names or lines may be missing, since too many files are open: "
+		       "raise ulimit -n");
 		files->has_warned_of_descriptors = true;
 	}
 	found.elf = (files->unpack ?: open_plain)(fd);
@@ -96,8 +97,8 @@ static bool has_checksum(const struct local_files *files, const struct elf_file 
 
 		return image && files->crc32(0, image, size) == wanted;
 	}
-	for (ssize_t got; (got = pread(elf_file_descriptor(file), bytes,
-						       sizeof(bytes), offset)) > 0;
+	for (ssize_t got;
+	     (got = pread(elf_file_descriptor(file), bytes, sizeof(bytes), offset)) > 0;
 	     offset += got)
 		checksum = files->crc32(checksum, bytes, got);
 	return offset && checksum == wanted;

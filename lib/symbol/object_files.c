@@ -211,8 +211,7 @@ static const char *find_alias(const struct object_files *files, const struct elf
 		for (size_t position = 0;
 		     files->tables[i] &&
 		     elf_symbols_next_alias(files->tables[i], function->address, &position, &name);)
-			if (strcmp(name, function->name) != 0 &&
-			    !is_internal(name) &&
+			if (strcmp(name, function->name) != 0 && !is_internal(name) &&
 			    (!wanted || strcmp(name, wanted) == 0))
 				return name;
 	return NULL;

@@ -61,6 +61,7 @@ MUST_CHECK struct error *object_files_find_range(struct object_files *files, uin
  * A linker may fold equal functions into one (--icf), which then has all their names but the DWARF
  * of only one. These give a function from object_files_find the name that its DWARF has.
  */
-bool object_files_may_be_folded(const struct object_files *files, const struct elf_symbol *function);
+bool object_files_may_be_folded(const struct object_files *files,
+				const struct elf_symbol *function);
 void object_files_prefer_alias(const struct object_files *files, const char *name,
 			       struct elf_symbol *function);

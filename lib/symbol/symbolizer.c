@@ -134,7 +134,8 @@ struct error *symbolizer_add_scoped_object(struct symbolizer *symbolizer,
 	added->recorded = recorded;
 	added->files = (struct object_files){ &symbolizer->search, &added->recorded };
 	TRY(names_keep(&symbolizer->strings,
-		       *basename(recorded.path) ? basename(recorded.path) : recorded.path, &added->name));
+		       *basename(recorded.path) ? basename(recorded.path) : recorded.path,
+		       &added->name));
 	TRY(TABLE_INTERN(&symbolizer->objects, key, &row, NULL));
 	if (!row->object)
 		row->object = TAKE(added);
@@ -205,7 +206,8 @@ static struct error *seek_gnat(struct symbolized_object *object)
 {
 	const struct elf_symbols *table = NULL;
 
-	for (size_t i = 0; i < SYMBOL_TABLES && !object->has_sought_gnat && has_files(object) && !table; i++)
+	for (size_t i = 0;
+	     i < SYMBOL_TABLES && !object->has_sought_gnat && has_files(object) && !table; i++)
 		TRY(object_files_table(&object->files, i, &table));
 	object->has_sought_gnat = true;
 	for (size_t i = 0; table && i < elf_symbols_count(table) && !object->is_gnat; i++)
@@ -229,7 +231,8 @@ static struct error *show_name(struct symbolizer *symbolizer, struct symbolized_
 			was_mangled = object->is_gnat;
 		}
 		TRY(names_keep(&symbolizer->strings, name, &row->mangled));
-		TRY(names_keep(&symbolizer->strings, was_mangled ? demangled.text : name, &row->shown));
+		TRY(names_keep(&symbolizer->strings, was_mangled ? demangled.text : name,
+			       &row->shown));
 	}
 	*out = *row;
 	return NULL;
@@ -309,13 +312,15 @@ static struct error *add_go_line(struct symbolizer *symbolizer, struct symbolize
 	return names_keep(&symbolizer->strings, file, &level->file);
 }
 
-/* function->address is link-time. Its name may be replaced by the alias that the DWARF describes. */
+/* function->address is link-time. Its name may be replaced by the alias that the DWARF describes.
+ */
 static struct error *add_details(struct symbolizer *symbolizer, struct symbolized_object *object,
 				 uint64_t address, enum symbol_detail detail,
 				 struct elf_symbol *function, size_t *count)
 {
 	struct debug_query query = { address,
-				     detail >= SYMBOL_INLINES && !symbolizer->search.options.no_inline,
+				     detail >= SYMBOL_INLINES &&
+					     !symbolizer->search.options.no_inline,
 				     detail >= SYMBOL_LINES };
 	struct debug_answer answer = { symbolizer->levels };
 	struct debug_info *dwarf = NULL;

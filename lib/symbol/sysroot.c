@@ -114,8 +114,8 @@ static int write_contents(int to, struct copy_source contents)
 	return 0;
 }
 
-static struct error *copy(struct sysroot_copier *copier, struct copy_source contents, const char *path,
-			  const char *other_path)
+static struct error *copy(struct sysroot_copier *copier, struct copy_source contents,
+			  const char *path, const char *other_path)
 {
 	struct stat status = { .st_mode = path ? 0600 : 0644, .st_size = (off_t)contents.size };
 	bool was_placed = false;
@@ -144,8 +144,8 @@ static struct error *copy(struct sysroot_copier *copier, struct copy_source cont
 	return error;
 }
 
-static struct error *copy_elf(struct sysroot_copier *copier, struct elf_file *file, const char *path,
-			      const char *other_path)
+static struct error *copy_elf(struct sysroot_copier *copier, struct elf_file *file,
+			      const char *path, const char *other_path)
 {
 	struct copy_source contents = { elf_file_descriptor(file) };
 
@@ -195,7 +195,8 @@ static struct error *copy_jit_map(struct sysroot_copier *copier, const struct ob
 
 	AUTO_CLOSE int fd = is_new ? jit_map_open_recorded(copier->root, pid) : -1;
 
-	return fd < 0 ? NULL : copy(copier, (struct copy_source){ fd }, jit_map_path(pid).text, NULL);
+	return fd < 0 ? NULL
+		      : copy(copier, (struct copy_source){ fd }, jit_map_path(pid).text, NULL);
 }
 
 static struct error *copy_object(struct sysroot_copier *copier, struct object_files *files)
