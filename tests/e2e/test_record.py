@@ -13,6 +13,7 @@ from harness import (AS_NOBODY, PMCPROF, ROOT, flat, flat_rows, folded, info, ne
                      record, recording, run, running, scratch, shares_log, wait_until, workload)
 
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+needs_paranoid_2 = pytest.mark.skipif(PARANOID != 2, reason="needs kernel.perf_event_paranoid 2")
 CLOCK = ("-e", "cpu-clock", "-F", 2000)
 
 
@@ -152,7 +153,7 @@ def test_kernel_frames_sit_on_top_of_user_frames(tmp_path):
 
 
 @needs_root
-@pytest.mark.skipif(PARANOID != 2, reason="needs kernel.perf_event_paranoid 2")
+@needs_paranoid_2
 @pytest.mark.parametrize("locked_bytes", [8 << 20, 65536, 0])
 def test_unprivileged_user_gets_whole_stacks(locked_bytes):
     command, log = as_nobody(f"--memlock={locked_bytes}")
@@ -163,7 +164,7 @@ def test_unprivileged_user_gets_whole_stacks(locked_bytes):
 
 
 @needs_root
-@pytest.mark.skipif(PARANOID != 2, reason="needs kernel.perf_event_paranoid 2")
+@needs_paranoid_2
 def test_off_cpu_names_the_privilege_that_it_lacks():
     command, log = as_nobody()
     assert "CAP_PERFMON" in run(*command, "record", "--off-cpu", "-o", log, "true", status=1).stderr
