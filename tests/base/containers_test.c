@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/names.h"
+#include "base/table.h"
 
 struct pair {
 	uint64_t key;
@@ -15,23 +16,22 @@ static void table_agrees_with_an_array_through_adds_and_removals(void **state)
 	enum {
 		KEYS = 500
 	};
-	SCOPED(table) table = TABLE_OF(uint64_t, struct pair);
+	AUTO_TABLE TABLE(struct pair) table = { 0 };
 	uint64_t expected[KEYS] = { 0 };
 	uint64_t seed = 1;
 
 	for (uint64_t step = 1; step < 50000; step++) {
 		uint64_t key = random_below(&seed, KEYS);
-		const struct pair *found = table_find(&table, &key);
-		uint32_t id;
+		struct pair *found = TABLE_FIND(&table, key);
 
 		assert_int_equal(found ? found->value : 0, expected[key]);
 		expected[key] = random_below(&seed, 3) ? step : 0;
 		if (!expected[key]) {
-			table_remove(&table, &key);
+			TABLE_REMOVE(&table, key);
 			continue;
 		}
-		assert_ok(table_intern(&table, &key, &id, NULL));
-		((struct pair *)table_row(&table, id))->value = step;
+		assert_ok(TABLE_INTERN(&table, key, &found, NULL));
+		found->value = step;
 	}
 }
 

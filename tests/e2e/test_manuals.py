@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import ROOT, needs, run
+from harness import ROOT, needs, pmcprof, run
 from manuals import commands, help_flags
 
 MAN = ROOT / "man"
@@ -54,3 +54,10 @@ def test_page_passes_lint(page):
     # Which pages this machine has installed says nothing about ours.
     remarks = run("mandoc", "-T", "lint", page, status=None).stdout.splitlines()
     assert [remark for remark in remarks if "referenced manual not found" not in remark] == []
+
+
+def test_worked_example_of_the_log_format_reads_as_the_page_says(tmp_path):
+    examples = (MAN / "pmcprof-log.5").read_text().split(".Sh EXAMPLES")[1]
+    dump, folded = re.findall(r"\.Bd -literal\n(.*?)\.Ed", examples, re.DOTALL)
+    (tmp_path / "log").write_bytes(bytes.fromhex(" ".join(row[:24] for row in dump.splitlines())))
+    assert pmcprof("report", tmp_path / "log", "--format", "folded").stdout == folded

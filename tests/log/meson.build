@@ -1,2 +1,2 @@
-units += ['log']
+units += ['coverage', 'log']
 units += ['sink']
