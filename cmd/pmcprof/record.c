@@ -7,7 +7,7 @@
 #include "pmcprof/target_flags.h"
 #include "source/remote.h"
 
-struct options {
+struct record_arguments {
 	struct record_flags flags;
 	struct target_options target;
 	struct recorder_command remote;
@@ -15,7 +15,7 @@ struct options {
 	bool is_quiet;
 };
 
-#define FIELD(name) offsetof(struct options, name)
+#define FIELD(name) offsetof(struct record_arguments, name)
 
 static const struct flag own_flags[] = {
 	{ 'o', "output", "SINK", flag_text, FIELD(flags.record.sink),
@@ -49,7 +49,7 @@ static struct error *take_stdin(int *fd)
 	return NULL;
 }
 
-static struct error *record_target(struct options *options, struct target *target, int *status)
+static struct error *record_target(struct record_arguments *options, struct target *target, int *status)
 {
 	AUTO(recorder) *recorder = NULL;
 	struct record_summary summary;
@@ -72,7 +72,7 @@ static struct error *record_target(struct options *options, struct target *targe
 	return error;
 }
 
-static struct error *check_phase_flags(const struct options *options)
+static struct error *check_phase_flags(const struct record_arguments *options)
 {
 	const struct record_options *record = &options->flags.record;
 	bool reads_stdin = record->control && strcmp(record->control, "-") == 0;
@@ -88,7 +88,7 @@ static struct error *check_phase_flags(const struct options *options)
 	return NULL;
 }
 
-static struct error *record_here(struct options *options, int *status)
+static struct error *record_here(struct record_arguments *options, int *status)
 {
 	struct record_options *record = &options->flags.record;
 	SCOPED(event_list) events = { .tables = options->flags.event_tables };
@@ -118,7 +118,7 @@ static struct error *record_here(struct options *options, int *status)
 }
 
 #ifndef RECORDER_ONLY
-static struct error *record_there(struct options *options, struct invocation *invocation)
+static struct error *record_there(struct record_arguments *options, struct invocation *invocation)
 {
 	SCOPED(command_line) line = { 0 };
 
@@ -132,7 +132,7 @@ static struct error *record_there(struct options *options, struct invocation *in
 
 static struct error *run(struct invocation *invocation)
 {
-	struct options *options = invocation->options;
+	struct record_arguments *options = invocation->options;
 
 	options->target.command = invocation->operands.command;
 	if (options->remote.program && !options->remote.host)
@@ -151,7 +151,7 @@ static struct error *run(struct invocation *invocation)
 
 static void release(void *argument)
 {
-	struct options *options = argument;
+	struct record_arguments *options = argument;
 
 	record_flags_release(&options->flags);
 	target_options_release(&options->target);
@@ -174,8 +174,8 @@ const struct command record_command = {
 		"  pmcprof record -a -o :9000                  to a listener, through a tunnel\n",
 	.flags = groups,
 	.operand_style = OPERANDS_COMMAND,
-	.options_size = sizeof(struct options),
-	.defaults = &(const struct options){ .flags.record.sink = LOG_DEFAULT_PATH },
+	.options_size = sizeof(struct record_arguments),
+	.defaults = &(const struct record_arguments){ .flags.record.sink = LOG_DEFAULT_PATH },
 	.run = run,
 	.release = release,
 };

@@ -96,7 +96,7 @@ struct error *file_open_output(const char *path, FILE *otherwise, FILE **out)
 	return NULL;
 }
 
-/* stdio forgets why a write failed. One that ends in the same way now tells it again. */
+/* stdio keeps no errno for an earlier failed write, so write again to learn the cause. */
 static int failure_of(FILE *stream)
 {
 	struct pollfd output = { fileno(stream) };

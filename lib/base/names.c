@@ -3,19 +3,14 @@
 #include <string.h>
 #include <xxhash.h>
 
-struct name {
-	XXH128_hash_t hash; /* wide enough to stand for the text */
-	const char *text;
-};
-
 struct names names_empty(void)
 {
-	return (struct names){ .table = TABLE_OF(XXH128_hash_t, struct name) };
+	return (struct names){ 0 };
 }
 
 void names_release(struct names *names)
 {
-	table_release(&names->table);
+	TABLE_RELEASE(&names->table);
 	arena_release(&names->text);
 }
 
@@ -23,11 +18,11 @@ struct error *names_intern(struct names *names, const char *text, uint32_t *id)
 {
 	size_t length = strlen(text);
 	XXH128_hash_t hash = XXH3_128bits(text, length);
+	struct name_hash key = { hash.low64, hash.high64 };
+	struct interned_name *name;
 
-	TRY(table_intern(&names->table, &hash, id, NULL));
-
-	struct name *name = table_row(&names->table, *id);
-
+	TRY(TABLE_INTERN(&names->table, key, &name, NULL));
+	*id = name - names->table.items;
 	if (!name->text)
 		TRY_ALLOC(name->text = arena_text(&names->text, text, length));
 	return NULL;
@@ -44,5 +39,5 @@ struct error *names_keep(struct names *names, const char *text, const char **cop
 
 const char *names_text(const struct names *names, uint32_t id)
 {
-	return ((const struct name *)table_row(&names->table, id))->text;
+	return names->table.items[id].text;
 }

@@ -4,8 +4,19 @@
 #include "base/arena.h"
 #include "base/table.h"
 
+/* The hash is wide enough to stand for the text. */
+struct name_hash {
+	WITHOUT_PADDING(uint64_t low; uint64_t high;)
+};
+
+struct interned_name {
+	struct name_hash key;
+	const char *text;
+};
+
+/* All zeroes is an empty set. */
 struct names {
-	struct table table;
+	TABLE(struct interned_name) table;
 	struct arena text;
 };
 

@@ -18,7 +18,7 @@ enum {
 
 #define HOUR_NS (3600 * NS_PER_S)
 
-struct unit {
+struct unit_suffix {
 	const char *name;
 	uint64_t factor;
 };
@@ -39,7 +39,7 @@ static bool is_word(const char *text, const char *word)
 }
 
 /* 0 if text names none of the units. */
-static uint64_t unit_factor(const char *text, const struct unit *units, size_t count)
+static uint64_t unit_factor(const char *text, const struct unit_suffix *units, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		if (is_word(text, units[i].name))
@@ -73,7 +73,7 @@ static bool scan_decimal(const char **text, double *out)
 
 struct error *parse_count(const char *text, uint64_t least, uint64_t most, uint64_t *out)
 {
-	static const struct unit units[] = {
+	static const struct unit_suffix units[] = {
 		{ "", 1 }, { "k", 1000 }, { "m", 1000000 }, { "g", 1000000000 }
 	};
 	const char *rest = text;
@@ -90,7 +90,7 @@ struct error *parse_count(const char *text, uint64_t least, uint64_t most, uint6
 
 struct error *parse_size(const char *text, uint64_t *out_bytes)
 {
-	static const struct unit units[] = {
+	static const struct unit_suffix units[] = {
 		{ "", 1 },
 		{ "b", 1 },
 		{ "k", 1 << 10 },
@@ -131,7 +131,7 @@ struct error *parse_decimal(const char *text, double *out)
 
 struct error *parse_duration(const char *text, uint64_t *out_ns)
 {
-	static const struct unit units[] = {
+	static const struct unit_suffix units[] = {
 		{ "", NS_PER_S },
 		{ "ns", 1 },
 		{ "us", NS_PER_US },

@@ -32,8 +32,8 @@ static bool keys_equal(const struct table *table, const void *a, const void *b)
 }
 
 /*
- * A row's number plus one fits in the bits that number the slots. The bits above it keep those of
- * the hash, so a probe seldom reads a row, which is rarely in the CPU's cache, in vain.
+ * A slot holds its row's id plus one in its low bits, and the rest of the key's hash above them. A
+ * probe compares those first, which spares it a cache miss on nearly every row that does not match.
  */
 static uint32_t slot_mask(const struct table *table)
 {

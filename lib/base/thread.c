@@ -44,7 +44,7 @@ void thread_ask_for_promptness(void)
 		uint64_t runtime_ns, deadline_ns, period_ns;
 	} short_slices = { sizeof(short_slices), SCHED_OTHER, .runtime_ns = 200 * NS_PER_US };
 
-	/* In a crowd, a fair share comes too late at any nice level. */
+	/* Among thousands of runnable threads, even nice -20 is scheduled too late. */
 	if (sched_getscheduler(0) != SCHED_OTHER ||
 	    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }) == 0)
 		return;

@@ -75,7 +75,7 @@ static struct error *decompress(struct decoder *decoder, struct cursor body, str
 	if (size > LARGEST_PAYLOAD_BYTES)
 		return error_past_limit("bytes in a decompressed block", LARGEST_PAYLOAD_BYTES);
 
-	/* One byte to spare shows a payload that is longer than it claims. */
+	/* Room for one more byte reveals a payload that is longer than its stated size. */
 	ZSTD_inBuffer in = { body.at, body.left, 0 };
 	ZSTD_outBuffer out = { buffer_room(&decoder->payload, size + 1), size + 1, 0 };
 	size_t result = 0;
@@ -263,7 +263,7 @@ static struct log_sample read_sample(struct decoder *decoder)
 }
 
 struct error *decoder_decode(struct decoder *decoder, struct cursor body, struct log_block *block,
-			     bool *is_sound)
+			     bool *is_valid)
 {
 	struct cursor *columns = decoder->columns;
 	struct cursor payload = { 0 };
@@ -287,8 +287,8 @@ struct error *decoder_decode(struct decoder *decoder, struct cursor body, struct
 	while (columns[COLUMN_SAMPLE_PLACES].left)
 		TRY(PUSH_RECORD(&block->samples, read_sample(decoder)));
 
-	*is_sound = !payload.failed;
+	*is_valid = !payload.failed;
 	for (size_t i = 0; i < COLUMNS; i++)
-		*is_sound &= !columns[i].failed;
+		*is_valid &= !columns[i].failed;
 	return NULL;
 }

@@ -34,7 +34,7 @@ static uint8_t *put(uint8_t *at, uint64_t value, size_t size)
 	return mempcpy(at, &value, size);
 }
 
-/* Seeded from the head, so that a body is intact only behind its own. */
+/* Seeded from the head, so that a body fails its checksum behind any other head. */
 static uint64_t body_checksum(const uint8_t *block, const struct block_head *head)
 {
 	return XXH64(block + BLOCK_HEAD_BYTES + BLOCK_CHECKSUM_BYTES,

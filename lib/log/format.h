@@ -35,7 +35,7 @@ struct block_head {
 };
 
 /* A payload keeps like values together, each kind in a column that is compressed on its own. */
-enum column {
+enum log_column {
 	COLUMN_HEADER,
 	COLUMN_OBJECTS,
 	COLUMN_THREADS,
@@ -69,8 +69,8 @@ struct log_totals totals_read(struct cursor *in);
 void totals_add(struct log_totals *sum, const struct log_totals *more);
 
 /*
- * A function calls few others, so a node's frame is nearly always one that recently followed its
- * parent's frame. Writer and reader keep the same lists, and a node costs a few bits.
+ * A call site has few callees, so each frame has a move-to-front list of its recent ones. The writer
+ * and the reader keep the same lists, and a node is usually written as a place in one.
  */
 enum {
 	RECENT_CALLEES = 6
@@ -132,7 +132,7 @@ enum {
 
 /* What a sample is written as a difference from. */
 struct sample_history {
-	uint64_t times_us[TIME_LANES]; /* by CPU, whose timer ticks evenly */
+	uint64_t times_us[TIME_LANES]; /* by CPU, since one CPU's samples are evenly spaced */
 	uint64_t periods[LOG_MOST_EVENTS];
 	uint32_t stack;
 };

@@ -12,7 +12,7 @@ enum {
 	COMPRESSION_LEVEL = 3,
 	WINDOW_LOG = 18,
 	HASH_LOG = 14,
-	/* A column this long pays for entropy tables of its own. */
+	/* A column this long is compressed as a zstd block of its own, with its own entropy tables. */
 	OWN_TABLES_BYTES = 96,
 
 	FULL_BLOCK_BYTES = 256 << 10,
@@ -24,7 +24,7 @@ struct interned_frame {
 	struct callees callees;
 };
 
-/* The first node of a chain. The others follow their parents, and are found there. */
+/* Only the first node of a chain is in a table. Any other has the id after its parent's. */
 struct chain_start {
 	struct log_node key;
 	uint32_t id;

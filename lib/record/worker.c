@@ -66,11 +66,21 @@ static struct error *describe_events(struct record_worker *worker)
 				 worker->log_events.count);
 }
 
+static const char *describe_target(const struct record_options *options)
+{
+	const struct target *target = options->sampling_count ? options->samplings->target : NULL;
+
+	if (options->description || !target)
+		return options->description ?: "";
+	if (options->leaves_out_command_lines && target_kind(target) == TARGET_COMMAND)
+		return target_program(target);
+	return target_description(target);
+}
+
 static struct error *open_log(struct record_worker *worker)
 {
 	const struct record_options *options = worker->options.record;
 	const struct sampling *first = options->sampling_count ? options->samplings : NULL;
-	const char *command = first ? target_description(first->target) : "";
 	struct utsname system;
 
 	uname(&system);
@@ -80,7 +90,7 @@ static struct error *open_log(struct record_worker *worker)
 		.host = system.nodename,
 		.kernel = system.release,
 		.arch = arch_native() ? arch_native()->name : system.machine,
-		.command = options->description ?: command,
+		.command = describe_target(options),
 		.unwind = unwind_mode_names[first ? sampling_unwind_mode(first) : UNWIND_NONE],
 		.start_unix_ns = clock_read_ns(CLOCK_REALTIME),
 		.events = worker->log_events.items,

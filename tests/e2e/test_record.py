@@ -219,3 +219,11 @@ def test_log_of_format_version_1_reads_whole(tmp_path):
     assert summary["complete"] and summary["arch"] == "x86_64"
     assert pmcprof("report", log, "--format", "folded", "--sysroot", tmp_path).stdout == (
         log.with_suffix(".folded").read_text())
+
+
+@pytest.mark.parametrize("flags", [(), ("--no-command-lines",)])
+def test_arguments_reach_the_log_unless_they_are_left_out(tmp_path, flags):
+    log = record(tmp_path / "log", workload("shares.c"), 200, "--password=hunter2", flags=flags)
+    texts = [pmcprof(*words, log, "--json").stdout for words in (["info"],
+                                                                 ["report", "--by", "process"])]
+    assert [("hunter2" in text) for text in texts] == [not flags] * 2
