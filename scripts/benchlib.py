@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -15,6 +17,9 @@ BUILD = Path(os.environ.get("PMCPROF_BUILD", ROOT / "build")).resolve()
 PMCPROF = str(BUILD / "pmcprof")
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 RUNS = 3
+
+# A benchmark samples only what it starts, like the peers that it is compared with.
+os.environ["PMCPROF_PER_THREAD"] = "1"
 
 
 @dataclass
@@ -44,10 +49,21 @@ def measure(command: Sequence[object], stdout: Optional[Path] = None) -> Cost:
     return Cost(wall_s, usage.ru_utime + usage.ru_stime, own_cpu_s, usage.ru_maxrss / 1024)
 
 
-def least(attempt: Callable[[], Cost], runs: int = RUNS) -> Cost:
-    """The least of each figure over several runs."""
+def typical(attempt: Callable[[], Cost], runs: int = RUNS) -> Cost:
+    """The median of each figure over several runs."""
     costs = [attempt() for _ in range(runs)]
-    return Cost(*(min(values) for values in zip(*(vars(cost).values() for cost in costs))))
+    return Cost(*(statistics.median(values)
+                  for values in zip(*(vars(cost).values() for cost in costs))))
+
+
+least = typical
+
+
+def resident_mib(pid: int) -> float:
+    """All that a process has in memory, but for the kernel's rings."""
+    smaps = Path(f"/proc/{pid}/smaps").read_text()
+    regions = re.findall(r"^[0-9a-f]+-[0-9a-f]+ (.*?)$.*?^Rss: +(\d+)", smaps, re.M | re.S)
+    return sum(int(size) for name, size in regions if "[perf_event]" not in name) / 1024
 
 
 def info(log: Path) -> Any:

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 from typing import Iterator
 
-from benchlib import PMCPROF, Row, build_workload, info, least, measure
+from benchlib import PMCPROF, Row, build_workload, info, measure, typical
 
 MODES: dict[str, list[str]] = {"none": [], "fp": ["-g"], "auto": ["--call-graph", "dwarf"]}
 NO_RULES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
@@ -52,8 +52,9 @@ def cost_rows(folder: Path) -> Iterator[Row]:
     for way, flags in WAYS.items():
         program = build_workload(folder, "stacks.c", *flags)
         plain, unwound = (
-            least(lambda: measure([PMCPROF, "record", "-e", "cpu-clock:u", "-F", "2000", "--unwind",
-                                   mode, "-o", log, "--", program, "in_recursion", "1000"]))
+            typical(lambda: measure([PMCPROF, "record", "-e", "cpu-clock:u", "-F", "2000",
+                                     "--unwind", mode, "-o", log, "--", program, "in_recursion",
+                                     "1000"]))
             for mode in ("none", "auto"))
         yield Row(f"recorder's CPU for a stack of 300 frames, by {way}",
                   1e6 * (unwound.own_cpu_s - plain.own_cpu_s) / info(log)["samples"], unit="us")

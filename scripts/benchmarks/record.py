@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 from typing import Iterator
 
-from benchlib import (AS_NOBODY, PMCPROF, Cost, Row, compiler, info, least, measure, perf_samples,
-                      python, threaded)
+from benchlib import (AS_NOBODY, PMCPROF, Cost, Row, compiler, info, measure, perf_samples,
+                      python, threaded, typical)
 
 RATE = ["-e", "cpu-clock", "-F", "2000"]
 OUR_REPORT = [PMCPROF, "report", "--no-inline", "--format", "callgraph"]
@@ -14,7 +14,7 @@ PERF_REPORT = ["perf", "report", "--no-inline", "--stdio", "-i"]
 
 
 def perf_record(data: Path, command: list[str], *flags: str) -> Cost:
-    return least(lambda: measure(["perf", "record", *RATE, *flags, "-o", data, "--", *command]))
+    return typical(lambda: measure(["perf", "record", *RATE, *flags, "-o", data, "--", *command]))
 
 
 def perf_bytes_per_sample(data: Path) -> float:
@@ -23,12 +23,12 @@ def perf_bytes_per_sample(data: Path) -> float:
 
 def workload_rows(name: str, command: list[str], folder: Path) -> Iterator[Row]:
     log, data = folder / "log", folder / "perf.data"
-    ours = least(lambda: measure([PMCPROF, "record", *RATE, "-o", log, "--", *command]))
-    our_report = least(lambda: measure([*OUR_REPORT, log]), runs=5)
+    ours = typical(lambda: measure([PMCPROF, "record", *RATE, "-o", log, "--", *command]))
+    our_report = typical(lambda: measure([*OUR_REPORT, log]), runs=5)
     our_bytes = log.stat().st_size / info(log)["samples"]
 
     theirs = perf_record(data, command, "--call-graph", "dwarf")
-    report = least(lambda: measure([*PERF_REPORT, data]))
+    report = typical(lambda: measure([*PERF_REPORT, data]))
     yield Row(f"{name}: log size a sample, perf dwarf", our_bytes, perf_bytes_per_sample(data), "B",
               at_most=1 / 300)
     yield Row(f"{name}: CPU of record, perf dwarf", ours.own_cpu_s, theirs.own_cpu_s, "s",
@@ -41,9 +41,11 @@ def workload_rows(name: str, command: list[str], folder: Path) -> Iterator[Row]:
     measure(["perf", "record", *RATE, "--call-graph", "dwarf", "-z", "-o", data, "--", *command])
     yield Row(f"{name}: log size a sample, perf dwarf -z", our_bytes, perf_bytes_per_sample(data),
               "B", at_most=1 / 20)
-    measure(["perf", "record", *RATE, "-g", "-o", data, "--", *command])
+    # Without frame pointers perf's stacks are then a frame or two, but it is perf at its cheapest.
+    theirs = perf_record(data, command, "-g")
+    yield Row(f"{name}: CPU of record, perf -g", ours.own_cpu_s, theirs.own_cpu_s, "s")
     yield Row(f"{name}: CPU of a call graph, perf -g", our_report.cpu_s,
-              least(lambda: measure([*PERF_REPORT, data])).cpu_s, "s", at_most=1 / 3)
+              typical(lambda: measure([*PERF_REPORT, data])).cpu_s, "s", at_most=1 / 3)
 
 
 def wholeness_rows(who: str, program: list[str], log: Path) -> Iterator[Row]:
@@ -55,8 +57,10 @@ def wholeness_rows(who: str, program: list[str], log: Path) -> Iterator[Row]:
 
 
 def start_up_row(who: str, prefix: list[str], program: str, folder: Path, bound: float) -> Row:
-    ours, theirs = (least(lambda: measure([*prefix, tool, "record", "-o", folder / who, "true"]), 7)
-                    for tool in (program, "perf"))
+    """At 2 kHz most runs have a sample in the kernel, whose names must then be read."""
+    ours, theirs = (
+        typical(lambda: measure([*prefix, tool, "record", *RATE, "-o", folder / who, "true"]), 15)
+        for tool in (program, "perf"))
     return Row(f"wall time of recording true, {who}", ours.wall_s, theirs.wall_s, "s",
                at_most=bound)
 

@@ -7,16 +7,10 @@ import time
 from pathlib import Path
 from typing import Iterator
 
-from benchlib import PMCPROF, Row, build_workload, compiler, info, measure, perf_samples, python
+from benchlib import (PMCPROF, Row, build_workload, compiler, info, measure, perf_samples, python,
+                      resident_mib)
 
 RATE = ["-e", "cpu-clock", "-F", "2000"]
-
-
-def resident_mib(pid: int) -> float:
-    """All that a process has in memory, but for the kernel's rings."""
-    smaps = Path(f"/proc/{pid}/smaps").read_text()
-    regions = re.findall(r"^[0-9a-f]+-[0-9a-f]+ (.*?)$.*?^Rss: +(\d+)", smaps, re.M | re.S)
-    return sum(int(size) for name, size in regions if "[perf_event]" not in name) / 1024
 
 
 def memory_rows(name: str, command: list[str], log: Path, spans_s: list[int]) -> Iterator[Row]:
