@@ -2,8 +2,10 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "log/messages.h"
 #include "pmcprof/event_flags.h"
 #include "pmcprof/record_flags.h"
+#include "pmcprof/rotation_flags.h"
 #include "pmcprof/target_flags.h"
 #include "source/remote.h"
 
@@ -37,6 +39,7 @@ static const struct flag_group groups[] = {
 	{ event_tables_flags, FIELD(flags.event_tables) },
 	{ target_flags, FIELD(target) },
 	{ own_flags, 0 },
+	{ rotation_flags, FIELD(flags.record.rotation) },
 	{ 0 },
 };
 
@@ -49,7 +52,8 @@ static struct error *take_stdin(int *fd)
 	return NULL;
 }
 
-static struct error *record_target(struct record_arguments *options, struct target *target, int *status)
+static struct error *record_target(struct record_arguments *options, struct target *target,
+				   int *status)
 {
 	AUTO(recorder) *recorder = NULL;
 	struct record_summary summary;
@@ -67,8 +71,11 @@ static struct error *record_target(struct record_arguments *options, struct targ
 	summary.has_unsampled_descendants =
 		!summary.totals.samples && target_has_descendants(target);
 	*status = target_finish(target);
-	if (!options->is_quiet && !target_failure_status(error) && !has_lost_reader)
-		record_summary_print(&summary, options->flags.record.sink, stderr);
+	if (options->is_quiet || target_failure_status(error) || has_lost_reader)
+		return error;
+	if (!target_was_signalled(target))
+		messages_await_reader();
+	record_summary_print(&summary, options->flags.record.sink, stderr);
 	return error;
 }
 
@@ -125,8 +132,10 @@ static struct error *record_there(struct record_arguments *options, struct invoc
 	options->remote.is_quiet = options->is_quiet;
 	TRY(record_flags_pass_on(&record_command, invocation, &line));
 	options->remote.arguments = line.words.items;
-	return remote_record(&options->remote, options->flags.record.sink, stderr,
-			     &invocation->status);
+	return remote_record_to(&options->remote,
+				&(struct sink_options){ options->flags.record.sink, stderr,
+							options->flags.record.rotation },
+				&invocation->status);
 }
 #endif
 
@@ -134,6 +143,11 @@ static struct error *run(struct invocation *invocation)
 {
 	struct record_arguments *options = invocation->options;
 
+	stderr = messages_open();
+	if (log_rotation_is_set(&options->flags.record.rotation) && !options->flags.record.sink)
+		return error_hint(error_usage("--split and --keep write a folder of logs"),
+				  "name it with -o DIR");
+	options->flags.record.sink = options->flags.record.sink ?: LOG_DEFAULT_PATH;
 	options->target.command = invocation->operands.command;
 	if (options->remote.program && !options->remote.host)
 		return error_usage("--remote-program goes with --ssh");
@@ -175,7 +189,6 @@ const struct command record_command = {
 	.flags = groups,
 	.operand_style = OPERANDS_COMMAND,
 	.options_size = sizeof(struct record_arguments),
-	.defaults = &(const struct record_arguments){ .flags.record.sink = LOG_DEFAULT_PATH },
 	.run = run,
 	.release = release,
 };

@@ -102,3 +102,9 @@ void totals_add(struct log_totals *sum, const struct log_totals *more)
 	for (size_t i = 0; i < COUNT_OF(total_offsets); i++)
 		*total_at(sum, i) += *total_at(more, i);
 }
+
+void log_totals_subtract(struct log_totals *totals, const struct log_totals *earlier)
+{
+	for (size_t i = 0; i < COUNT_OF(total_offsets); i++)
+		*total_at(totals, i) -= MIN(*total_at(totals, i), *total_at(earlier, i));
+}

@@ -69,8 +69,8 @@ struct log_totals totals_read(struct cursor *in);
 void totals_add(struct log_totals *sum, const struct log_totals *more);
 
 /*
- * A call site has few callees, so each frame has a move-to-front list of its recent ones. The writer
- * and the reader keep the same lists, and a node is usually written as a place in one.
+ * A call site has few callees, so each frame has a move-to-front list of its recent ones. The
+ * writer and the reader keep the same lists, and a node is usually written as a place in one.
  */
 enum {
 	RECENT_CALLEES = 6

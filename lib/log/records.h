@@ -181,8 +181,10 @@ struct log_totals {
 	uint64_t dropped;      /* samples that found the sink's backlog full */
 	uint64_t throttled;    /* times that the kernel paused an event for sampling too fast */
 	uint64_t lost_records; /* of mappings and threads: names after them may be missing */
-	uint64_t joined;       /* stacks deeper than the copy, completed from a recent one */
+	uint64_t joined; /* stacks deeper than the copy, completed by proof from a recent one */
 };
+
+void log_totals_subtract(struct log_totals *totals, const struct log_totals *earlier);
 
 /* A word for each log_stack_end, and NULL. */
 extern const char *const log_stack_end_names[LOG_STACK_ENDS + 1];

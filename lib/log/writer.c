@@ -12,7 +12,8 @@ enum {
 	COMPRESSION_LEVEL = 3,
 	WINDOW_LOG = 18,
 	HASH_LOG = 14,
-	/* A column this long is compressed as a zstd block of its own, with its own entropy tables. */
+	/* A column this long is compressed as a zstd block of its own, with its own entropy tables.
+	 */
 	OWN_TABLES_BYTES = 96,
 
 	FULL_BLOCK_BYTES = 256 << 10,

@@ -81,7 +81,9 @@ struct error *recorder_create(const struct record_options *options, struct recor
 	if (recorder->failure_fd < 0 || pipe2(recorder->request_fds, O_CLOEXEC) != 0)
 		return error_system(errno, "cannot set up the recorder");
 	TRY(open_events(recorder));
-	TRY(sink_open(options->sink, options->messages, &recorder->sink));
+	TRY(sink_create(
+		&(struct sink_options){ options->sink, options->messages, options->rotation },
+		&recorder->sink));
 	*out = TAKE(recorder);
 	return NULL;
 }
@@ -234,6 +236,9 @@ struct error *recorder_finish(struct recorder *recorder, struct record_summary *
 	struct sink_summary sent = { 0 };
 	struct error *error = end_threads(recorder);
 
+	for (size_t i = 0; i < recorder->options->sampling_count; i++)
+		if (target_was_signalled(recorder->options->samplings[i].target))
+			sink_hurry(recorder->sink);
 	error = error_first(error, sink_close(recorder->sink, &sent));
 	*summary = (struct record_summary){ .unsent_samples = sent.unsent_samples,
 					    .withheld_samples = recorder->withheld_samples,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "log/coverage.h"
+#include "log/folder.h"
 #include "perf/event.h"
 #include "target/control.h"
 #include "target/target.h"
@@ -31,6 +32,7 @@ struct record_options {
 	const struct sampling *samplings;
 	size_t sampling_count;
 	const char *sink;
+	struct log_rotation rotation;
 	const char *description; /* for the header; NULL: that of the first target */
 	uint64_t stack_bytes;	 /* copied with each sample; 0: as much as the rings allow */
 	uint64_t ring_bytes;	 /* for each CPU; 0: fitted to the rate and to what may be locked */
@@ -65,6 +67,7 @@ struct record_summary {
 	double stack_percent[LOG_STACK_ENDS];
 	struct record_gap gaps[LOG_MOST_EVENTS];
 	size_t gap_count;
+	char missing_names[1024]; /* lines that say why, or "" */
 	bool was_never_resumed;
 	bool has_unsampled_descendants;
 	uint64_t unsent_samples;
@@ -102,5 +105,5 @@ MUST_CHECK struct error *recorder_run(struct recorder *recorder, struct target *
 				      struct record_summary *summary);
 
 void record_summary_print(const struct record_summary *summary, const char *sink, FILE *stream);
-/* Only the part that warns of low coverage. */
+/* Only the warnings of low coverage and missing names. */
 void record_summary_print_gaps(const struct record_summary *summary, FILE *stream);

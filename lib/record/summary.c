@@ -46,6 +46,7 @@ void record_summary_print_gaps(const struct record_summary *summary, FILE *strea
 		if (is_last)
 			fprintf(stream, ": %s\n", coverage_gap_advice(gap->cause));
 	}
+	fputs(summary->missing_names, stream);
 }
 
 static const char *why_no_samples(const struct record_summary *summary)

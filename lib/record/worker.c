@@ -21,6 +21,7 @@ struct record_worker {
 	struct event_counts counts;
 	struct perf_event_attr side_band_attr;
 
+	struct log_totals totals_at_reset;
 	uint64_t start_ns;
 	uint64_t block_due_ns;
 	uint64_t segment_due_ns;
@@ -191,14 +192,37 @@ static void add_event_count(struct record_worker *worker, const uint8_t *bytes)
 	file_write_all(worker->options.request_fd, &request, sizeof(request));
 }
 
+static struct log_totals totals_since_reset(const struct record_worker *worker)
+{
+	struct log_totals totals = *log_writer_totals(worker->log);
+
+	log_totals_subtract(&totals, &worker->totals_at_reset);
+	return totals;
+}
+
+static struct error *reset(struct record_worker *worker, uint64_t time_ns)
+{
+	TRY(flush(worker, LOG_FLUSH_SEGMENT, time_ns));
+	if (!sink_discard(worker->options.sink)) {
+		notice(worker->options.record->messages,
+		       "cannot reset: what has gone to a pipe or a socket cannot be taken back");
+		return NULL;
+	}
+	worker->totals_at_reset = *log_writer_totals(worker->log);
+	event_counts_reset(&worker->counts);
+	sampler_reset(worker->sampler, time_ns);
+	return NULL;
+}
+
 static struct error *snapshot(struct record_worker *worker, uint64_t time_ns)
 {
-	const struct log_totals *totals = log_writer_totals(worker->log);
-
 	TRY(sampler_settle(worker->sampler, time_ns));
 	TRY(flush(worker, LOG_FLUSH_BLOCK, time_ns));
+
+	struct log_totals totals = totals_since_reset(worker);
+
 	notice(worker->options.record->messages, "%s samples so far, %s lost",
-	       text_count(totals->samples).text, text_count(totals->lost + totals->dropped).text);
+	       text_count(totals.samples).text, text_count(totals.lost + totals.dropped).text);
 	return NULL;
 }
 
@@ -211,7 +235,7 @@ static struct error *obey(struct record_worker *worker, const uint8_t *bytes)
 	if (dated.order == ORDER_SNAPSHOT)
 		return snapshot(worker, dated.time_ns);
 	if (dated.order == ORDER_RESET)
-		return NULL;
+		return reset(worker, dated.time_ns);
 	return sampler_set_paused(worker->sampler, dated.order == ORDER_PAUSE, dated.time_ns);
 }
 
@@ -247,7 +271,8 @@ static struct error *add_batch(struct record_worker *worker, const struct batch 
 	TRY(sampler_tick(worker->sampler, batch->until_ns));
 	if (worker->is_dropping)
 		return NULL;
-	if (batch->until_ns >= worker->segment_due_ns)
+	if (sink_segment_is_due(worker->options.sink, totals->time_ns) ||
+	    batch->until_ns >= worker->segment_due_ns)
 		return flush(worker, LOG_FLUSH_SEGMENT, batch->until_ns);
 	return batch->until_ns >= worker->block_due_ns
 		       ? flush(worker, LOG_FLUSH_BLOCK, batch->until_ns)
@@ -298,7 +323,11 @@ struct error *record_worker_add_count(struct record_worker *worker, const struct
 
 void record_worker_summarize(struct record_worker *worker, struct record_summary *summary)
 {
-	summary->totals = *log_writer_totals(worker->log);
+	AUTO_FCLOSE FILE *warnings =
+		fmemopen(summary->missing_names, sizeof(summary->missing_names) - 1, "w");
+
+	sampler_warn(worker->sampler, warnings);
+	summary->totals = totals_since_reset(worker);
 	summary->was_never_resumed = !worker->has_sampled;
 	sampler_stack_shares(worker->sampler, summary->stack_percent);
 	event_counts_list_gaps(&worker->counts, summary);

@@ -537,6 +537,11 @@ bool target_is_over(struct target *target)
 	return target->is_over;
 }
 
+bool target_was_signalled(const struct target *target)
+{
+	return target->was_signalled;
+}
+
 void target_stop(struct target *target)
 {
 	target->is_stopped = true;

@@ -102,6 +102,8 @@ MUST_CHECK struct error *target_start(struct target *target);
 int target_fd(const struct target *target);
 /* The target has ended, the time is up or a signal came. Never blocks. */
 bool target_is_over(struct target *target);
+/* It is over because of a signal. */
+bool target_was_signalled(const struct target *target);
 /* Makes target_is_over true. Safe from any thread. */
 void target_stop(struct target *target);
 

@@ -58,14 +58,15 @@ static void a_run_of_a_few_periods_raises_no_alarm(void **state)
 {
 	uint64_t length_ns = 3 * NS_PER_MS;
 
-	assert_int_equal(
-		gap_of(clock_event, (struct log_event_count){ 0, length_ns, 0, length_ns, length_ns }),
-		COVERAGE_GAP_NONE);
+	assert_int_equal(gap_of(clock_event,
+				(struct log_event_count){ 0, length_ns, 0, length_ns, length_ns }),
+			 COVERAGE_GAP_NONE);
 }
 
 static void counts_flags_ranges_and_lines_read_back(void **state)
 {
-	const struct log_event event = { "cycles", .is_kernel_denied = true, .needs_counter = true };
+	const struct log_event event = { "cycles", .is_kernel_denied = true,
+					 .needs_counter = true };
 	const struct log_header header = { "h", "k", "a", "c", "auto", 1, &event, 1 };
 	const struct log_event_count count = second(50, 80, 7);
 	AUTO(log_writer) *writer = NULL;

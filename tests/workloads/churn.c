@@ -1,6 +1,6 @@
 /*
- * churn COUNT FOLDER: for each line of stdin, runs COUNT short processes and prints "done". Each has
- * a thread, and every hundredth is a new copy of this program in FOLDER, which is then deleted.
+ * churn COUNT FOLDER: for each line of stdin, runs COUNT short processes and prints "done". Each
+ * has a thread, and every hundredth is a new copy of this program in FOLDER, which is then deleted.
  */
 #include <fcntl.h>
 #include <limits.h>
@@ -41,7 +41,8 @@ static int run_one(char *self, const char *folder, long number)
 	snprintf(path, sizeof(path), "%s/copy-%ld", folder, number);
 	snprintf(argument, sizeof(argument), "job-%ld", number);
 	if ((program == path && !copy_self(path)) ||
-	    posix_spawn(&pid, program, NULL, NULL, (char *[]){ program, argument, NULL }, environ) ||
+	    posix_spawn(&pid, program, NULL, NULL, (char *[]){ program, argument, NULL },
+			environ) ||
 	    waitpid(pid, &status, 0) != pid)
 		return 0;
 	return status == 0 && (program == self || unlink(path) == 0);

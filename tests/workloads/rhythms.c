@@ -2,8 +2,8 @@
  * Programs whose timing defeats a naive sampler.
  *   rhythms short COUNT MICROSECONDS  that many threads, one after another, each busy for so long
  *   rhythms lockstep HZ CYCLES        first_half and second_half take turns, HZ times a second
- *   rhythms phases                    for each line of stdin, 200 ms in phase_a, phase_b or phase_c,
- *                                     as the line says, and then "done" on stdout
+ *   rhythms phases                    for each line of stdin, 200 ms in phase_a, phase_b or
+ * phase_c, as the line says, and then "done" on stdout
  */
 #include <pthread.h>
 #include <stdio.h>
