@@ -52,13 +52,14 @@ const struct command export_command = {
 	.name = "export",
 	.summary = "convert a profile for other tools, or draw a flame graph",
 	.usage = "[SOURCE...] --to FORMAT [-o PATH] [FLAGS]",
-	.details = "formats:\n"
-		   "  pprof       for `go tool pprof` and the services that read its files\n"
-		   "  firefox     for the Firefox Profiler, with threads and time\n"
-		   "  flamegraph  one HTML page with zoom and search\n"
-		   "  callgrind   for KCachegrind and callgrind_annotate\n"
-		   "  gmon        for GNU gprof, as PATH/EVENT/OBJECT.gmon\n"
-		   "  jsonl       a row for each host, event, slice of time and stack\n",
+	.details =
+		"formats:\n"
+		"  pprof       for `go tool pprof` and the services that read its files\n"
+		"  firefox     for the Firefox Profiler, with threads and time\n"
+		"  flamegraph  one HTML page with a timeline and tables, as `pmcprof view` opens\n"
+		"  callgrind   for KCachegrind and callgrind_annotate\n"
+		"  gmon        for GNU gprof, as PATH/EVENT/OBJECT.gmon\n"
+		"  jsonl       a row for each host, event, slice of time and stack\n",
 	.examples =
 		"  pmcprof export --to flamegraph -o profile.html\n"
 		"  pmcprof export --to pprof -o profile.pb.gz && go tool pprof -top profile.pb.gz\n"

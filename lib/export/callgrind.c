@@ -3,41 +3,39 @@
 
 #include "base/text.h"
 #include "export/export.h"
-#include "export/sites.h"
+#include "profile/labels.h"
 
 #define NO_CALLEE UINT32_MAX
 
-/* What was spent at one place in a function: there, or in one callee. */
-struct cost {
-	struct cost_key {
-		uint64_t address;
-		uint32_t function;
-		uint32_t line;
-		uint32_t callee;
-		uint32_t unused;
+/* The cost of one instruction: its own, or that of its calls to one callee. */
+struct callgrind_cost {
+	struct callgrind_cost_key {
+		WITHOUT_PADDING(uint64_t address; uint32_t function; uint32_t line;
+				uint64_t callee;)
 	} key;
 	uint64_t callee_address;
 	uint64_t samples;
-	uint64_t amounts[]; /* one for each of the series */
+	size_t first_amount; /* in `amounts`, which holds one for each event from there */
 };
 
-struct graph {
+struct callgrind_graph {
 	const struct series *series;
 	const struct catalog *catalog;
-	struct sites *sites;
-	struct table costs;
+	struct labels *labels;
+	TABLE(struct callgrind_cost) costs;
+	ARRAY(uint64_t) amounts;
 	struct node_weights weights;
 	uint32_t *first_child, *next_sibling; /* by node; 0 is none */
 	ARRAY(uint32_t) times_on_stack;	      /* by function */
-	struct names files, objects;	      /* each is spelled out once, and then numbered */
+	struct names files, objects;	      /* "name compression": written once, then by number */
 	bool *is_spelled_out;		      /* by function */
 };
 
-static void graph_release(struct graph *graph)
+static void callgrind_graph_release(struct callgrind_graph *graph)
 {
-	if (graph->sites)
-		sites_destroy(graph->sites);
-	table_release(&graph->costs);
+	labels_cleanup(&graph->labels);
+	TABLE_RELEASE(&graph->costs);
+	free(graph->amounts.items);
 	node_weights_release(&graph->weights);
 	free(graph->first_child);
 	free(graph->next_sibling);
@@ -47,24 +45,28 @@ static void graph_release(struct graph *graph)
 	free(graph->is_spelled_out);
 }
 
-static struct cost_key place_of(const struct site *site, uint32_t level, uint32_t callee)
+static struct callgrind_cost_key cost_key_of(const struct frame_place *place, uint32_t level,
+					     uint32_t callee)
 {
-	return (struct cost_key){ site_instruction(site), site->levels[level].function,
-				  site->levels[level].line, callee };
+	return (struct callgrind_cost_key){ frame_place_instruction(place),
+					    place->levels[level].label, place->levels[level].line,
+					    callee };
 }
 
-static struct error *add_cost(struct graph *graph, struct cost_key key, uint64_t callee_address,
-			      size_t column, struct weight weight)
+static struct error *add_cost(struct callgrind_graph *graph, struct callgrind_cost_key key,
+			      uint64_t callee_address, size_t column, struct weight weight)
 {
-	uint32_t id;
+	struct callgrind_cost *cost;
+	bool is_new;
 
-	TRY(table_intern(&graph->costs, &key, &id, NULL));
-
-	struct cost *cost = table_row(&graph->costs, id);
-
+	TRY(TABLE_INTERN(&graph->costs, key, &cost, &is_new));
+	if (is_new) {
+		cost->first_amount = graph->amounts.count;
+		TRY(ARRAY_RESIZE(&graph->amounts, cost->first_amount + graph->series->count));
+	}
 	cost->callee_address = callee_address;
 	cost->samples += weight.samples;
-	cost->amounts[column] += weight.amount;
+	graph->amounts.items[cost->first_amount + column] += weight.amount;
 	return NULL;
 }
 
@@ -72,45 +74,46 @@ static struct error *add_cost(struct graph *graph, struct cost_key key, uint64_t
  * Readers sum the calls to a function for its inclusive cost. A call to one that is on the stack
  * already is therefore listed without a cost, and each sample counts once however it recurses.
  */
-static struct error *enter_node(struct graph *graph, uint32_t node, size_t column)
+static struct error *enter_node(struct callgrind_graph *graph, uint32_t node, size_t column)
 {
-	const struct site *site, *caller = NULL;
+	const struct frame_place *place, *caller = NULL;
 
-	TRY(sites_of_node(graph->sites, node, &site));
+	TRY(labels_place_of_node(graph->labels, node, &place));
 	if (node >= LOG_FIRST_NODE)
-		TRY(sites_of_node(graph->sites, catalog_node(graph->catalog, node)->parent,
-				  &caller));
-	TRY(ARRAY_RESIZE(&graph->times_on_stack, sites_function_count(graph->sites)));
-	for (uint32_t level = site->level_count; level--;) {
-		uint32_t callee = site->levels[level].function;
+		TRY(labels_place_of_node(graph->labels, catalog_node(graph->catalog, node)->parent,
+					 &caller));
+	TRY(ARRAY_RESIZE(&graph->times_on_stack, labels_count(graph->labels)));
+	for (uint32_t level = place->level_count; level--;) {
+		uint32_t callee = place->levels[level].label;
 		struct weight weight = graph->weights.total[node];
 
 		if (graph->times_on_stack.items[callee]++)
 			weight.amount = 0;
-		if (level + 1 < site->level_count)
-			TRY(add_cost(graph, place_of(site, level + 1, callee),
-				     site_instruction(site), column, weight));
+		if (level + 1 < place->level_count)
+			TRY(add_cost(graph, cost_key_of(place, level + 1, callee),
+				     frame_place_instruction(place), column, weight));
 		else if (caller && caller->level_count)
-			TRY(add_cost(graph, place_of(caller, 0, callee), site->function_address,
+			TRY(add_cost(graph, cost_key_of(caller, 0, callee), place->function_address,
 				     column, weight));
 	}
 	if (!graph->weights.self[node].samples)
 		return NULL;
-	return add_cost(graph, place_of(site, 0, NO_CALLEE), 0, column, graph->weights.self[node]);
+	return add_cost(graph, cost_key_of(place, 0, NO_CALLEE), 0, column,
+			graph->weights.self[node]);
 }
 
-static struct error *leave_node(struct graph *graph, uint32_t node)
+static struct error *leave_node(struct callgrind_graph *graph, uint32_t node)
 {
-	const struct site *site;
+	const struct frame_place *place;
 
-	TRY(sites_of_node(graph->sites, node, &site));
-	for (uint32_t level = 0; level < site->level_count; level++)
-		graph->times_on_stack.items[site->levels[level].function]--;
+	TRY(labels_place_of_node(graph->labels, node, &place));
+	for (uint32_t level = 0; level < place->level_count; level++)
+		graph->times_on_stack.items[place->levels[level].label]--;
 	return NULL;
 }
 
 /* Depth first, without recursion. */
-static struct error *walk(struct graph *graph, uint32_t root, size_t column)
+static struct error *add_tree(struct callgrind_graph *graph, uint32_t root, size_t column)
 {
 	for (uint32_t node = root;; node = graph->next_sibling[node]) {
 		TRY(enter_node(graph, node, column));
@@ -128,7 +131,7 @@ static struct error *walk(struct graph *graph, uint32_t root, size_t column)
 	}
 }
 
-static struct error *add_column(struct graph *graph, size_t column)
+static struct error *add_column(struct callgrind_graph *graph, size_t column)
 {
 	size_t count = graph->catalog->nodes.count;
 
@@ -145,11 +148,11 @@ static struct error *add_column(struct graph *graph, size_t column)
 	}
 	for (uint32_t root = 0; root < LOG_FIRST_NODE; root++)
 		if (graph->first_child[root])
-			TRY(walk(graph, root, column));
+			TRY(add_tree(graph, root, column));
 	return NULL;
 }
 
-/* A name always follows its number, so it cannot be taken for one. */
+/* A name always follows its "(id)", so a name such as "(1)" cannot be mistaken for an id. */
 static void write_name(FILE *stream, const char *prefix, const char *key, uint32_t id,
 		       const char *name)
 {
@@ -172,14 +175,13 @@ static struct error *write_path(FILE *stream, const char *prefix, const char *ke
 }
 
 /* prefix is "c" for a callee. */
-static struct error *write_function(struct graph *graph, const char *prefix, uint32_t id,
+static struct error *write_function(struct callgrind_graph *graph, const char *prefix, uint32_t id,
 				    FILE *stream)
 {
-	const struct site_function *function = sites_function(graph->sites, id);
+	const struct label *function = labels_get(graph->labels, id);
 	const char *name = *function->name ? function->name : "???";
 
-	TRY(write_path(stream, prefix, "ob", &graph->objects,
-		       sites_object_path(graph->sites, function->object)));
+	TRY(write_path(stream, prefix, "ob", &graph->objects, function->path));
 	TRY(write_path(stream, prefix, *prefix ? "fi" : "fl", &graph->files, function->file));
 	write_name(stream, prefix, "fn", id, graph->is_spelled_out[id] ? NULL : name);
 	graph->is_spelled_out[id] = true;
@@ -188,21 +190,18 @@ static struct error *write_function(struct graph *graph, const char *prefix, uin
 
 static int compare_costs(const void *left, const void *right)
 {
-	const struct cost_key *a = left, *b = right;
+	const struct callgrind_cost_key *a = left, *b = right;
 
 	return COMPARE(a->function, b->function) ?: COMPARE(a->address, b->address) ?:
 		       COMPARE(a->callee, b->callee) ?: COMPARE(a->line, b->line);
 }
 
-static struct error *write_costs(struct graph *graph, FILE *stream)
+static struct error *write_costs(struct callgrind_graph *graph, FILE *stream)
 {
 	uint32_t current = NO_CALLEE;
 
-	if (graph->costs.count)
-		qsort(graph->costs.rows, graph->costs.count, graph->costs.row_size, compare_costs);
-	for (size_t id = 0; id < graph->costs.count; id++) {
-		const struct cost *cost = table_row(&graph->costs, id);
-
+	ARRAY_SORT(&graph->costs, compare_costs);
+	ARRAY_EACH(cost, &graph->costs) {
 		if (cost->key.function != current) {
 			current = cost->key.function;
 			fputc('\n', stream);
@@ -215,7 +214,7 @@ static struct error *write_costs(struct graph *graph, FILE *stream)
 		}
 		fprintf(stream, "0x%" PRIx64 " %u", cost->key.address, cost->key.line);
 		for (size_t i = 0; i < graph->series->count; i++)
-			fprintf(stream, " %" PRIu64, cost->amounts[i]);
+			fprintf(stream, " %" PRIu64, graph->amounts.items[cost->first_amount + i]);
 		fputc('\n', stream);
 	}
 	return NULL;
@@ -246,23 +245,22 @@ static void write_header(const struct series *series, FILE *stream)
 struct error *callgrind_write(const struct series *series, FILE *stream)
 {
 	const struct catalog *catalog = series->profile->catalog;
-	SCOPED(graph)
+	SCOPED(callgrind_graph)
 	graph = {
 		.series = series,
 		.catalog = catalog,
-		.costs = TABLE_OF(struct cost_key, struct cost),
 		.files = names_empty(),
 		.objects = names_empty(),
 	};
 
-	graph.costs.row_size += series->count * sizeof(uint64_t);
-	TRY(sites_create(catalog, SYMBOL_LINES, &graph.sites));
+	TRY(labels_create(catalog,
+			  (struct label_options){ .keeps_places = true, .with_lines = true },
+			  &graph.labels));
 	TRY_ALLOC(graph.first_child = calloc(catalog->nodes.count, sizeof(uint32_t)));
 	TRY_ALLOC(graph.next_sibling = calloc(catalog->nodes.count, sizeof(uint32_t)));
 	for (size_t column = 0; column < series->count; column++)
 		TRY(add_column(&graph, column));
-	TRY_ALLOC(graph.is_spelled_out =
-			  calloc(sites_function_count(graph.sites) + 1, sizeof(bool)));
+	TRY_ALLOC(graph.is_spelled_out = calloc(labels_count(graph.labels) + 1, sizeof(bool)));
 	write_header(series, stream);
 	return write_costs(&graph, stream);
 }

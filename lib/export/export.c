@@ -15,42 +15,41 @@ const char *const export_format_names[EXPORT_FORMATS + 1] = {
 
 static struct error *export_sums(const struct export_options *options, FILE *standard);
 
-static const struct format {
+static const struct exporter {
 	struct error *(*run)(const struct export_options *options, FILE *standard);
 	struct error *(*write)(const struct series *series, FILE *stream); /* for export_sums */
-	unsigned keys;
+	unsigned keys; /* likewise: enum profile_keys */
 	bool is_for_terminal;
 } formats[EXPORT_FORMATS] = {
 	[EXPORT_PPROF] = { export_sums, pprof_write, PROFILE_THREAD },
 	[EXPORT_FIREFOX] = { firefox_export },
-	[EXPORT_FLAMEGRAPH] = { export_sums, flamegraph_write_series, PROFILE_THREAD_NAME },
+	[EXPORT_FLAMEGRAPH] = { page_export },
 	[EXPORT_CALLGRIND] = { export_sums, callgrind_write, .is_for_terminal = true },
 	[EXPORT_GMON] = { export_sums },
 	[EXPORT_JSONL] = { jsonl_export, .is_for_terminal = true },
 };
 
-struct job {
-	const struct format *format;
+struct export_job {
+	const struct exporter *format;
 	struct series series;
 };
 
 static struct error *write_job(const void *context, FILE *stream)
 {
-	const struct job *job = context;
+	const struct export_job *job = context;
 
 	return job->format->write(&job->series, stream);
 }
 
 static struct error *export_sums(const struct export_options *options, FILE *standard)
 {
-	struct job job = { &formats[options->format] };
+	struct export_job job = { &formats[options->format] };
 	AUTO(analysis) *analysis = NULL;
 
 	TRY(analysis_create(&options->profile, job.format->keys, &analysis));
 	series_of_all(&job.series, &analysis->profile, options->profile.weighing);
 	if (!job.series.count)
-		return error_hint(error_create("the log has no sampled event, and so no samples"),
-				  "`pmcstat -R` prints the counts that it holds");
+		return export_error_no_event();
 	if (options->profile.event) {
 		job.series.items[0] = analysis->selection;
 		job.series.count = 1;
@@ -63,7 +62,7 @@ static struct error *export_sums(const struct export_options *options, FILE *sta
 
 struct error *export_run(const struct export_options *options, FILE *standard)
 {
-	const struct format *format = &formats[options->format];
+	const struct exporter *format = &formats[options->format];
 	bool is_standard = output_is_standard(options->path);
 
 	if (options->format == EXPORT_GMON && is_standard)

@@ -9,20 +9,15 @@ enum {
 	LONGEST_STEM = 200 /* leaves room for a number and a suffix within NAME_MAX */
 };
 
-struct use {
-	uint32_t stem;
-	uint32_t count;
-};
-
 struct file_names file_names_empty(void)
 {
-	return (struct file_names){ names_empty(), TABLE_OF(uint32_t, struct use) };
+	return (struct file_names){ names_empty() };
 }
 
 void file_names_release(struct file_names *names)
 {
 	names_release(&names->stems);
-	table_release(&names->uses);
+	free(names->uses.items);
 }
 
 static bool is_harmless(unsigned char letter, bool is_first)
@@ -33,14 +28,15 @@ static bool is_harmless(unsigned char letter, bool is_first)
 struct error *file_names_choose(struct file_names *names, const char *wanted, char **out)
 {
 	char stem[LONGEST_STEM + 1] = "_";
-	uint32_t stem_id, use_id;
+	uint32_t stem_id;
 
 	for (size_t i = 0; wanted[i] && i < LONGEST_STEM; i++)
 		stem[i] = is_harmless(wanted[i], i == 0) ? wanted[i] : '_';
 	TRY(names_intern(&names->stems, stem, &stem_id));
-	TRY(table_intern(&names->uses, &stem_id, &use_id, NULL));
+	if (stem_id == names->uses.count)
+		TRY(ARRAY_PUSH(&names->uses, 0));
 
-	uint32_t earlier = ((struct use *)table_row(&names->uses, use_id))->count++;
+	uint32_t earlier = names->uses.items[stem_id]++;
 
 	TRY_ALLOC(*out = earlier ? text_format("%s~%03u", stem, earlier) : strdup(stem));
 	return NULL;

@@ -1,11 +1,8 @@
 /* The Firefox Profiler's processed format, which it upgrades from the version below on loading. */
-#include <inttypes.h>
-
 #include "base/clock.h"
 #include "base/text.h"
 #include "export/export.h"
 #include "export/firefox_tables.h"
-#include "export/quote.h"
 #include "log/output.h"
 
 enum {
@@ -13,38 +10,36 @@ enum {
 	GECKO_VERSION = 33,
 };
 
-struct timed_sample {
-	uint64_t time_ns; /* first, to be sorted by */
+struct firefox_sample {
+	uint64_t time_ns; /* the sort key, so it comes first */
 	uint64_t period;
 	uint32_t event;
 	uint32_t stack;
 };
 
-/* A thread under all of its names. */
-struct track {
-	struct track_key {
-		uint32_t recording;
-		uint32_t pid;
-		uint32_t tid;
+/* One thread, even if it was renamed. */
+struct firefox_track {
+	struct firefox_track_key {
+		WITHOUT_PADDING(uint32_t recording; uint32_t pid; uint32_t tid;)
 	} key;
 	uint32_t thread; /* as it was last seen */
-	ARRAY(struct timed_sample) samples;
+	ARRAY(struct firefox_sample) samples;
 };
 
-struct timeline {
+struct firefox_timeline {
 	struct catalog *catalog;
-	struct table tracks;
+	TABLE(struct firefox_track) tracks;
 	struct profile totals; /* only by_event is kept, to choose the event */
 	struct selection selection;
 	struct firefox_tables *tables;
 	uint64_t start_unix_ns; /* of the earliest recording */
 };
 
-static void timeline_release(struct timeline *timeline)
+static void firefox_timeline_release(struct firefox_timeline *timeline)
 {
-	for (size_t i = 0; i < timeline->tracks.count; i++)
-		free(((struct track *)table_row(&timeline->tracks, i))->samples.items);
-	table_release(&timeline->tracks);
+	ARRAY_EACH(track, &timeline->tracks)
+		free(track->samples.items);
+	TABLE_RELEASE(&timeline->tracks);
 	profile_release(&timeline->totals);
 	if (timeline->tables)
 		firefox_tables_destroy(timeline->tables);
@@ -55,30 +50,28 @@ static void timeline_release(struct timeline *timeline)
 static struct error *add_samples(void *context, const struct catalog_input *input,
 				 const struct log_block *block)
 {
-	struct timeline *timeline = context;
+	struct firefox_timeline *timeline = context;
 
 	ARRAY_EACH(sample, &input->samples) {
 		const struct catalog_thread *thread =
 			catalog_thread(timeline->catalog, sample->thread);
-		struct track_key key = { thread->recording, thread->pid, thread->tid };
-		uint32_t id;
+		struct firefox_track_key key = { thread->recording, thread->pid, thread->tid };
+		struct firefox_track *track;
 
-		TRY(table_intern(&timeline->tracks, &key, &id, NULL));
-
-		struct track *track = table_row(&timeline->tracks, id);
-
+		TRY(TABLE_INTERN(&timeline->tracks, key, &track, NULL));
 		track->thread = sample->thread;
 		TRY(ARRAY_PUSH(&track->samples,
-			       (struct timed_sample){ sample->time_ns, sample->period,
-						      sample->event, sample->stack }));
+			       (struct firefox_sample){ sample->time_ns, sample->period,
+							sample->event, sample->stack }));
 		weight_add(&timeline->totals.by_event[sample->event],
 			   (struct weight){ 1, sample->period });
 	}
 	return NULL;
 }
 
-/* Keeps the selected samples, in order of time, with the stacks of the shared tables. */
-static struct error *prepare_track(struct timeline *timeline, struct track *track)
+/* Keeps the selected samples, sorts them by time, and makes their stacks rows of the stack table.
+ */
+static struct error *prepare_track(struct firefox_timeline *timeline, struct firefox_track *track)
 {
 	size_t kept = 0;
 
@@ -89,98 +82,92 @@ static struct error *prepare_track(struct timeline *timeline, struct track *trac
 		track->samples.items[kept++] = *sample;
 	}
 	track->samples.count = kept;
-	return array_sort_by_key(track->samples.items, kept, sizeof(struct timed_sample));
+	return array_sort_by_key(track->samples.items, kept, sizeof(struct firefox_sample));
 }
 
-static void write_milliseconds(FILE *stream, const char *before, uint64_t time_ns)
+/* The format's times are milliseconds. */
+static void write_time(struct json_stream *json, const char *key, uint64_t time_ns)
 {
-	fprintf(stream, "%s%" PRIu64 ".%03u", before, time_ns / NS_PER_MS,
-		(unsigned)(time_ns % NS_PER_MS / NS_PER_US));
+	json_stream_decimal(json, key, time_ns, 6);
 }
 
-static void write_weights(const struct timeline *timeline, const struct track *track, FILE *stream)
+static void write_weights(const struct firefox_timeline *timeline,
+			  const struct firefox_track *track, struct json_stream *json)
 {
 	const struct selection *selection = &timeline->selection;
 	bool is_time = selection->unit == LOG_UNIT_NANOSECONDS;
 
+	json_stream_value(json, "weightType", json_string(is_time ? "tracing-ms" : "samples"));
 	if (selection->weighing == WEIGH_SAMPLES) {
-		fputs(",\"weightType\":\"samples\",\"weight\":null", stream);
+		json_stream_value(json, "weight", json_null());
 		return;
 	}
-	fprintf(stream, ",\"weightType\":\"%s\",\"weight\":[", is_time ? "tracing-ms" : "samples");
-	for (size_t i = 0; i < track->samples.count; i++) {
-		uint64_t period = track->samples.items[i].period;
-
-		if (is_time)
-			fprintf(stream, "%s%.12g", i ? "," : "", (double)period / NS_PER_MS);
-		else
-			fprintf(stream, "%s%" PRIu64, i ? "," : "", period);
-	}
-	fputc(']', stream);
+	json_stream_array(json, "weight");
+	ARRAY_EACH(sample, &track->samples)
+		json_stream_decimal(json, NULL, sample->period, is_time ? 6 : 0);
+	json_stream_close(json);
 }
 
-/* These give the activity graph its height, so that a sleeping thread is not drawn as busy. */
-static void write_cpu_use(const struct timeline *timeline, const struct track *track, FILE *stream)
+static void write_samples(const struct firefox_timeline *timeline,
+			  const struct firefox_track *track, struct json_stream *json)
 {
-	fputs(",\"threadCPUDelta\":[", stream);
-	for (size_t i = 0; i < track->samples.count; i++) {
-		const struct timed_sample *sample = &track->samples.items[i];
-		const char *event = timeline->catalog->events.items[sample->event].name;
-
-		fprintf(stream, "%s%" PRIu64, i ? "," : "",
-			strcmp(event, LOG_OFF_CPU_EVENT) == 0 ? 0 : sample->period);
-	}
-	fputc(']', stream);
-}
-
-static void write_samples(const struct timeline *timeline, const struct track *track, FILE *stream)
-{
-	const struct timed_sample *samples = track->samples.items;
+	const struct firefox_sample *samples = track->samples.items;
 	uint64_t delay_ns =
 		catalog_recording(timeline->catalog, track->key.recording)->header.start_unix_ns -
 		timeline->start_unix_ns;
 
-	write_milliseconds(stream, ",\"registerTime\":", delay_ns + samples[0].time_ns);
-	write_milliseconds(stream, ",\"unregisterTime\":",
-			   delay_ns + samples[track->samples.count - 1].time_ns + NS_PER_US);
-	fprintf(stream, ",\n\"samples\":{\"length\":%zu,\"stack\":[", track->samples.count);
-	for (size_t i = 0; i < track->samples.count; i++)
-		fprintf(stream, "%s%u", i ? "," : "", samples[i].stack);
-	fputs("],\"time\":[", stream);
-	for (size_t i = 0; i < track->samples.count; i++)
-		write_milliseconds(stream, i ? "," : "", delay_ns + samples[i].time_ns);
-	fputc(']', stream);
-	write_weights(timeline, track, stream);
-	write_cpu_use(timeline, track, stream);
-	fputc('}', stream);
+	write_time(json, "registerTime", delay_ns + samples[0].time_ns);
+	write_time(json, "unregisterTime",
+		   delay_ns + samples[track->samples.count - 1].time_ns + NS_PER_US);
+	json_stream_object(json, "samples");
+	json_stream_unsigned(json, "length", track->samples.count);
+	json_stream_array(json, "stack");
+	ARRAY_EACH(sample, &track->samples)
+		json_stream_unsigned(json, NULL, sample->stack);
+	json_stream_close(json);
+	json_stream_array(json, "time");
+	ARRAY_EACH(sample, &track->samples)
+		write_time(json, NULL, delay_ns + sample->time_ns);
+	json_stream_close(json);
+	write_weights(timeline, track, json);
+	/* The height of the activity graph: a thread that waits is not drawn as busy. */
+	json_stream_array(json, "threadCPUDelta");
+	ARRAY_EACH(sample, &track->samples)
+		json_stream_unsigned(json, NULL,
+				     catalog_event_is_wait(timeline->catalog, sample->event)
+					     ? 0
+					     : sample->period);
+	json_stream_close(json);
+	json_stream_close(json);
 }
 
-static struct error *write_track(const struct timeline *timeline, const struct track *track,
-				 FILE *stream)
+/* Two recordings can use one PID or TID for different threads. */
+static json_t *task_id(uint32_t id, uint32_t recording)
+{
+	return recording ? json_sprintf("%u.%u", id, recording) : json_sprintf("%u", id);
+}
+
+static void write_track(const struct firefox_timeline *timeline, const struct firefox_track *track,
+			struct json_stream *json)
 {
 	const struct catalog_thread *thread = catalog_thread(timeline->catalog, track->thread);
-	char suffix[16] = "";
 
-	/* Two recordings can use one id for different threads. */
-	if (thread->recording)
-		snprintf(suffix, sizeof(suffix), ".%u", thread->recording);
-	fputs("{\"name\":", stream);
-	TRY(quote_json_write(stream, thread->name));
-	fputs(",\"processName\":", stream);
-	TRY(quote_json_write(stream, thread->process_name));
-	fprintf(stream,
-		",\"pid\":\"%u%s\",\"tid\":\"%u%s\",\"isMainThread\":%s,\"processType\":\"default\","
-		"\"processStartupTime\":0,\"processShutdownTime\":null,\"pausedRanges\":[],"
-		"\"markers\":{\"length\":0,\"data\":[],\"name\":[],\"startTime\":[],\"endTime\":[],"
-		"\"phase\":[],\"category\":[]}",
-		thread->pid, suffix, thread->tid, suffix,
-		thread->pid == thread->tid ? "true" : "false");
-	write_samples(timeline, track, stream);
-	fputc('}', stream);
-	return NULL;
+	json_stream_object(json, NULL);
+	json_stream_members(
+		json, json_pack("{sosososo sbsssisns[]}", "name", json_printable(thread->name),
+				"processName", json_printable(thread->process_name), "pid",
+				task_id(thread->pid, thread->recording), "tid",
+				task_id(thread->tid, thread->recording), "isMainThread",
+				thread->pid == thread->tid, "processType", "default",
+				"processStartupTime", 0, "processShutdownTime", "pausedRanges"));
+	json_stream_value(json, "markers",
+			  json_pack("{sis[]s[]s[]s[]s[]s[]}", "length", 0, "data", "name",
+				    "startTime", "endTime", "phase", "category"));
+	write_samples(timeline, track, json);
+	json_stream_close(json);
 }
 
-static uint64_t interval_ns(const struct timeline *timeline)
+static uint64_t interval_ns(const struct firefox_timeline *timeline)
 {
 	const struct selection *selection = &timeline->selection;
 	struct weight total = timeline->totals.by_event[selection->event];
@@ -195,7 +182,39 @@ static uint64_t interval_ns(const struct timeline *timeline)
 	return frequency_hz ? MAX(NS_PER_S / frequency_hz, NS_PER_US) : NS_PER_MS;
 }
 
-static struct error *write_meta(const struct timeline *timeline, FILE *stream)
+/* A section of the "Profile Info" panel, with a row for each process. */
+static struct error *write_command_lines(const struct firefox_timeline *timeline,
+					 struct json_stream *json)
+{
+	struct firefox_process {
+		uint64_t key; /* the recording and the PID */
+	} * process;
+	AUTO_TABLE TABLE(struct firefox_process) seen = { 0 };
+	json_auto_t *entries = json_array();
+
+	ARRAY_EACH(track, &timeline->tracks) {
+		const struct catalog_thread *thread =
+			catalog_thread(timeline->catalog, track->thread);
+		bool is_new;
+
+		if (!track->samples.count || !*thread->command_line)
+			continue;
+		TRY(TABLE_INTERN(&seen, (uint64_t)thread->recording << 32 | thread->pid, &process,
+				 &is_new));
+		if (is_new)
+			TRY(json_append(entries, json_pack("{sossso}", "label",
+							   task_id(thread->pid, thread->recording),
+							   "format", "string", "value",
+							   json_printable(thread->command_line))));
+	}
+	if (seen.count)
+		json_stream_value(
+			json, "extra",
+			json_pack("[{sssO}]", "label", "Command lines", "entries", entries));
+	return NULL;
+}
+
+static struct error *write_meta(const struct firefox_timeline *timeline, struct json_stream *json)
 {
 	const struct log_header *header = &catalog_recording(timeline->catalog, 0)->header;
 	bool is_time = timeline->selection.unit == LOG_UNIT_NANOSECONDS;
@@ -203,56 +222,48 @@ static struct error *write_meta(const struct timeline *timeline, FILE *stream)
 	AUTO_FREE char *system = text_format("Linux %s %s", header->kernel, header->arch);
 
 	TRY_ALLOC(product && system);
-	fprintf(stream,
-		"\"meta\":{\"version\":%d,\"preprocessedProfileVersion\":%d,\"processType\":0,"
-		"\"stackwalk\":1,\"symbolicated\":true,\"symbolicationNotSupported\":true,"
-		"\"usesOnlyOneStackType\":true,\"sourceCodeIsNotOnSearchfox\":true,"
-		"\"importedFrom\":\"pmcprof\",\"markerSchema\":[],\"categories\":%s,\"sampleUnits\":"
-		"{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"%s\"}",
-		GECKO_VERSION, PROCESSED_VERSION, firefox_categories,
-		is_time ? "ns" : "variable CPU cycles");
-	write_milliseconds(stream, ",\"interval\":", interval_ns(timeline));
-	write_milliseconds(stream, ",\"startTime\":", timeline->start_unix_ns);
-	fputs(",\"product\":", stream);
-	TRY(quote_json_write(stream, product));
-	fputs(",\"oscpu\":", stream);
-	TRY(quote_json_write(stream, system));
-	fputs(",\"device\":", stream);
-	TRY(quote_json_write(stream, header->host));
-	fputs("},\n", stream);
+	json_stream_object(json, "meta");
+	json_stream_members(
+		json, json_pack("{sisisisi sbsbsbsb sss[]}", "version", GECKO_VERSION,
+				"preprocessedProfileVersion", PROCESSED_VERSION, "processType", 0,
+				"stackwalk", 1, "symbolicated", true, "symbolicationNotSupported",
+				true, "usesOnlyOneStackType", true, "sourceCodeIsNotOnSearchfox",
+				true, "importedFrom", "pmcprof", "markerSchema"));
+	firefox_categories_write(json);
+	json_stream_value(json, "sampleUnits",
+			  json_pack("{ssssss}", "time", "ms", "eventDelay", "ms", "threadCPUDelta",
+				    is_time ? "ns" : "variable CPU cycles"));
+	write_time(json, "interval", interval_ns(timeline));
+	write_time(json, "startTime", timeline->start_unix_ns);
+	json_stream_value(json, "product", json_printable(product));
+	json_stream_value(json, "oscpu", json_printable(system));
+	json_stream_value(json, "device", json_printable(header->host));
+	TRY(write_command_lines(timeline, json));
+	json_stream_close(json);
 	return NULL;
 }
 
 static struct error *write_timeline(const void *context, FILE *stream)
 {
-	const struct timeline *timeline = context;
-	const char *separator = "";
+	const struct firefox_timeline *timeline = context;
+	struct json_stream json = { stream, .is_compact = true };
 
-	fputc('{', stream);
-	TRY(write_meta(timeline, stream));
-	TRY(firefox_tables_write(timeline->tables, stream));
-	fputs(",\n\"threads\":[", stream);
-	for (size_t i = 0; i < timeline->tracks.count; i++) {
-		const struct track *track = table_row(&timeline->tracks, i);
-
-		if (!track->samples.count)
-			continue;
-		fputs(separator, stream);
-		TRY(write_track(timeline, track, stream));
-		separator = ",\n";
-	}
-	fputs("]}\n", stream);
-	return NULL;
+	json_stream_object(&json, NULL);
+	TRY(write_meta(timeline, &json));
+	TRY(firefox_tables_write(timeline->tables, &json));
+	json_stream_array(&json, "threads");
+	ARRAY_EACH(track, &timeline->tracks)
+		if (track->samples.count)
+			write_track(timeline, track, &json);
+	json_stream_close(&json);
+	json_stream_close(&json);
+	return json_stream_finish(&json);
 }
 
 struct error *firefox_export(const struct export_options *options, FILE *standard)
 {
 	const struct profile_options *input = &options->profile;
-	SCOPED(timeline)
-	timeline = {
-		.tracks = TABLE_OF(struct track_key, struct track),
-		.start_unix_ns = UINT64_MAX,
-	};
+	SCOPED(firefox_timeline) timeline = { .start_unix_ns = UINT64_MAX };
 
 	TRY(catalog_create(&input->symbols, &timeline.catalog));
 	timeline.totals = profile_empty(timeline.catalog, 0);
@@ -262,8 +273,8 @@ struct error *firefox_export(const struct export_options *options, FILE *standar
 		return error_hint(error_create("no samples, and the Firefox Profiler needs some"),
 				  "record for longer, or filter less");
 	TRY(firefox_tables_create(timeline.catalog, &timeline.tables));
-	for (size_t i = 0; i < timeline.tracks.count; i++)
-		TRY(prepare_track(&timeline, table_row(&timeline.tracks, i)));
+	ARRAY_EACH(track, &timeline.tracks)
+		TRY(prepare_track(&timeline, track));
 	for (size_t i = 0; i < timeline.catalog->recordings.count; i++)
 		timeline.start_unix_ns =
 			MIN(timeline.start_unix_ns,

@@ -1,39 +1,40 @@
 #include "export/firefox_tables.h"
 
-#include <inttypes.h>
-
-#include "export/quote.h"
-#include "export/sites.h"
+#include "profile/labels.h"
 
 #define NULL_CELL INT64_MIN
 
-enum category {
+enum firefox_category {
 	CATEGORY_OTHER,
 	CATEGORY_USER,
 	CATEGORY_KERNEL,
 	CATEGORY_JIT,
 };
 
-const char firefox_categories[] =
-	"[{\"name\":\"Other\",\"color\":\"grey\",\"subcategories\":[\"Other\"]},"
-	"{\"name\":\"User\",\"color\":\"yellow\",\"subcategories\":[\"Other\"]},"
-	"{\"name\":\"Kernel\",\"color\":\"orange\",\"subcategories\":[\"Other\"]},"
-	"{\"name\":\"JIT\",\"color\":\"green\",\"subcategories\":[\"Other\"]}]";
+static const struct {
+	const char *name;
+	const char *colour;
+} categories[] = {
+	[CATEGORY_OTHER] = { "Other", "grey" },
+	[CATEGORY_USER] = { "User", "yellow" },
+	[CATEGORY_KERNEL] = { "Kernel", "orange" },
+	[CATEGORY_JIT] = { "JIT", "green" },
+};
 
-static const enum category category_of_kind[LOG_OBJECT_KINDS] = {
+static const enum firefox_category category_of_kind[LOG_OBJECT_KINDS] = {
 	[LOG_OBJECT_FILE] = CATEGORY_USER,     [LOG_OBJECT_VDSO] = CATEGORY_USER,
 	[LOG_OBJECT_KERNEL] = CATEGORY_KERNEL, [LOG_OBJECT_MODULE] = CATEGORY_KERNEL,
 	[LOG_OBJECT_JIT] = CATEGORY_JIT,
 };
 
 /* Rows of numbers, which the format stores by column. */
-struct grid {
+struct firefox_grid {
 	ARRAY_MEMBERS(int64_t);
 };
 
-struct column {
+struct firefox_column {
 	const char *name;     /* NULL ends a list */
-	const char *constant; /* what every row has; NULL: the next cell of the grid's row */
+	const char *constant; /* the JSON of every cell; NULL: the cells are in the grid */
 };
 
 #define ADD_ROW(grid, ...)                                                                         \
@@ -42,11 +43,13 @@ struct column {
 
 struct firefox_tables {
 	const struct catalog *catalog;
-	struct sites *sites;
-	struct grid stacks, frames, functions, resources, sources;
+	struct labels *labels;
+	struct firefox_grid stacks, frames, functions, resources, sources;
 	struct names strings, files;
 	uint32_t stack_count, frame_count;
-	/* A row plus one, or 0: by node, its innermost level's; by site, its outermost level's. */
+	/* A row's index plus one, or 0 if there is none yet. With inlined functions a frame has
+	 * several rows: stack_of, by node, gives the innermost, and frame_of, by place, the
+	 * outermost. */
 	uint32_t *stack_of, *frame_of;
 	struct id_map path;
 };
@@ -59,17 +62,18 @@ struct error *firefox_tables_create(const struct catalog *catalog, struct firefo
 	tables->catalog = catalog;
 	tables->strings = names_empty();
 	tables->files = names_empty();
-	TRY(sites_create(catalog, SYMBOL_LINES, &tables->sites));
+	TRY(labels_create(catalog,
+			  (struct label_options){ .keeps_places = true, .with_lines = true },
+			  &tables->labels));
 	TRY_ALLOC(tables->stack_of = calloc(catalog->nodes.count, sizeof(uint32_t)));
-	TRY_ALLOC(tables->frame_of = calloc(sites_count(tables->sites), sizeof(uint32_t)));
+	TRY_ALLOC(tables->frame_of = calloc(labels_place_count(tables->labels), sizeof(uint32_t)));
 	*out = TAKE(tables);
 	return NULL;
 }
 
 void firefox_tables_destroy(struct firefox_tables *tables)
 {
-	if (tables->sites)
-		sites_destroy(tables->sites);
+	labels_cleanup(&tables->labels);
 	free(tables->stacks.items);
 	free(tables->frames.items);
 	free(tables->functions.items);
@@ -83,30 +87,30 @@ void firefox_tables_destroy(struct firefox_tables *tables)
 	free(tables);
 }
 
-static struct error *add_row(struct grid *grid, const int64_t *cells, size_t count)
+static struct error *add_row(struct firefox_grid *grid, const int64_t *cells, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
 		TRY(ARRAY_PUSH(grid, cells[i]));
 	return NULL;
 }
 
-static struct error *add_frames(struct firefox_tables *tables, const struct site *site)
+static struct error *add_frames(struct firefox_tables *tables, const struct frame_place *place)
 {
 	const struct symbolizer *symbolizer = tables->catalog->symbolizer;
-	bool has_object = site->object != SITE_NO_OBJECT;
-	enum category category =
-		has_object ? category_of_kind[symbolizer_object(symbolizer, site->object)->kind]
+	bool has_object = place->object != LABEL_NO_OBJECT;
+	enum firefox_category category =
+		has_object ? category_of_kind[symbolizer_object(symbolizer, place->object)->kind]
 			   : CATEGORY_OTHER;
-	uint64_t address = site_instruction(site);
+	uint64_t address = frame_place_instruction(place);
 
-	tables->frame_of[site->id] = tables->frame_count + 1;
-	for (uint32_t depth = 0; depth < site->level_count; depth++, tables->frame_count++) {
-		const struct site_level *level = &site->levels[site->level_count - 1 - depth];
+	tables->frame_of[place->id] = tables->frame_count + 1;
+	for (uint32_t depth = 0; depth < place->level_count; depth++, tables->frame_count++) {
+		const struct place_level *level = &place->levels[place->level_count - 1 - depth];
 
 		/* The reader keeps addresses in 32 bits. */
 		TRY(ADD_ROW(&tables->frames,
 			    has_object && address <= INT32_MAX ? (int64_t)address : -1, depth,
-			    category, level->function,
+			    category, level->label,
 			    level->line ? (int64_t)level->line : NULL_CELL));
 	}
 	return NULL;
@@ -116,13 +120,13 @@ static struct error *add_node(struct firefox_tables *tables, uint32_t node)
 {
 	const struct catalog_node *entry = catalog_node(tables->catalog, node);
 	uint32_t prefix = node < LOG_FIRST_NODE ? 0 : tables->stack_of[entry->parent];
-	const struct site *site;
+	const struct frame_place *place;
 
-	TRY(sites_of_node(tables->sites, node, &site));
-	if (!tables->frame_of[site->id])
-		TRY(add_frames(tables, site));
-	for (uint32_t depth = 0; depth < site->level_count; depth++) {
-		TRY(ADD_ROW(&tables->stacks, tables->frame_of[site->id] - 1 + depth,
+	TRY(labels_place_of_node(tables->labels, node, &place));
+	if (!tables->frame_of[place->id])
+		TRY(add_frames(tables, place));
+	for (uint32_t depth = 0; depth < place->level_count; depth++) {
+		TRY(ADD_ROW(&tables->stacks, tables->frame_of[place->id] - 1 + depth,
 			    prefix ? (int64_t)prefix - 1 : NULL_CELL));
 		prefix = ++tables->stack_count;
 	}
@@ -144,8 +148,7 @@ struct error *firefox_tables_add_stack(struct firefox_tables *tables, uint32_t s
 	return NULL;
 }
 
-static struct error *add_function(struct firefox_tables *tables,
-				  const struct site_function *function)
+static struct error *add_function(struct firefox_tables *tables, const struct label *function)
 {
 	size_t source_count = tables->files.table.count;
 	uint32_t name, source = 0, file;
@@ -158,7 +161,7 @@ static struct error *add_function(struct firefox_tables *tables,
 		TRY(ADD_ROW(&tables->sources, file));
 	}
 	return ADD_ROW(&tables->functions, name,
-		       function->object == SITE_NO_OBJECT ? -1 : (int64_t)function->object,
+		       function->object_id == LABEL_NO_OBJECT ? -1 : (int64_t)function->object_id,
 		       function->file ? (int64_t)source : NULL_CELL);
 }
 
@@ -174,7 +177,8 @@ static struct object_id_text breakpad_id(const struct object_id *id)
 }
 
 /* Objects are the libraries and the resources too, under the same numbers. */
-static struct error *write_library(struct firefox_tables *tables, uint32_t id, FILE *stream)
+static struct error *write_library(struct firefox_tables *tables, uint32_t id,
+				   struct json_stream *json)
 {
 	const struct log_object *object = symbolizer_object(tables->catalog->symbolizer, id);
 	const char *name = symbolizer_object_name(tables->catalog->symbolizer, id);
@@ -187,83 +191,97 @@ static struct error *write_library(struct firefox_tables *tables, uint32_t id, F
 	};
 	uint32_t string;
 
-	fputs(id ? ",{" : "{", stream);
-	for (size_t i = 0; i < COUNT_OF(members); i++) {
-		fprintf(stream, "\"%s\":", members[i][0]);
-		TRY(quote_json_write(stream, members[i][1]));
-		fputc(',', stream);
-	}
-	fprintf(stream, "\"breakpadId\":\"%s\",\"codeId\":", breakpad_id(&object->id).text);
-	if (object->id.kind == OBJECT_ID_BUILD)
-		fprintf(stream, "\"%s\"}", object_id_hex(&object->id).text);
-	else
-		fputs("null}", stream);
+	json_stream_object(json, NULL);
+	for (size_t i = 0; i < COUNT_OF(members); i++)
+		json_stream_value(json, members[i][0], json_printable(members[i][1]));
+	json_stream_value(json, "breakpadId", json_string(breakpad_id(&object->id).text));
+	json_stream_value(json, "codeId",
+			  object->id.kind == OBJECT_ID_BUILD
+				  ? json_string(object_id_hex(&object->id).text)
+				  : json_null());
+	json_stream_close(json);
 	TRY(names_intern(&tables->strings, name, &string));
 	return ADD_ROW(&tables->resources, id, string);
 }
 
-static void write_grid(FILE *stream, const char *name, const struct grid *grid,
-		       const struct column *columns)
+static void write_grid(struct json_stream *json, const char *name, const struct firefox_grid *grid,
+		       const struct firefox_column *columns)
 {
 	size_t width = 0, cell = 0;
 
-	for (const struct column *column = columns; column->name; column++)
+	for (const struct firefox_column *column = columns; column->name; column++)
 		width += !column->constant;
 
 	size_t count = grid->count / MAX(width, 1);
 
-	fprintf(stream, ",\n\"%s\":{\"length\":%zu", name, count);
-	for (const struct column *column = columns; column->name; cell += !column++->constant) {
-		fprintf(stream, ",\"%s\":[", column->name);
+	json_stream_object(json, name);
+	json_stream_unsigned(json, "length", count);
+	for (const struct firefox_column *column = columns; column->name;
+	     cell += !column++->constant) {
+		json_stream_array(json, column->name);
 		for (size_t row = 0; row < count; row++) {
 			int64_t value =
 				column->constant ? NULL_CELL : grid->items[row * width + cell];
 
-			if (row)
-				fputc(',', stream);
 			if (value == NULL_CELL)
-				fputs(column->constant ?: "null", stream);
+				json_stream_encoded(json, NULL, column->constant ?: "null");
+			else if (value < 0)
+				json_stream_value(json, NULL, json_integer(value));
 			else
-				fprintf(stream, "%" PRId64, value);
+				json_stream_unsigned(json, NULL, value);
 		}
-		fputc(']', stream);
+		json_stream_close(json);
 	}
-	fputc('}', stream);
+	json_stream_close(json);
 }
 
-static void write_grids(const struct firefox_tables *tables, FILE *stream)
+static void write_grids(const struct firefox_tables *tables, struct json_stream *json)
 {
 	/* clang-format off */
-	write_grid(stream, "stackTable", &tables->stacks, (const struct column[]){
+	write_grid(json, "stackTable", &tables->stacks, (const struct firefox_column[]){
 		{ "frame" }, { "prefix" }, { 0 } });
-	write_grid(stream, "frameTable", &tables->frames, (const struct column[]){
+	write_grid(json, "frameTable", &tables->frames, (const struct firefox_column[]){
 		{ "address" }, { "inlineDepth" }, { "category" }, { "func" }, { "line" },
 		{ "subcategory", "0" }, { "nativeSymbol", "null" }, { "innerWindowID", "null" },
 		{ "column", "null" }, { 0 } });
-	write_grid(stream, "funcTable", &tables->functions, (const struct column[]){
+	write_grid(json, "funcTable", &tables->functions, (const struct firefox_column[]){
 		{ "name" }, { "resource" }, { "source" }, { "isJS", "false" },
 		{ "relevantForJS", "false" }, { "lineNumber", "null" }, { "columnNumber", "null" },
 		{ 0 } });
-	write_grid(stream, "resourceTable", &tables->resources, (const struct column[]){
+	write_grid(json, "resourceTable", &tables->resources, (const struct firefox_column[]){
 		{ "lib" }, { "name" }, { "host", "null" }, { "type", "1" /* a library */ }, { 0 } });
-	write_grid(stream, "sources", &tables->sources, (const struct column[]){
+	write_grid(json, "sources", &tables->sources, (const struct firefox_column[]){
 		{ "filename" }, { "id", "null" }, { "startLine", "1" }, { "startColumn", "1" },
 		{ "sourceMapURL", "null" }, { 0 } });
-	write_grid(stream, "nativeSymbols", &(struct grid){ 0 }, (const struct column[]){
+	write_grid(json, "nativeSymbols", &(struct firefox_grid){ 0 }, (const struct firefox_column[]){
 		{ "libIndex" }, { "address" }, { "name" }, { "functionSize" }, { 0 } });
 	/* clang-format on */
 }
 
-struct error *firefox_tables_write(struct firefox_tables *tables, FILE *stream)
+struct error *firefox_tables_write(struct firefox_tables *tables, struct json_stream *json)
 {
-	fputs("\"libs\":[", stream);
+	json_stream_array(json, "libs");
 	for (uint32_t id = 0; id < symbolizer_object_count(tables->catalog->symbolizer); id++)
-		TRY(write_library(tables, id, stream));
-	for (uint32_t id = 0; id < sites_function_count(tables->sites); id++)
-		TRY(add_function(tables, sites_function(tables->sites, id)));
-	fputs("],\n\"shared\":{\"stringArray\":", stream);
-	TRY(quote_json_write_list(stream, &tables->strings));
-	write_grids(tables, stream);
-	fputc('}', stream);
+		TRY(write_library(tables, id, json));
+	json_stream_close(json);
+	for (uint32_t id = 0; id < labels_count(tables->labels); id++)
+		TRY(add_function(tables, labels_get(tables->labels, id)));
+	json_stream_object(json, "shared");
+	json_stream_array(json, "stringArray");
+	for (uint32_t id = 0; id < tables->strings.table.count; id++)
+		json_stream_value(json, NULL, json_printable(names_text(&tables->strings, id)));
+	json_stream_close(json);
+	write_grids(tables, json);
+	json_stream_close(json);
 	return NULL;
+}
+
+void firefox_categories_write(struct json_stream *json)
+{
+	json_stream_array(json, "categories");
+	for (size_t i = 0; i < COUNT_OF(categories); i++)
+		json_stream_value(json, NULL,
+				  json_pack("{sssss[s]}", "name", categories[i].name, "color",
+					    categories[i].colour, "subcategories", "Other"));
+	json_stream_close(json);
 }

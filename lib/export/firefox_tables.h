@@ -1,10 +1,11 @@
 /* The tables that the threads of a Firefox profile share: stacks, frames, functions, libraries. */
 #pragma once
 
+#include "base/json.h"
 #include "profile/catalog.h"
 
-/* The JSON list that the frames' categories index. */
-extern const char firefox_categories[];
+/* Writes the member "categories" of "meta", which the frames refer to. */
+void firefox_categories_write(struct json_stream *json);
 
 struct firefox_tables;
 
@@ -19,4 +20,5 @@ MUST_CHECK struct error *firefox_tables_add_stack(struct firefox_tables *tables,
 						  uint32_t *row);
 
 /* Writes the members "libs" and "shared". */
-MUST_CHECK struct error *firefox_tables_write(struct firefox_tables *tables, FILE *stream);
+MUST_CHECK struct error *firefox_tables_write(struct firefox_tables *tables,
+					      struct json_stream *json);

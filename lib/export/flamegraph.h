@@ -1,4 +1,4 @@
-/* A flame graph as one self-contained HTML page, with zoom and search. */
+/* The page for two profiles: it has no timeline, and its colours show what grew and shrank. */
 #pragma once
 
 #include <stdint.h>
@@ -12,7 +12,7 @@ struct flame_node {
 	uint32_t parent;    /* a lower index, or FLAME_NO_PARENT */
 	const char *name;   /* untrusted; siblings of one name and object are merged */
 	const char *object; /* a path, or NULL for a box that is no function, such as a thread */
-	uint64_t self;	    /* in a differential graph, the weight after the change */
+	uint64_t self;	    /* after the change */
 	uint64_t self_before;
 };
 
@@ -20,7 +20,8 @@ struct flame_graph {
 	const char *title;    /* untrusted */
 	const char *subtitle; /* untrusted; may be NULL */
 	const char *unit;     /* of the weights: "ns" is shown as time, any other as it is */
-	bool is_differential; /* colour by the change in share; the page can show either side */
+	const char *notes;    /* lines as notice() prints them; may be NULL */
+	bool is_differential; /* going */
 	const struct flame_node *nodes;
 	size_t node_count;
 };

@@ -13,9 +13,9 @@
 #include "elf/file.h"
 #include "export/export.h"
 #include "export/file_names.h"
-#include "export/sites.h"
+#include "profile/labels.h"
 
-/* Only windows that were sampled are written, so a file's size follows the samples. */
+/* A histogram record covers one window of addresses. Windows without samples are not written. */
 enum {
 	BIN_BYTES = 2,
 	WINDOW_BINS = 1024,
@@ -26,48 +26,45 @@ enum {
 };
 
 /* The weight at an address, or of the calls from there to a function of the same object. */
-struct hit {
-	struct hit_key {
-		uint32_t object;
-		uint32_t is_arc;
-		uint64_t address;
-		uint64_t callee;
+struct gmon_hit {
+	struct gmon_hit_key {
+		WITHOUT_PADDING(uint32_t object; uint32_t is_arc; uint64_t address;
+				uint64_t callee;)
 	} key;
 	struct weight weight;
 };
 
-struct layout {
+struct gmon_layout {
 	size_t word_bytes;
 	bool is_big_endian;
 };
 
 /* What a count in a bin stands for. */
-struct scale {
+struct gmon_scale {
 	double amount; /* of the selection's weight */
 	uint32_t rate;
 	const char *dimension;
 };
 
-struct object_file {
+struct gmon_object_file {
 	char *name;	      /* NULL if the object has no file yet */
 	struct buffer counts; /* for the map: " EVENT/SAMPLES" for each event */
 };
 
-struct writer {
+struct gmon_writer {
 	const struct series *series;
 	const struct catalog *catalog;
-	struct sites *sites;
-	struct table hits;
+	struct labels *labels;
+	TABLE(struct gmon_hit) hits;
 	struct file_names event_names, object_names;
-	ARRAY(struct object_file) files; /* by object */
+	ARRAY(struct gmon_object_file) files; /* by object */
 	uint64_t samples_left_out;
 };
 
-static void writer_release(struct writer *writer)
+static void gmon_writer_release(struct gmon_writer *writer)
 {
-	if (writer->sites)
-		sites_destroy(writer->sites);
-	table_release(&writer->hits);
+	labels_cleanup(&writer->labels);
+	TABLE_RELEASE(&writer->hits);
 	file_names_release(&writer->event_names);
 	file_names_release(&writer->object_names);
 	ARRAY_EACH(file, &writer->files) {
@@ -77,28 +74,30 @@ static void writer_release(struct writer *writer)
 	free(writer->files.items);
 }
 
-static struct error *add_hit(struct writer *writer, struct hit_key key, struct weight weight)
+static struct error *add_hit(struct gmon_writer *writer, struct gmon_hit_key key,
+			     struct weight weight)
 {
-	uint32_t id;
+	struct gmon_hit *hit;
 
-	TRY(table_intern(&writer->hits, &key, &id, NULL));
-	weight_add(&((struct hit *)table_row(&writer->hits, id))->weight, weight);
+	TRY(TABLE_INTERN(&writer->hits, key, &hit, NULL));
+	weight_add(&hit->weight, weight);
 	return NULL;
 }
 
-static struct error *add_node(struct writer *writer, uint32_t node,
+static struct error *add_node(struct gmon_writer *writer, uint32_t node,
 			      const struct node_weights *weights)
 {
-	const struct site *site, *caller;
+	const struct frame_place *place, *caller;
 
-	TRY(sites_of_node(writer->sites, node, &site));
-	TRY(sites_of_node(writer->sites, catalog_node(writer->catalog, node)->parent, &caller));
+	TRY(labels_place_of_node(writer->labels, node, &place));
+	TRY(labels_place_of_node(writer->labels, catalog_node(writer->catalog, node)->parent,
+				 &caller));
 
 	enum log_object_kind kind =
-		symbolizer_object(writer->catalog->symbolizer, site->object)->kind;
-	struct hit_key bin = { site->object, false, site_instruction(site) };
-	struct hit_key arc = { site->object, true, site_instruction(caller),
-			       site->function_address };
+		symbolizer_object(writer->catalog->symbolizer, place->object)->kind;
+	struct gmon_hit_key bin = { place->object, false, frame_place_instruction(place) };
+	struct gmon_hit_key arc = { place->object, true, frame_place_instruction(caller),
+				    place->function_address };
 
 	if (kind == LOG_OBJECT_JIT || kind == LOG_OBJECT_UNKNOWN) {
 		writer->samples_left_out += weights->self[node].samples;
@@ -106,28 +105,30 @@ static struct error *add_node(struct writer *writer, uint32_t node,
 	}
 	if (weights->self[node].samples)
 		TRY(add_hit(writer, bin, weights->self[node]));
-	return caller->object == site->object ? add_hit(writer, arc, weights->total[node]) : NULL;
+	/* The format cannot mark an arc as guessed, so such an arc is left out. */
+	if (caller->object != place->object || caller->is_guess)
+		return NULL;
+	return add_hit(writer, arc, weights->total[node]);
 }
 
 static int compare_hits(const void *left, const void *right)
 {
-	const struct hit_key *a = left, *b = right;
+	const struct gmon_hit_key *a = left, *b = right;
 
 	return COMPARE(a->object, b->object) ?: COMPARE(a->is_arc, b->is_arc) ?:
 		       COMPARE(a->address, b->address) ?: COMPARE(a->callee, b->callee);
 }
 
-static struct error *collect_hits(struct writer *writer, const struct selection *selection)
+static struct error *collect_hits(struct gmon_writer *writer, const struct selection *selection)
 {
 	SCOPED(node_weights) weights = { 0 };
 
-	table_clear(&writer->hits);
+	TABLE_CLEAR(&writer->hits);
 	TRY(node_weights_sum(&weights, writer->series->profile, selection));
 	for (uint32_t node = LOG_FIRST_NODE; node < writer->catalog->nodes.count; node++)
 		if (weights.total[node].samples)
 			TRY(add_node(writer, node, &weights));
-	if (writer->hits.count)
-		qsort(writer->hits.rows, writer->hits.count, sizeof(struct hit), compare_hits);
+	ARRAY_SORT(&writer->hits, compare_hits);
 	return NULL;
 }
 
@@ -137,7 +138,8 @@ static bool arch_is(const char *arch, const char *patterns)
 }
 
 /* From the object's file or, if that is not here, from the name of the architecture. */
-static struct error *find_layout(const struct catalog *catalog, uint32_t object, struct layout *out)
+static struct error *find_layout(const struct catalog *catalog, uint32_t object,
+				 struct gmon_layout *out)
 {
 	const char *arch = catalog_recording(catalog, 0)->header.arch;
 	struct elf_file *file;
@@ -155,8 +157,8 @@ static struct error *find_layout(const struct catalog *catalog, uint32_t object,
 	return NULL;
 }
 
-/* A count is an average sample. The format gives its length as a whole number of hertz. */
-static struct scale scale_of(const struct selection *selection, const struct profile *profile)
+/* One tick of a bin is one sample of average weight. The format needs its rate in whole hertz. */
+static struct gmon_scale scale_of(const struct selection *selection, const struct profile *profile)
 {
 	struct weight total = selection_total(selection, profile);
 	double mean = (double)MAX(total.amount, 1) / (double)MIN(MAX(total.samples, 1), MOST_TICKS);
@@ -164,20 +166,20 @@ static struct scale scale_of(const struct selection *selection, const struct pro
 
 	if (selection->weighing == WEIGH_SAMPLES || selection->unit != LOG_UNIT_NANOSECONDS ||
 	    rate < 1)
-		return (struct scale){ mean, 1, "samples" };
-	return (struct scale){ NS_PER_S / rate, (uint32_t)rate, "seconds" };
+		return (struct gmon_scale){ mean, 1, "samples" };
+	return (struct gmon_scale){ NS_PER_S / rate, (uint32_t)rate, "seconds" };
 }
 
-static void put(FILE *stream, struct layout layout, uint64_t value, size_t size)
+static void put(FILE *stream, struct gmon_layout layout, uint64_t value, size_t size)
 {
 	for (size_t i = 0; i < size; i++)
 		putc_unlocked((uint8_t)(value >> 8 * (layout.is_big_endian ? size - 1 - i : i)),
 			      stream);
 }
 
-/* Bins have 16 bits, but gprof sums records of one range, so a window repeats until it is spent. */
-static void write_window(FILE *stream, struct layout layout, struct scale scale, uint64_t start,
-			 uint64_t ticks[WINDOW_BINS])
+/* Bins have 16 bits. gprof sums records of equal range, so larger counts take several records. */
+static void write_window(FILE *stream, struct gmon_layout layout, struct gmon_scale scale,
+			 uint64_t start, uint64_t ticks[WINDOW_BINS])
 {
 	char dimension[DIMENSION_BYTES] = { 0 };
 
@@ -200,9 +202,9 @@ static void write_window(FILE *stream, struct layout layout, struct scale scale,
 	}
 }
 
-/* Hits are of one object: bins by address, and then arcs. */
-static void write_hits(FILE *stream, struct layout layout, struct scale scale,
-		       const struct hit *hit, const struct hit *end)
+/* The hits are those of one object, sorted: bins by address, and then arcs. */
+static void write_hits(FILE *stream, struct gmon_layout layout, struct gmon_scale scale,
+		       const struct gmon_hit *hit, const struct gmon_hit *end)
 {
 	uint64_t ticks[WINDOW_BINS] = { 0 };
 	double remainder = 0; /* carried from bin to bin, so that rounding does not add up */
@@ -232,11 +234,11 @@ static void write_hits(FILE *stream, struct layout layout, struct scale scale,
 	}
 }
 
-static struct error *name_file(struct writer *writer, uint32_t object, const char **out)
+static struct error *name_file(struct gmon_writer *writer, uint32_t object, const char **out)
 {
 	const struct symbolizer *symbolizer = writer->catalog->symbolizer;
 	enum log_object_kind kind = symbolizer_object(symbolizer, object)->kind;
-	struct object_file *file = &writer->files.items[object];
+	struct gmon_object_file *file = &writer->files.items[object];
 	const char *wanted = kind == LOG_OBJECT_KERNEL ? "kernel"
 			     : kind == LOG_OBJECT_VDSO ? "vdso"
 						       : symbolizer_object_name(symbolizer, object);
@@ -247,7 +249,7 @@ static struct error *name_file(struct writer *writer, uint32_t object, const cha
 	return NULL;
 }
 
-/* A log chooses these names within limits, so it must not reach through a link that lies there. */
+/* These names come from the log, so never follow a symbolic link that has one of them. */
 static struct error *create_file(const char *folder, const char *path, FILE **out)
 {
 	struct stat status;
@@ -262,19 +264,20 @@ static struct error *create_file(const char *folder, const char *path, FILE **ou
 	return *out ? NULL : error_system(errno, "cannot write %s", path);
 }
 
-static struct error *write_object(struct writer *writer, const char *folder, const char *event,
-				  struct scale scale, const struct hit *hits, const struct hit *end)
+static struct error *write_object(struct gmon_writer *writer, const char *folder, const char *event,
+				  struct gmon_scale scale, const struct gmon_hit *hits,
+				  const struct gmon_hit *end)
 {
 	uint32_t object = hits->key.object;
 	AUTO_FREE char *event_folder = NULL;
 	AUTO_FREE char *path = NULL;
 	AUTO_FREE char *count = NULL;
 	uint64_t samples = 0;
-	struct layout layout;
+	struct gmon_layout layout;
 	const char *name;
 	FILE *stream = NULL;
 
-	for (const struct hit *hit = hits; hit < end && !hit->key.is_arc; hit++)
+	for (const struct gmon_hit *hit = hits; hit < end && !hit->key.is_arc; hit++)
 		samples += hit->weight.samples;
 	if (!samples)
 		return NULL;
@@ -290,16 +293,16 @@ static struct error *write_object(struct writer *writer, const char *folder, con
 	return file_close_output(stream, path);
 }
 
-static struct error *write_event(struct writer *writer, const char *folder,
+static struct error *write_event(struct gmon_writer *writer, const char *folder,
 				 const struct selection *selection)
 {
-	struct scale scale = scale_of(selection, writer->series->profile);
+	struct gmon_scale scale = scale_of(selection, writer->series->profile);
 	AUTO_FREE char *event = NULL;
 
 	TRY(file_names_choose(&writer->event_names, selection->name, &event));
 	TRY(collect_hits(writer, selection));
 
-	const struct hit *hits = writer->hits.rows;
+	const struct gmon_hit *hits = writer->hits.items;
 
 	for (size_t first = 0, end = 0; first < writer->hits.count; first = end) {
 		while (end < writer->hits.count && hits[end].key.object == hits[first].key.object)
@@ -309,16 +312,16 @@ static struct error *write_event(struct writer *writer, const char *folder,
 	return NULL;
 }
 
-static void write_map(const struct writer *writer, FILE *map)
+static void write_map(const struct gmon_writer *writer, FILE *map)
 {
 	fputs("MAP:\n", map);
 	for (uint32_t object = 0; object < writer->files.count; object++) {
-		const struct object_file *file = &writer->files.items[object];
+		const struct gmon_object_file *file = &writer->files.items[object];
 
 		if (!file->name)
 			continue;
 		fputs(" \"", map);
-		text_write(map, sites_object_path(writer->sites, object), "\"");
+		text_write(map, symbolizer_object(writer->catalog->symbolizer, object)->path, "\"");
 		fprintf(map, "\" => \"%s.gmon\"%.*s\n", file->name, (int)file->counts.size,
 			(const char *)file->counts.bytes);
 	}
@@ -327,17 +330,18 @@ static void write_map(const struct writer *writer, FILE *map)
 struct error *gmon_write(const struct series *series, const char *folder, FILE *map, FILE *messages)
 {
 	const struct catalog *catalog = series->profile->catalog;
-	SCOPED(writer)
+	SCOPED(gmon_writer)
 	writer = {
 		.series = series,
 		.catalog = catalog,
-		.hits = TABLE_OF(struct hit_key, struct hit),
 		.event_names = file_names_empty(),
 		.object_names = file_names_empty(),
 	};
 
 	TRY(file_make_folders(folder));
-	TRY(sites_create(catalog, SYMBOL_FUNCTION, &writer.sites));
+	TRY(labels_create(catalog,
+			  (struct label_options){ .keeps_places = true, .skips_inlines = true },
+			  &writer.labels));
 	TRY(ARRAY_RESIZE(&writer.files, symbolizer_object_count(catalog->symbolizer)));
 	for (size_t i = 0; i < series->count; i++)
 		TRY(write_event(&writer, folder, &series->items[i]));

@@ -1,4 +1,4 @@
-analyser_libraries += dependency('zlib')
+analyser_libraries += dependency('libdeflate')
 analyser_sources += files(
   'callgrind.c',
   'export.c',
@@ -6,23 +6,43 @@ analyser_sources += files(
   'firefox.c',
   'firefox_tables.c',
   'flamegraph.c',
-  'flamegraph_series.c',
   'gmon.c',
+  'gzip.c',
   'jsonl.c',
+  'page.c',
+  'page_export.c',
+  'page_samples.c',
   'pmcstat_graph.c',
   'pmcstat_samples.c',
   'pmcstat_statistics.c',
   'pprof.c',
-  'quote.c',
   'series.c',
-  'sites.c',
 )
 
-# The page's bytes, as the numbers of a C initialiser.
+# Each module follows those that it imports.
 analyser_sources += custom_target(
-  input: 'flamegraph.html',
-  output: 'flamegraph_page.h',
-  command: ['sh', '-c', 'od -An -v -tu1 "$0" | sed "s/[0-9][0-9]*/&,/g"', '@INPUT@'],
+  input: files(
+    'page/page.html',
+    'page/page.css',
+    'page/profile.js',
+    'page/state.js',
+    'page/stacks.js',
+    'page/trees.js',
+    'page/analysis.js',
+    'page/activity.js',
+    'page/dom.js',
+    'page/format.js',
+    'page/colours.js',
+    'page/details.js',
+    'page/flame.js',
+    'page/table.js',
+    'page/timeline.js',
+    'page/panel.js',
+    'page/controls.js',
+    'page/main.js',
+  ),
+  output: 'page_bytes.h',
+  command: [find_program('page/bundle'), '@INPUT@'],
   capture: true,
 )
 

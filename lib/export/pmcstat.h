@@ -1,8 +1,11 @@
-/* The outputs of FreeBSD's pmcstat, in its layouts. */
+/*
+ * The outputs of FreeBSD's pmcstat, in its layouts. These have no way to mark a caller as guessed,
+ * so a stack ends before the first such frame.
+ */
 #pragma once
 
 #include "export/series.h"
-#include "export/sites.h"
+#include "profile/labels.h"
 
 enum pmcstat_naming {
 	PMCSTAT_NAMES,
@@ -19,18 +22,40 @@ struct pmcstat_graph {
 /* -G: for each event, trees from the sampled functions to their callers. */
 MUST_CHECK struct error *pmcstat_graph_write(const struct pmcstat_graph *graph, FILE *stream);
 
+/* The labels that the functions below take. */
+static inline struct label_options pmcstat_label_options(bool with_lines)
+{
+	return (struct label_options){ .keeps_places = true,
+				       .with_lines = with_lines,
+				       .skips_inlines = !with_lines };
+}
+
+/* Going: what cmd/pmcstat still calls the labels. */
+#define sites labels
+#define sites_cleanup labels_cleanup
+#define sites_create(catalog, detail, out)                                                         \
+	labels_create(catalog, pmcstat_label_options((detail) == SYMBOL_LINES), out)
+
+/* Whether a node of the catalog is a frame, and a proved one. */
+static inline bool pmcstat_shows_node(const struct catalog *catalog, uint32_t node)
+{
+	return node >= LOG_FIRST_NODE &&
+	       !(catalog_frame(catalog, catalog_node(catalog, node)->frame)->flags &
+		 LOG_FRAME_GUESS);
+}
+
 /* -m: a sample's address, and the name, start and end of its function. */
-MUST_CHECK struct error *pmcstat_address_write(struct sites *sites, uint32_t stack, FILE *stream);
-/* -a: a sample's frames with their lines. The sites must have SYMBOL_LINES. */
-MUST_CHECK struct error *pmcstat_lines_write(struct sites *sites, const struct catalog *catalog,
+MUST_CHECK struct error *pmcstat_address_write(struct labels *labels, uint32_t stack, FILE *stream);
+/* -a: a sample's frames with their lines. The labels need with_lines. */
+MUST_CHECK struct error *pmcstat_lines_write(struct labels *labels, const struct catalog *catalog,
 					     uint32_t stack, FILE *stream);
 
 /* A log as text. Set the first three members, and pass each block. */
 struct pmcstat_dump {
 	const struct catalog *catalog;
-	struct sites *sites;
+	struct labels *labels;
 	FILE *stream;
-	size_t recordings, objects; /* that have been described */
+	size_t recordings, objects; /* how many have been written */
 	uint64_t lost;
 };
 
@@ -50,12 +75,12 @@ enum pmcstat_statistic {
 	PMCSTAT_STATISTICS,
 };
 
-/* All zeroes is an empty one. */
+/* Starts zeroed. */
 struct pmcstat_statistics {
 	uint64_t counts[PMCSTAT_STATISTICS];
 };
 
-/* Adds the samples of profile, all of whose catalog's objects are counted afresh. */
+/* Adds the profile's samples to the counts, and recounts the objects of its catalog. */
 MUST_CHECK struct error *pmcstat_statistics_add(struct pmcstat_statistics *statistics,
 						const struct profile *profile);
 void pmcstat_statistics_write(const struct pmcstat_statistics *statistics, bool shows_zeroes,

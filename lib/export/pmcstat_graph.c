@@ -8,63 +8,65 @@ enum {
 	ROOT = 0, /* as a child or a sibling, it means none */
 };
 
-struct node {
-	struct node_key {
-		uint32_t parent;
-		uint32_t object;
-		const char *name;
-		uint64_t number; /* an offset or an address, if those are shown */
+struct pmcstat_node {
+	struct pmcstat_node_key {
+		/* `number` is an offset or an address, if those are shown. */
+		WITHOUT_PADDING(uint32_t parent; uint32_t object; const char *name;
+				uint64_t number;)
 	} key;
 	uint64_t samples;
 	uint32_t depth; /* the root's is 0 */
 	uint32_t first_child;
 	uint32_t next_sibling;
-	bool is_unresolved;
+	bool has_range; /* otherwise its name is its address already */
 };
 
-struct forest {
+struct pmcstat_forest {
 	const struct pmcstat_graph *graph;
-	struct sites *sites;
-	struct table nodes;
+	struct labels *labels;
+	TABLE(struct pmcstat_node) nodes;
 };
 
-static struct node *node_at(const struct forest *forest, uint32_t id)
+static struct pmcstat_node *node_at(const struct pmcstat_forest *forest, uint32_t id)
 {
-	return table_row(&forest->nodes, id);
+	return &forest->nodes.items[id];
 }
 
-static struct node_key key_of(const struct forest *forest, const struct site *site, uint32_t level,
-			      uint32_t parent)
+static struct pmcstat_node_key key_of(const struct pmcstat_forest *forest,
+				      const struct frame_place *place, uint32_t level,
+				      uint32_t parent)
 {
-	const char *name = sites_function(forest->sites, site->levels[level].function)->name;
-	struct node_key key = { parent, site->object, name };
+	const char *name = labels_get(forest->labels, place->levels[level].label)->name;
+	struct pmcstat_node_key key = { parent, place->object, name };
 
 	if (forest->graph->naming == PMCSTAT_ADDRESSES)
-		key.number = site->address;
+		key.number = place->address;
 	if (forest->graph->naming == PMCSTAT_OFFSETS)
-		key.number = site->address - site->function_address;
+		key.number = place->address - place->function_address;
 	return key;
 }
 
-static struct error *add_stack(struct forest *forest, uint32_t stack, uint64_t samples)
+static struct error *add_stack(struct pmcstat_forest *forest, uint32_t stack, uint64_t samples)
 {
 	const struct catalog *catalog = forest->graph->series->profile->catalog;
 	uint32_t id = ROOT, depth = 0;
 
 	node_at(forest, ROOT)->samples += samples;
-	for (; stack >= LOG_FIRST_NODE && depth < forest->graph->depth;
+	for (; pmcstat_shows_node(catalog, stack) && depth < forest->graph->depth;
 	     stack = catalog_node(catalog, stack)->parent) {
-		const struct site *site;
+		const struct frame_place *place;
 
-		TRY(sites_of_node(forest->sites, stack, &site));
-		for (uint32_t level = 0; level < site->level_count && depth < forest->graph->depth;
+		TRY(labels_place_of_node(forest->labels, stack, &place));
+		for (uint32_t level = 0; level < place->level_count && depth < forest->graph->depth;
 		     level++) {
-			struct node_key key = key_of(forest, site, level, id);
+			struct pmcstat_node_key key = key_of(forest, place, level, id);
+			struct pmcstat_node *node;
 
-			TRY(table_intern(&forest->nodes, &key, &id, NULL));
-			node_at(forest, id)->samples += samples;
-			node_at(forest, id)->depth = ++depth;
-			node_at(forest, id)->is_unresolved = site->is_unresolved;
+			TRY(TABLE_INTERN(&forest->nodes, key, &node, NULL));
+			id = node - forest->nodes.items;
+			node->samples += samples;
+			node->depth = ++depth;
+			node->has_range = place->function_size || !place->is_unresolved;
 		}
 	}
 	return NULL;
@@ -72,22 +74,22 @@ static struct error *add_stack(struct forest *forest, uint32_t stack, uint64_t s
 
 static int compare_lightest_first(const void *left, const void *right, void *forest)
 {
-	const struct node *a = node_at(forest, *(const uint32_t *)left);
-	const struct node *b = node_at(forest, *(const uint32_t *)right);
+	const struct pmcstat_node *a = node_at(forest, *(const uint32_t *)left);
+	const struct pmcstat_node *b = node_at(forest, *(const uint32_t *)right);
 
 	return COMPARE(a->samples, b->samples) ?: strcmp(b->key.name, a->key.name) ?:
 		       COMPARE(b->key.number, a->key.number) ?: COMPARE(b->key.object, a->key.object);
 }
 
-static void push_child(const struct forest *forest, uint32_t id)
+static void push_child(const struct pmcstat_forest *forest, uint32_t id)
 {
-	struct node *parent = node_at(forest, node_at(forest, id)->key.parent);
+	struct pmcstat_node *parent = node_at(forest, node_at(forest, id)->key.parent);
 
 	node_at(forest, id)->next_sibling = parent->first_child;
 	parent->first_child = id;
 }
 
-static struct error *link_heaviest_first(struct forest *forest)
+static struct error *link_heaviest_first(struct pmcstat_forest *forest)
 {
 	AUTO_ARRAY struct id_map siblings = { 0 };
 
@@ -109,9 +111,10 @@ static struct error *link_heaviest_first(struct forest *forest)
 	return NULL;
 }
 
-static void write_node(const struct forest *forest, const struct node *node, bool shows_object,
-		       FILE *stream)
+static void write_node(const struct pmcstat_forest *forest, const struct pmcstat_node *node,
+		       bool shows_object, FILE *stream)
 {
+	const struct symbolizer *symbolizer = forest->graph->series->profile->catalog->symbolizer;
 	uint64_t whole = node_at(forest, node->key.parent)->samples;
 	double share = percent_of(node->samples, whole);
 	int indent = (int)node->depth - 1;
@@ -128,16 +131,16 @@ static void write_node(const struct forest *forest, const struct node *node, boo
 		fprintf(stream, "0x%" PRIx64, node->key.number);
 	else
 		text_write(stream, node->key.name, "");
-	if (forest->graph->naming == PMCSTAT_OFFSETS && !node->is_unresolved)
+	if (forest->graph->naming == PMCSTAT_OFFSETS && node->has_range)
 		fprintf(stream, "+0x%" PRIx64, node->key.number);
 	if (shows_object) {
 		fputs(" @ ", stream);
-		text_write(stream, sites_object_path(forest->sites, node->key.object), "");
+		text_write(stream, symbolizer_object(symbolizer, node->key.object)->path, "");
 	}
 	fputc('\n', stream);
 }
 
-static uint32_t next_node(const struct forest *forest, uint32_t id)
+static uint32_t next_node(const struct pmcstat_forest *forest, uint32_t id)
 {
 	if (node_at(forest, id)->first_child)
 		return node_at(forest, id)->first_child;
@@ -146,15 +149,15 @@ static uint32_t next_node(const struct forest *forest, uint32_t id)
 	return node_at(forest, id)->next_sibling;
 }
 
-static void write_forest(const struct forest *forest, const char *event, FILE *stream)
+static void write_forest(const struct pmcstat_forest *forest, const char *event, FILE *stream)
 {
-	uint32_t shown_object = SITE_NO_OBJECT;
+	uint32_t shown_object = LABEL_NO_OBJECT;
 
 	fputs("@ ", stream);
 	text_write(stream, event, "");
 	fprintf(stream, " [%" PRIu64 " samples]\n\n", node_at(forest, ROOT)->samples);
 	for (uint32_t id = next_node(forest, ROOT); id != ROOT;) {
-		const struct node *node = node_at(forest, id);
+		const struct pmcstat_node *node = node_at(forest, id);
 
 		write_node(forest, node, node->depth == 1 || node->key.object != shown_object,
 			   stream);
@@ -165,16 +168,16 @@ static void write_forest(const struct forest *forest, const char *event, FILE *s
 	}
 }
 
-static struct error *write_event(const struct pmcstat_graph *graph, struct sites *sites,
+static struct error *write_event(const struct pmcstat_graph *graph, struct labels *labels,
 				 const struct selection *selection, FILE *stream)
 {
 	const struct profile *profile = graph->series->profile;
-	struct forest forest = { graph, sites, TABLE_OF(struct node_key, struct node) };
-	uint32_t root;
-	struct error *error =
-		table_intern(&forest.nodes, &(struct node_key){ .name = "" }, &root, NULL);
+	struct pmcstat_forest forest = { graph, labels };
+	struct pmcstat_node_key root_key = { .name = "" };
+	struct pmcstat_node *root;
+	struct error *error = TABLE_INTERN(&forest.nodes, root_key, &root, NULL);
 
-	for (size_t id = 0; !error && id < profile->entries.count; id++) {
+	for (size_t id = 0; !error && id < profile->rows.count; id++) {
 		const struct profile_entry *entry = profile_entry(profile, id);
 
 		if (selection_has(selection, entry->event))
@@ -183,18 +186,18 @@ static struct error *write_event(const struct pmcstat_graph *graph, struct sites
 	error = error ?: link_heaviest_first(&forest);
 	if (!error)
 		write_forest(&forest, selection->name, stream);
-	table_release(&forest.nodes);
+	TABLE_RELEASE(&forest.nodes);
 	return error;
 }
 
 struct error *pmcstat_graph_write(const struct pmcstat_graph *graph, FILE *stream)
 {
-	enum symbol_detail detail =
-		graph->naming == PMCSTAT_NAMES ? SYMBOL_INLINES : SYMBOL_FUNCTION;
-	AUTO(sites) *sites = NULL;
+	struct label_options options = { .keeps_places = true,
+					 .skips_inlines = graph->naming != PMCSTAT_NAMES };
+	AUTO(labels) *labels = NULL;
 
-	TRY(sites_create(graph->series->profile->catalog, detail, &sites));
+	TRY(labels_create(graph->series->profile->catalog, options, &labels));
 	for (size_t i = 0; i < graph->series->count; i++)
-		TRY(write_event(graph, sites, &graph->series->items[i], stream));
+		TRY(write_event(graph, labels, &graph->series->items[i], stream));
 	return NULL;
 }

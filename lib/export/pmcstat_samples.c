@@ -4,43 +4,49 @@
 #include "base/text.h"
 #include "export/pmcstat.h"
 
-static const struct site_function *function_at(const struct sites *sites, const struct site *site,
-					       uint32_t level)
+static const struct label *function_at(const struct labels *labels, const struct frame_place *place,
+				       uint32_t level)
 {
-	return sites_function(sites, site->levels[level].function);
+	return labels_get(labels, place->levels[level].label);
 }
 
-struct error *pmcstat_address_write(struct sites *sites, uint32_t stack, FILE *stream)
+/* A function without a name still has a range, and is called object+0xSTART. */
+static bool is_unknown(const struct frame_place *place)
 {
-	const struct site *site;
+	return place->is_unresolved && !place->function_size;
+}
 
-	TRY(sites_of_node(sites, stack, &site));
+struct error *pmcstat_address_write(struct labels *labels, uint32_t stack, FILE *stream)
+{
+	const struct frame_place *place;
 
-	const struct site_function *function = function_at(sites, site, site->level_count - 1);
+	TRY(labels_place_of_node(labels, stack, &place));
+
+	const struct label *function = function_at(labels, place, place->level_count - 1);
 
 	/* Readers split these lines at spaces and look the name up in a disassembly. */
-	fprintf(stream, "0x%" PRIx64 " ", site->address);
-	text_write(stream, site->is_unresolved ? "<unknown>" : function->mangled_name ?: function->name, " ");
-	fprintf(stream, " 0x%" PRIx64 " 0x%" PRIx64 "\n", site->function_address,
-		site->function_address + site->function_size);
+	fprintf(stream, "0x%" PRIx64 " ", place->address);
+	text_write(stream, is_unknown(place) ? "<unknown>" : function->mangled_name ?: function->name, " ");
+	fprintf(stream, " 0x%" PRIx64 " 0x%" PRIx64 "\n", place->function_address,
+		place->function_address + place->function_size);
 	return NULL;
 }
 
-struct error *pmcstat_lines_write(struct sites *sites, const struct catalog *catalog,
+struct error *pmcstat_lines_write(struct labels *labels, const struct catalog *catalog,
 				  uint32_t stack, FILE *stream)
 {
-	for (; stack >= LOG_FIRST_NODE; stack = catalog_node(catalog, stack)->parent) {
-		const struct site *site;
+	for (; pmcstat_shows_node(catalog, stack); stack = catalog_node(catalog, stack)->parent) {
+		const struct frame_place *place;
 
-		TRY(sites_of_node(sites, stack, &site));
-		for (uint32_t level = 0; level < site->level_count; level++) {
-			const struct site_function *function = function_at(sites, site, level);
+		TRY(labels_place_of_node(labels, stack, &place));
+		for (uint32_t level = 0; level < place->level_count; level++) {
+			const struct label *function = function_at(labels, place, level);
 
-			fprintf(stream, "0x%" PRIx64 " ", site->address);
-			text_write(stream, site->is_unresolved ? "<unknown>" : function->name, "");
+			fprintf(stream, "0x%" PRIx64 " ", place->address);
+			text_write(stream, is_unknown(place) ? "<unknown>" : function->name, "");
 			fputc(' ', stream);
 			text_write(stream, function->file ?: "??", "");
-			fprintf(stream, ":%u\n", site->levels[level].line);
+			fprintf(stream, ":%u\n", place->levels[level].line);
 		}
 	}
 	fputs("--\n", stream);
@@ -93,22 +99,26 @@ static struct error *dump_sample(const struct pmcstat_dump *dump, const struct l
 	enum log_object_kind kind =
 		symbolizer_object(catalog->symbolizer, catalog_frame(catalog, leaf->frame)->object)
 			->kind;
+	unsigned depth = 0;
 
+	for (uint32_t node = sample->stack; pmcstat_shows_node(catalog, node);
+	     node = catalog_node(catalog, node)->parent)
+		depth++;
 	begin_entry(dump, "callchain");
 	fprintf(dump->stream, " %u 0x%x %d %u %c\n", catalog_thread(catalog, sample->thread)->pid,
-		sample->event, (int)sample->cpu, leaf->depth,
+		sample->event, (int)sample->cpu, depth,
 		kind == LOG_OBJECT_KERNEL || kind == LOG_OBJECT_MODULE ? 's' : 'u');
-	for (uint32_t node = sample->stack; node >= LOG_FIRST_NODE;
+	for (uint32_t node = sample->stack; pmcstat_shows_node(catalog, node);
 	     node = catalog_node(catalog, node)->parent) {
-		const struct site *site;
+		const struct frame_place *place;
 
-		TRY(sites_of_node(dump->sites, node, &site));
+		TRY(labels_place_of_node(dump->labels, node, &place));
 		begin_entry(dump, "...");
-		fprintf(dump->stream, " 0x%" PRIx64 " ", site->address);
+		fprintf(dump->stream, " 0x%" PRIx64 " ", place->address);
 		text_write(dump->stream,
-			   function_at(dump->sites, site, site->level_count - 1)->name, "");
+			   function_at(dump->labels, place, place->level_count - 1)->name, "");
 		fputs(" @ ", dump->stream);
-		text_write(dump->stream, symbolizer_object_name(catalog->symbolizer, site->object),
+		text_write(dump->stream, symbolizer_object_name(catalog->symbolizer, place->object),
 			   "");
 		fputc('\n', dump->stream);
 	}

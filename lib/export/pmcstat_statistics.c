@@ -33,13 +33,13 @@ static bool is_unclaimed(const struct catalog *catalog, const struct log_frame *
 	return symbolizer_object(catalog->symbolizer, frame->object)->kind == LOG_OBJECT_UNKNOWN;
 }
 
-static struct error *add_entry(struct pmcstat_statistics *statistics, struct sites *sites,
+static struct error *add_entry(struct pmcstat_statistics *statistics, struct labels *labels,
 			       const struct catalog *catalog, const struct profile_entry *entry)
 {
 	const struct log_frame *leaf =
 		catalog_frame(catalog, catalog_node(catalog, entry->stack)->frame);
 	enum pmcstat_statistic object;
-	const struct site *site;
+	const struct frame_place *place;
 
 	statistics->counts[PMCSTAT_SAMPLES] += entry->weight.samples;
 	for (uint32_t node = entry->stack; node >= LOG_FIRST_NODE;
@@ -50,8 +50,8 @@ static struct error *add_entry(struct pmcstat_statistics *statistics, struct sit
 		if (frame->flags & LOG_FRAME_GUESS || is_unclaimed(catalog, frame))
 			statistics->counts[PMCSTAT_DUBIOUS_FRAMES] += entry->weight.samples;
 	}
-	TRY(sites_of_node(sites, entry->stack, &site));
-	if (!site->is_unresolved)
+	TRY(labels_place_of_node(labels, entry->stack, &place));
+	if (!place->is_unresolved)
 		return NULL;
 	TRY(classify_object(catalog->symbolizer, leaf->object, &object));
 	if (is_unclaimed(catalog, leaf))
@@ -67,7 +67,7 @@ struct error *pmcstat_statistics_add(struct pmcstat_statistics *statistics,
 				     const struct profile *profile)
 {
 	const struct catalog *catalog = profile->catalog;
-	AUTO(sites) *sites = NULL;
+	AUTO(labels) *labels = NULL;
 
 	memset(statistics->counts, 0, PMCSTAT_SAMPLES * sizeof(*statistics->counts));
 	for (uint32_t id = 0; id < symbolizer_object_count(catalog->symbolizer); id++) {
@@ -77,9 +77,9 @@ struct error *pmcstat_statistics_add(struct pmcstat_statistics *statistics,
 		if (statistic != PMCSTAT_STATISTICS)
 			statistics->counts[statistic]++;
 	}
-	TRY(sites_create(catalog, SYMBOL_FUNCTION, &sites));
-	for (size_t id = 0; id < profile->entries.count; id++)
-		TRY(add_entry(statistics, sites, catalog, profile_entry(profile, id)));
+	TRY(labels_create(catalog, pmcstat_label_options(false), &labels));
+	for (size_t id = 0; id < profile->rows.count; id++)
+		TRY(add_entry(statistics, labels, catalog, profile_entry(profile, id)));
 	return NULL;
 }
 

@@ -1,12 +1,12 @@
 /* pprof's profile.proto, compressed with gzip. The field numbers below are those of that schema. */
 #include <errno.h>
-#include <zlib.h>
 
 #include "base/buffer.h"
 #include "base/text.h"
 #include "export/export.h"
-#include "export/sites.h"
+#include "export/gzip.h"
 #include "log/output.h"
+#include "profile/labels.h"
 
 /* clang-format off */
 enum { WIRE_NUMBER = 0, WIRE_BYTES = 2 };
@@ -24,41 +24,33 @@ enum { LINE_FUNCTION = 1, LINE_NUMBER };
 enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE };
 /* clang-format on */
 
-enum {
-	SPILL_BYTES = 1 << 16
-};
-
 /* The addresses that were seen in an object. */
-struct mapping {
+struct pprof_mapping {
 	uint64_t start;
 	uint64_t limit; /* 0 if there were none */
 	uint64_t offset;
 	uint64_t samples;
 };
 
-struct encoder {
+struct pprof_writer {
 	const struct series *series;
 	const struct catalog *catalog;
-	struct sites *sites;
-	gzFile file;
+	struct labels *labels;
 	struct buffer profile, message, part; /* each is nested in the one before it */
 	struct names strings;
-	struct mapping *mappings; /* by object */
-	bool *has_location;	  /* by site */
+	struct pprof_mapping *mappings; /* by object */
+	bool *has_location;		/* by place */
 };
 
-static void encoder_release(struct encoder *encoder)
+static void pprof_writer_release(struct pprof_writer *writer)
 {
-	if (encoder->file)
-		gzclose(encoder->file);
-	if (encoder->sites)
-		sites_destroy(encoder->sites);
-	buffer_release(&encoder->profile);
-	buffer_release(&encoder->message);
-	buffer_release(&encoder->part);
-	names_release(&encoder->strings);
-	free(encoder->mappings);
-	free(encoder->has_location);
+	labels_cleanup(&writer->labels);
+	buffer_release(&writer->profile);
+	buffer_release(&writer->message);
+	buffer_release(&writer->part);
+	names_release(&writer->strings);
+	free(writer->mappings);
+	free(writer->has_location);
 }
 
 static void put_number(struct buffer *message, unsigned field, uint64_t value)
@@ -85,47 +77,36 @@ static void put_nested(struct buffer *message, unsigned field, struct buffer *in
 	inner->size = 0;
 }
 
-static struct error *put_string(struct encoder *encoder, struct buffer *message, unsigned field,
+static struct error *put_string(struct pprof_writer *writer, struct buffer *message, unsigned field,
 				const char *text)
 {
 	uint32_t id;
 
-	TRY(names_intern(&encoder->strings, text ?: "", &id));
+	TRY(names_intern(&writer->strings, text ?: "", &id));
 	put_number(message, field, id);
 	return NULL;
 }
 
-static struct error *spill(struct encoder *encoder)
+/* Appends the current message to the profile as this field. */
+static struct error *end_message(struct pprof_writer *writer, unsigned field)
 {
-	struct buffer *profile = &encoder->profile;
-
-	TRY(buffer_check(profile));
-	if (gzfwrite(profile->bytes, 1, profile->size, encoder->file) != profile->size)
-		return output_failure(errno);
-	profile->size = 0;
-	return NULL;
+	put_nested(&writer->profile, field, &writer->message);
+	return buffer_check(&writer->profile);
 }
 
-/* Makes the message a field of the profile. */
-static struct error *end_message(struct encoder *encoder, unsigned field)
-{
-	put_nested(&encoder->profile, field, &encoder->message);
-	return encoder->profile.size < SPILL_BYTES ? NULL : spill(encoder);
-}
-
-static struct error *put_type(struct encoder *encoder, unsigned field, const char *name,
+static struct error *put_type(struct pprof_writer *writer, unsigned field, const char *name,
 			      enum log_unit unit)
 {
-	TRY(put_string(encoder, &encoder->message, TYPE_NAME, name));
-	TRY(put_string(encoder, &encoder->message, TYPE_UNIT,
+	TRY(put_string(writer, &writer->message, TYPE_NAME, name));
+	TRY(put_string(writer, &writer->message, TYPE_UNIT,
 		       unit == LOG_UNIT_NANOSECONDS ? "nanoseconds" : "count"));
-	return end_message(encoder, field);
+	return end_message(writer, field);
 }
 
 /* Two values for each event: its samples, and the sum of their periods. */
-static struct error *put_types(struct encoder *encoder)
+static struct error *put_types(struct pprof_writer *writer)
 {
-	const struct series *series = encoder->series;
+	const struct series *series = writer->series;
 
 	for (size_t i = 0; i < series->count; i++) {
 		const struct selection *selection = &series->items[i];
@@ -134,10 +115,10 @@ static struct error *put_types(struct encoder *encoder)
 						  : text_format("%s-samples", selection->name);
 
 		TRY_ALLOC(samples);
-		TRY(put_type(encoder, FIELD_SAMPLE_TYPE, samples, LOG_UNIT_EVENTS));
-		TRY(put_type(encoder, FIELD_SAMPLE_TYPE, selection->name, selection->unit));
+		TRY(put_type(writer, FIELD_SAMPLE_TYPE, samples, LOG_UNIT_EVENTS));
+		TRY(put_type(writer, FIELD_SAMPLE_TYPE, selection->name, selection->unit));
 		if (i == 0)
-			TRY(put_string(encoder, &encoder->profile, FIELD_DEFAULT_SAMPLE_TYPE,
+			TRY(put_string(writer, &writer->profile, FIELD_DEFAULT_SAMPLE_TYPE,
 				       selection->weighing == WEIGH_SAMPLES ? samples
 									    : selection->name));
 	}
@@ -145,94 +126,94 @@ static struct error *put_types(struct encoder *encoder)
 	const struct selection *first = &series->items[0];
 	struct weight total = series->profile->by_event[first->event];
 
-	put_number(&encoder->profile, FIELD_PERIOD, total.amount / MAX(total.samples, 1));
-	return put_type(encoder, FIELD_PERIOD_TYPE, first->name, first->unit);
+	put_number(&writer->profile, FIELD_PERIOD, total.amount / MAX(total.samples, 1));
+	return put_type(writer, FIELD_PERIOD_TYPE, first->name, first->unit);
 }
 
-static struct error *put_recordings(struct encoder *encoder)
+static struct error *put_recordings(struct pprof_writer *writer)
 {
 	uint64_t start_ns = UINT64_MAX, duration_ns = 0;
 
-	for (size_t i = 0; i < encoder->catalog->recordings.count; i++) {
-		const struct catalog_recording *recording = catalog_recording(encoder->catalog, i);
+	for (size_t i = 0; i < writer->catalog->recordings.count; i++) {
+		const struct catalog_recording *recording = catalog_recording(writer->catalog, i);
 		AUTO_FREE char *comment =
 			text_format("%s on %s", recording->header.command, recording->header.host);
 
 		TRY_ALLOC(comment);
-		TRY(put_string(encoder, &encoder->profile, FIELD_COMMENT, comment));
+		TRY(put_string(writer, &writer->profile, FIELD_COMMENT, comment));
 		start_ns = MIN(start_ns, recording->header.start_unix_ns);
 		duration_ns += recording->totals.time_ns;
 	}
-	put_number(&encoder->profile, FIELD_TIME, start_ns == UINT64_MAX ? 0 : start_ns);
-	put_number(&encoder->profile, FIELD_DURATION, duration_ns);
+	put_number(&writer->profile, FIELD_TIME, start_ns == UINT64_MAX ? 0 : start_ns);
+	put_number(&writer->profile, FIELD_DURATION, duration_ns);
 	return NULL;
 }
 
-static void widen(struct mapping *mapping, const struct site *site)
+static void widen(struct pprof_mapping *mapping, const struct frame_place *place)
 {
-	uint64_t address = site_instruction(site);
+	uint64_t address = frame_place_instruction(place);
 
 	if (!mapping->limit || address < mapping->start) {
 		mapping->start = address;
-		mapping->offset = site->offset - site->is_return;
+		mapping->offset = place->offset - place->is_return;
 	}
 	mapping->limit = MAX(mapping->limit, address + (address != UINT64_MAX));
 }
 
-static struct error *put_location(struct encoder *encoder, const struct site *site)
+static struct error *put_location(struct pprof_writer *writer, const struct frame_place *place)
 {
-	encoder->has_location[site->id] = true;
-	put_number(&encoder->message, LOCATION_ID, site->id + 1);
-	if (site->object != SITE_NO_OBJECT) {
-		widen(&encoder->mappings[site->object], site);
-		put_number(&encoder->message, LOCATION_MAPPING, site->object + 1);
-		put_number(&encoder->message, LOCATION_ADDRESS, site_instruction(site));
+	writer->has_location[place->id] = true;
+	put_number(&writer->message, LOCATION_ID, place->id + 1);
+	if (place->object != LABEL_NO_OBJECT) {
+		widen(&writer->mappings[place->object], place);
+		put_number(&writer->message, LOCATION_MAPPING, place->object + 1);
+		put_number(&writer->message, LOCATION_ADDRESS, frame_place_instruction(place));
 	}
-	for (uint32_t i = 0; i < site->level_count; i++) {
-		put_number(&encoder->part, LINE_FUNCTION, site->levels[i].function + 1);
-		put_number(&encoder->part, LINE_NUMBER, site->levels[i].line);
-		put_nested(&encoder->message, LOCATION_LINE, &encoder->part);
+	for (uint32_t i = 0; i < place->level_count; i++) {
+		put_number(&writer->part, LINE_FUNCTION, place->levels[i].label + 1);
+		put_number(&writer->part, LINE_NUMBER, place->levels[i].line);
+		put_nested(&writer->message, LOCATION_LINE, &writer->part);
 	}
-	return end_message(encoder, FIELD_LOCATION);
+	return end_message(writer, FIELD_LOCATION);
 }
 
-static struct error *put_label(struct encoder *encoder, const char *key, const char *text,
+static struct error *put_label(struct pprof_writer *writer, const char *key, const char *text,
 			       uint64_t number)
 {
-	TRY(put_string(encoder, &encoder->part, LABEL_KEY, key));
-	TRY(put_string(encoder, &encoder->part, LABEL_STRING, text));
-	put_number(&encoder->part, LABEL_NUMBER, number);
-	put_nested(&encoder->message, SAMPLE_LABEL, &encoder->part);
+	TRY(put_string(writer, &writer->part, LABEL_KEY, key));
+	TRY(put_string(writer, &writer->part, LABEL_STRING, text));
+	put_number(&writer->part, LABEL_NUMBER, number);
+	put_nested(&writer->message, SAMPLE_LABEL, &writer->part);
 	return NULL;
 }
 
 /* Lists the locations of a stack, leaf first, and defines those that are new. */
-static struct error *list_locations(struct encoder *encoder, const struct profile_entry *entry,
+static struct error *list_locations(struct pprof_writer *writer, const struct profile_entry *entry,
 				    struct buffer *list)
 {
-	for (uint32_t node = entry->stack;; node = catalog_node(encoder->catalog, node)->parent) {
-		const struct site *site;
+	for (uint32_t node = entry->stack;; node = catalog_node(writer->catalog, node)->parent) {
+		const struct frame_place *place;
 
-		TRY(sites_of_node(encoder->sites, node, &site));
-		if (site->level_count && !encoder->has_location[site->id])
-			TRY(put_location(encoder, site));
-		if (site->level_count)
-			buffer_uleb(list, site->id + 1);
+		TRY(labels_place_of_node(writer->labels, node, &place));
+		if (place->level_count && !writer->has_location[place->id])
+			TRY(put_location(writer, place));
+		if (place->level_count)
+			buffer_uleb(list, place->id + 1);
 		if (node < LOG_FIRST_NODE)
 			return NULL;
-		encoder->mappings[site->object].samples += entry->weight.samples;
+		writer->mappings[place->object].samples += entry->weight.samples;
 	}
 }
 
-static struct error *put_samples(struct encoder *encoder)
+static struct error *put_samples(struct pprof_writer *writer)
 {
-	const struct series *series = encoder->series;
+	const struct series *series = writer->series;
 	SCOPED(buffer) list = { 0 };
 
-	for (size_t id = 0; id < series->profile->entries.count; id++) {
+	for (size_t id = 0; id < series->profile->rows.count; id++) {
 		const struct profile_entry *entry = profile_entry(series->profile, id);
 		const struct catalog_thread *thread =
-			catalog_thread(encoder->catalog, entry->thread);
+			catalog_thread(writer->catalog, entry->thread);
 		size_t chosen = 0;
 
 		while (chosen < series->count &&
@@ -240,115 +221,118 @@ static struct error *put_samples(struct encoder *encoder)
 			chosen++;
 		if (chosen == series->count)
 			continue;
-		TRY(list_locations(encoder, entry, &list));
-		put_nested(&encoder->message, SAMPLE_LOCATIONS, &list);
+		TRY(list_locations(writer, entry, &list));
+		put_nested(&writer->message, SAMPLE_LOCATIONS, &list);
 		for (size_t i = 0; i < series->count; i++) {
 			buffer_uleb(&list, i == chosen ? entry->weight.samples : 0);
 			buffer_uleb(&list, i == chosen ? entry->weight.amount : 0);
 		}
-		put_nested(&encoder->message, SAMPLE_VALUES, &list);
-		TRY(put_label(encoder, "process", thread->process_name, 0));
-		TRY(put_label(encoder, "thread", thread->name, 0));
-		TRY(put_label(encoder, "pid", NULL, thread->pid));
-		TRY(put_label(encoder, "tid", NULL, thread->tid));
-		TRY(end_message(encoder, FIELD_SAMPLE));
+		put_nested(&writer->message, SAMPLE_VALUES, &list);
+		TRY(put_label(writer, "process", thread->process_name, 0));
+		if (*thread->command_line)
+			TRY(put_label(writer, "command", thread->command_line, 0));
+		TRY(put_label(writer, "thread", thread->name, 0));
+		TRY(put_label(writer, "pid", NULL, thread->pid));
+		TRY(put_label(writer, "tid", NULL, thread->tid));
+		TRY(end_message(writer, FIELD_SAMPLE));
 	}
 	return NULL;
 }
 
-static struct error *put_mapping(struct encoder *encoder, uint32_t id)
+static struct error *put_mapping(struct pprof_writer *writer, uint32_t id)
 {
-	const struct log_object *object = symbolizer_object(encoder->catalog->symbolizer, id);
-	const struct mapping *mapping = &encoder->mappings[id];
-	struct buffer *message = &encoder->message;
+	const struct log_object *object = symbolizer_object(writer->catalog->symbolizer, id);
+	const struct pprof_mapping *mapping = &writer->mappings[id];
+	struct buffer *message = &writer->message;
 
 	put_number(message, MAPPING_ID, id + 1);
 	put_number(message, MAPPING_START, mapping->start);
 	put_number(message, MAPPING_LIMIT, mapping->limit);
 	put_number(message, MAPPING_OFFSET, mapping->offset);
-	TRY(put_string(encoder, message, MAPPING_FILE, object->path));
+	TRY(put_string(writer, message, MAPPING_FILE, object->path));
 	if (object->id.kind == OBJECT_ID_BUILD)
-		TRY(put_string(encoder, message, MAPPING_BUILD_ID,
-			       object_id_hex(&object->id).text));
+		TRY(put_string(writer, message, MAPPING_BUILD_ID, object_id_hex(&object->id).text));
 	/* With these set, pprof keeps our names rather than looking for its own. */
 	for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINES; field++)
 		put_number(message, field, true);
-	return end_message(encoder, FIELD_MAPPING);
+	return end_message(writer, FIELD_MAPPING);
 }
 
-/* The first mapping stands for the program: the one on most stacks that is no library. */
-static struct error *put_mappings(struct encoder *encoder)
+/* pprof takes the first mapping for the main program: choose the most sampled non-library. */
+static struct error *put_mappings(struct pprof_writer *writer)
 {
-	const struct symbolizer *symbolizer = encoder->catalog->symbolizer;
+	const struct symbolizer *symbolizer = writer->catalog->symbolizer;
 	uint32_t count = symbolizer_object_count(symbolizer), program = count;
 	uint64_t most = 0;
 
 	for (uint32_t id = 0; id < count; id++)
 		if (symbolizer_object(symbolizer, id)->kind == LOG_OBJECT_FILE &&
 		    !strstr(symbolizer_object_name(symbolizer, id), ".so") &&
-		    encoder->mappings[id].samples > most) {
-			most = encoder->mappings[id].samples;
+		    writer->mappings[id].samples > most) {
+			most = writer->mappings[id].samples;
 			program = id;
 		}
 	if (program < count)
-		TRY(put_mapping(encoder, program));
+		TRY(put_mapping(writer, program));
 	for (uint32_t id = 0; id < count; id++)
-		if (id != program && encoder->mappings[id].limit)
-			TRY(put_mapping(encoder, id));
+		if (id != program && writer->mappings[id].limit)
+			TRY(put_mapping(writer, id));
 	return NULL;
 }
 
-static struct error *put_functions(struct encoder *encoder)
+static struct error *put_functions(struct pprof_writer *writer)
 {
-	struct buffer *message = &encoder->message;
+	struct buffer *message = &writer->message;
 
-	for (uint32_t id = 0; id < sites_function_count(encoder->sites); id++) {
-		const struct site_function *function = sites_function(encoder->sites, id);
-		const char *mangled = function->mangled_name;
+	for (uint32_t id = 0; id < labels_count(writer->labels); id++) {
+		const struct label *function = labels_get(writer->labels, id);
+		/* pprof may demangle the system name afresh, which would drop the mark. */
+		const char *mangled = function->is_guess ? NULL : function->mangled_name;
 
 		put_number(message, FUNCTION_ID, id + 1);
-		TRY(put_string(encoder, message, FUNCTION_NAME, function->name));
-		/* pprof shortens a name that equals its system name, taking it for unprocessed. */
+		TRY(put_string(writer, message, FUNCTION_NAME, function->name));
+		/* pprof takes a name that equals its system name to be mangled, and shortens it. */
 		if (mangled && strcmp(mangled, function->name) != 0)
-			TRY(put_string(encoder, message, FUNCTION_SYSTEM_NAME, mangled));
-		TRY(put_string(encoder, message, FUNCTION_FILE, function->file));
-		TRY(end_message(encoder, FIELD_FUNCTION));
+			TRY(put_string(writer, message, FUNCTION_SYSTEM_NAME, mangled));
+		TRY(put_string(writer, message, FUNCTION_FILE, function->file));
+		TRY(end_message(writer, FIELD_FUNCTION));
 	}
 	return NULL;
 }
 
 /* pprof prints these as they are, so they are escaped here. */
-static struct error *put_strings(struct encoder *encoder)
+static struct error *put_strings(struct pprof_writer *writer)
 {
-	for (uint32_t id = 0; id < encoder->strings.table.count; id++) {
+	for (uint32_t id = 0; id < writer->strings.table.count; id++) {
 		AUTO_FREE char *text = NULL;
 
-		TRY_ALLOC(text = text_escape(names_text(&encoder->strings, id), ""));
-		put_bytes(&encoder->profile, FIELD_STRING, text, strlen(text));
+		TRY_ALLOC(text = text_escape(names_text(&writer->strings, id), ""));
+		put_bytes(&writer->profile, FIELD_STRING, text, strlen(text));
 	}
-	return spill(encoder);
+	return NULL;
 }
 
 struct error *pprof_write(const struct series *series, FILE *stream)
 {
 	const struct catalog *catalog = series->profile->catalog;
-	SCOPED(encoder) encoder = { series, catalog, .strings = names_empty() };
-	AUTO_CLOSE int fd = dup(fileno(stream));
+	SCOPED(pprof_writer) writer = { series, catalog, .strings = names_empty() };
+	SCOPED(buffer) packed = { 0 };
 	uint32_t empty;
 
-	if (fd < 0 || !(encoder.file = gzdopen(fd, "wb2")))
-		return output_failure(errno);
-	take_fd(&fd);
-	TRY(sites_create(catalog, SYMBOL_LINES, &encoder.sites));
-	TRY_ALLOC(encoder.has_location = calloc(sites_count(encoder.sites), sizeof(bool)));
-	TRY_ALLOC(encoder.mappings = calloc(symbolizer_object_count(catalog->symbolizer) + 1,
-					    sizeof(struct mapping)));
-	TRY(names_intern(&encoder.strings, "", &empty));
-	TRY(put_types(&encoder));
-	TRY(put_recordings(&encoder));
-	TRY(put_samples(&encoder));
-	TRY(put_mappings(&encoder));
-	TRY(put_functions(&encoder));
-	TRY(put_strings(&encoder));
-	return gzclose(TAKE(encoder.file)) == Z_OK ? NULL : output_failure(errno);
+	TRY(labels_create(catalog,
+			  (struct label_options){ .keeps_places = true, .with_lines = true },
+			  &writer.labels));
+	TRY_ALLOC(writer.has_location = calloc(labels_place_count(writer.labels), sizeof(bool)));
+	TRY_ALLOC(writer.mappings = calloc(symbolizer_object_count(catalog->symbolizer) + 1,
+					   sizeof(struct pprof_mapping)));
+	TRY(names_intern(&writer.strings, "", &empty));
+	TRY(put_types(&writer));
+	TRY(put_recordings(&writer));
+	TRY(put_samples(&writer));
+	TRY(put_mappings(&writer));
+	TRY(put_functions(&writer));
+	TRY(put_strings(&writer));
+	TRY(gzip_compress(&writer.profile, &packed));
+	return fwrite(packed.bytes, 1, packed.size, stream) == packed.size ? NULL
+									   : output_failure(errno);
 }

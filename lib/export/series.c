@@ -1,5 +1,25 @@
 #include "export/series.h"
 
+static bool has_event(const struct series *series, uint32_t event)
+{
+	for (size_t i = 0; i < series->count; i++)
+		if (selection_has(&series->items[i], event))
+			return true;
+	return false;
+}
+
+static struct selection select_on_all_pmus(const struct catalog *catalog, uint32_t event,
+					   enum weighing weighing)
+{
+	const char *name = catalog->hybrid_names[event];
+	struct selection sum;
+
+	if (name && error_absent(selection_find(catalog, name, weighing, &sum)) &&
+	    selection_has(&sum, event))
+		return sum;
+	return selection_of(catalog, event, weighing);
+}
+
 void series_of_all(struct series *series, const struct profile *profile, enum weighing weighing)
 {
 	const struct catalog *catalog = profile->catalog;
@@ -7,8 +27,9 @@ void series_of_all(struct series *series, const struct profile *profile, enum we
 	series->profile = profile;
 	series->count = 0;
 	for (uint32_t event = 0; event < catalog->events.count; event++)
-		if (profile->by_event[event].samples)
-			series->items[series->count++] = selection_of(catalog, event, weighing);
+		if (profile->by_event[event].samples && !has_event(series, event))
+			series->items[series->count++] =
+				select_on_all_pmus(catalog, event, weighing);
 	if (!series->count && catalog->events.count)
 		series->items[series->count++] = selection_of(catalog, 0, weighing);
 }

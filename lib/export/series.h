@@ -1,4 +1,4 @@
-/* The events that a format with room for several of them gets, and their sums by stack. */
+/* The events of an export that has a column or a file for each, and their sums by stack. */
 #pragma once
 
 #include "profile/selection.h"
@@ -9,7 +9,7 @@ struct series {
 	size_t count;
 };
 
-/* Every event that has samples or, if none has, the first. */
+/* Every event that has samples, or the first if none has. A hybrid CPU's PMUs give one sum. */
 void series_of_all(struct series *series, const struct profile *profile, enum weighing weighing);
 
 /* By node of the catalog: the weight of the stacks that end there, and of all that pass it. */

@@ -48,5 +48,26 @@ def hostile_log():
     return log.write(scratch() / "hostile.pmc")
 
 
+@functools.cache
+def waiting_log():
+    """A second of a server: it runs 200 ms, waits 600 ms in two pieces, and is queued 200 ms."""
+    server, helper = (10, 10, "server", "server", "server --port 1"), (10, 11, "helper", "server")
+    log = Log(events=("cpu-clock", "off-cpu", "run-queue"))
+    for tick in range(1, 201):
+        log.add("main work", 1, MS, seconds=tick / 1000, thread=server)
+    log.add("main help", 1, MS, seconds=0.1, thread=helper)
+    for start, length in ((0.2, 500), (0.7, 100)):
+        log.add("main lock_row libc.so.6!read", 1, length * MS, "off-cpu", server, seconds=start)
+    log.add("main preempted", 1, 200 * MS, "run-queue", server, seconds=0.8)
+    return log.write(scratch() / "waiting.pmc")
+
+
+@functools.cache
+def guessed_log():
+    """Only `proved` and `leaf` are known to be on the stack: `main` was reached through a guess."""
+    log = Log().add("main ?stale proved leaf", 10, MS, end="guessed")
+    return log.write(scratch() / "guessed.pmc")
+
+
 def assert_printable(text):
     assert not [letter for letter in text if letter not in "\n\t" and not letter.isprintable()]

@@ -1,6 +1,7 @@
 """Each export, as its real reader sees it."""
 
 import collections
+import functools
 import json
 import os
 import re
@@ -9,11 +10,12 @@ import stat
 
 import pytest
 
-from export_logs import (HOSTILE_AS_TEXT, KNOWN_SHARES, MS, assert_printable, hostile_log,
-                         known_log)
+from export_logs import (HOSTILE_AS_TEXT, KNOWN_SHARES, MS, assert_printable, guessed_log,
+                         hostile_log, known_log, waiting_log)
 from harness import (PMCPROF, flat, needs, not_sanitized, pmcprof, record, run, running, scratch,
                      shares_log, wait_until, workload)
-from readers import assert_shares_of_workload, callgrind_shares, gprof_flat, gprof_totals
+from readers import (assert_shares_of_workload, callgrind_shares, gprof_flat, gprof_totals,
+                     pmcstat)
 from synthetic import Log
 
 FORMATS = ["pprof", "firefox", "flamegraph", "callgrind", "gmon", "jsonl"]
@@ -233,6 +235,97 @@ def test_a_slice_that_spans_segments_is_one_row(tmp_path):
     rows = jsonl(log.write(tmp_path / "log"))
     assert [(row["time"], row["stack"][-1], row["samples"]) for row in rows] == [
         (0, "a", 2), (0, "b", 1), (60, "a", 2)]
+
+
+def totals(folder, kind, *arguments):
+    """By function, its total percentage as the format's reader sees it."""
+    path = export(folder, kind, *arguments)
+    if kind == "pprof":
+        return {name: total for name, (_, total) in pprof_top(path).items()}
+    if kind == "callgrind":
+        return callgrind_shares(path, inclusive=True)
+    samples = ([(weight, stack) for _, _, weight, stack in firefox_samples(path)]
+               if kind == "firefox" else
+               [(row["weight"], row["stack"]) for row in map(json.loads, path.open())])
+    whole = sum(weight for weight, _ in samples)
+    return {name: round(100 * sum(weight for weight, stack in samples if name in stack) / whole, 2)
+            for _, names in samples for name in names}
+
+
+EACH_READER = pytest.mark.parametrize("kind", [
+    pytest.param("pprof", marks=needs("go")),
+    pytest.param("callgrind", marks=needs("callgrind_annotate")), "firefox", "jsonl"])
+
+
+@EACH_READER
+def test_an_unproved_caller_is_marked(tmp_path, kind):
+    assert set(totals(tmp_path, kind, guessed_log())) == {
+        "main [guessed]", "stale [guessed]", "proved", "leaf"}
+
+
+def test_pmcstat_layouts_end_a_stack_before_an_unproved_caller():
+    for flags in ([], ["-G", "-"], ["-G", "-", "-A"], ["-a", "-"]):
+        text = pmcstat("-R", guessed_log(), "-z", 8, *flags).stdout
+        assert not re.search("main|stale", text)
+        assert "proved" in text or text.count("[10]") == 2
+
+
+@needs("gprof")
+def test_gmon_has_no_arc_from_an_unproved_caller(tmp_path):
+    program = workload("shares.c")
+    symbols = {name: int(address, 16) + 4 for address, _, name in
+               map(str.split, run("nm", "--defined-only", program).stdout.splitlines())}
+    log = Log().add([symbols["outer"], symbols["heavy"]], 10, MS)
+    log.add([symbols["outer"], symbols["medium"], "?stale", symbols["light"]], 10, MS,
+            end="guessed")
+    gmon = export(tmp_path, "gmon", log.write(tmp_path / "log")) / "cpu-clock" / "demo.gmon"
+    assert gprof_totals(program, gmon) == {"outer": 50, "heavy": 50, "light": 50}
+
+
+@EACH_READER
+def test_stacks_can_be_focused_ignored_and_hidden(tmp_path, kind):
+    assert totals(tmp_path, kind, known_log(), "-e", "cpu-clock", "--focus", "MA*", "--ignore",
+                  "walk", "--hide", "@libc*", "--hide", "main") == {"outer": 100, "heavy": 71.43}
+
+
+@EACH_READER
+def test_wall_time_has_both_kinds_of_waiting(tmp_path, kind):
+    assert totals(tmp_path, kind, waiting_log(), "-e", "wall", "--thread", "server") == {
+        "main": 100, "work": 20, "lock_row": 60, "read": 60, "preempted": 20}
+
+
+@functools.cache
+def stripped_log():
+    program = scratch() / "export-stripped"
+    run("strip", "-R", ".note.gnu.build-id", "-o", program, workload("shares.c"))
+    return record(scratch() / "export-stripped.pmc", program, 200)
+
+
+@EACH_READER
+def test_a_function_without_a_name_is_one_function(tmp_path, kind):
+    start = int(re.search(r"(\w+) . heavy$", run("nm", workload("shares.c")).stdout, re.M)[1], 16)
+    name = f"export-stripped+{start:#x}"
+    assert totals(tmp_path, kind, stripped_log())[name] == pytest.approx(
+        flat(stripped_log())[name]["total"], abs=0.06)
+
+
+@needs("go")
+def test_pprof_labels_samples_with_their_command_line(tmp_path):
+    path = export(tmp_path, "pprof", waiting_log())
+    assert "server --port 1" in pprof(path, "-tags")
+
+
+def test_firefox_lists_command_lines_and_draws_no_wait_as_busy(tmp_path):
+    profile = json.loads(export(tmp_path, "firefox", waiting_log(), "-e", "wall").read_text())
+    assert profile["meta"]["extra"][0]["entries"] == [
+        {"label": "10", "format": "string", "value": "server --port 1"}]
+    assert sum(profile["threads"][0]["samples"]["threadCPUDelta"]) == 200 * MS
+
+
+@needs("callgrind_annotate")
+def test_both_kinds_of_core_are_one_event(tmp_path):
+    log = Log(events=("cpu_core/cycles/", "cpu_atom/cycles/")).add("a", 3).add("b", event=1)
+    assert totals(tmp_path, "callgrind", log.write(tmp_path / "log")) == {"a": 75, "b": 25}
 
 
 @pytest.mark.parametrize("kind", FORMATS)
