@@ -1,4 +1,5 @@
 #include "annotate/annotate.h"
+#include "cli/pager.h"
 #include "pmcprof/command.h"
 #include "pmcprof/profile_flags.h"
 
@@ -8,6 +9,7 @@ struct annotate_arguments {
 	struct profile_options profile;
 	const char *function;
 	struct word_list source_maps;
+	bool has_no_pager;
 };
 
 static const struct flag flags[] = {
@@ -15,6 +17,10 @@ static const struct flag flags[] = {
 	  "the function to show (default: the most sampled one)" },
 	{ 0, "source-map", "OLD=NEW", flag_source_map, FIELD(source_maps),
 	  "sources that were under OLD at build time are under NEW" },
+	FLAG_OF_PERF(0, "stdio",
+		     "the output is text already; --no-pager keeps it out of the pager"),
+	FLAG_OF_PERF('i', "input", "name the log without a flag: pmcprof annotate perf.data"),
+	FLAG_OF_PERF('s', "symbol", "name the function with --function"),
 	{ 0 },
 };
 
@@ -24,9 +30,13 @@ static struct error *run(struct invocation *invocation)
 	struct annotate_options options = { arguments->function, arguments->profile.symbols.sysroot,
 					    arguments->source_maps.items,
 					    arguments->source_maps.count };
+	struct pager pager;
 
 	profile_flags_finish(&arguments->profile, &invocation->operands);
-	return annotate_run(&arguments->profile, options, stdout);
+	TRY(pager_open(arguments->has_no_pager, &pager));
+	arguments->profile.warnings = pager.warnings;
+	return pager_close(&pager,
+			   annotate_run(&arguments->profile, options, pager.columns, pager.out));
 }
 
 static void release(void *options)
@@ -50,6 +60,7 @@ const struct command annotate_command = {
 					      { profile_weight_flags, FIELD(profile) },
 					      PROFILE_FLAG_GROUPS(FIELD(profile)),
 					      { profile_to_flags, FIELD(profile) },
+					      { pager_flags, FIELD(has_no_pager) },
 					      { 0 } },
 	.operand_style = OPERANDS_WORDS,
 	.most_words = SIZE_MAX,

@@ -2,17 +2,31 @@
 
 #include <inttypes.h>
 
-#include "annotate/choice.h"
+#include "annotate/function_choice.h"
+#include "annotate/own_lines.h"
+#include "annotate/source_files.h"
 #include "base/text.h"
+#include "profile/short_name.h"
 
 enum {
-	MOST_HOT_LINES = 5
+	MOST_HOT_LINES = 5,
+	MOST_OWN_LINES = 15,
+	MOST_CALLEES = 3, /* of each line */
+	LEAST_CALLEE_PERCENT = 1,
+	/* Of a line of output, what is not a name: shares, an address and an instruction. */
+	COLUMNS_BESIDE_NAME = 66,
+	FEWEST_NAME_COLUMNS = 30,
+};
+
+static const char *const link_words[] = {
+	[OWN_LINE_CALLS] = "calls ",
+	[OWN_LINE_INLINES] = "inlines ",
+	[OWN_LINE_ENTERS] = "enters ",
 };
 
 struct hot_line {
-	struct line_key {
-		const char *file;
-		uint64_t line;
+	struct hot_line_key {
+		WITHOUT_PADDING(const char *file; uint64_t line;)
 	} key;
 	const char *text;
 	struct weight weight;
@@ -26,6 +40,83 @@ static void write_share(struct weight part, struct weight whole, FILE *out)
 		fprintf(out, "%9s", "");
 }
 
+static void write_source_line(const char *file, uint32_t line, const char *text, FILE *out)
+{
+	text += strspn(text, " ");
+	text_write(out, basename(file), "");
+	fprintf(out, ":%" PRIu32 "%s", line, *text ? "  " : "");
+	text_write(out, text, "");
+	fputc('\n', out);
+}
+
+static bool shows_callee(const struct own_lines *lines, const struct own_line_cost *cost)
+{
+	return cost->key.callee &&
+	       percent_of(cost->weight.amount, lines->total.amount) >= LEAST_CALLEE_PERCENT;
+}
+
+/* Whether the lines say more than the disassembly's heaviest lines do. */
+static bool is_worth_showing(const struct own_lines *lines)
+{
+	uint64_t in_callees = 0;
+
+	ARRAY_EACH(cost, &lines->costs)
+		in_callees += cost->key.callee ? cost->weight.amount : 0;
+	return percent_of(in_callees, lines->total.amount) >= LEAST_CALLEE_PERCENT;
+}
+
+static struct error *write_own_line(const struct own_line_cost *cost, struct weight total,
+				    struct source_files *files, FILE *out)
+{
+	SCOPED(arena) arena = { 0 };
+	struct source_text *source;
+	const char *text;
+
+	write_share(cost->line_weight, total, out);
+	if (!cost->key.file || !cost->key.line) {
+		fputs("(no source line)\n", out);
+		return NULL;
+	}
+	TRY(source_files_find(files, cost->key.file, &source));
+	TRY_ALLOC(text = source_text_line(source, cost->key.line, &arena));
+	write_source_line(cost->key.file, cost->key.line, text, out);
+	return NULL;
+}
+
+static struct error *write_own_lines(const struct own_lines *lines,
+				     const struct annotate_options *options, FILE *out)
+{
+	SCOPED(source_files) files = { 0 };
+	struct weight rest = { 0 };
+	size_t line_count = 0, callee_count = 0;
+
+	TRY(source_files_create(options, &files));
+	fprintf(out, "\nits lines with what they inline and call, as shares of %s sample%s:\n",
+		text_count(lines->total.samples).text, lines->total.samples == 1 ? "" : "s");
+	ARRAY_EACH(cost, &lines->costs) {
+		if (cost == lines->costs.items || cost->key.file != cost[-1].key.file ||
+		    cost->key.line != cost[-1].key.line) {
+			callee_count = 0;
+			if (++line_count <= MOST_OWN_LINES)
+				TRY(write_own_line(cost, lines->total, &files, out));
+		}
+		if (line_count > MOST_OWN_LINES) {
+			weight_add(&rest, cost->weight);
+		} else if (shows_callee(lines, cost) && callee_count++ < MOST_CALLEES) {
+			fprintf(out, "%9s", "");
+			write_share(cost->weight, lines->total, out);
+			fputs(link_words[cost->key.link], out);
+			short_name_write(out, cost->key.callee, options->name_columns);
+			fputc('\n', out);
+		}
+	}
+	if (rest.samples) {
+		write_share(rest, lines->total, out);
+		fprintf(out, "(%zu more)\n", line_count - MOST_OWN_LINES);
+	}
+	return NULL;
+}
+
 static int compare_lines(const void *first, const void *second)
 {
 	const struct hot_line *a = first, *b = second;
@@ -33,38 +124,33 @@ static int compare_lines(const void *first, const void *second)
 	return COMPARE(b->weight.amount, a->weight.amount) ?: strcmp(a->key.file, b->key.file) ?: COMPARE(a->key.line, b->key.line);
 }
 
-/* The compiler scatters a line's instructions, so its whole share shows only here. */
+/* The compiler scatters a line's instructions, so the disassembly never shows its whole share. */
 static struct error *write_hot_lines(const struct annotation *annotation, FILE *out)
 {
-	SCOPED(table) lines = TABLE_OF(struct line_key, struct hot_line);
+	AUTO_TABLE TABLE(struct hot_line) lines = { 0 };
 	const char *source = "";
 
 	ARRAY_EACH(row, &annotation->rows) {
-		uint32_t id;
+		struct hot_line_key key = { row->file, row->line };
+		struct hot_line *line;
 
 		if (row->kind == ANNOTATE_SOURCE)
-			source = row->text + strspn(row->text, " ");
+			source = row->text;
 		if (row->kind != ANNOTATE_INSTRUCTION || !row->line || !row->weight.samples)
 			continue;
-		TRY(table_intern(&lines, &(struct line_key){ row->file, row->line }, &id, NULL));
-
-		struct hot_line *line = table_row(&lines, id);
-
+		TRY(TABLE_INTERN(&lines, key, &line, NULL));
 		line->text = source;
 		weight_add(&line->weight, row->weight);
 	}
 	if (!lines.count)
 		return NULL;
-	qsort(lines.rows, lines.count, sizeof(struct hot_line), compare_lines);
+	ARRAY_SORT(&lines, compare_lines);
 	fputs("\nheaviest lines:\n", out);
 	for (size_t id = 0; id < MIN(lines.count, MOST_HOT_LINES); id++) {
-		const struct hot_line *line = table_row(&lines, id);
+		const struct hot_line *line = &lines.items[id];
 
 		write_share(line->weight, annotation->weight, out);
-		text_write(out, basename(line->key.file), "");
-		fprintf(out, ":%" PRIu64 "%s", line->key.line, *line->text ? "  " : "");
-		text_write(out, line->text, "");
-		fputc('\n', out);
+		write_source_line(line->key.file, line->key.line, line->text, out);
 	}
 	return NULL;
 }
@@ -84,33 +170,43 @@ static void write_row(const struct annotate_row *row, struct weight whole, FILE 
 	fputc('\n', out);
 }
 
-static void write_title(const char *function, const struct analysis *analysis, struct weight weight,
-			FILE *out)
+static void write_title(const struct annotate_options *options, const struct analysis *analysis,
+			struct weight own, struct weight total, FILE *out)
 {
-	struct weight total = selection_total(&analysis->selection, &analysis->profile);
+	uint64_t whole = selection_total(&analysis->selection, &analysis->profile).amount;
 
-	text_write(out, function, "");
-	fprintf(out, ": %s sample%s, %.2f%% of ", text_count(weight.samples).text,
-		weight.samples == 1 ? "" : "s", percent_of(weight.amount, total.amount));
+	short_name_write(out, options->function, options->name_columns);
+	fprintf(out, ": %s sample%s, %.2f%% of ", text_count(own.samples).text,
+		own.samples == 1 ? "" : "s", percent_of(own.amount, whole));
 	text_write(out, analysis->selection.name, "");
-	fputs("; the shares below are of these\n", out);
+	if (total.samples > own.samples)
+		fprintf(out, "; %.2f%% with its calls", percent_of(total.amount, whole));
+	fputc('\n', out);
 }
 
 struct error *annotate_run(const struct profile_options *profile, struct annotate_options options,
-			   FILE *out)
+			   size_t columns, FILE *out)
 {
 	AUTO(analysis) *analysis = NULL;
 	AUTO(annotation) *annotation = NULL;
 	AUTO_ARRAY struct annotate_hits hits = { 0 };
+	SCOPED(own_lines) lines = { 0 };
 
+	options.name_columns =
+		MAX(columns, COLUMNS_BESIDE_NAME + FEWEST_NAME_COLUMNS) - COLUMNS_BESIDE_NAME;
 	TRY(analysis_create(profile, 0, &analysis));
-
-	struct symbolizer *symbolizer = analysis->catalog->symbolizer;
-
+	TRY(annotate_choose_function(&analysis->profile, &analysis->selection, options.function,
+				     &options.function));
 	TRY(annotate_hits_gather(&analysis->profile, &analysis->selection, &hits));
-	TRY(annotate_choose_function(symbolizer, &hits, options.function, &options.function));
-	TRY(annotation_create(symbolizer, &hits, &options, &annotation));
-	write_title(options.function, analysis, annotation->weight, out);
+	TRY(annotation_create(analysis->catalog->symbolizer, &hits, &options, &annotation));
+	TRY(own_lines_sum(&analysis->profile, &analysis->selection, options.function, &lines));
+
+	write_title(&options, analysis, annotation->weight, lines.total, out);
+	if (is_worth_showing(&lines))
+		TRY(write_own_lines(&lines, &options, out));
+	if (annotation->weight.samples && lines.total.samples > annotation->weight.samples)
+		fprintf(out, "\nthe shares below are of the %s samples in its own code\n",
+			text_count(annotation->weight.samples).text);
 	TRY(write_hot_lines(annotation, out));
 	ARRAY_EACH(row, &annotation->rows)
 		write_row(row, annotation->weight, out);

@@ -1,30 +1,47 @@
 #include "annotate/annotation.h"
 
+#include <fnmatch.h>
 #include <stdarg.h>
 #include <sys/stat.h>
 
 #include "annotate/disassembler.h"
 #include "annotate/hits.h"
-#include "annotate/sources.h"
+#include "annotate/source_files.h"
+#include "base/text.h"
+#include "profile/short_name.h"
 
 enum {
-	LARGEST_FUNCTION_BYTES = 16 << 20
+	LARGEST_FUNCTION_BYTES = 16 << 20,
+	REMARK_COLUMN = 34, /* of an instruction's text: where the remark on inlined code starts */
+	LONGEST_REMARK_NAME = 70,
+};
+
+/* Where the sources of system headers, standard libraries and package managers lie. */
+static const char *const library_paths[] = {
+	"/usr/include/*",  "/usr/local/include/*", "*/include/c++/*",
+	"*/lib/gcc/*",	   "*/lib/clang/*",	   "*/sysroot/usr/include/*",
+	"/rustc/*",	   "/rust/deps/*",	   "*/rustlib/src/*",
+	"/usr/src/rustc*", "*/.cargo/registry/*",  "*/pkg/mod/*",
+	"/usr/lib/go*",	   "/usr/local/go/*",
 };
 
 /* The rows of one symbol, being written. */
-struct listing {
+struct annotation_builder {
 	struct annotation *annotation;
 	struct symbolizer *symbolizer;
-	struct sources *sources;
+	struct source_files *sources;
+	const struct name_patterns *hidden;
 	const struct sampled_symbol *symbol;
-	int64_t built_s;	   /* 0 if that is not known */
-	struct symbol_level level; /* of the latest instruction */
-	size_t source_row;	   /* the one that it lies under, or 0 */
+	int64_t built_s;	   /* the object file's time of change, or 0 */
+	struct symbol_level level; /* of the latest source row */
+	size_t source_row;	   /* its index, or 0 */
+	const char
+		*inlined; /* the library function that the latest instruction came from, or NULL */
 	bool has_lines;
 };
 
-static PRINTF_LIKE(3) struct error *add_row(struct listing *listing, struct annotate_row row,
-					    const char *format, ...)
+static PRINTF_LIKE(3) struct error *add_row(struct annotation_builder *builder,
+					    struct annotate_row row, const char *format, ...)
 {
 	AUTO_FREE char *text = NULL;
 	va_list arguments;
@@ -33,39 +50,66 @@ static PRINTF_LIKE(3) struct error *add_row(struct listing *listing, struct anno
 	if (vasprintf(&text, format, arguments) < 0)
 		text = NULL;
 	va_end(arguments);
-	TRY_ALLOC(text && (row.text = arena_strdup(&listing->annotation->text, text)));
-	return ARRAY_PUSH(&listing->annotation->rows, row);
+	TRY_ALLOC(text && (row.text = arena_strdup(&builder->annotation->text, text)));
+	return ARRAY_PUSH(&builder->annotation->rows, row);
 }
 
-static struct error *add_note(struct listing *listing, const char *text)
+static struct error *add_note(struct annotation_builder *builder, const char *text)
 {
-	return add_row(listing, (struct annotate_row){ ANNOTATE_NOTE }, "%s", text);
+	return add_row(builder, (struct annotate_row){ ANNOTATE_NOTE }, "%s", text);
 }
 
-static struct error *add_file_heading(struct listing *listing, const struct symbol_place *place,
+static const char *shortened(const struct annotation_builder *builder, const char *name,
+			     struct short_name *room)
+{
+	return short_name(name, builder->sources->options->name_columns ?: SIZE_MAX, room);
+}
+
+static bool is_library_code(const struct annotation_builder *builder,
+			    const struct symbol_level *level)
+{
+	for (size_t i = 0; level->file && i < COUNT_OF(library_paths); i++)
+		if (fnmatch(library_paths[i], level->file, 0) == 0)
+			return true;
+	return builder->hidden &&
+	       patterns_match(builder->hidden, level->name,
+			      symbolizer_object(builder->symbolizer, builder->symbol->key.object));
+}
+
+/* Inlined library code is shown under the line of the user's that it was inlined into, if any. */
+static size_t shown_level(const struct annotation_builder *builder,
+			  const struct symbol_place *place)
+{
+	for (size_t level = 0; level < place->level_count; level++)
+		if (!is_library_code(builder, &place->levels[level]))
+			return level;
+	return 0;
+}
+
+static struct error *add_file_heading(struct annotation_builder *builder, bool is_inlined,
 				      struct source_text *source)
 {
-	bool is_inlined = place->level_count > 1;
+	struct short_name room;
 	bool was_noted = source->was_noted;
 
-	TRY(add_row(listing, (struct annotate_row){ ANNOTATE_FILE, .file = source->path }, "%s%s%s",
-		    source->path, is_inlined ? ", inlined " : "",
-		    is_inlined ? place->levels[0].name : ""));
+	TRY(add_row(builder, (struct annotate_row){ ANNOTATE_FILE, .file = source->key }, "%s%s%s",
+		    source->key, is_inlined ? ", inlined " : "",
+		    is_inlined ? shortened(builder, builder->level.name, &room) : ""));
 	source->was_noted = true;
 	if (!was_noted && !source->bytes)
-		return add_note(listing,
+		return add_note(builder,
 				"this file cannot be read: --source-map OLD=NEW says where it is");
-	if (!was_noted && listing->built_s && source->changed_s > listing->built_s)
-		return add_note(listing,
+	if (!was_noted && builder->built_s && source->changed_s > builder->built_s)
+		return add_note(builder,
 				"this file is newer than the program, so its lines may have moved");
 	return NULL;
 }
 
-static struct error *add_source(struct listing *listing, const struct symbol_place *place)
+static struct error *add_source(struct annotation_builder *builder, struct symbol_level level,
+				bool is_inlined)
 {
-	struct annotation *annotation = listing->annotation;
-	struct symbol_level level = place->levels[0];
-	struct symbol_level before = listing->level;
+	struct annotation *annotation = builder->annotation;
+	struct symbol_level before = builder->level;
 	struct annotate_row row = { ANNOTATE_SOURCE, .file = level.file, .line = level.line };
 	struct source_text *source;
 
@@ -73,72 +117,97 @@ static struct error *add_source(struct listing *listing, const struct symbol_pla
 	if (!level.line ||
 	    (level.name == before.name && level.file == before.file && level.line == before.line))
 		return NULL;
-	listing->level = level;
-	listing->has_lines = true;
-	TRY(sources_find(listing->sources, level.file, &source));
+	builder->level = level;
+	builder->has_lines = true;
+	builder->inlined = NULL;
+	TRY(source_files_find(builder->sources, level.file, &source));
 	if (level.file != before.file || level.name != before.name)
-		TRY(add_file_heading(listing, place, source));
+		TRY(add_file_heading(builder, is_inlined, source));
 	TRY_ALLOC(row.text = source_text_line(source, level.line, &annotation->text));
-	listing->source_row = annotation->rows.count;
+	builder->source_row = annotation->rows.count;
 	return ARRAY_PUSH(&annotation->rows, row);
 }
 
-static struct error *resolve(const struct listing *listing, uint64_t offset,
+static struct error *resolve(const struct annotation_builder *builder, uint64_t offset,
 			     enum symbol_detail detail, struct symbol_place *out)
 {
-	return symbolizer_resolve(listing->symbolizer,
-				  (struct log_frame){ offset, listing->symbol->key.object }, detail,
+	return symbolizer_resolve(builder->symbolizer,
+				  (struct log_frame){ offset, builder->symbol->key.object }, detail,
 				  out);
 }
 
-static struct error *add_instruction(struct listing *listing, uint64_t offset,
-				     const struct instruction *instruction, struct weight weight)
+/* The instruction, with the name of the function that it calls or jumps to. */
+static struct error *describe(const struct annotation_builder *builder, uint64_t offset,
+			      uint64_t address, const struct disassembly *instruction, char **out)
 {
-	const struct sampled_symbol *symbol = listing->symbol;
-	struct symbol_place place;
-	const char *callee = NULL;
+	const struct sampled_symbol *symbol = builder->symbol;
+	uint64_t target = offset + instruction->target - address;
+	struct symbol_place place = { 0 };
+	struct short_name room;
 
-	TRY(resolve(listing, offset, SYMBOL_LINES, &place));
-	if (!weight.samples && !place_is_in(&place, listing->sources->options->function))
-		return NULL;
-	TRY(add_source(listing, &place));
-
-	struct annotate_row row = { ANNOTATE_INSTRUCTION, NULL,
-				    place.address,	  place.levels[0].file,
-				    place.levels[0].line, weight };
-	uint64_t target = offset + instruction->target - place.address;
-
-	if (instruction->target && target - symbol->key.offset >= symbol->size) {
-		TRY(resolve(listing, target, SYMBOL_FUNCTION, &place));
-		callee = place.is_unresolved ? NULL : place.levels[0].name;
-	}
-	if (listing->source_row)
-		weight_add(&listing->annotation->rows.items[listing->source_row].weight, weight);
-	return callee ? add_row(listing, row, "%s <%s>", instruction->text, callee)
-		      : add_row(listing, row, "%s", instruction->text);
+	if (instruction->target && target - symbol->key.offset >= symbol->size)
+		TRY(resolve(builder, target, SYMBOL_FUNCTION, &place));
+	TRY_ALLOC(*out = place.level_count && (!place.is_unresolved || place.is_nameless_function)
+				 ? text_format("%s <%s>", instruction->text,
+					       shortened(builder, place.levels[0].name, &room))
+				 : strdup(instruction->text));
+	return NULL;
 }
 
-static struct error *add_code(struct listing *listing, struct disassembler *disassembler,
+static struct error *add_instruction(struct annotation_builder *builder, uint64_t offset,
+				     const struct disassembly *instruction, struct weight weight)
+{
+	const struct annotate_options *options = builder->sources->options;
+	AUTO_FREE char *text = NULL;
+	struct symbol_place place;
+	struct short_name room;
+
+	TRY(resolve(builder, offset, SYMBOL_LINES, &place));
+	if (!weight.samples && !place_is_in(&place, options->function))
+		return NULL;
+
+	size_t shown = shown_level(builder, &place);
+	struct symbol_level level = place.levels[shown];
+	const char *inlined = shown ? place.levels[0].name : NULL;
+	struct annotate_row row = { ANNOTATE_INSTRUCTION, NULL,	      place.address,
+				    level.file,		  level.line, weight };
+
+	TRY(add_source(builder, level, shown + 1 < place.level_count));
+	TRY(describe(builder, offset, row.address, instruction, &text));
+	if (builder->source_row)
+		weight_add(&builder->annotation->rows.items[builder->source_row].weight, weight);
+
+	bool needs_remark = inlined && (inlined != builder->inlined || weight.samples);
+
+	builder->inlined = inlined;
+	if (!needs_remark)
+		return add_row(builder, row, "%s", text);
+	return add_row(builder, row, "%-*s ; %s", REMARK_COLUMN, text,
+		       short_name(inlined,
+				  MIN(options->name_columns ?: SIZE_MAX, LONGEST_REMARK_NAME),
+				  &room));
+}
+
+static struct error *add_code(struct annotation_builder *builder, struct disassembler *disassembler,
 			      const uint8_t *code, uint64_t address)
 {
-	const struct sampled_symbol *symbol = listing->symbol;
+	const struct sampled_symbol *symbol = builder->symbol;
 	const struct offset_weight *hit = symbol->hits.items;
 	const struct offset_weight *end = hit + symbol->hits.count;
 	bool is_lost = false;
 
 	for (uint64_t at = 0; at < symbol->size;) {
 		uint64_t offset = symbol->key.offset + at;
-		/* After bytes that Capstone does not know, a sample shows where an instruction
-		 * starts. */
+		/* After bytes that Capstone cannot decode, resynchronise at the next sample. */
 		bool seeks_hit = is_lost && hit < end && hit->offset > offset;
-		struct instruction instruction = disassembler_decode(
+		struct disassembly instruction = disassembler_decode(
 			disassembler, code + at,
 			seeks_hit ? hit->offset - offset : symbol->size - at, address + at);
 		struct weight weight = { 0 };
 
 		for (; hit < end && hit->offset - offset < instruction.size; hit++)
 			weight_add(&weight, hit->weight);
-		TRY(add_instruction(listing, offset, &instruction, weight));
+		TRY(add_instruction(builder, offset, &instruction, weight));
 		is_lost = seeks_hit || instruction.text[0] == '.';
 		at += instruction.size;
 	}
@@ -158,73 +227,74 @@ static bool read_code(const struct elf_file *file, uint64_t address, uint8_t *co
 	       elf_file_read(file, offset, code, size);
 }
 
-static const char *why_no_code(const struct listing *listing)
+static const char *why_no_code(const struct annotation_builder *builder)
 {
-	if (!listing->symbol->size)
+	if (!builder->symbol->size)
 		return "no function is known at this address";
-	switch (symbolizer_object(listing->symbolizer, listing->symbol->key.object)->kind) {
+	switch (symbolizer_object(builder->symbolizer, builder->symbol->key.object)->kind) {
 	case LOG_OBJECT_KERNEL:
 		return "only the sampled addresses are shown: --vmlinux names the kernel's code";
 	case LOG_OBJECT_MODULE:
 		return "only the sampled addresses are shown: --modules names the module's code";
 	case LOG_OBJECT_JIT:
-		return "only the sampled addresses are shown: code made at run time is in no file";
+		return "only the sampled addresses are shown: JIT code is in no file";
 	default:
 		return "only the sampled addresses are shown: --sysroot names a tree with the recorded build";
 	}
 }
 
-static struct error *add_sampled_addresses(struct listing *listing, const char *reason)
+static struct error *add_sampled_addresses(struct annotation_builder *builder, const char *reason)
 {
-	TRY(add_note(listing, reason));
-	ARRAY_EACH(hit, &listing->symbol->hits)
-		TRY(add_instruction(listing, hit->offset, &(struct instruction){ 0 }, hit->weight));
+	TRY(add_note(builder, reason));
+	ARRAY_EACH(hit, &builder->symbol->hits)
+		TRY(add_instruction(builder, hit->offset, &(struct disassembly){ 0 }, hit->weight));
 	return NULL;
 }
 
-static struct error *add_body(struct listing *listing, const struct elf_file *file)
+static struct error *add_body(struct annotation_builder *builder, const struct elf_file *file)
 {
-	const struct sampled_symbol *symbol = listing->symbol;
+	const struct sampled_symbol *symbol = builder->symbol;
 	AUTO(disassembler) *disassembler = NULL;
 	AUTO_FREE uint8_t *code = NULL;
 	struct symbol_place start;
 
-	TRY(resolve(listing, symbol->key.offset, SYMBOL_FUNCTION, &start));
+	TRY(resolve(builder, symbol->key.offset, SYMBOL_FUNCTION, &start));
 	if (!file || !symbol->size)
-		return add_sampled_addresses(listing, why_no_code(listing));
+		return add_sampled_addresses(builder, why_no_code(builder));
 	if (symbol->size > LARGEST_FUNCTION_BYTES)
-		return add_sampled_addresses(listing,
+		return add_sampled_addresses(builder,
 					     "the function is too large to be shown whole");
 	TRY_ALLOC(code = malloc(symbol->size));
 	if (!read_code(file, start.address, code, symbol->size))
-		return add_sampled_addresses(listing,
+		return add_sampled_addresses(builder,
 					     "the function's code cannot be read from its file");
 
 	AUTO(error) *refusal = disassembler_create(file, &disassembler);
 
 	if (refusal)
-		return add_sampled_addresses(listing, refusal->message);
-	TRY(add_code(listing, disassembler, code, start.address));
-	return listing->has_lines
+		return add_sampled_addresses(builder, refusal->message);
+	TRY(add_code(builder, disassembler, code, start.address));
+	return builder->has_lines
 		       ? NULL
-		       : add_note(listing,
+		       : add_note(builder,
 				  "no source lines: build with -g, or install the debug file");
 }
 
-static struct error *add_symbol(struct listing *listing)
+static struct error *add_symbol(struct annotation_builder *builder)
 {
-	const struct sampled_symbol *symbol = listing->symbol;
+	const struct sampled_symbol *symbol = builder->symbol;
 	struct elf_file *file;
+	struct short_name room;
 	struct stat status;
 
-	weight_add(&listing->annotation->weight, symbol->weight);
-	TRY(add_row(listing, (struct annotate_row){ ANNOTATE_FUNCTION, .weight = symbol->weight },
-		    "%s in %s", symbol->name,
-		    symbolizer_object_name(listing->symbolizer, symbol->key.object)));
-	TRY(symbolizer_object_file(listing->symbolizer, symbol->key.object, &file));
+	weight_add(&builder->annotation->weight, symbol->weight);
+	TRY(add_row(builder, (struct annotate_row){ ANNOTATE_FUNCTION, .weight = symbol->weight },
+		    "%s in %s", shortened(builder, symbol->name, &room),
+		    symbolizer_object_name(builder->symbolizer, symbol->key.object)));
+	TRY(symbolizer_object_file(builder->symbolizer, symbol->key.object, &file));
 	if (file && fstat(elf_file_descriptor(file), &status) == 0)
-		listing->built_s = status.st_mtime;
-	return add_body(listing, file);
+		builder->built_s = status.st_mtime;
+	return add_body(builder, file);
 }
 
 struct error *annotation_create(struct symbolizer *symbolizer, const struct annotate_hits *hits,
@@ -232,13 +302,14 @@ struct error *annotation_create(struct symbolizer *symbolizer, const struct anno
 {
 	AUTO(annotation) *annotation = NULL;
 	SCOPED(sampled_symbols) symbols = { 0 };
-	SCOPED(sources) sources = { 0 };
+	SCOPED(source_files) sources = { 0 };
 
 	TRY_ALLOC(annotation = calloc(1, sizeof(*annotation)));
-	TRY(sources_create(options, &sources));
+	TRY(source_files_create(options, &sources));
 	TRY(sampled_symbols_find(symbolizer, hits, options->function, &symbols));
 	ARRAY_EACH(symbol, &symbols)
-		TRY(add_symbol(&(struct listing){ annotation, symbolizer, &sources, symbol }));
+		TRY(add_symbol(&(struct annotation_builder){ annotation, symbolizer, &sources,
+							     hits->hidden, symbol }));
 	*out = TAKE(annotation);
 	return NULL;
 }

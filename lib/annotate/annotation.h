@@ -11,6 +11,7 @@ struct annotate_hit {
 
 struct annotate_hits {
 	ARRAY_MEMBERS(struct annotate_hit);
+	const struct name_patterns *hidden; /* of --hide, or NULL */
 };
 
 /* Adds a hit for each distinct innermost frame of the selected samples. */
@@ -19,20 +20,20 @@ MUST_CHECK struct error *annotate_hits_gather(const struct profile *profile,
 					      struct annotate_hits *hits);
 
 struct annotate_options {
-	/* As reports show it, or mangled; it may be an inlined one. NULL: all that the hits are in.
-	 */
+	/* As reports show it, or mangled, and maybe inlined. NULL: every function with a hit. */
 	const char *function;
-	const char *sysroot;		/* holds the sources that no map covers; or NULL */
+	const char *sysroot;		/* where to look for sources that no map finds; or NULL */
 	const char *const *source_maps; /* each OLD=NEW */
 	size_t source_map_count;
+	size_t name_columns; /* longer names are shortened; 0 is no limit */
 };
 
 enum annotate_row_kind {
 	ANNOTATE_FUNCTION,    /* heads the code of one symbol: `NAME in OBJECT` */
 	ANNOTATE_NOTE,	      /* says what is missing, and how to get it */
 	ANNOTATE_FILE,	      /* heads lines of one file, and names the function if it is inlined */
-	ANNOTATE_SOURCE,      /* weighs as much as the instructions that follow it */
-	ANNOTATE_INSTRUCTION, /* its text is "" where the code is not at hand */
+	ANNOTATE_SOURCE,      /* its weight is that of the instructions under it */
+	ANNOTATE_INSTRUCTION, /* its text is "" if the code cannot be read */
 };
 
 struct annotate_row {
@@ -46,7 +47,7 @@ struct annotate_row {
 
 struct annotation {
 	ARRAY(struct annotate_row) rows; /* the heaviest symbol first; none if no hit is in it */
-	struct weight weight;		 /* what the shares of rows are shares of */
+	struct weight weight;		 /* of all rows: the base of their shares */
 	struct arena text;
 };
 

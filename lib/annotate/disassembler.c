@@ -1,13 +1,12 @@
-/* Capstone is loaded here and not at start-up, where its megabytes of tables would slow every
- * command. */
+/* Capstone is loaded on first use: relocating its megabytes of tables would slow every command. */
 #include "annotate/disassembler.h"
-#include "base/text.h"
 
 #include <dlfcn.h>
 
 #include <capstone.h>
 
 #include "base/array.h"
+#include "base/text.h"
 
 #define QUOTED(number) #number
 #define LIBRARY_OF(version) "libcapstone.so." QUOTED(version)
@@ -15,7 +14,7 @@
 #define MEMBER(name) __typeof__(cs_##name) *name
 #define BIND(owner, name) ((owner)->name = dlsym((owner)->library, "cs_" #name))
 
-struct machine {
+struct capstone_machine {
 	unsigned number;
 	cs_arch arch;
 	cs_mode mode;
@@ -23,14 +22,14 @@ struct machine {
 	const char *branches[3]; /* how the mnemonics of calls and jumps begin */
 };
 
-static const struct machine machines[] = {
+static const struct capstone_machine machines[] = {
 	{ EM_X86_64, CS_ARCH_X86, CS_MODE_64, 1, { "call", "j" } },
 	{ EM_386, CS_ARCH_X86, CS_MODE_32, 1, { "call", "j" } },
 	{ EM_AARCH64, CS_ARCH_ARM64, CS_MODE_ARM, 4, { "b" } },
 };
 
 struct disassembler {
-	const struct machine *machine;
+	const struct capstone_machine *machine;
 	void *library;
 	MEMBER(open);
 	MEMBER(close);
@@ -86,7 +85,7 @@ void disassembler_destroy(struct disassembler *disassembler)
 	free(disassembler);
 }
 
-static uint64_t branch_target(const struct machine *machine, const cs_insn *decoded)
+static uint64_t branch_target(const struct capstone_machine *machine, const cs_insn *decoded)
 {
 	const char *operand = decoded->op_str + (decoded->op_str[0] == '#');
 	char *end;
@@ -99,11 +98,11 @@ static uint64_t branch_target(const struct machine *machine, const cs_insn *deco
 	return 0;
 }
 
-struct instruction disassembler_decode(struct disassembler *disassembler, const uint8_t *code,
+struct disassembly disassembler_decode(struct disassembler *disassembler, const uint8_t *code,
 				       size_t size, uint64_t address)
 {
 	const cs_insn *decoded = disassembler->decoded;
-	struct instruction out = { .size = MIN(size, disassembler->machine->shortest) };
+	struct disassembly out = { .size = MIN(size, disassembler->machine->shortest) };
 
 	if (!disassembler->disasm_iter(disassembler->handle, &code, &size, &address,
 				       disassembler->decoded)) {

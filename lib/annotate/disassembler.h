@@ -12,12 +12,12 @@ MUST_CHECK struct error *disassembler_create(const struct elf_file *file,
 void disassembler_destroy(struct disassembler *disassembler);
 DEFINE_AUTO(disassembler)
 
-struct instruction {
+struct disassembly {
 	size_t size;	 /* at least 1 */
 	uint64_t target; /* of a direct call or jump; otherwise 0 */
 	char text[224];
 };
 
-/* The first instruction in code, which is not empty. Bytes that are none come as `.byte`. */
-struct instruction disassembler_decode(struct disassembler *disassembler, const uint8_t *code,
+/* Decodes the first instruction of non-empty code. Bytes that are no instruction give `.byte`. */
+struct disassembly disassembler_decode(struct disassembler *disassembler, const uint8_t *code,
 				       size_t size, uint64_t address);

@@ -9,18 +9,17 @@ struct offset_weight {
 };
 
 struct sampled_symbol {
-	struct symbol_key {
-		uint64_t offset;
-		uint64_t object;
+	struct sampled_symbol_key {
+		WITHOUT_PADDING(uint64_t offset; uint64_t object;)
 	} key;
-	uint64_t size; /* 0 for an address that has no name */
+	uint64_t size; /* 0 for an address that is in no known function */
 	const char *name;
 	struct weight weight;
-	ARRAY(struct offset_weight) hits; /* in order */
+	ARRAY(struct offset_weight) hits; /* by offset */
 };
 
 struct sampled_symbols {
-	ARRAY_MEMBERS(struct sampled_symbol); /* the heaviest first */
+	TABLE_MEMBERS(struct sampled_symbol); /* the heaviest first; not for lookups */
 };
 
 void sampled_symbols_release(struct sampled_symbols *symbols);
@@ -29,5 +28,7 @@ MUST_CHECK struct error *sampled_symbols_find(struct symbolizer *symbolizer,
 					      const struct annotate_hits *hits,
 					      const char *function, struct sampled_symbols *out);
 
-/* Whether the place is in that function, or in one that is inlined into it. NULL holds all. */
+/* Finds the innermost level that is this function, by its name or its mangled name. */
+bool place_find_level(const struct symbol_place *place, const char *function, size_t *level);
+/* Whether the place is in that function, or in code inlined into it. NULL matches every place. */
 bool place_is_in(const struct symbol_place *place, const char *function);

@@ -5,8 +5,11 @@ import re
 
 import pytest
 
-from harness import WORKLOADS, needs, pmcprof, record, run, scratch, workload
+from harness import (PMCPROF, WORKLOADS, flat, needs, not_sanitized, pmcprof, record, run, scratch,
+                     workload)
 from symbol_tools import copy, functions_of, inside, nameless_log, offset_of, stripped_recording
+from synthetic import Log
+from terminal import terminal
 
 
 @functools.cache
@@ -96,3 +99,70 @@ def test_sampled_addresses_are_shown_when_the_code_is_gone(tmp_path):
     assert "only the sampled addresses" in text
     assert set(rows) <= set(objdump_addresses(workload("inlined.c"), "host"))
     assert sum(share for share, _ in rows.values()) == pytest.approx(100, abs=0.2)
+
+
+@functools.cache
+def library_log():
+    return record(scratch() / "annotate-library.pmc", workload("library_calls.cc", compiler="g++"))
+
+
+@needs("g++")
+def test_a_function_of_library_code_shows_its_own_lines_with_what_they_cause():
+    text, rows = annotate(library_log(), "--function", "crunch"), flat(library_log())
+    lines = re.findall(r"([\d.]+)%  library_calls.cc:\d+ .*the (\w+) line\n.*%  (\w+ [\w:]+)", text)
+    assert [(line, cause.removesuffix("_r")) for _, line, cause in lines] == [
+        ("inlining", "inlines std::accumulate"), ("calling", "calls qsort")]
+    accumulate = next(row for name, row in rows.items() if name.startswith("std::accumulate"))
+    assert float(lines[0][0]) == pytest.approx(100 * accumulate["total"] / rows["crunch"]["total"],
+                                               abs=1)
+    assert "stl_numeric.h" not in text and re.search(r"%.*: .* ; std::accumulate", text)
+
+
+@needs("g++")
+def test_a_function_that_only_calls_others_has_lines_too():
+    text = annotate(library_log(), "--function", "main")
+    assert re.search(r"library_calls.cc:\d+  crunch\(\);\n +[\d.]+%  calls crunch\n", text)
+
+
+def test_hidden_inlined_functions_leave_their_samples_on_the_calling_line():
+    text = annotate(inlined_log(), "-f", "h*t", "--hide", "hot", "--ignore", "cool")
+    assert text.startswith("host: ") and "the hot line" not in text
+    assert float(re.search(r"heaviest lines:\n *([\d.]+)%  inlined.c:\d+  hot\(", text)[1]) > 90
+
+
+def test_an_unproved_caller_is_not_annotated(tmp_path):
+    log = Log().add("?stale leaf", 9, end="guessed").add("stale leaf").write(tmp_path / "log")
+    assert "10.00% with its calls" in annotate(log, "--function", "stale")
+
+
+def test_a_function_without_a_name_is_disassembled(tmp_path):
+    program = workload("inlined.c")
+    run("strip", "-R", ".note.gnu.build-id", "-o", tmp_path / "bare", program)
+    text = annotate(record(tmp_path / "log", tmp_path / "bare", 100))
+    assert text.startswith(f"bare+{offset_of(program, 'host'):#x}: ")
+    assert list(instructions(text)) == objdump_addresses(program, "host")
+
+
+@needs("node")
+@not_sanitized
+def test_jit_code_has_the_lines_of_its_jitdump(tmp_path):
+    (tmp_path / "hot.js").write_text("""function spin(x) {
+        for (let i = 0; i < 1e5; i++) x = (x * 31 + (x >> 3)) | 0; // the hot line
+        return x;
+    }
+    while (process.cpuUsage().user < 4e5) spin(1);""")
+    log = record(tmp_path / "log", "node", "--perf-prof", "--no-turbo-inlining", "hot.js",
+                 cwd=tmp_path)
+    assert re.search(r"heaviest lines:\n.*hot.js:2 .* the hot line",
+                     annotate(log, "--function", "JS:[*]spin*"))
+
+
+@needs("tmux")
+def test_a_terminal_gets_the_pager_and_short_names(tmp_path):
+    name = "space::Box<" + ", ".join(["std::vector<int>"] * 30) + ">::work"
+    log = Log()
+    for offset in range(60):
+        log.add([f"{name}+{offset}"])
+    with terminal("env", "PAGER=sed -n 1,9s/^/paged/p; sleep 60", PMCPROF, "annotate",
+                  log.write(tmp_path / "log"), width=100, height=40) as screen:
+        screen.sees(r"paged100.00%  space::Box<\S*\.\.\.\S*>::work in demo")

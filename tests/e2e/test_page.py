@@ -312,7 +312,7 @@ def test_what_the_profile_lacks_is_on_the_page(page, tmp_path):
     log = Log(events=("cycles",)).add("main a", 90).add("b", 10, end="cut").lose(lost=7)
     show(page, tmp_path, log.count("cycles", 100000, 100000, 1000 * MS, 500 * MS)
          .write(tmp_path / "log"))
-    assert "50% coverage" in page.text("subtitle") and "90% of stacks whole" in page.text("subtitle")
+    assert "50% coverage  \u00b7  90% of stacks whole" in page.text("subtitle")
     assert "lost 7 samples" in page.text("notes")
 
 

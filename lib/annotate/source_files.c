@@ -1,4 +1,4 @@
-#include "annotate/sources.h"
+#include "annotate/source_files.h"
 
 #include <sys/stat.h>
 
@@ -19,23 +19,21 @@ struct error *annotate_check_source_map(const char *map)
 	return NULL;
 }
 
-struct error *sources_create(const struct annotate_options *options, struct sources *out)
+struct error *source_files_create(const struct annotate_options *options, struct source_files *out)
 {
-	*out = (struct sources){ options, .files = TABLE_OF(const char *, struct source_text) };
+	*out = (struct source_files){ options };
 	for (size_t i = 0; i < options->source_map_count; i++)
 		TRY(annotate_check_source_map(options->source_maps[i]));
 	return root_create(options->sysroot, &out->root);
 }
 
-void sources_release(struct sources *sources)
+void source_files_release(struct source_files *sources)
 {
-	for (size_t i = 0; i < sources->files.count; i++) {
-		struct source_text *source = table_row(&sources->files, i);
-
+	ARRAY_EACH(source, &sources->texts) {
 		free(source->bytes);
 		free(source->lines.items);
 	}
-	table_release(&sources->files);
+	TABLE_RELEASE(&sources->texts);
 	root_release(&sources->root);
 }
 
@@ -57,7 +55,7 @@ static const char *after_prefix(const char *path, const char *map)
 		       : NULL;
 }
 
-static int open_source(const struct sources *sources, const char *path)
+static int open_source(const struct source_files *sources, const char *path)
 {
 	for (size_t i = 0; i < sources->options->source_map_count; i++) {
 		const char *map = sources->options->source_maps[i];
@@ -76,9 +74,9 @@ static int open_source(const struct sources *sources, const char *path)
 	return root_open_file(&sources->root, path);
 }
 
-static struct error *read_source(const struct sources *sources, struct source_text *source)
+static struct error *read_source(const struct source_files *sources, struct source_text *source)
 {
-	AUTO_CLOSE int fd = open_source(sources, source->path);
+	AUTO_CLOSE int fd = open_source(sources, source->key);
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) != 0 || status.st_size >> 20 >= SOURCES_LARGEST_MIB)
@@ -92,13 +90,12 @@ static struct error *read_source(const struct sources *sources, struct source_te
 	return NULL;
 }
 
-struct error *sources_find(struct sources *sources, const char *path, struct source_text **out)
+struct error *source_files_find(struct source_files *sources, const char *path,
+				struct source_text **out)
 {
 	bool is_new;
-	uint32_t id;
 
-	TRY(table_intern(&sources->files, &path, &id, &is_new));
-	*out = table_row(&sources->files, id);
+	TRY(TABLE_INTERN(&sources->texts, path, out, &is_new));
 	return is_new ? read_source(sources, *out) : NULL;
 }
 
