@@ -1,6 +1,7 @@
 #include "report/diff.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "cli/pager.h"
 #include "export/flamegraph.h"
 #include "pmcprof/command.h"
 #include "pmcprof/profile_flags.h"
@@ -8,8 +9,9 @@
 #define FIELD(name) offsetof(struct diff_arguments, name)
 
 struct diff_arguments {
-	struct diff_options diff; /* a negative threshold: none was given */
+	struct diff_options diff;
 	const char *flamegraph_path;
+	bool has_no_pager;
 };
 
 struct flame_nodes {
@@ -18,7 +20,9 @@ struct flame_nodes {
 
 static const struct flag flags[] = {
 	{ 0, "by", "KEY", flag_grouping, FIELD(diff.by),
-	  "function (the default), object, line, thread, process or cpu" },
+	  "function (the default), object, line, address, thread, process, command or cpu" },
+	{ 0, "function", "NAME", flag_pattern, FIELD(diff.function),
+	  "compare the callers and callees of a function" },
 	{ 0, "threshold", "PERCENT", flag_percent, FIELD(diff.threshold), "hide smaller changes" },
 	{ 0, "json", NULL, flag_switch, FIELD(diff.is_json), "write JSON" },
 	{ 0, "flamegraph", "FILE", flag_text, FIELD(flamegraph_path),
@@ -85,22 +89,34 @@ static struct error *write_flamegraph(struct diff *diff, const char *path)
 	return error_first(error, file_close_output(stream, path));
 }
 
+static struct error *compare(const struct diff_options *options, const char *flamegraph_path,
+			     FILE *out)
+{
+	AUTO(diff) *diff = NULL;
+
+	TRY(diff_create(options, &diff));
+	if (flamegraph_path)
+		TRY(write_flamegraph(diff, flamegraph_path));
+	return flamegraph_path && strcmp(flamegraph_path, "-") == 0 ? NULL : diff_write(diff, out);
+}
+
 static struct error *run(struct invocation *invocation)
 {
 	struct diff_arguments *arguments = invocation->options;
-	const char *path = arguments->flamegraph_path;
-	AUTO(diff) *diff = NULL;
+	struct diff_options *options = &arguments->diff;
+	struct pager pager;
 
 	if (invocation->operands.count < DIFF_SIDES)
 		return error_usage("two logs are needed: BEFORE and AFTER");
-	profile_flags_finish(&arguments->diff.profile, &invocation->operands);
-	TRY(profile_flags_check_output(&arguments->diff.profile, path));
-	if (arguments->diff.threshold < 0)
-		arguments->diff.most_rows = profile_flags_screen_rows();
-	TRY(diff_create(&arguments->diff, &diff));
-	if (path)
-		TRY(write_flamegraph(diff, path));
-	return path && strcmp(path, "-") == 0 ? NULL : diff_write(diff, stdout);
+	if (options->function && grouping_is_of_samples(options->by))
+		return error_usage("--function does not go with --by %s",
+				   grouping_names[options->by]);
+	profile_flags_finish(&options->profile, &invocation->operands);
+	TRY(profile_flags_check_output(&options->profile, arguments->flamegraph_path));
+	TRY(pager_open(arguments->has_no_pager || options->is_json, &pager));
+	options->profile.warnings = pager.warnings;
+	options->columns = pager.columns;
+	return pager_close(&pager, compare(options, arguments->flamegraph_path, pager.out));
 }
 
 static void release(void *options)
@@ -116,14 +132,16 @@ const struct command diff_command = {
 	.examples = "  pmcprof diff profile.pmc.old profile.pmc\n"
 		    "  pmcprof diff v1.pmc v2.pmc --threshold 1 --flamegraph change.html\n",
 	.flags = (const struct flag_group[]){ { flags },
+					      { profile_sort_flags, FIELD(diff.profile) },
 					      { profile_weight_flags, FIELD(diff.profile) },
 					      PROFILE_FLAG_GROUPS(FIELD(diff.profile)),
 					      { profile_to_flags, FIELD(diff.profile) },
+					      { pager_flags, FIELD(has_no_pager) },
+					      { profile_perf_flags },
 					      { 0 } },
 	.operand_style = OPERANDS_WORDS,
 	.most_words = DIFF_SIDES,
 	.options_size = sizeof(struct diff_arguments),
-	.defaults = &(const struct diff_arguments){ .diff.threshold = -1 },
 	.run = run,
 	.release = release,
 };

@@ -1,20 +1,29 @@
 #include "report/info.h"
+#include "cli/pager.h"
 #include "pmcprof/command.h"
 #include "pmcprof/profile_flags.h"
 
-#define FIELD(name) offsetof(struct info_options, name)
+#define FIELD(name) offsetof(struct info_arguments, name)
+
+struct info_arguments {
+	struct info_options info;
+	bool has_no_pager;
+};
 
 static const struct flag flags[] = {
-	{ 0, "json", NULL, flag_switch, FIELD(is_json), "write JSON" },
+	{ 0, "json", NULL, flag_switch, FIELD(info.is_json), "write JSON" },
 	{ 0 },
 };
 
 static struct error *run(struct invocation *invocation)
 {
-	struct info_options *options = invocation->options;
+	struct info_arguments *arguments = invocation->options;
+	struct pager pager;
 
-	profile_flags_finish(&options->profile, &invocation->operands);
-	return info_run(options, stdout);
+	profile_flags_finish(&arguments->info.profile, &invocation->operands);
+	TRY(pager_open(arguments->has_no_pager || arguments->info.is_json, &pager));
+	arguments->info.profile.warnings = pager.warnings;
+	return pager_close(&pager, info_run(&arguments->info, pager.out));
 }
 
 const struct command info_command = {
@@ -27,10 +36,11 @@ const struct command info_command = {
 		    "  pmcprof info device.pmc --sysroot ~/rootfs\n"
 		    "  pmcprof info --json | jq .lost\n",
 	.flags = (const struct flag_group[]){ { flags },
-					      { symbol_flags, FIELD(profile.symbols) },
+					      { symbol_flags, FIELD(info.profile.symbols) },
+					      { pager_flags, FIELD(has_no_pager) },
 					      { 0 } },
 	.operand_style = OPERANDS_WORDS,
 	.most_words = 1,
-	.options_size = sizeof(struct info_options),
+	.options_size = sizeof(struct info_arguments),
 	.run = run,
 };

@@ -1,41 +1,72 @@
 #include "pmcprof/profile_flags.h"
 
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 
-#include "profile/labels.h"
+#include "base/clock.h"
 
 #define BLANKS " \t\r\n"
 #define FIELD(name) offsetof(struct profile_options, name)
 
-static struct error *flag_pattern(void *field, const char *text)
+struct error *flag_pattern(void *field, const char *text)
 {
 	char *pattern = (char *)text + strspn(text, BLANKS); /* it is a word of argv */
 	size_t length = strlen(pattern);
 
 	while (length && strchr(BLANKS, pattern[length - 1]))
 		pattern[--length] = '\0';
-	if (!length)
-		return error_usage("the value is empty");
+	return flag_text(field, pattern);
+}
+
+static struct error *flag_patterns(void *field, const char *text)
+{
+	const char *pattern;
+
+	TRY(flag_pattern(&pattern, text));
 	return ARRAY_PUSH((struct name_patterns *)field, pattern);
+}
+
+/* Two times of day may lie on either side of midnight, but then not half a day apart. */
+static bool is_backwards(const struct clock_time *from, const struct clock_time *to)
+{
+	const uint64_t half_day_ns = 12 * 3600 * NS_PER_S;
+
+	if (!from->is_set || !to->is_set || from->has_day != to->has_day || from->ns < to->ns)
+		return false;
+	return from->has_day || from->ns - to->ns < half_day_ns;
 }
 
 static struct error *check_range(const struct filter *filter)
 {
-	if (filter->to_ns && filter->from_ns >= filter->to_ns)
+	if ((filter->to_ns && filter->from_ns >= filter->to_ns) ||
+	    is_backwards(&filter->from_clock, &filter->to_clock))
 		return error_usage("the range of time ends before it starts");
 	return NULL;
 }
 
-static struct error *flag_from(void *filter, const char *text)
+static struct error *parse_moment(const char *text, uint64_t *offset_ns, struct clock_time *clock)
 {
-	TRY(parse_duration(text, &((struct filter *)filter)->from_ns));
+	*offset_ns = 0;
+	*clock = (struct clock_time){ 0 };
+	if (error_absent(parse_duration(text, offset_ns)))
+		return NULL;
+	return clock_time_parse(text, clock_read_ns(CLOCK_REALTIME), clock);
+}
+
+static struct error *flag_from(void *field, const char *text)
+{
+	struct filter *filter = field;
+
+	TRY(parse_moment(text, &filter->from_ns, &filter->from_clock));
 	return check_range(filter);
 }
 
-static struct error *flag_until(void *filter, const char *text)
+static struct error *flag_until(void *field, const char *text)
 {
-	TRY(flag_duration(&((struct filter *)filter)->to_ns, text));
+	struct filter *filter = field;
+
+	TRY(parse_moment(text, &filter->to_ns, &filter->to_clock));
+	if (!filter->to_ns && !filter->to_clock.is_set)
+		return error_usage("the range of time ends before it starts");
 	return check_range(filter);
 }
 
@@ -74,17 +105,22 @@ const struct flag profile_id_flags[] = {
 };
 
 const struct flag profile_filter_flags[] = {
-	{ 0, "process", "NAME", flag_pattern, FIELD(filter.process_names),
+	{ 0, "process", "NAME", flag_patterns, FIELD(filter.process_names),
 	  "only processes of this name or shell pattern" },
-	{ 0, "thread", "NAME", flag_pattern, FIELD(filter.thread_names),
+	{ 0, "thread", "NAME", flag_patterns, FIELD(filter.thread_names),
 	  "only threads of this name or shell pattern" },
-	{ 0, "from", "TIME", flag_from, FIELD(filter), "only from this long after the start" },
-	{ 0, "until", "TIME", flag_until, FIELD(filter), "only until this long after the start" },
-	{ 0, "focus", "PATTERN", flag_pattern, FIELD(filter.focus),
+	{ 0, "from", "TIME", flag_from, FIELD(filter),
+	  "only from this long after the start, or from a clock time" },
+	{ 0, "until", "TIME", flag_until, FIELD(filter), "only until such a time" },
+	{ 0 },
+};
+
+const struct flag profile_stack_flags[] = {
+	{ 0, "focus", "PATTERN", flag_patterns, FIELD(filter.focus),
 	  "only stacks with a function that matches, or an @object" },
-	{ 0, "ignore", "PATTERN", flag_pattern, FIELD(filter.ignore),
+	{ 0, "ignore", "PATTERN", flag_patterns, FIELD(filter.ignore),
 	  "only stacks with no function that matches" },
-	{ 0, "hide", "PATTERN", flag_pattern, FIELD(filter.hide),
+	{ 0, "hide", "PATTERN", flag_patterns, FIELD(filter.hide),
 	  "leave out matching frames; their callers get their share" },
 	{ 0 },
 };
@@ -110,6 +146,19 @@ const struct flag pager_flags[] = {
 	{ 0 },
 };
 
+const struct flag profile_perf_flags[] = {
+	FLAG_OF_PERF(0, "stdio",
+		     "leave it out: the output is always text; `pmcprof top LOG` is interactive"),
+	FLAG_OF_PERF(0, "tui",
+		     "`pmcprof top LOG` is interactive, and `pmcprof view LOG` opens a browser"),
+	FLAG_OF_PERF('i', "input", "name the log without a flag"),
+	FLAG_OF_PERF(0, "children",
+		     "the Total column includes callees; order by it with --sort total"),
+	FLAG_OF_PERF(0, "no-children",
+		     "leave it out: rows are ordered by Self unless you add --sort total"),
+	{ 0 },
+};
+
 void profile_flags_finish(struct profile_options *options, const struct operands *operands)
 {
 	options->sources = operands->words;
@@ -132,17 +181,4 @@ struct error *profile_flags_check_output(const struct profile_options *options, 
 					  "write to another file");
 	}
 	return NULL;
-}
-
-size_t profile_flags_screen_rows(void)
-{
-	enum {
-		OTHER_LINES = 9,
-		FEWEST_ROWS = 15
-	};
-	struct winsize size;
-
-	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || !size.ws_row)
-		return 0;
-	return MAX(size.ws_row - OTHER_LINES, FEWEST_ROWS);
 }

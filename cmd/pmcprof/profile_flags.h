@@ -8,10 +8,12 @@
 /* Each fills a struct profile_options. Release its filter afterwards. */
 extern const struct flag profile_event_flags[];	 /* -e, which a TARGET's flags have too */
 extern const struct flag profile_id_flags[];	 /* -p, -t and -C: likewise */
-extern const struct flag profile_filter_flags[]; /* by name, by time and by stack */
+extern const struct flag profile_filter_flags[]; /* --process, --thread, --from, --until */
+extern const struct flag profile_stack_flags[];	 /* --focus, --ignore, --hide */
 extern const struct flag profile_to_flags[];	 /* --to, where it does not name a format */
 extern const struct flag profile_weight_flags[]; /* --weight */
 extern const struct flag profile_sort_flags[];	 /* --sort */
+extern const struct flag profile_perf_flags[];	 /* advice for --stdio and the like of perf's */
 
 /* --no-pager, which fills a bool. */
 extern const struct flag pager_flags[];
@@ -22,7 +24,8 @@ extern const struct flag pager_flags[];
 	{ symbol_flags, (offset) + offsetof(struct profile_options, symbols) },                    \
 	{ profile_event_flags, (offset) },                                                         \
 	{ profile_id_flags, (offset) },                                                            \
-	{ profile_filter_flags, (offset) }
+	{ profile_filter_flags, (offset) },                                                        \
+	{ profile_stack_flags, (offset) }
 /* clang-format on */
 
 /* Makes the operands the sources, and sends messages to stderr. */
@@ -32,9 +35,6 @@ void profile_flags_finish(struct profile_options *options, const struct operands
 MUST_CHECK struct error *profile_flags_check_output(const struct profile_options *options,
 						    const char *path);
 
-/* The rows of a table that fit on the screen, so that the heaviest stay in view; 0 if stdout is
- * none. */
-size_t profile_flags_screen_rows(void);
-
+flag_setter flag_pattern;  /* const char *, without the spaces around it */
 flag_setter flag_grouping; /* enum grouping */
 flag_setter flag_percent;  /* double, from 0 to 100 */

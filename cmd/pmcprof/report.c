@@ -1,4 +1,5 @@
 #include "report/report.h"
+#include "cli/pager.h"
 #include "pmcprof/command.h"
 #include "pmcprof/profile_flags.h"
 
@@ -8,6 +9,9 @@
 struct report_arguments {
 	struct report_options report; /* a negative threshold: none was given */
 	bool has_format;
+	bool is_by_time;
+	bool lists_waits;
+	bool has_no_pager;
 };
 
 static struct error *flag_format(void *field, const char *text)
@@ -18,43 +22,109 @@ static struct error *flag_format(void *field, const char *text)
 	return parse_choice(text, report_format_names, &arguments->report.format);
 }
 
+/* A grouping, or "time". */
+static struct error *flag_by(void *field, const char *text)
+{
+	struct report_arguments *arguments = field;
+	const char *keys[GROUPINGS + 2] = { [GROUPINGS] = "time" };
+	unsigned key;
+
+	memcpy(keys, grouping_names, GROUPINGS * sizeof(*keys));
+	TRY(parse_choice(text, keys, &key));
+	arguments->is_by_time = key == GROUPINGS;
+	arguments->report.by = arguments->is_by_time ? BY_FUNCTION : key;
+	return NULL;
+}
+
 static const struct flag flags[] = {
 	{ 'f', "format", "FORMAT", flag_format, 0, "flat (the default), callgraph or folded" },
-	{ 0, "by", "KEY", flag_grouping, FIELD(report.by),
-	  "function (the default), object, line, thread, process or cpu" },
+	{ 0, "by", "KEY", flag_by, 0,
+	  "function (the default), object, line, address, thread, process, command, cpu or time" },
+	{ 0, "function", "NAME", flag_pattern, FIELD(report.function),
+	  "the callers and callees of a function" },
 	{ 0, "callers", NULL, flag_switch, FIELD(report.shows_callers),
 	  "a call graph from the sampled functions up to their callers" },
+	{ 0, "waits", NULL, flag_switch, FIELD(lists_waits),
+	  "the longest single waits, with their times and stacks" },
+	{ 0, "slice", "TIME", flag_duration, FIELD(report.slice_ns),
+	  "the length of a row of --by time" },
 	{ 0, "threshold", "PERCENT", flag_percent, FIELD(report.threshold),
 	  "hide what has a smaller total (0.5 in a call graph)" },
 	{ 0, "json", NULL, flag_switch, FIELD(report.is_json), "write JSON" },
+	FLAG_OF_PERF('g', "call-graph", "use --format callgraph, --callers or --function NAME"),
 	{ 0 },
 };
 
-static struct error *settle_format(struct report_options *options, bool has_format)
+/* At most one flag may ask for a view that is no --format. */
+static struct error *choose_view(struct report_arguments *arguments)
 {
-	if (options->shows_callers && has_format && options->format != REPORT_CALLGRAPH)
+	struct report_options *options = &arguments->report;
+	const struct {
+		bool is_asked;
+		const char *flag;
+		enum report_format format;
+	} views[] = {
+		{ options->function, "--function", REPORT_NEIGHBORS },
+		{ arguments->is_by_time, "--by time", REPORT_TIME },
+		{ arguments->lists_waits, "--waits", REPORT_WAITS },
+	};
+	const char *chosen = options->shows_callers		   ? "--callers"
+			     : options->format == REPORT_CALLGRAPH ? "--format callgraph"
+			     : options->format == REPORT_FOLDED	   ? "--format folded"
+								   : NULL;
+
+	for (size_t i = 0; i < COUNT_OF(views); i++) {
+		if (!views[i].is_asked)
+			continue;
+		if (chosen)
+			return error_hint(
+				error_usage("%s does not go with %s", views[i].flag, chosen), "%s",
+				options->function ? "--focus NAME narrows any view to one function"
+						  : "choose one view");
+		if (grouping_is_of_samples(options->by))
+			return error_usage("%s does not go with --by %s", views[i].flag,
+					   grouping_names[options->by]);
+		chosen = views[i].flag;
+		options->format = views[i].format;
+	}
+	return NULL;
+}
+
+static struct error *settle_format(struct report_arguments *arguments)
+{
+	struct report_options *options = &arguments->report;
+
+	if (options->shows_callers && arguments->has_format && options->format != REPORT_CALLGRAPH)
 		return error_usage("--callers needs --format callgraph");
 	if (options->shows_callers)
 		options->format = REPORT_CALLGRAPH;
+	TRY(choose_view(arguments));
+	if (options->slice_ns && options->format != REPORT_TIME)
+		return error_usage("--slice needs --by time");
 	if (options->format == REPORT_FOLDED && options->is_json)
 		return error_hint(error_usage("folded stacks have no JSON form"),
 				  "use --format callgraph --json, or `pmcprof export --to jsonl`");
 	if (options->format == REPORT_FOLDED && options->threshold > 0)
 		return error_usage("folded stacks hold every sample, so they take no --threshold");
-	if (options->threshold < 0) {
+	if (options->format >= REPORT_TIME && options->threshold > 0)
+		return error_usage("--by time and --waits take no --threshold");
+	if (options->threshold < 0)
 		options->threshold = options->format == REPORT_CALLGRAPH ? CALLGRAPH_THRESHOLD : 0;
-		options->most_rows = profile_flags_screen_rows();
-	}
 	return NULL;
 }
 
 static struct error *run(struct invocation *invocation)
 {
 	struct report_arguments *arguments = invocation->options;
+	struct report_options *options = &arguments->report;
+	struct pager pager;
 
-	profile_flags_finish(&arguments->report.profile, &invocation->operands);
-	TRY(settle_format(&arguments->report, arguments->has_format));
-	return report_run(&arguments->report, stdout);
+	profile_flags_finish(&options->profile, &invocation->operands);
+	TRY(settle_format(arguments));
+	TRY(pager_open(arguments->has_no_pager || options->is_json, &pager));
+	options->profile.warnings = pager.warnings;
+	options->columns = pager.columns;
+	return pager_close(&pager, report_run(options, pager.out));
 }
 
 static void release(void *options)
@@ -69,14 +139,20 @@ const struct command report_command = {
 	.details = "SOURCE is a log or a perf.data file, - for stdin, or HOST:PORT to listen on.\n"
 		   "The default is " LOG_DEFAULT_PATH ". Several are summed.\n",
 	.examples = "  pmcprof report\n"
+		    "  pmcprof report --sort total --hide @kernel --hide '@libc*'\n"
+		    "  pmcprof report --function parse_line\n"
+		    "  pmcprof report --by time --from 14:30 --until 14:35\n"
 		    "  pmcprof report --format callgraph --threshold 2\n"
 		    "  pmcprof report --callers --thread 'worker*' --from 10s --to 20s\n"
 		    "  pmcprof report device.pmc --sysroot ~/rootfs --by line\n"
 		    "  pmcprof report logs/*.pmc --format folded\n",
 	.flags = (const struct flag_group[]){ { flags },
+					      { profile_sort_flags, FIELD(report.profile) },
 					      { profile_weight_flags, FIELD(report.profile) },
 					      PROFILE_FLAG_GROUPS(FIELD(report.profile)),
 					      { profile_to_flags, FIELD(report.profile) },
+					      { pager_flags, FIELD(has_no_pager) },
+					      { profile_perf_flags },
 					      { 0 } },
 	.operand_style = OPERANDS_WORDS,
 	.most_words = SIZE_MAX,

@@ -213,6 +213,12 @@ static struct error *add_objects(struct catalog *catalog, struct catalog_input *
 		symbol.object = input->objects.items[symbol.object];
 		TRY(symbolizer_add_symbol(catalog->symbolizer, &symbol));
 	}
+	ARRAY_EACH(logged, &block->lines) {
+		struct log_line line = *logged;
+
+		line.object = input->objects.items[line.object];
+		TRY(symbolizer_add_line(catalog->symbolizer, &line));
+	}
 	return NULL;
 }
 
@@ -312,6 +318,19 @@ static struct error *add_nodes(struct catalog *catalog, struct catalog_input *in
 	return NULL;
 }
 
+void catalog_span(const struct catalog *catalog, uint64_t *first_unix_ns, uint64_t *last_unix_ns)
+{
+	*first_unix_ns = *last_unix_ns = 0;
+	ARRAY_EACH(row, &catalog->recordings) {
+		uint64_t start_ns = row->recording.header.start_unix_ns;
+
+		if (!start_ns)
+			continue;
+		*first_unix_ns = *first_unix_ns ? MIN(*first_unix_ns, start_ns) : start_ns;
+		*last_unix_ns = MAX(*last_unix_ns, start_ns + row->recording.totals.time_ns);
+	}
+}
+
 bool catalog_event_is_wait(const struct catalog *catalog, uint32_t event)
 {
 	const char *name = catalog->events.items[event].name;
@@ -339,7 +358,11 @@ struct error *catalog_add_block(struct catalog *catalog, struct catalog_input *i
 	input->samples.count = 0;
 	if (block->starts_segment)
 		TRY(start_segment(catalog, input, block));
-	catalog->recordings.items[input->recording].recording.totals = block->totals;
+
+	struct log_totals *totals = &catalog->recordings.items[input->recording].recording.totals;
+
+	if (block->totals.time_ns >= totals->time_ns)
+		*totals = block->totals;
 	ARRAY_EACH(count, &block->event_counts)
 		log_event_count_add(&catalog->event_counts[input->events.items[count->event]],
 				    count);

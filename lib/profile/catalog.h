@@ -117,6 +117,9 @@ MUST_CHECK struct error *catalog_add_block(struct catalog *catalog, struct catal
 MUST_CHECK struct error *catalog_add_node(struct catalog *catalog, uint32_t parent, uint32_t frame,
 					  uint32_t *id);
 
+/* The stretch of the clock that the blocks so far cover. Both are 0 if no log has a date. */
+void catalog_span(const struct catalog *catalog, uint64_t *first_unix_ns, uint64_t *last_unix_ns);
+
 /* Whether an event's samples are stretches of time off the CPU, each dated at its start. */
 bool catalog_event_is_wait(const struct catalog *catalog, uint32_t event);
 

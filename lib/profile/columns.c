@@ -4,7 +4,7 @@
 
 #include "perf/ratio.h"
 
-struct column {
+struct event_column {
 	const char *title;
 	const struct ratio *ratio; /* NULL for an event */
 	uint32_t event;		   /* of a ratio, the numerator */
@@ -20,7 +20,7 @@ struct column_cell {
 };
 
 struct columns {
-	ARRAY_MEMBERS(struct column);
+	ARRAY_MEMBERS(struct event_column);
 	TABLE(struct column_cell) cells;
 };
 
@@ -49,13 +49,14 @@ static struct error *add_ratio(struct columns *columns, const struct catalog *ca
 			       const struct ratio *ratio, size_t event_count)
 {
 	for (size_t pair = 0; pair < event_count * event_count; pair++) {
-		struct column above = columns->items[pair / event_count];
-		struct column below = columns->items[pair % event_count];
+		struct event_column above = columns->items[pair / event_count];
+		struct event_column below = columns->items[pair % event_count];
 
 		if (ratio_applies(ratio, above.title, below.title) &&
 		    always_ran_together(catalog, above.title, below.title))
-			return ARRAY_PUSH(columns, (struct column){ ratio->heading, ratio,
-								    above.event, below.event });
+			return ARRAY_PUSH(columns,
+					  (struct event_column){ ratio->heading, ratio, above.event,
+								 below.event });
 	}
 	return NULL;
 }
@@ -85,9 +86,9 @@ static struct error *add_group(struct columns *columns, const struct profile *pr
 
 	for (uint32_t id = 0; id < catalog->events.count; id++) {
 		const struct log_event *event = &catalog->events.items[id];
-		struct column column = { .title = event->name,
-					 .event = id,
-					 .is_time = event->unit == LOG_UNIT_NANOSECONDS };
+		struct event_column column = { .title = event->name,
+					       .event = id,
+					       .is_time = event->unit == LOG_UNIT_NANOSECONDS };
 
 		if (event->leader == leader)
 			TRY(ARRAY_PUSH(columns, column));
@@ -140,7 +141,7 @@ const char *columns_title(const struct columns *columns, size_t column)
 
 const char *columns_key(const struct columns *columns, size_t column)
 {
-	const struct column *chosen = &columns->items[column];
+	const struct event_column *chosen = &columns->items[column];
 
 	return chosen->ratio ? chosen->ratio->key : chosen->title;
 }
@@ -160,7 +161,7 @@ uint64_t columns_amount(const struct columns *columns, size_t column, uint32_t l
 
 double columns_value(const struct columns *columns, size_t column, uint32_t label)
 {
-	const struct column *chosen = &columns->items[column];
+	const struct event_column *chosen = &columns->items[column];
 	double value = (double)columns_amount(columns, column, label);
 
 	if (chosen->ratio &&

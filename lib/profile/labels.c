@@ -102,6 +102,15 @@ bool labels_match(const struct labels *labels, uint32_t id, const char *pattern)
 			       symbolizer_object(labels->catalog->symbolizer, label->object_id));
 }
 
+bool labels_is_system(const struct labels *labels, uint32_t id)
+{
+	uint32_t object = labels_get(labels, id)->object_id;
+
+	return object != LABEL_NO_OBJECT &&
+	       wait_role_of(NULL, symbolizer_object(labels->catalog->symbolizer, object)) <=
+		       WAIT_LIBRARY;
+}
+
 /* Takes the label's name without a mark. */
 static struct error *add_label(struct labels *labels, struct label label, uint32_t owner,
 			       uint32_t recording, uint32_t *id)

@@ -84,6 +84,10 @@ const struct label *labels_get(const struct labels *labels, uint32_t id);
 /* Whether a PATTERN (profile/pattern.h) matches a label's function or object. */
 bool labels_match(const struct labels *labels, uint32_t id, const char *pattern);
 
+/* Whether a label is in the kernel, libc or the like, and not in the program or its own libraries.
+ */
+bool labels_is_system(const struct labels *labels, uint32_t id);
+
 /* Innermost first: all but the last are inlined. At least one; valid until the next frame. */
 struct label_chain {
 	const uint32_t *ids;

@@ -1,7 +1,7 @@
 #include "profile/load.h"
 
 #include "base/text.h"
-#include "source/source.h"
+#include "source/source_list.h"
 
 struct loader {
 	struct catalog *catalog;
@@ -13,37 +13,8 @@ struct loader {
 	struct stack_filter *stacks; /* or NULL */
 	struct catalog_input held;   /* the samples of this segment, if there is a stack filter */
 	struct load_summary summary;
+	uint64_t first_unix_ns, last_unix_ns; /* of the sources, if there is a window; or 0 */
 };
-
-void load_warn(const char *name, const struct log_status *status, FILE *messages)
-{
-	const struct log_totals *totals = &status->totals;
-	const struct {
-		const char *before;
-		uint64_t count;
-		const char *noun;
-		const char *after;
-	} warnings[] = {
-		{ "the log is damaged or has gaps in", status->gaps, "place", "" },
-		{ "the log is missing", status->missing, "sample", " that the recorder wrote" },
-		{ "the recorder lost", totals->lost, "sample", "; sample less often" },
-		{ "the recorder dropped", totals->dropped, "sample",
-		  ", as its output was taken too slowly" },
-		{ "the kernel throttled sampling", totals->throttled, "time",
-		  "; sample less often" },
-		{ "the recorder lost", totals->lost_records, "record",
-		  " of mappings or threads, so names may be absent" },
-	};
-
-	if (!status->has_ended)
-		notice(messages, "%s: the log is cut short or still being written; read up to %s",
-		       name, text_duration(totals->time_ns).text);
-	for (size_t i = 0; i < COUNT_OF(warnings); i++)
-		if (warnings[i].count)
-			notice(messages, "%s: %s %s %s%s%s", name, warnings[i].before,
-			       text_count(warnings[i].count).text, warnings[i].noun,
-			       warnings[i].count == 1 ? "" : "s", warnings[i].after);
-}
 
 static void add_status(struct log_status *sum, const struct log_status *more)
 {
@@ -118,7 +89,7 @@ static struct error *take_block(struct loader *loader, struct catalog_input *inp
 	loader->is_in_segment = true;
 	loader->summary.samples += block->samples.count;
 	TRY(catalog_add_block(loader->catalog, input, block));
-	filter_apply(&loader->options->filter, loader->catalog, input);
+	filter_apply(&loader->summary.filter, loader->catalog, input);
 	if (loader->options->event)
 		keep_event(loader, input);
 	if (loader->stacks)
@@ -126,17 +97,11 @@ static struct error *take_block(struct loader *loader, struct catalog_input *inp
 	return loader->visit(loader->context, input, block);
 }
 
-static struct error *read_source(struct loader *loader, const char *name)
+static struct error *read_source(struct loader *loader, struct source *source)
 {
-	const struct symbolizer_options *symbols = &loader->options->symbols;
-	struct source_options options = { .name = name,
-					  .sysroot = symbols->sysroot,
-					  .messages = symbols->messages };
 	SCOPED(catalog_input) input = { 0 };
-	AUTO(source) *source = NULL;
 	const struct log_block *block;
 
-	TRY(source_open(&options, &source));
 	do {
 		TRY(source_next(source, SOURCE_NO_TIMEOUT, &block));
 		if (block)
@@ -150,16 +115,82 @@ static struct error *read_source(struct loader *loader, const char *name)
 	return NULL;
 }
 
+static const char *side_name(const struct profile_options *options)
+{
+	return options->is_one_side ? options->sources[0] : NULL;
+}
+
+static void warn_of_window(const struct loader *loader)
+{
+	const struct filter *filter = &loader->summary.filter;
+	FILE *warnings = load_warning_stream(loader->options);
+	uint64_t first_ns = loader->first_unix_ns, last_ns = loader->last_unix_ns;
+
+	ARRAY_EACH(row, &loader->catalog->recordings) {
+		uint64_t start_ns = row->recording.header.start_unix_ns;
+		struct filter_window window = filter_window_of(filter, start_ns);
+
+		if (!start_ns && filter_has_clock(filter)) {
+			notice(warnings,
+			       "a source does not say when it was recorded; give --from and "
+			       "--until as times since its start, such as 10s");
+			return;
+		}
+		if (window.from_ns < window.to_ns &&
+		    window.from_ns <= row->recording.totals.time_ns)
+			return;
+	}
+	if (!first_ns)
+		catalog_span(loader->catalog, &first_ns, &last_ns);
+	if (first_ns && first_ns < last_ns)
+		notice(warnings,
+		       "that time was not recorded: the sources run for %s, from %s to %s",
+		       text_duration(last_ns - first_ns).text, clock_time_text(first_ns, true).text,
+		       clock_time_text(last_ns, true).text);
+}
+
+/* Tells the sources what they may skip. */
+static struct error *choose_window(struct loader *loader, const struct source_list *list,
+				   struct log_window *out)
+{
+	struct filter *filter = &loader->summary.filter;
+
+	*out = (struct log_window){ filter->from_ns, filter->to_ns };
+	if (!filter_has_window(filter))
+		return NULL;
+	TRY(source_list_span(list, &loader->first_unix_ns, &loader->last_unix_ns));
+	if (loader->first_unix_ns)
+		filter_choose_days(filter, loader->first_unix_ns, loader->last_unix_ns);
+	out->from_unix_ns = filter->from_clock.has_day ? filter->from_clock.ns : 0;
+	out->until_unix_ns = filter->to_clock.has_day ? filter->to_clock.ns : 0;
+	return NULL;
+}
+
 static struct error *read_sources(struct loader *loader)
 {
 	const struct profile_options *options = loader->options;
+	struct source_options opening = { .sysroot = options->symbols.sysroot,
+					  .messages = options->symbols.messages };
+	FILE *warnings = load_warning_stream(options);
+	AUTO(source_list) *list = NULL;
 
 	loader->summary.status.has_ended = true;
-	if (!options->source_count)
-		TRY(read_source(loader, NULL));
-	for (size_t i = 0; i < options->source_count; i++)
-		TRY(read_source(loader, options->sources[i]));
-	return end_segment(loader);
+	loader->summary.filter = options->filter;
+	TRY(source_list_create(options->sources, options->source_count, &list));
+	TRY(choose_window(loader, list, &opening.window));
+	for (;;) {
+		AUTO(source) *source = NULL;
+
+		TRY(source_list_next(list, &opening, &source));
+		if (!source)
+			break;
+		TRY(read_source(loader, source));
+	}
+	TRY(end_segment(loader));
+	load_warn_events(side_name(options), loader->catalog, &loader->summary.status.totals,
+			 warnings);
+	warn_of_window(loader);
+	return filter_warn(&options->filter, loader->catalog, warnings);
 }
 
 static void loader_release(struct loader *loader)
@@ -190,10 +221,20 @@ struct error *load_samples(struct catalog *catalog, const struct profile_options
 	return load_segments(catalog, options, visit, NULL, context, summary);
 }
 
-static struct error *add_to_profile(void *profile, const struct catalog_input *input,
+struct profile_filling {
+	struct profile *profile;
+	const struct analysis_observer *observer; /* or NULL */
+};
+
+static struct error *add_to_profile(void *context, const struct catalog_input *input,
 				    const struct log_block *block)
 {
-	return profile_add(profile, input->samples.items, input->samples.count);
+	const struct profile_filling *filling = context;
+
+	if (filling->observer)
+		TRY(filling->observer->see(filling->observer->context, filling->profile->catalog,
+					   input));
+	return profile_add(filling->profile, input->samples.items, input->samples.count);
 }
 
 static bool has_event(const struct log_header *header, const char *name)
@@ -213,7 +254,8 @@ static void warn_of_selection(const struct analysis *analysis,
 	size_t lacking = 0;
 
 	if (!selection_total(selection, &analysis->profile).samples) {
-		if (filter_is_set(&options->filter) && analysis->summary.samples)
+		if (filter_is_set(&options->filter) &&
+		    (analysis->summary.samples || filter_has_window(&options->filter)))
 			notice(messages, "no sample of %s passes the filters", selection->name);
 		else if (catalog->events.count)
 			notice(messages, "there are no samples of %s", selection->name);
@@ -230,6 +272,13 @@ static void warn_of_selection(const struct analysis *analysis,
 struct error *analysis_create(const struct profile_options *options, unsigned keys,
 			      struct analysis **out)
 {
+	return analysis_create_observed(options, keys, NULL, out);
+}
+
+struct error *analysis_create_observed(const struct profile_options *options, unsigned keys,
+				       const struct analysis_observer *observer,
+				       struct analysis **out)
+{
 	struct profile_options every_event = *options;
 	AUTO(analysis) *analysis = NULL;
 
@@ -238,8 +287,8 @@ struct error *analysis_create(const struct profile_options *options, unsigned ke
 	TRY(catalog_create(&options->symbols, &analysis->catalog));
 	analysis->profile = profile_empty(analysis->catalog, keys);
 
-	struct loader loader = { analysis->catalog, &every_event, add_to_profile, NULL,
-				 &analysis->profile };
+	struct profile_filling filling = { &analysis->profile, observer };
+	struct loader loader = { analysis->catalog, &every_event, add_to_profile, NULL, &filling };
 
 	/* Stacks are filtered once they are summed, and when all names are known. */
 	TRY(stack_filter_create(&options->filter, analysis->catalog, &analysis->stacks));
@@ -249,10 +298,14 @@ struct error *analysis_create(const struct profile_options *options, unsigned ke
 	analysis->summary = loader.summary;
 	TRY(selection_choose(&analysis->profile, options->event, options->weighing,
 			     &analysis->selection));
-	analysis->unfocused = selection_total(&analysis->selection, &analysis->profile);
+	analysis->unfocused = profile_empty(analysis->catalog, 0);
+	memcpy(analysis->unfocused.by_event, analysis->profile.by_event,
+	       sizeof(analysis->profile.by_event));
 	TRY(stack_filter_profile(analysis->stacks, &analysis->profile));
-	TRY(stack_filter_warn(analysis->stacks, load_warning_stream(options)));
-	warn_of_selection(analysis, options);
+	TRY(stack_filter_warn_about(analysis->stacks, side_name(options),
+				    load_warning_stream(options)));
+	if (!options->is_one_side)
+		warn_of_selection(analysis, options);
 	*out = TAKE(analysis);
 	return NULL;
 }

@@ -3,6 +3,7 @@
 
 #include "profile/flat.h"
 #include "profile/stack_filter.h"
+#include "profile/warnings.h"
 
 /* What the commands that analyse logs have in common. All zeroes is the default. */
 struct profile_options {
@@ -13,8 +14,9 @@ struct profile_options {
 	enum flat_order order; /* for the commands that print a table */
 	struct filter filter;
 	struct symbolizer_options symbols;
-	FILE *warnings; /* about what the result lacks; NULL: the stream for messages in `symbols`
-			 */
+	bool is_one_side; /* of a comparison: every warning names its source */
+	FILE *warnings;	  /* about what the result lacks; NULL: the stream for messages in `symbols`
+			   */
 };
 
 static inline FILE *load_warning_stream(const struct profile_options *options)
@@ -26,6 +28,7 @@ static inline FILE *load_warning_stream(const struct profile_options *options)
 struct load_summary {
 	struct log_status status; /* its time is the longest; has_ended holds for all */
 	uint64_t samples;	  /* read, before any filter */
+	struct filter filter;	  /* the options', with days for its clock times; it owns nothing */
 };
 
 /* Samples that were taken but cannot be read. */
@@ -33,9 +36,6 @@ static inline uint64_t load_lost_samples(const struct log_status *status)
 {
 	return status->totals.lost + status->totals.dropped + status->missing;
 }
-
-/* Says what is cut, damaged, lost, dropped or throttled in the source `name`, if anything. */
-void load_warn(const char *name, const struct log_status *status, FILE *messages);
 
 /*
  * Gets each block, with those of its samples that pass the filters in input->samples. Under
@@ -69,11 +69,23 @@ struct analysis {
 	struct selection selection;
 	struct load_summary summary;
 	struct stack_filter *stacks; /* NULL without --focus, --ignore and --hide */
-	struct weight unfocused;     /* the selection's total before those were applied */
+	struct profile unfocused;    /* only its sums by event, from before those were applied */
 };
 
 /* keys are enum profile_keys. Warns if no sample is selected. */
 MUST_CHECK struct error *analysis_create(const struct profile_options *options, unsigned keys,
 					 struct analysis **out);
+/* Sees each block's samples, which have passed all filters but those of analysis->stacks. */
+struct analysis_observer {
+	struct error *(*see)(void *context, const struct catalog *catalog,
+			     const struct catalog_input *input);
+	void *context;
+};
+
+/* The same, for a view that needs the times of samples too. */
+MUST_CHECK struct error *analysis_create_observed(const struct profile_options *options,
+						  unsigned keys,
+						  const struct analysis_observer *observer,
+						  struct analysis **out);
 void analysis_destroy(struct analysis *analysis);
 DEFINE_AUTO(analysis)

@@ -1,5 +1,6 @@
 analyser_sources += files(
   'catalog.c',
+  'clock_time.c',
   'columns.c',
   'filter.c',
   'flat.c',
@@ -9,6 +10,8 @@ analyser_sources += files(
   'profile.c',
   'selection.c',
   'short_name.c',
+  'single_waits.c',
+  'slices.c',
   'stack_filter.c',
   'totals.c',
   'tree.c',
@@ -16,4 +19,5 @@ analyser_sources += files(
   'tree_invert.c',
   'unresolved.c',
   'wait_frames.c',
+  'warnings.c',
 )

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/buffer.h"
+#include "log/coverage.h"
 #include "profile/unresolved.h"
 
 #define BLANKS " \t\r\n"
@@ -210,6 +211,25 @@ struct weight selection_total(const struct selection *selection, const struct pr
 		if (selection_has(selection, event))
 			weight_add(&total, profile->by_event[event]);
 	return selection_weigh(selection, total);
+}
+
+double selection_coverage(const struct selection *selection, const struct profile *profile,
+			  const struct log_totals *totals)
+{
+	const struct catalog *catalog = profile->catalog;
+	double sampled = 0, occurred = 0, lowest = 100;
+
+	for (uint32_t event = 0; event < catalog->events.count; event++) {
+		double coverage = log_event_coverage(&catalog->event_counts[event], totals);
+		double amount = (double)profile->by_event[event].amount;
+
+		if (!selection_has(selection, event))
+			continue;
+		lowest = MIN(lowest, coverage);
+		sampled += amount;
+		occurred += coverage > 0 ? amount / coverage : 0;
+	}
+	return selection->is_sum && occurred > 0 ? MIN(sampled / occurred, 100) : lowest;
 }
 
 /* Events of different units are made comparable by counting each in its own mean periods. */

@@ -58,6 +58,10 @@ static inline struct weight selection_weigh(const struct selection *selection, s
 
 struct weight selection_total(const struct selection *selection, const struct profile *profile);
 
+/* The percentage of its events that the samples stand for (log/coverage.h). */
+double selection_coverage(const struct selection *selection, const struct profile *profile,
+			  const struct log_totals *totals);
+
 /* Samples by why the walk of their stack ended. */
 struct stack_ends {
 	uint64_t samples[LOG_STACK_ENDS];

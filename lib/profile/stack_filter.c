@@ -219,7 +219,8 @@ struct error *stack_filter_no_match(const struct labels *labels, const char *fla
 }
 
 static struct error *warn_of_patterns(const struct labels *labels, const char *flag,
-				      const struct name_patterns *patterns, FILE *messages)
+				      const struct name_patterns *patterns, const char *source,
+				      FILE *messages)
 {
 	ARRAY_EACH(pattern, patterns) {
 		uint32_t id = 0;
@@ -232,16 +233,26 @@ static struct error *warn_of_patterns(const struct labels *labels, const char *f
 		AUTO(error) *error = stack_filter_no_match(labels, flag, *pattern);
 
 		TRY_ALLOC(error != error_no_memory());
-		notice(messages, "%s; %s", error->message, error->hint ?: "");
+		notice(messages, "%s%s%s; %s", source ?: "", source ? ": " : "", error->message,
+		       error->hint ?: "");
 	}
 	return NULL;
 }
 
-struct error *stack_filter_warn(struct stack_filter *stacks, FILE *messages)
+struct error *stack_filter_warn_about(struct stack_filter *stacks, const char *source,
+				      FILE *messages)
 {
 	if (!stacks || !labels_count(stacks->labels))
 		return NULL;
-	TRY(warn_of_patterns(stacks->labels, "--focus", &stacks->filter->focus, messages));
-	TRY(warn_of_patterns(stacks->labels, "--ignore", &stacks->filter->ignore, messages));
-	return warn_of_patterns(stacks->labels, "--hide", &stacks->filter->hide, messages);
+
+	const struct filter *filter = stacks->filter;
+
+	TRY(warn_of_patterns(stacks->labels, "--focus", &filter->focus, source, messages));
+	TRY(warn_of_patterns(stacks->labels, "--ignore", &filter->ignore, source, messages));
+	return warn_of_patterns(stacks->labels, "--hide", &filter->hide, source, messages);
+}
+
+struct error *stack_filter_warn(struct stack_filter *stacks, FILE *messages)
+{
+	return stack_filter_warn_about(stacks, NULL, messages);
 }

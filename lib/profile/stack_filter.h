@@ -31,6 +31,10 @@ MUST_CHECK struct error *stack_filter_profile(struct stack_filter *stacks, struc
 /* Prints a line, with the nearest names, for each pattern that has matched nothing so far. */
 MUST_CHECK struct error *stack_filter_warn(struct stack_filter *stacks, FILE *messages);
 
+/* The same for one of several sources, whose name begins each line. */
+MUST_CHECK struct error *stack_filter_warn_about(struct stack_filter *stacks, const char *source,
+						 FILE *messages);
+
 /* The error for a pattern that matches none of the labels. `flag` is as in "--function". */
 NEW_ERROR struct error *stack_filter_no_match(const struct labels *labels, const char *flag,
 					      const char *pattern);

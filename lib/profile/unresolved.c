@@ -8,11 +8,12 @@ struct error *unresolved_count(const struct selection *selection, const struct p
 			       struct unresolved *out)
 {
 	const struct catalog *catalog = profile->catalog;
-	AUTO_ARRAY ARRAY(uint64_t) by_frame = { 0 }, by_object = { 0 };
+	AUTO_ARRAY ARRAY(uint64_t) by_frame = { 0 }, by_path = { 0 };
+	SCOPED(names) paths = names_empty();
 
 	*out = (struct unresolved){ 0 };
 	TRY(ARRAY_RESIZE(&by_frame, catalog->frames.count));
-	TRY(ARRAY_RESIZE(&by_object, symbolizer_object_count(catalog->symbolizer)));
+	TRY(ARRAY_RESIZE(&by_path, symbolizer_object_count(catalog->symbolizer)));
 	for (size_t id = 0; id < profile->entries.count; id++) {
 		const struct profile_entry *entry = profile_entry(profile, id);
 
@@ -25,6 +26,7 @@ struct error *unresolved_count(const struct selection *selection, const struct p
 	for (uint32_t id = 0; id < by_frame.count; id++) {
 		struct log_frame frame = *catalog_frame(catalog, id);
 		struct symbol_place place;
+		uint32_t path;
 
 		if (!by_frame.items[id])
 			continue;
@@ -32,31 +34,16 @@ struct error *unresolved_count(const struct selection *selection, const struct p
 		if (!place.is_unresolved)
 			continue;
 		out->samples += by_frame.items[id];
-		by_object.items[frame.object] += by_frame.items[id];
-		if (by_object.items[frame.object] > out->object_samples) {
+		/* A process's JIT code is several objects of one path. */
+		TRY(names_intern(&paths, symbolizer_object(catalog->symbolizer, frame.object)->path,
+				 &path));
+		by_path.items[path] += by_frame.items[id];
+		if (by_path.items[path] > out->object_samples) {
 			out->object = frame.object;
-			out->object_samples = by_object.items[frame.object];
+			out->object_samples = by_path.items[path];
 		}
 	}
 	return NULL;
-}
-
-static const char *cure_for(const struct log_object *object)
-{
-	switch (object->kind) {
-	case LOG_OBJECT_KERNEL:
-	case LOG_OBJECT_MODULE:
-		return "record with CAP_SYSLOG, which /proc/kallsyms needs, or give --kallsyms or "
-		       "--vmlinux";
-	case LOG_OBJECT_JIT:
-		return "have the runtime write a perf map or a jitdump, as node does with "
-		       "--perf-basic-prof";
-	case LOG_OBJECT_UNKNOWN:
-		return "no mapping was recorded for them; look for lost records in `pmcprof info`";
-	default:
-		return "install its debug symbols, set DEBUGINFOD_URLS, or give an unstripped build "
-		       "with --sysroot";
-	}
 }
 
 void unresolved_warn(const struct unresolved *unresolved, const struct catalog *catalog,
@@ -69,12 +56,13 @@ void unresolved_warn(const struct unresolved *unresolved, const struct catalog *
 
 	const struct log_object *object =
 		symbolizer_object(catalog->symbolizer, unresolved->object);
+	const char *cure = symbolizer_explain_unnamed(catalog->symbolizer, unresolved->object);
 
 	if (unresolved->object_samples == unresolved->samples)
 		notice(messages, "%.0f%% of the samples have no name, all in %s: %s", share,
-		       object->path, cure_for(object));
+		       object->path, cure);
 	else
 		notice(messages, "%.0f%% of the samples have no name, %.0f%% in %s: %s", share,
 		       percent_of(unresolved->object_samples, unresolved->all_samples),
-		       object->path, cure_for(object));
+		       object->path, cure);
 }

@@ -1,15 +1,16 @@
 #include "profile/tree.h"
-#include "report/cells.h"
 #include "report/format.h"
-#include "report/json_list.h"
 
 enum {
-	MOST_GUIDES = 40 /* further in, only the innermost are drawn, after a count of the rest */
+	MOST_GUIDES = 40, /* further in, only the innermost are drawn, after a count of the rest */
+	COLUMNS_PER_GUIDE =
+		12, /* a guide takes three, so they fill a quarter of a terminal at most */
 };
 
 struct callgraph {
 	const struct report *report;
 	const struct tree *tree;
+	struct text_line line;
 	size_t object_width;
 	/* An only child is not indented, so a line is as wide as the forks above it are many. */
 	struct id_map forks_by_depth;
@@ -40,23 +41,24 @@ static struct error *write_guides(struct callgraph *graph, const struct tree_nod
 {
 	uint32_t eldest = tree_node(graph->tree, node->parent)->first_child;
 	bool is_fork = is_shown(graph, tree_node(graph->tree, eldest)->next_sibling);
-	FILE *out = graph->report->out;
+	struct text_line *line = &graph->line;
+	size_t most = MIN(MOST_GUIDES, line->columns / COLUMNS_PER_GUIDE);
 
 	TRY(ARRAY_RESIZE(&graph->forks_by_depth, node->depth + 1));
 
 	size_t above = graph->forks_by_depth.items[node->depth - 1];
-	size_t hidden = above > MOST_GUIDES ? above - MOST_GUIDES : 0;
+	size_t hidden = above > most ? above - most : 0;
 
 	graph->forks_by_depth.items[node->depth] = above + is_fork;
 	if (hidden)
-		fprintf(out, "+%zu ", hidden);
+		line_print(line, "+%zu ", hidden);
 	for (size_t fork = hidden; fork < above; fork++)
-		fputs(graph->fork_goes_on.items[fork] ? "|  " : "   ", out);
+		line_print(line, "%s", graph->fork_goes_on.items[fork] ? "|  " : "   ");
 	if (!is_fork)
 		return NULL;
 	TRY(ARRAY_RESIZE(&graph->fork_goes_on, above + 1));
 	graph->fork_goes_on.items[above] = is_shown(graph, node->next_sibling);
-	fputs(graph->fork_goes_on.items[above] ? "|- " : "`- ", out);
+	line_print(line, "%s", graph->fork_goes_on.items[above] ? "|- " : "`- ");
 	return NULL;
 }
 
@@ -66,43 +68,45 @@ static uint32_t flags_of(const struct report *report, const struct tree_node *no
 	return report->options->by == BY_OBJECT ? node->flags & TREE_GUESSED : node->flags;
 }
 
-static void write_name(const struct report *report, const struct tree_node *node)
+static void write_name(struct callgraph *graph, const struct tree_node *node)
 {
-	const struct catalog *catalog = report->analysis->catalog;
-	const struct label *label = labels_get(report->labels, node->label);
-	uint32_t flags = flags_of(report, node);
-	FILE *out = report->out;
+	const struct catalog *catalog = graph->report->analysis->catalog;
+	const struct label *label = labels_get(graph->report->labels, node->label);
+	uint32_t flags = flags_of(graph->report, node);
+	struct text_line *line = &graph->line;
+	char marks[40];
+	size_t reserved =
+		snprintf(marks, sizeof(marks), "%s%s%s", flags & TREE_INLINED ? " [inlined]" : "",
+			 flags & TREE_RECURSIVE ? " [recursive]" : "",
+			 flags & TREE_GUESSED ? LABEL_GUESS_MARK : "");
 
 	if (label->kind == BY_CPU)
-		fputs("CPU ", out);
-	text_write(out, label->unmarked_name, "");
+		line_print(line, "CPU ");
+	line_name(line, label->unmarked_name, reserved);
 	if (label->kind == BY_THREAD)
-		fprintf(out, " (thread %d)", (int32_t)catalog_thread(catalog, label->thread)->tid);
+		line_print(line, " (thread %d)",
+			   (int32_t)catalog_thread(catalog, label->thread)->tid);
 	if (label->kind == BY_PROCESS)
-		fprintf(out, " (process %d)", (int32_t)catalog_thread(catalog, label->thread)->pid);
-	if (label->file && label->function) {
-		fputs(" (", out);
-		text_write(out, label->function, "");
-		fputc(')', out);
-	}
-	fprintf(out, "%s%s%s\n", flags & TREE_INLINED ? " [inlined]" : "",
-		flags & TREE_RECURSIVE ? " [recursive]" : "",
-		flags & TREE_GUESSED ? " [guessed]" : "");
+		line_print(line, " (process %d)",
+			   (int32_t)catalog_thread(catalog, label->thread)->pid);
+	if (label->file || label->kind == BY_ADDRESS)
+		line_remark(line, label->function, reserved);
+	line_print(line, "%s", marks);
+	line_end(line);
 }
 
 static struct error *write_node(struct callgraph *graph, const struct tree_node *node)
 {
 	const struct report *report = graph->report;
-	FILE *out = report->out;
 
-	fprintf(out, "%6.2f%%  ", report_share(report, node->total));
+	line_print(&graph->line, "%6.2f%%  ", report_share(report, node->total));
 	if (!report->options->shows_callers)
-		fprintf(out, "%6.2f%%  ", report_share(report, node->self));
+		line_print(&graph->line, "%6.2f%%  ", report_share(report, node->self));
 	if (graph->object_width)
-		cell_write_name(out, labels_get(report->labels, node->label)->object,
-				graph->object_width);
+		line_cell(&graph->line, labels_get(report->labels, node->label)->object,
+			  graph->object_width);
 	TRY(write_guides(graph, node));
-	write_name(report, node);
+	write_name(graph, node);
 	return NULL;
 }
 
@@ -113,7 +117,7 @@ static void measure(struct callgraph *graph)
 		const struct label *label =
 			labels_get(graph->report->labels, tree_node(graph->tree, id)->label);
 
-		graph->object_width = cell_widen(graph->object_width, label->object);
+		graph->object_width = line_widen(&graph->line, graph->object_width, label->object);
 	}
 }
 
@@ -122,16 +126,16 @@ static struct error *write_text(struct callgraph *graph)
 	const struct report *report = graph->report;
 	bool shows_callers = report->options->shows_callers;
 
-	TRY(report_write_overview(report));
+	report_write_overview(report);
 	fputs(shows_callers ? "  Share  " : "  Total     Self  ", report->out);
 	if (report->options->by != BY_OBJECT) {
 		measure(graph);
-		cell_write_name(report->out, "Object", graph->object_width);
+		line_cell(&graph->line, "Object", graph->object_width);
 	}
 	fputs(shows_callers ? "Callers, bottom up" : "Calls, top down", report->out);
 	if (report->options->threshold > 0)
 		fprintf(report->out, " (%g%% or more)", report->options->threshold);
-	fputc('\n', report->out);
+	line_end(&graph->line);
 	for (uint32_t id = next_shown(graph, TREE_ROOT); id; id = next_shown(graph, id))
 		TRY(write_node(graph, tree_node(graph->tree, id)));
 	return NULL;
@@ -141,25 +145,26 @@ static struct error *write_text(struct callgraph *graph)
 static struct error *write_json(const struct callgraph *graph)
 {
 	const struct report *report = graph->report;
-	json_auto_t *overview = NULL;
-	struct json_list nodes;
+	struct json_stream json;
 
-	TRY(report_overview_json(report, &overview));
-	TRY(json_list_open(&nodes, overview, "nodes", report->out));
+	TRY(report_start_json(report, &json));
+	json_stream_array(&json, "nodes");
 	for (uint32_t id = next_shown(graph, TREE_ROOT); id; id = next_shown(graph, id)) {
 		const struct tree_node *node = tree_node(graph->tree, id);
 		uint32_t flags = flags_of(report, node);
 		json_auto_t *item = NULL;
 
 		TRY(report_row_json(report, node->label, node->self, node->total, &item));
+		TRY(json_set(item, "name",
+			     json_text(labels_get(report->labels, node->label)->unmarked_name)));
 		TRY(json_set(item, "depth", json_integer(node->depth - 1)));
 		TRY(json_set(item, "inlined", json_boolean(flags & TREE_INLINED)));
 		TRY(json_set(item, "recursive", json_boolean(flags & TREE_RECURSIVE)));
 		TRY(json_set(item, "guessed", json_boolean(flags & TREE_GUESSED)));
-		TRY(json_list_add(&nodes, item));
+		json_stream_value(&json, NULL, TAKE(item));
 	}
-	json_list_close(&nodes);
-	return NULL;
+	json_stream_close(&json);
+	return report_finish_json(&json);
 }
 
 struct error *report_callgraph(const struct report *report)
@@ -178,7 +183,10 @@ struct error *report_callgraph(const struct report *report)
 	if (report->options->shows_callers)
 		TRY(tree_invert(callees, report->labels, report->least, &callers));
 
-	SCOPED(callgraph) graph = { .report = report, .tree = callers ? callers : callees };
+	SCOPED(callgraph)
+	graph = { .report = report,
+		  .line = report_line(report),
+		  .tree = callers ? callers : callees };
 
 	return report->options->is_json ? write_json(&graph) : write_text(&graph);
 }

@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "profile/labels.h"
+#include "profile/load.h"
 
 /* For the column of names. */
 extern const char *const cell_titles[GROUPINGS];
@@ -21,15 +21,40 @@ const char *cell_unit_name(enum log_unit unit);
 /* A count as JSON, whose integers are signed. NULL if memory runs out. */
 json_t *cell_count_json(uint64_t count);
 
-/* Widens a column of names to hold one more, up to a limit: a longer name overhangs. */
-size_t cell_widen(size_t columns, const char *name);
-/* An untrusted name, padded to `columns`, and the gap to the next column. */
-void cell_write_name(FILE *out, const char *name, size_t columns);
+/* A line of text that is being written. It keeps within a terminal's width where it can. */
+struct text_line {
+	FILE *out;
+	size_t columns; /* SIZE_MAX if the output is no terminal */
+	size_t used;
+};
 
-/* The last line of a table that had no room for some rows. */
-void cell_write_hidden(FILE *out, size_t rows);
+/* `columns` is 0 or SIZE_MAX if the output is no terminal. */
+static inline struct text_line line_start(FILE *out, size_t columns)
+{
+	return (struct text_line){ out, columns ?: SIZE_MAX };
+}
 
-/* As in "99.50% whole, 10 cut, 2 no rule". */
-void cell_write_stack_ends(FILE *out, const uint64_t samples[LOG_STACK_ENDS]);
-/* The percentage of stacks that are whole. */
-double cell_whole_share(const uint64_t samples[LOG_STACK_ENDS]);
+/* Trusted ASCII. */
+PRINTF_LIKE(2) void line_print(struct text_line *line, const char *format, ...);
+void line_end(struct text_line *line);
+/* The columns that are left for a name, if `reserved` more are to follow it. */
+size_t line_room(const struct text_line *line, size_t reserved);
+
+/* Widens a column of names to hold one more, up to a limit that suits the line. */
+size_t line_widen(const struct text_line *line, size_t width, const char *name);
+/* An untrusted name in exactly `width` columns, and the gap to the next column. */
+void line_cell(struct text_line *line, const char *name, size_t width);
+/* An untrusted name, shortened to line_room. */
+void line_name(struct text_line *line, const char *name, size_t reserved);
+/* " (REMARK)", shortened likewise, or left out if there is no room. remark may be NULL. */
+void line_remark(struct text_line *line, const char *remark, size_t reserved);
+/* The same for a command line, whose folders go first, and then its flags. */
+MUST_CHECK struct error *line_command(struct text_line *line, const char *command_line);
+
+/* Of the selected event, as in ", coverage 99.8%, user space only"; nothing if neither is known. */
+void cell_write_coverage(FILE *out, const struct analysis *analysis);
+/* The same as the members `coverage` and `kernel_denied`. */
+MUST_CHECK struct error *cell_add_coverage(json_t *object, const struct analysis *analysis);
+
+/* As in "99.50% whole, 10 cut, 2 without an unwind rule". */
+void cell_write_stack_ends(FILE *out, const struct stack_ends *ends);

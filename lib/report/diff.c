@@ -12,18 +12,22 @@
  * A name matches whatever its object, since builds differ in their file names, unless one side
  * has it in several objects.
  */
-struct match_key {
-	uint32_t name;
-	uint32_t object; /* a name too, or ANY_OBJECT */
+struct diff_match_key {
+	WITHOUT_PADDING(uint32_t name; uint32_t object;) /* two names, or a name and ANY_OBJECT */
 };
 
-struct match {
-	struct match_key key;
+struct diff_match {
+	struct diff_match_key key;
 	uint32_t uses[DIFF_SIDES];
 	bool has_inlines[DIFF_SIDES];
 	bool lacks_file[DIFF_SIDES];
 	uint32_t row_plus_one;
 	const char *path;
+};
+
+struct diff_matches {
+	TABLE_MEMBERS(struct diff_match);
+	struct names names;
 };
 
 static struct error *load_side(struct diff *diff, enum diff_side_index index)
@@ -34,6 +38,7 @@ static struct error *load_side(struct diff *diff, enum diff_side_index index)
 	options.sources += index;
 	options.source_count = 1;
 	options.event = NULL;
+	options.is_one_side = true;
 	side->source = options.sources[0];
 	return analysis_create(&options, grouping_keys(diff->options->by), &side->analysis);
 }
@@ -62,27 +67,50 @@ static struct error *select_events(struct diff *diff)
 	if (!error_absent(select_event(diff, DIFF_AFTER, before->name)))
 		TRY(select_event(diff, DIFF_AFTER, bare));
 	if (strcasecmp(before->name, after->name) != 0)
-		notice(options->symbols.messages,
+		notice(load_warning_stream(options),
 		       "comparing %s with %s, which may not count the same", before->name,
 		       after->name);
 	return NULL;
 }
 
-static struct error *intern_match(struct diff *diff, const char *name, const char *object,
-				  struct match **out)
+/* Two events of one name still differ if only one of them could see the kernel. */
+static void warn_of_kernel(const struct diff *diff)
 {
-	struct match_key key = { .object = ANY_OBJECT };
-	uint32_t id;
+	bool lacks_kernel[DIFF_SIDES];
 
-	TRY(names_intern(&diff->names, name, &key.name));
-	if (object)
-		TRY(names_intern(&diff->names, object, &key.object));
-	TRY(table_intern(&diff->matches, &key, &id, NULL));
-	*out = table_row(&diff->matches, id);
-	return NULL;
+	for (size_t index = 0; index < DIFF_SIDES; index++) {
+		const struct analysis *analysis = diff->sides[index].analysis;
+
+		lacks_kernel[index] =
+			analysis->catalog->events.items[analysis->selection.event].excludes_kernel;
+	}
+	if (lacks_kernel[DIFF_BEFORE] == lacks_kernel[DIFF_AFTER])
+		return;
+	ARRAY_EACH(pattern, &diff->options->profile.filter.ignore)
+		if (strcasecmp(*pattern, "@kernel") == 0)
+			return;
+
+	size_t without = lacks_kernel[DIFF_BEFORE] ? DIFF_BEFORE : DIFF_AFTER;
+
+	notice(load_warning_stream(&diff->options->profile),
+	       "%s has user space only, but %s has the kernel too, which will look like a change; "
+	       "add --ignore @kernel to compare user space",
+	       diff->sides[without].source, diff->sides[DIFF_AFTER - without].source);
 }
 
-static struct error *find_match(struct diff *diff, const struct label *label, struct match **out)
+static struct error *intern_match(struct diff *diff, const char *name, const char *object,
+				  struct diff_match **out)
+{
+	struct diff_match_key key = { .object = ANY_OBJECT };
+
+	TRY(names_intern(&diff->matches->names, name, &key.name));
+	if (object)
+		TRY(names_intern(&diff->matches->names, object, &key.object));
+	return TABLE_INTERN(diff->matches, key, out, NULL);
+}
+
+static struct error *find_match(struct diff *diff, const struct label *label,
+				struct diff_match **out)
 {
 	TRY(intern_match(diff, label->name, NULL, out));
 	if ((*out)->uses[DIFF_BEFORE] > 1 || (*out)->uses[DIFF_AFTER] > 1)
@@ -94,7 +122,7 @@ static struct error *find_match(struct diff *diff, const struct label *label, st
 
 struct error *diff_common_path(struct diff *diff, const struct label *label, const char **out)
 {
-	struct match *match;
+	struct diff_match *match;
 
 	TRY(find_match(diff, label, &match));
 	*out = match->path;
@@ -106,7 +134,7 @@ static struct error *label_sides(struct diff *diff, bool skips_inlines)
 	enum grouping by = diff->options->by;
 	/* Ids and folders change from run to run. */
 	struct label_options options = { .by = by,
-					 .merges_namesakes =
+					 .merges_equal_names =
 						 by == BY_OBJECT || grouping_is_of_samples(by),
 					 .skips_inlines = skips_inlines };
 
@@ -126,7 +154,7 @@ static struct error *survey_inlines(struct diff *diff, enum diff_side_index inde
 	for (uint32_t frame = 0; frame < catalog->frames.count; frame++) {
 		struct label_chain chain;
 		struct elf_file *file;
-		struct match *match;
+		struct diff_match *match;
 
 		TRY(labels_of_frame(side->labels, frame, &chain));
 		TRY(symbolizer_object_file(catalog->symbolizer,
@@ -149,14 +177,13 @@ static struct error *even_out_inlines(struct diff *diff)
 		return NULL;
 	TRY(survey_inlines(diff, DIFF_BEFORE));
 	TRY(survey_inlines(diff, DIFF_AFTER));
-	for (size_t id = 0; id < diff->matches.count; id++) {
-		const struct match *match = table_row(&diff->matches, id);
+	ARRAY_EACH(match, diff->matches) {
 		size_t plain = match->has_inlines[DIFF_BEFORE] ? DIFF_AFTER : DIFF_BEFORE;
 
 		if (match->has_inlines[DIFF_BEFORE] == match->has_inlines[DIFF_AFTER] ||
 		    !match->lacks_file[plain])
 			continue;
-		notice(diff->options->profile.symbols.messages,
+		notice(load_warning_stream(&diff->options->profile),
 		       "a build that %s sampled is gone, so neither side shows inlined functions",
 		       diff->sides[plain].source);
 		return label_sides(diff, true);
@@ -170,11 +197,15 @@ static struct error *sum_side(struct diff *diff, enum diff_side_index index)
 
 	TRY(flat_of_profile(&side->flat, &side->analysis->profile, &side->analysis->selection,
 			    side->labels));
-	if (!side->flat.whole.amount)
+	/* What --focus looks for may well be on one side only. */
+	if (!selection_total(&side->analysis->selection, &side->analysis->unfocused).amount)
 		return error_create("%s: there is nothing of %s to compare", side->source,
 				    side->analysis->selection.name);
+	if (diff->options->by != BY_OBJECT && !grouping_is_of_samples(diff->options->by))
+		TRY(unresolved_count(&side->analysis->selection, &side->analysis->profile,
+				     &side->unresolved));
 	ARRAY_EACH(row, &side->flat) {
-		struct match *match;
+		struct diff_match *match;
 
 		TRY(intern_match(diff, labels_get(side->labels, row->label)->name, NULL, &match));
 		match->uses[index]++;
@@ -182,25 +213,28 @@ static struct error *sum_side(struct diff *diff, enum diff_side_index index)
 	return NULL;
 }
 
-static struct error *add_rows(struct diff *diff, enum diff_side_index index)
+static struct error *add_rows(struct diff *diff, enum diff_side_index index,
+			      const struct flat *flat, struct diff_rows *rows)
 {
 	const struct diff_side *side = &diff->sides[index];
 
-	ARRAY_EACH(summed, &side->flat) {
+	ARRAY_EACH(summed, flat) {
 		const struct label *label = labels_get(side->labels, summed->label);
-		struct match *match;
+		struct diff_match *match;
 
 		TRY(find_match(diff, label, &match));
 		if (!match->row_plus_one) {
-			TRY(ARRAY_PUSH(&diff->rows, (struct diff_row){ label->name, label->object,
-								       label->path }));
-			match->row_plus_one = diff->rows.count;
+			TRY(ARRAY_PUSH(rows,
+				       (struct diff_row){
+					       label->name, label->object, label->path,
+					       labels_is_system(side->labels, summed->label) }));
+			match->row_plus_one = rows->count;
 		}
 
-		struct diff_row *row = &diff->rows.items[match->row_plus_one - 1];
+		struct diff_row *row = &rows->items[match->row_plus_one - 1];
 
-		weight_add(&row->self[index], summed->self);
-		weight_add(&row->total[index], summed->total);
+		weight_add(&row->self.sides[index], summed->self);
+		weight_add(&row->total.sides[index], summed->total);
 	}
 	return NULL;
 }
@@ -219,50 +253,117 @@ static double share_variance(struct weight part, struct weight whole)
 	struct weight rest = { whole.samples - part.samples, whole.amount - part.amount };
 	double share = percent_of(part.amount, whole.amount);
 
+	if (!whole.amount)
+		return 0;
 	return (pow(100 - share, 2) * weight_variance(part) +
 		pow(share, 2) * weight_variance(rest)) /
 	       pow((double)whole.amount, 2);
 }
 
-static void judge_row(const struct diff *diff, struct diff_row *row)
+static void judge_change(const struct diff *diff, struct diff_change *change)
 {
-	struct weight before = row->self[DIFF_BEFORE], after = row->self[DIFF_AFTER];
+	struct weight before = change->sides[DIFF_BEFORE], after = change->sides[DIFF_AFTER];
 	struct weight all_before = diff->sides[DIFF_BEFORE].flat.whole;
 	struct weight all_after = diff->sides[DIFF_AFTER].flat.whole;
 	double share_deviation =
 		sqrt(share_variance(before, all_before) + share_variance(after, all_after));
 	double weight_deviation = sqrt(weight_variance(before) + weight_variance(after));
 
-	row->share_change = percent_of(after.amount, all_after.amount) -
-			    percent_of(before.amount, all_before.amount);
-	row->weight_change = (double)after.amount - (double)before.amount;
-	row->share_is_noise = fabs(row->share_change) <= NOISE_DEVIATIONS * share_deviation;
-	row->weight_is_noise = fabs(row->weight_change) <= NOISE_DEVIATIONS * weight_deviation;
+	change->share = percent_of(after.amount, all_after.amount) -
+			percent_of(before.amount, all_before.amount);
+	change->weight = (double)after.amount - (double)before.amount;
+	change->deviations = change->share ? fabs(change->share) / share_deviation : 0;
+	change->share_is_noise = fabs(change->share) <= NOISE_DEVIATIONS * share_deviation;
+	change->weight_is_noise = fabs(change->weight) <= NOISE_DEVIATIONS * weight_deviation;
 }
 
-static int compare_rows(const void *first, const void *second)
+static int compare_changes(const struct diff_change *a, const struct diff_change *b)
+{
+	/* Rounded, so that changes that are equal but for their last bits go on to the weight. */
+	int order = COMPARE(round(fabs(b->share) * 1e6), round(fabs(a->share) * 1e6));
+
+	return order ?: COMPARE(fabs(b->weight), fabs(a->weight));
+}
+
+static int compare_rows(const void *first, const void *second, void *sort)
 {
 	const struct diff_row *a = first, *b = second;
-	/* Rounded, so that changes that are equal but for their last bits go on to the weight. */
-	int order = COMPARE(round(fabs(b->share_change) * 1e6), round(fabs(a->share_change) * 1e6));
+	int by_self = compare_changes(&a->self, &b->self);
+	int by_total = compare_changes(&a->total, &b->total);
+	int order = *(enum flat_order *)sort == SORT_SELF ? by_self ?: by_total : by_total ?: by_self;
 
 	if (!order)
-		order = COMPARE(fabs(b->weight_change), fabs(a->weight_change));
-	if (!order)
-		order = COMPARE(b->total[DIFF_AFTER].amount, a->total[DIFF_AFTER].amount);
+		order = COMPARE(b->total.sides[DIFF_AFTER].amount,
+				a->total.sides[DIFF_AFTER].amount);
 	if (!order)
 		order = strcmp(a->name, b->name);
 	return order ? order : strcmp(a->object, b->object);
+}
+
+static struct error *compare_tables(struct diff *diff, const struct flat *before,
+				    const struct flat *after, enum flat_order order,
+				    struct diff_rows *rows)
+{
+	ARRAY_EACH(match, diff->matches)
+		match->row_plus_one = 0;
+	/* A row that both sides have takes its object from the newer. */
+	TRY(add_rows(diff, DIFF_AFTER, after, rows));
+	TRY(add_rows(diff, DIFF_BEFORE, before, rows));
+	ARRAY_EACH(row, rows) {
+		judge_change(diff, &row->self);
+		judge_change(diff, &row->total);
+	}
+	if (rows->count)
+		qsort_r(rows->items, rows->count, sizeof(*rows->items), compare_rows, &order);
+	return NULL;
+}
+
+static struct error *find_neighbors(const struct diff *diff, enum diff_side_index index,
+				    struct neighbors *out)
+{
+	const struct diff_side *side = &diff->sides[index];
+
+	return neighbors_of_profile(out, &side->analysis->profile, &side->analysis->selection,
+				    side->labels, diff->options->function);
+}
+
+static struct error *compare_neighbors(struct diff *diff)
+{
+	SCOPED(neighbors) before = { 0 }, after = { 0 };
+
+	TRY(find_neighbors(diff, DIFF_BEFORE, &before));
+	TRY(find_neighbors(diff, DIFF_AFTER, &after));
+	if (!before.matches.count && !after.matches.count)
+		return stack_filter_no_match(diff->sides[DIFF_AFTER].labels, "--function",
+					     diff->options->function);
+	TRY(compare_tables(diff, &before.matches, &after.matches, SORT_TOTAL, &diff->rows));
+	TRY(compare_tables(diff, &before.callers, &after.callers, SORT_TOTAL, &diff->callers));
+	return compare_tables(diff, &before.callees, &after.callees, SORT_TOTAL, &diff->callees);
+}
+
+/* One line is enough: it is for the side that has the larger share of samples without a name. */
+static void warn_of_names(const struct diff *diff)
+{
+	const struct diff_side *before = &diff->sides[DIFF_BEFORE],
+			       *after = &diff->sides[DIFF_AFTER];
+	const struct diff_side *worse =
+		percent_of(before->unresolved.samples, before->unresolved.all_samples) >
+				percent_of(after->unresolved.samples, after->unresolved.all_samples)
+			? before
+			: after;
+
+	unresolved_warn(&worse->unresolved, worse->analysis->catalog,
+			load_warning_stream(&diff->options->profile));
 }
 
 struct error *diff_create(const struct diff_options *options, struct diff **out)
 {
 	AUTO(diff) *diff = NULL;
 
-	TRY_ALLOC(diff = malloc(sizeof(*diff)));
-	*diff = (struct diff){ .options = options,
-			       .matches = TABLE_OF(struct match_key, struct match),
-			       .names = names_empty() };
+	TRY_ALLOC(diff = calloc(1, sizeof(*diff)));
+	diff->options = options;
+	TRY_ALLOC(diff->matches = calloc(1, sizeof(*diff->matches)));
+	diff->matches->names = names_empty();
 	TRY(load_side(diff, DIFF_BEFORE));
 	TRY(load_side(diff, DIFF_AFTER));
 	TRY(select_events(diff));
@@ -270,12 +371,17 @@ struct error *diff_create(const struct diff_options *options, struct diff **out)
 	TRY(even_out_inlines(diff));
 	TRY(sum_side(diff, DIFF_BEFORE));
 	TRY(sum_side(diff, DIFF_AFTER));
-	/* A row that both sides have takes its object from the newer. */
-	TRY(add_rows(diff, DIFF_AFTER));
-	TRY(add_rows(diff, DIFF_BEFORE));
-	ARRAY_EACH(row, &diff->rows)
-		judge_row(diff, row);
-	ARRAY_SORT(&diff->rows, compare_rows);
+	if (!diff->sides[DIFF_BEFORE].flat.whole.amount &&
+	    !diff->sides[DIFF_AFTER].flat.whole.amount)
+		return error_create("no sample of either log passes the filters");
+	warn_of_kernel(diff);
+	warn_of_names(diff);
+	if (options->function)
+		TRY(compare_neighbors(diff));
+	else
+		TRY(compare_tables(diff, &diff->sides[DIFF_BEFORE].flat,
+				   &diff->sides[DIFF_AFTER].flat, options->profile.order,
+				   &diff->rows));
 	*out = TAKE(diff);
 	return NULL;
 }
@@ -288,7 +394,12 @@ void diff_destroy(struct diff *diff)
 		analysis_cleanup(&diff->sides[index].analysis);
 	}
 	free(diff->rows.items);
-	table_release(&diff->matches);
-	names_release(&diff->names);
+	free(diff->callers.items);
+	free(diff->callees.items);
+	if (diff->matches) {
+		TABLE_RELEASE(diff->matches);
+		names_release(&diff->matches->names);
+	}
+	free(diff->matches);
 	free(diff);
 }

@@ -3,6 +3,7 @@
 
 #include "profile/flat.h"
 #include "profile/load.h"
+#include "profile/unresolved.h"
 
 enum diff_side_index {
 	DIFF_BEFORE,
@@ -14,21 +15,34 @@ struct diff_options {
 	struct profile_options profile; /* its sources are the two sides */
 	enum grouping by;
 	double threshold; /* the least change of a row that is shown, in percent of either whole */
-	size_t most_rows; /* of the table as text; 0: all */
+	const char *function; /* a PATTERN, to compare its callers and callees; or NULL */
+	size_t columns; /* of the terminal, which names are shortened to fit; 0: there is none */
 	bool is_json;
+};
+
+/* One measure of a row, self or total, on both sides. */
+struct diff_change {
+	struct weight sides[DIFF_SIDES];
+	double share;	   /* its change, in percentage points */
+	double weight;	   /* likewise, in the event's unit */
+	double deviations; /* the change of share, in standard deviations of sampling noise */
+	/* Sampling alone would explain a change as large. */
+	bool share_is_noise;
+	bool weight_is_noise;
 };
 
 struct diff_row {
 	const char *name; /* untrusted, as the next two are */
 	const char *object;
 	const char *path;
-	struct weight self[DIFF_SIDES];
-	struct weight total[DIFF_SIDES];
-	double share_change;  /* of self, in percentage points */
-	double weight_change; /* of self */
-	/* Sampling alone would explain a change as large. */
-	bool share_is_noise;
-	bool weight_is_noise;
+	bool is_system; /* in the kernel or libc */
+	struct diff_change self;
+	struct diff_change total;
+};
+
+/* The largest change in share first, by the options' order. */
+struct diff_rows {
+	ARRAY_MEMBERS(struct diff_row);
 };
 
 struct diff_side {
@@ -36,14 +50,19 @@ struct diff_side {
 	struct analysis *analysis;
 	struct labels *labels;
 	struct flat flat;
+	struct unresolved unresolved;
 };
+
+struct diff_matches;
 
 struct diff {
 	const struct diff_options *options;
 	struct diff_side sides[DIFF_SIDES];
-	ARRAY(struct diff_row) rows; /* the largest change in share first */
-	struct table matches;
-	struct names names;
+	struct diff_rows rows;
+	/* With a function, `rows` holds just its matches. These have the weights of the calls. */
+	struct diff_rows callers;
+	struct diff_rows callees;
+	struct diff_matches *matches;
 };
 
 /* options must outlive the diff. */

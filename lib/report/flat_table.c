@@ -2,19 +2,105 @@
 
 #include "profile/columns.h"
 #include "profile/flat.h"
-#include "report/cells.h"
 #include "report/format.h"
-#include "report/json_list.h"
+
+/* What a row says besides its weights. */
+struct row_details {
+	uint32_t processes;    /* of a command */
+	uint32_t wait_call;    /* the label of the call that most of its waiting was in */
+	uint64_t wait_call_ns; /* 0: there is none */
+};
+
+struct wait_call_sum {
+	struct sibling_key key; /* the labels of the row and of the call */
+	uint64_t amount;
+};
+
+struct counted_process {
+	struct counted_process_key {
+		WITHOUT_PADDING(uint32_t label; uint32_t recording; uint32_t pid;)
+	} key;
+};
 
 struct flat_table {
 	const struct report *report;
-	struct flat *flat;
-	const struct columns *columns;
+	struct flat flat;
+	struct columns *columns;
+	ARRAY(struct row_details) details; /* by label */
+	struct text_line line;
 	int widths[2 * LOG_MOST_EVENTS]; /* of `columns` */
 	int samples_width;
-	int amount_width; /* 0: there is no such column */
+	/* A width of 0: there is no such column. */
+	int amount_width;
 	size_t object_width;
 };
+
+static void flat_table_release(struct flat_table *table)
+{
+	flat_release(&table->flat);
+	columns_cleanup(&table->columns);
+	free(table->details.items);
+}
+
+static struct error *count_processes(struct flat_table *table)
+{
+	const struct analysis *analysis = table->report->analysis;
+	AUTO_TABLE TABLE(struct counted_process) seen = { 0 };
+
+	for (size_t id = 0; id < analysis->profile.entries.count; id++) {
+		const struct profile_entry *entry = profile_entry(&analysis->profile, id);
+		const struct catalog_thread *thread =
+			catalog_thread(analysis->catalog, entry->thread);
+		struct counted_process_key key = { .recording = thread->recording,
+						   .pid = thread->pid };
+		struct counted_process *process;
+		bool is_new;
+
+		if (!selection_has(&analysis->selection, entry->event))
+			continue;
+		TRY(labels_of_self(table->report->labels, entry, &key.label));
+		TRY(TABLE_INTERN(&seen, key, &process, &is_new));
+		table->details.items[key.label].processes += is_new;
+	}
+	return NULL;
+}
+
+static struct error *find_wait_calls(struct flat_table *table)
+{
+	const struct analysis *analysis = table->report->analysis;
+	AUTO_TABLE TABLE(struct wait_call_sum) sums = { 0 };
+	struct selection blocked;
+
+	if (!error_absent(
+		    selection_find(analysis->catalog, LOG_OFF_CPU_EVENT, WEIGH_EVENTS, &blocked)) ||
+	    !selection_has(&analysis->selection, blocked.event))
+		return NULL;
+	for (size_t id = 0; id < analysis->profile.entries.count; id++) {
+		const struct profile_entry *entry = profile_entry(&analysis->profile, id);
+		struct wait_call_sum *sum;
+		uint32_t label, call;
+
+		if (entry->event != blocked.event)
+			continue;
+		TRY(labels_of_self(table->report->labels, entry, &label));
+		TRY(labels_of_wait_call(table->report->labels, entry->stack, &call));
+		if (call == LABEL_NONE)
+			continue;
+		TRY(TABLE_INTERN(&sums, ((struct sibling_key){ label, call }), &sum, NULL));
+		sum->amount += entry->weight.amount;
+		if (sum->amount > table->details.items[label].wait_call_ns)
+			table->details.items[label] = (struct row_details){ 0, call, sum->amount };
+	}
+	return NULL;
+}
+
+static const char *wait_call_of(const struct flat_table *table, uint32_t label)
+{
+	const struct row_details *details = &table->details.items[label];
+
+	return details->wait_call_ns ? labels_get(table->report->labels, details->wait_call)->name
+				     : NULL;
+}
 
 static int widen(int width, const char *text)
 {
@@ -36,100 +122,114 @@ static void measure(struct flat_table *table)
 		table->widths[i] = widen(0, columns_title(table->columns, i));
 	if (cell_has_objects(report->options->by))
 		table->object_width = strlen("Object");
-	ARRAY_EACH(row, table->flat) {
+	ARRAY_EACH(row, &table->flat) {
 		for (size_t i = 0; i < column_count; i++)
 			table->widths[i] = widen(table->widths[i],
 						 columns_text(table->columns, i, row->label).text);
 		if (table->object_width)
 			table->object_width =
-				cell_widen(table->object_width,
+				line_widen(&table->line, table->object_width,
 					   labels_get(report->labels, row->label)->object);
 	}
 }
 
-static void write_titles(const struct flat_table *table)
+static void write_titles(struct flat_table *table)
 {
 	const struct report *report = table->report;
 	bool is_time = report->analysis->selection.unit == LOG_UNIT_NANOSECONDS;
 	enum grouping by = report->options->by;
-	FILE *out = report->out;
+	struct text_line *line = &table->line;
 
-	fprintf(out, "%7s  %7s  %*s  ", "Self", "Total", table->samples_width, "Samples");
+	line_print(line, "%7s  %7s  %*s  ", "Self", "Total", table->samples_width, "Samples");
 	if (table->amount_width)
-		fprintf(out, "%*s  ", table->amount_width, is_time ? "Time" : "Events");
+		line_print(line, "%*s  ", table->amount_width, is_time ? "Time" : "Events");
 	for (size_t i = 0; i < columns_count(table->columns); i++) {
 		const char *title = columns_title(table->columns, i);
 
-		fprintf(out, "%*s", table->widths[i] - widen(0, title), "");
-		cell_write_name(out, title, 0);
+		line_print(line, "%*s", table->widths[i] - widen(0, title), "");
+		line_cell(line, title, text_columns(title));
 	}
 	if (table->object_width)
-		cell_write_name(out, "Object", table->object_width);
+		line_cell(line, "Object", table->object_width);
+	if (by == BY_COMMAND)
+		line_print(line, "%9s  ", "Processes");
 	if (by == BY_THREAD || by == BY_PROCESS)
-		fprintf(out, "%7s  ", "PID");
+		line_print(line, "%7s  ", "PID");
 	if (by == BY_THREAD)
-		fprintf(out, "%7s  ", "TID");
-	fprintf(out, "%s\n", cell_titles[by]);
+		line_print(line, "%7s  ", "TID");
+	line_print(line, "%s", cell_titles[by]);
+	line_end(line);
 }
 
-static void write_label(const struct report *report, const struct label *label)
+static struct error *write_task(struct flat_table *table, const struct label *label)
 {
-	const struct catalog *catalog = report->analysis->catalog;
-	const struct catalog_thread *thread = NULL;
-	const char *remark = label->file ? label->function : NULL;
-	FILE *out = report->out;
+	const struct catalog *catalog = table->report->analysis->catalog;
+	const struct catalog_thread *thread = catalog_thread(catalog, label->thread);
+	struct text_line *line = &table->line;
 
-	if (label->kind == BY_THREAD || label->kind == BY_PROCESS) {
-		thread = catalog_thread(catalog, label->thread);
-		fprintf(out, "%7d  ", (int32_t)thread->pid);
-	}
+	line_print(line, "%7d  ", (int32_t)thread->pid);
 	if (label->kind == BY_THREAD)
-		fprintf(out, "%7d  ", (int32_t)thread->tid);
-	if (thread && catalog->recordings.count > 1)
-		remark = catalog_recording(catalog, thread->recording)->header.host;
-	if (label->kind == BY_OBJECT && strcmp(label->path, label->name) != 0)
-		remark = label->path;
-	text_write(out, label->name, "");
-	if (remark) {
-		fputs(" (", out);
-		text_write(out, remark, "");
-		fputc(')', out);
-	}
-	fputc('\n', out);
+		line_print(line, "%7d  ", (int32_t)thread->tid);
+	line_name(line, label->name, 0);
+	if (catalog->recordings.count > 1)
+		line_remark(line, catalog_recording(catalog, thread->recording)->header.host, 0);
+	if (label->kind == BY_PROCESS && thread->command_line[0] &&
+	    strcmp(thread->command_line, label->name) != 0)
+		return line_command(line, thread->command_line);
+	return NULL;
 }
 
-static void write_row(const struct flat_table *table, const struct flat_row *row)
+static struct error *write_label(struct flat_table *table, uint32_t id)
+{
+	const struct label *label = labels_get(table->report->labels, id);
+	const char *wait_call = wait_call_of(table, id);
+	struct text_line *line = &table->line;
+
+	if (label->kind == BY_THREAD || label->kind == BY_PROCESS)
+		return write_task(table, label);
+	if (label->kind == BY_COMMAND)
+		line_print(line, "%9s  ", text_count(table->details.items[id].processes).text);
+	line_name(line, label->name, 0);
+	if (label->kind == BY_OBJECT && strcmp(label->path, label->unmarked_name) != 0)
+		line_remark(line, label->path, 0);
+	else if (label->file || label->kind == BY_ADDRESS)
+		line_remark(line, label->function, 0);
+	if (wait_call && line_room(line, strlen(" -> ")) >= text_columns(wait_call)) {
+		line_print(line, " -> ");
+		line_name(line, wait_call, 0);
+	}
+	return NULL;
+}
+
+static struct error *write_row(struct flat_table *table, const struct flat_row *row)
 {
 	const struct report *report = table->report;
-	const struct label *label = labels_get(report->labels, row->label);
-	FILE *out = report->out;
+	struct text_line *line = &table->line;
 
-	fprintf(out, "%6.2f%%  %6.2f%%  %*s  ", report_share(report, row->self),
-		report_share(report, row->total), table->samples_width,
-		text_count(row->self.samples).text);
+	line_print(line, "%6.2f%%  %6.2f%%  %*s  ", report_share(report, row->self),
+		   report_share(report, row->total), table->samples_width,
+		   text_count(row->self.samples).text);
 	if (table->amount_width)
-		fprintf(out, "%*s  ", table->amount_width,
-			cell_amount(row->self.amount, report->analysis->selection.unit).text);
+		line_print(line, "%*s  ", table->amount_width,
+			   cell_amount(row->self.amount, report->analysis->selection.unit).text);
 	for (size_t i = 0; i < columns_count(table->columns); i++)
-		fprintf(out, "%*s  ", table->widths[i],
-			columns_text(table->columns, i, row->label).text);
+		line_print(line, "%*s  ", table->widths[i],
+			   columns_text(table->columns, i, row->label).text);
 	if (table->object_width)
-		cell_write_name(out, label->object, table->object_width);
-	write_label(report, label);
+		line_cell(line, labels_get(report->labels, row->label)->object,
+			  table->object_width);
+	TRY(write_label(table, row->label));
+	line_end(line);
+	return NULL;
 }
 
 static struct error *write_text(struct flat_table *table)
 {
-	size_t most = table->report->options->most_rows;
-	size_t hidden = most && table->flat->count > most ? table->flat->count - most : 0;
-
-	table->flat->count -= hidden;
-	TRY(report_write_overview(table->report));
+	report_write_overview(table->report);
 	measure(table);
 	write_titles(table);
-	ARRAY_EACH(row, table->flat)
-		write_row(table, row);
-	cell_write_hidden(table->report->out, hidden);
+	ARRAY_EACH(row, &table->flat)
+		TRY(write_row(table, row));
 	return NULL;
 }
 
@@ -152,21 +252,26 @@ static struct error *add_column(json_t *row, const struct columns *columns, size
 
 static struct error *write_json(const struct flat_table *table)
 {
-	json_auto_t *overview = NULL;
-	struct json_list rows;
+	struct json_stream json;
 
-	TRY(report_overview_json(table->report, &overview));
-	TRY(json_list_open(&rows, overview, "rows", table->report->out));
-	ARRAY_EACH(row, table->flat) {
+	TRY(report_start_json(table->report, &json));
+	json_stream_array(&json, "rows");
+	ARRAY_EACH(row, &table->flat) {
+		uint32_t processes = table->details.items[row->label].processes;
+		const char *wait_call = wait_call_of(table, row->label);
 		json_auto_t *item = NULL;
 
 		TRY(report_row_json(table->report, row->label, row->self, row->total, &item));
+		if (processes)
+			TRY(json_set(item, "processes", json_integer(processes)));
+		if (wait_call)
+			TRY(json_set(item, "waits_in", json_text(wait_call)));
 		for (size_t i = 0; i < columns_count(table->columns); i++)
 			TRY(add_column(item, table->columns, i, row->label));
-		TRY(json_list_add(&rows, item));
+		json_stream_value(&json, NULL, TAKE(item));
 	}
-	json_list_close(&rows);
-	return NULL;
+	json_stream_close(&json);
+	return report_finish_json(&json);
 }
 
 static void drop_light_rows(struct flat *flat, uint64_t least)
@@ -182,14 +287,19 @@ static void drop_light_rows(struct flat *flat, uint64_t least)
 struct error *report_flat(const struct report *report)
 {
 	const struct analysis *analysis = report->analysis;
-	SCOPED(flat) flat = { 0 };
-	AUTO(columns) *columns = NULL;
+	SCOPED(flat_table) table = { .report = report, .line = report_line(report) };
+	enum grouping by = report->options->by;
 
-	TRY(flat_of_profile(&flat, &analysis->profile, &analysis->selection, report->labels));
-	drop_light_rows(&flat, report->least);
-	TRY(columns_create(&analysis->profile, &analysis->selection, report->labels, &columns));
-
-	struct flat_table table = { .report = report, .flat = &flat, .columns = columns };
-
+	TRY(flat_of_profile(&table.flat, &analysis->profile, &analysis->selection, report->labels));
+	drop_light_rows(&table.flat, report->least);
+	if (report->options->profile.order != SORT_SELF)
+		flat_sort(&table.flat, report->labels, report->options->profile.order);
+	TRY(columns_create(&analysis->profile, &analysis->selection, report->labels,
+			   &table.columns));
+	TRY(ARRAY_RESIZE(&table.details, labels_count(report->labels)));
+	if (by == BY_COMMAND)
+		TRY(count_processes(&table));
+	if (by == BY_FUNCTION)
+		TRY(find_wait_calls(&table));
 	return report->options->is_json ? write_json(&table) : write_text(&table);
 }

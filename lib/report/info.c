@@ -3,38 +3,47 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "log/coverage.h"
+#include "profile/unresolved.h"
 #include "report/cells.h"
 
-struct facts {
+struct log_facts {
 	const struct catalog *catalog;
 	const struct log_status *status;
 	struct log_header header; /* of the first recording */
 	const struct weight *by_event;
 	uint64_t samples;
-	uint64_t unresolved;
-	uint64_t stack_ends[LOG_STACK_ENDS];
+	struct unresolved unresolved;
+	struct stack_ends stack_ends;
 	size_t thread_count;
 	size_t process_count;
 };
 
-/* The catalog has a thread again for each name that it bore. */
-static struct error *count_threads(const struct catalog *catalog, struct facts *facts)
+struct counted_task {
+	uint64_t key; /* its recording and its id */
+};
+
+/* The catalog has a thread again for each name that it had. */
+static struct error *count_threads(const struct catalog *catalog, struct log_facts *facts)
 {
-	SCOPED(table) threads = TABLE_OF(uint32_t[2], uint32_t[2]);
-	SCOPED(table) processes = TABLE_OF(uint32_t[2], uint32_t[2]);
+	AUTO_TABLE TABLE(struct counted_task) threads = { 0 }, processes = { 0 };
+	struct counted_task *task;
 
 	for (size_t i = 0; i < catalog->threads.count; i++) {
 		const struct catalog_thread *thread = catalog_thread(catalog, i);
-		uint32_t id;
+		uint64_t recording = (uint64_t)thread->recording << 32;
 
-		TRY(table_intern(&threads, (uint32_t[]){ thread->recording, thread->tid }, &id,
-				 NULL));
-		TRY(table_intern(&processes, (uint32_t[]){ thread->recording, thread->pid }, &id,
-				 NULL));
+		TRY(TABLE_INTERN(&threads, recording | thread->tid, &task, NULL));
+		TRY(TABLE_INTERN(&processes, recording | thread->pid, &task, NULL));
 	}
 	facts->thread_count = threads.count;
 	facts->process_count = processes.count;
 	return NULL;
+}
+
+static double coverage_of(const struct log_facts *facts, uint32_t event)
+{
+	return log_event_coverage(&facts->catalog->event_counts[event], &facts->status->totals);
 }
 
 static void write_field(FILE *out, const char *title, const char *text)
@@ -46,7 +55,7 @@ static void write_field(FILE *out, const char *title, const char *text)
 	fputc('\n', out);
 }
 
-static void write_origin(const struct facts *facts, FILE *out)
+static void write_origin(const struct log_facts *facts, FILE *out)
 {
 	const struct log_header *header = &facts->header;
 	time_t start = (time_t)(header->start_unix_ns / NS_PER_S);
@@ -67,7 +76,7 @@ static void write_origin(const struct facts *facts, FILE *out)
 			facts->catalog->recordings.count);
 }
 
-static void write_health(const struct facts *facts, FILE *out)
+static void write_health(const struct log_facts *facts, FILE *out)
 {
 	const struct log_status *status = facts->status;
 	const struct log_totals *totals = &status->totals;
@@ -78,7 +87,7 @@ static void write_health(const struct facts *facts, FILE *out)
 		: status->has_ended	       ? "damaged"
 					       : "damaged and cut short");
 	fprintf(out, "Samples:    %s, %s unresolved\n", text_count(facts->samples).text,
-		text_count(facts->unresolved).text);
+		text_count(facts->unresolved.samples).text);
 	fprintf(out, "Lost:       %s", text_count(load_lost_samples(status)).text);
 	if (load_lost_samples(status))
 		fprintf(out, " (%s while recording, %s dropped, %s missing from the log)",
@@ -87,14 +96,14 @@ static void write_health(const struct facts *facts, FILE *out)
 	if (totals->throttled)
 		fprintf(out, "\nThrottled:  %s", text_count(totals->throttled).text);
 	fputs("\nStacks:     ", out);
-	cell_write_stack_ends(out, facts->stack_ends);
+	cell_write_stack_ends(out, &facts->stack_ends);
 	if (totals->joined)
 		fprintf(out, "; %s joined", text_count(totals->joined).text);
 	fprintf(out, "\nProcesses:  %s\nThreads:    %s\n", text_count(facts->process_count).text,
 		text_count(facts->thread_count).text);
 }
 
-static void write_event(const struct facts *facts, uint32_t id, FILE *out)
+static void write_event(const struct log_facts *facts, uint32_t id, FILE *out)
 {
 	const struct log_event *event = &facts->catalog->events.items[id];
 
@@ -111,14 +120,18 @@ static void write_event(const struct facts *facts, uint32_t id, FILE *out)
 	} else if (event->period > 1) {
 		fprintf(out, ", every %s", cell_amount(event->period, event->unit).text);
 	}
-	if (event->excludes_kernel != event->excludes_user)
+	if (log_event_count_is_known(&facts->catalog->event_counts[id]))
+		fprintf(out, ", coverage %.1f%%", coverage_of(facts, id));
+	if (event->is_kernel_denied)
+		fputs(", user space only (the kernel was denied)", out);
+	else if (event->excludes_kernel != event->excludes_user)
 		fputs(event->excludes_kernel ? ", user space only" : ", kernel only", out);
 	if (event->precision)
 		fprintf(out, ", precision %u", event->precision);
 	fputc('\n', out);
 }
 
-static void write_text(const struct facts *facts, FILE *out)
+static void write_text(const struct log_facts *facts, FILE *out)
 {
 	const struct symbolizer *symbolizer = facts->catalog->symbolizer;
 
@@ -138,7 +151,7 @@ static void write_text(const struct facts *facts, FILE *out)
 	}
 }
 
-static struct error *add_event(json_t *events, const struct facts *facts, uint32_t id)
+static struct error *add_event(json_t *events, const struct log_facts *facts, uint32_t id)
 {
 	const struct log_event *all = facts->catalog->events.items;
 	const struct log_event *event = &all[id];
@@ -154,6 +167,8 @@ static struct error *add_event(json_t *events, const struct facts *facts, uint32
 	TRY(json_set(item, "period", cell_count_json(event->period)));
 	TRY(json_set(item, "user", json_boolean(!event->excludes_user)));
 	TRY(json_set(item, "kernel", json_boolean(!event->excludes_kernel)));
+	TRY(json_set(item, "kernel_denied", json_boolean(event->is_kernel_denied)));
+	TRY(json_set(item, "coverage", json_real(coverage_of(facts, id))));
 	return json_set(item, "precision", json_integer(event->precision));
 }
 
@@ -169,7 +184,7 @@ static struct error *add_object(json_t *objects, const struct log_object *object
 				: json_null());
 }
 
-static struct error *add_lists(json_t *info, const struct facts *facts)
+static struct error *add_lists(json_t *info, const struct log_facts *facts)
 {
 	const struct symbolizer *symbolizer = facts->catalog->symbolizer;
 	json_t *list;
@@ -177,7 +192,7 @@ static struct error *add_lists(json_t *info, const struct facts *facts)
 	TRY(json_set(info, "stack_ends", list = json_object()));
 	for (size_t end = 0; end < LOG_STACK_ENDS; end++)
 		TRY(json_set(list, log_stack_end_names[end],
-			     cell_count_json(facts->stack_ends[end])));
+			     cell_count_json(facts->stack_ends.samples[end])));
 	TRY(json_set(info, "events", list = json_array()));
 	for (uint32_t id = 0; id < facts->catalog->events.count; id++)
 		TRY(add_event(list, facts, id));
@@ -187,7 +202,7 @@ static struct error *add_lists(json_t *info, const struct facts *facts)
 	return NULL;
 }
 
-static struct error *add_counts(json_t *info, const struct facts *facts)
+static struct error *add_counts(json_t *info, const struct log_facts *facts)
 {
 	const struct log_status *status = facts->status;
 	const struct {
@@ -198,7 +213,7 @@ static struct error *add_counts(json_t *info, const struct facts *facts)
 		{ "duration_ns", status->totals.time_ns },
 		{ "size_bytes", status->size_bytes },
 		{ "samples", facts->samples },
-		{ "unresolved", facts->unresolved },
+		{ "unresolved", facts->unresolved.samples },
 		{ "lost", load_lost_samples(status) },
 		{ "dropped", status->totals.dropped },
 		{ "missing", status->missing },
@@ -214,7 +229,7 @@ static struct error *add_counts(json_t *info, const struct facts *facts)
 	return NULL;
 }
 
-static struct error *write_json(const struct facts *facts, FILE *out)
+static struct error *write_json(const struct log_facts *facts, FILE *out)
 {
 	json_auto_t *info = NULL;
 
@@ -226,7 +241,7 @@ static struct error *write_json(const struct facts *facts, FILE *out)
 	TRY(json_set(info, "unwind", json_text(facts->header.unwind)));
 	TRY(json_set(info, "complete", json_boolean(log_status_is_complete(facts->status))));
 	TRY(add_counts(info, facts));
-	TRY(json_set(info, "whole_stacks", json_real(cell_whole_share(facts->stack_ends))));
+	TRY(json_set(info, "whole_stacks", json_real(facts->stack_ends.percent[LOG_STACK_WHOLE])));
 	TRY(add_lists(info, facts));
 	return json_write_line(TAKE(info), out);
 }
@@ -237,7 +252,7 @@ struct error *info_run(const struct info_options *options, FILE *out)
 
 	TRY(analysis_create(&options->profile, 0, &analysis));
 
-	struct facts facts = {
+	struct log_facts facts = {
 		.catalog = analysis->catalog,
 		.status = &analysis->summary.status,
 		.header = { .host = "", .kernel = "", .arch = "", .command = "", .unwind = "" },
@@ -247,8 +262,9 @@ struct error *info_run(const struct info_options *options, FILE *out)
 
 	if (facts.catalog->recordings.count)
 		facts.header = catalog_recording(facts.catalog, 0)->header;
-	selection_stack_ends(NULL, &analysis->profile, facts.stack_ends);
-	TRY(selection_unresolved(NULL, &analysis->profile, &facts.unresolved));
+	facts.stack_ends = selection_count_ends(NULL, &analysis->profile);
+	TRY(unresolved_count(NULL, &analysis->profile, &facts.unresolved));
+	unresolved_warn(&facts.unresolved, facts.catalog, load_warning_stream(&options->profile));
 	TRY(count_threads(facts.catalog, &facts));
 	if (options->is_json)
 		return write_json(&facts, out);

@@ -6,7 +6,9 @@ analyser_sources += files(
   'flat_table.c',
   'folded.c',
   'info.c',
-  'json_list.c',
+  'neighbors_table.c',
   'overview.c',
   'report.c',
+  'time_table.c',
+  'waits_table.c',
 )

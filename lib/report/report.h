@@ -8,17 +8,23 @@ enum report_format {
 	REPORT_FLAT,
 	REPORT_CALLGRAPH,
 	REPORT_FOLDED,
+	/* Other flags choose these. */
+	REPORT_NEIGHBORS, /* the callers and callees of `function` */
+	REPORT_TIME,
+	REPORT_WAITS,
 };
 
-/* A word for each, and NULL. */
+/* A word for each of the first three, and NULL. */
 extern const char *const report_format_names[];
 
 struct report_options {
 	struct profile_options profile;
 	enum report_format format;
 	enum grouping by;
-	double threshold; /* the least total, in percent, of a row or a node that is shown */
-	size_t most_rows; /* of a table as text; 0: all */
+	double threshold;     /* the least total, in percent, of a row or a node that is shown */
+	const char *function; /* a PATTERN */
+	uint64_t slice_ns;    /* of REPORT_TIME; 0: chosen to give at most a hundred rows */
+	size_t columns; /* of the terminal, which names are shortened to fit; 0: there is none */
 	bool shows_callers;
 	bool is_json;
 };

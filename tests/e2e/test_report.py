@@ -1,13 +1,9 @@
 """report and info, on logs whose answers are known."""
 
 import collections
-import fcntl
 import json
-import os
 import random
 import re
-import struct
-import termios
 
 import pytest
 
@@ -70,23 +66,6 @@ def test_source_is_the_default_file_or_stdin(log, tmp_path):
         assert pmcprof("report", "-", stdin=stream).stdout == expected
     log.rename(tmp_path / "profile.pmc")
     assert pmcprof("report", cwd=tmp_path).stdout == expected
-
-
-@pytest.mark.parametrize("command, flags, shown", [
-    ("report", [], 15), ("report", ["--threshold", 0], 30), ("diff", [], 15)])
-def test_table_on_a_terminal_keeps_its_first_rows_in_view(tmp_path, command, flags, shown):
-    log = Log()
-    for rank in range(30):
-        log.add(f"row{rank}", 100 - rank)
-    sources = [log.write(tmp_path / "log")] * (2 if command == "diff" else 1)
-    screen, terminal = os.openpty()
-    with open(screen, "rb") as reader, open(terminal, "wb", buffering=0) as writer:
-        fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
-        pmcprof(command, *sources, *flags, stdout=writer)
-        writer.write(b"end\n")
-        text = b"".join(iter(reader.readline, b"end\r\n")).decode()
-    assert re.findall(r"row(\d+)", text) == [str(rank) for rank in range(shown)]
-    assert ("and 15 more" in text) == (shown == 15)
 
 
 def test_call_graph_is_drawn_top_down(log):
