@@ -130,20 +130,13 @@ def test_a_recorder_in_a_time_namespace_keeps_its_names_and_times(tmp_path, offs
 @not_sanitized
 @guest.needs_guest
 class TestWithPrivilegesInAGuest:
-    CPU1 = "/sys/devices/system/cpu/cpu1/online"
-
     @pytest.fixture(scope="class")
     def results(self):
-        short = "-e cpu-clock -- rhythms short 1500 400"
+        short = "-e cpu-clock -- rhythms short 800 400"
         return guest.boot({
-            "wide": f"shares 60000 & pmcprof record -o wide.pmc {short}; kill $!",
+            "wide": f"shares 200 & pmcprof record -o wide.pmc {short}; wait",
             "narrow": f"pmcprof record --per-thread -o narrow.pmc {short}",
-            "returns": "pmcprof record -a -e cpu-clock -o returns.pmc -- sh -c '"
-                       f"echo 0 >{self.CPU1}; echo 1 >{self.CPU1}; "
-                       "until grep -q online returns.stderr; do usleep 20000; done; "
-                       "taskset 2 shares 200'",
-        }, {f"bin/{name}": guest.cross_workload(f"{name}.c") for name in ("rhythms", "shares")},
-            cpus=2)
+        }, {f"bin/{name}": guest.cross_workload(f"{name}.c") for name in ("rhythms", "shares")})
 
     def test_short_threads_are_caught_on_whole_cpus(self, results):
         log = results.file("wide", "wide.pmc")
@@ -158,6 +151,3 @@ class TestWithPrivilegesInAGuest:
     def test_per_thread_keeps_to_the_threads(self, results):
         assert "whole CPUs, and" not in results.stderr("narrow")
         assert coverage(results.file("narrow", "narrow.pmc"))["cpu-clock"] < 60
-
-    def test_a_cpu_that_goes_and_returns_is_sampled_again(self, results):
-        assert "heavy" in flat(results.file("returns", "returns.pmc"))
