@@ -153,15 +153,22 @@ static struct error *open_reference(const struct opening *opening,
 					     .adds_time_enabled = true });
 }
 
-/* A reference on the first threads is inherited even by those that we open too late, or never. */
-static bool has_inherited_reference(const struct sampled_event *leader)
+/*
+ * Two kinds of event cannot tell their own time enabled. One that is opened at a fork misses the
+ * thread's start, or all of it. And when a thread exits while an inherited event is not on a
+ * counter, the kernel drops that last stretch. A dummy event, which always runs, has neither fault.
+ */
+static bool has_thread_reference(const struct sampled_event *leader)
 {
-	return leader->is_opened_at_fork && !leader->sampling->leaves_out_children;
+	if (leader->is_opened_at_fork)
+		return !leader->sampling->leaves_out_children;
+	return sampling_follows_new_threads(leader->sampling) &&
+	       sampled_event_needs_counter(leader);
 }
 
 static bool adds_time_enabled(const struct opening *opening, const struct sampled_event *leader)
 {
-	if (opening->request->reason == OPEN_CPU_WIDE || has_inherited_reference(leader))
+	if (opening->request->reason == OPEN_CPU_WIDE || has_thread_reference(leader))
 		return false;
 	/* On a new CPU, a thread's time is already known from the event that it inherited. */
 	return opening->request->reason != OPEN_ON_NEW_CPU || leader->is_opened_at_fork ||
@@ -248,7 +255,7 @@ static struct error *open_requested(const struct opening *opening)
 			TRY(unless_gone(open_group(opening, leader, place), opening));
 		}
 		place.cpu = -1;
-		if (request->reason == OPEN_AT_START && has_inherited_reference(leader))
+		if (request->reason == OPEN_AT_START && has_thread_reference(leader))
 			TRY(unless_gone(open_reference(opening, leader, place), opening));
 	}
 	if (!request->side_band_cpus)

@@ -143,11 +143,23 @@ struct error *sampled_events_choose(struct sampled_events *events,
 	return NULL;
 }
 
+bool sampled_event_needs_counter(const struct sampled_event *sampled)
+{
+	for (size_t i = 0; i <= sampled->member_count; i++) {
+		uint32_t type = sampled[i].event->encodings.items[0].attr.type;
+
+		if (type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_TRACEPOINT)
+			return true;
+	}
+	return false;
+}
+
 static bool lacks_some_cpus(const struct sampled_event *sampled)
 {
-	ARRAY_EACH(cpu, target_cpus(sampled->sampling->target))
-		if (!event_encoding_on(sampled->event, *cpu))
-			return true;
+	for (size_t i = 0; i <= sampled->member_count; i++)
+		ARRAY_EACH(cpu, target_cpus(sampled->sampling->target))
+			if (!event_encoding_on(sampled[i].event, *cpu))
+				return true;
 	return false;
 }
 
@@ -163,8 +175,7 @@ struct log_event sampled_event_for_log(const struct sampled_event *sampled)
 	described.period = sampled->period;
 	described.is_kernel_denied = attr->exclude_kernel && !event->has_named_levels;
 	described.lacks_some_cpus = lacks_some_cpus(sampled);
-	described.needs_counter =
-		attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT;
+	described.needs_counter = sampled_event_needs_counter(sampled);
 	return described;
 }
 

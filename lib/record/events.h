@@ -39,6 +39,9 @@ static inline bool sampled_event_is_leader(const struct sampled_events *events,
 	return sampled == &events->items[sampled->leader];
 }
 
+/* It, or a member of the group that it leads, needs a counter of a PMU. */
+bool sampled_event_needs_counter(const struct sampled_event *sampled);
+
 /* These two describe it as it was opened, so call them after descriptors_create. */
 struct log_event sampled_event_for_log(const struct sampled_event *sampled);
 struct sampler_event sampled_event_for_sampler(const struct sampled_event *sampled);

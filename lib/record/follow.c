@@ -318,12 +318,12 @@ static bool may_sample_cpu_wide(const struct follower *follower, const struct sa
 	size_t counters = 0;
 
 	ARRAY_EACH(sampled, follower->events)
-		counters += sampled_event_for_log(sampled).needs_counter;
+		counters += sampled_event_needs_counter(sampled);
 	/* A group's readings, like waits, are differences between the samples of one thread. */
 	return !follower->options->stays_per_thread &&
 	       sampling_follows_new_threads(leader->sampling) && !leader->member_count &&
 	       !leader->is_off_cpu && !leader->is_opened_at_fork &&
-	       (!sampled_event_for_log(leader).needs_counter || counters <= MOST_DOUBLED_COUNTERS);
+	       (!sampled_event_needs_counter(leader) || counters <= MOST_DOUBLED_COUNTERS);
 }
 
 void follower_sample_cpu_wide(struct follower *follower, uint32_t event)
