@@ -1,53 +1,150 @@
-/* What the unwinder needs to know of one address in an object. */
-#include "object/object.h"
+#include "object/site.h"
 
-/* The start-up code of loaders and of musl has no rules, and is no longer than this. */
-enum {
-	ENTRY_CODE_BYTES = 160
-};
+#include "unwind/go_rules.h"
+#include "unwind/roots.h"
 
-static struct error *is_entry_code(struct object *object, uint64_t address, bool *out)
+/* NULL unless the object has a file for this architecture, with that offset in a segment. */
+static struct elf_file *find_in_file(const struct arch *arch, struct object *object, uint64_t offset,
+				     uint64_t *link_address)
 {
-	uint64_t entry = elf_file_header(object->file)->e_entry;
-	const struct rule *rule = NULL;
+	struct elf_file *file = object_file(object);
 
-	*out = entry && address - entry < ENTRY_CODE_BYTES;
-	if (*out)
-		TRY(cfi_find(object->cfi, entry, &rule));
-	*out &= !rule;
+	return file && elf_file_header(file)->e_machine == arch->elf_machine &&
+			       elf_file_address_of(file, offset, link_address)
+		       ? file
+		       : NULL;
+}
+
+static struct error *find_rule(struct code_source *code, uint64_t link_address,
+			       struct code_site *site)
+{
+	struct gopclntab *go_table;
+	struct unwind_rule rule;
+	struct cfi *cfi;
+
+	/* Go writes .debug_frame too, but only its own table tells of roots and stack switches. */
+	TRY(object_gopclntab(site->object, &go_table));
+	if (go_table && go_find_rule(code->arch, go_table, link_address, &rule, &site->kind)) {
+		site->rule = facts_keep_rule(code, &rule);
+		return NULL;
+	}
+	TRY(object_cfi(site->object, &cfi));
+	return cfi_find(cfi, link_address, &site->rule);
+}
+
+static struct error *find_separate_rule(uint64_t link_address, struct code_site *site)
+{
+	struct cfi *cfi;
+
+	TRY(object_cfi(site->object, &cfi));
+	if (!cfi_wants_debug_file(cfi))
+		return NULL;
+	cfi_add_debug_file(cfi, object_debug_file(site->object));
+	return cfi_find(cfi, link_address, &site->rule);
+}
+
+/* Looks at the instructions around an address that may be something other than it seems. */
+static enum code_kind kind_by_instructions(struct code_source *code, uint64_t address, bool is_return,
+					   const struct code_site *site)
+{
+	struct code_window window;
+	uint64_t target;
+
+	if (!code_read_window(code, address, &window))
+		return CODE_FILE;
+	if (code->arch->is_signal_return(&window))
+		return CODE_SIGNAL_RETURN;
+	if (!is_return)
+		return CODE_FILE;
+	if (!code->arch->follows_call(&window, &target))
+		return root_is_coroutine_end(code, address) ? CODE_COROUTINE_ROOT : CODE_AFTER_NO_CALL;
+	return !site->rule && !target && root_is_thread_start(code, address) ? CODE_ROOT : CODE_FILE;
+}
+
+struct error *site_describe(struct code_source *code, uint64_t address, bool is_return,
+			    struct code_site *site)
+{
+	enum log_object_kind object_kind = site->object->described.kind;
+	uint64_t link_address;
+
+	site->rule = NULL;
+	site->kind = object_kind == LOG_OBJECT_JIT ? CODE_GENERATED : CODE_FILE;
+
+	struct elf_file *file =
+		find_in_file(code->arch, site->object, site->offset - is_return, &link_address);
+
+	if (!file)
+		return NULL;
+	TRY(find_rule(code, link_address, site));
+
+	const struct unwind_rule *rule = site->rule;
+
+	if (rule && rule->flags & RULE_SIGNAL_FRAME)
+		site->kind = CODE_SIGNAL_RETURN;
+	/* The byte before a trampoline or a coroutine's root may be another function's last. */
+	else if (!rule || rule->flags & RULE_ENDS_FUNCTION || object_kind == LOG_OBJECT_VDSO)
+		site->kind = kind_by_instructions(code, address, is_return, site);
+	if (rule || site->kind != CODE_FILE)
+		return NULL;
+
+	uint64_t entry = elf_file_header(file)->e_entry;
+	uint64_t load_bias = address - is_return - link_address;
+
+	if (entry && root_is_program_start(code, entry + load_bias, address, is_return))
+		site->kind = CODE_ROOT;
+	else if (!is_return && elf_is_in_plt(file, link_address))
+		site->kind = CODE_PLT_STUB;
+	else
+		TRY(find_separate_rule(link_address, site));
 	return NULL;
 }
 
-struct error *object_describe_site(const struct arch *arch, bool is_return, struct site *site)
+/* Leaves *out as it is if no unwind entry holds the address. */
+static struct error *find_entry(const struct arch *arch, struct object *object, uint64_t link_address,
+				uint64_t address, struct code_extent *out)
 {
-	struct object *object = site->object;
-	struct code_window code;
+	const struct unwind_rule *first;
+	uint64_t start, size;
 	struct cfi *cfi;
-	uint64_t address;
-	bool is_entry;
 
-	site->rule = NULL;
-	site->kind = object->described.kind == LOG_OBJECT_JIT ? SITE_GENERATED : SITE_FILE;
-	if (!arch || !object_file(object) ||
-	    elf_file_header(object->file)->e_machine != arch->elf_machine ||
-	    !elf_file_address_of(object->file, site->offset - is_return, &address))
-		return NULL;
 	TRY(object_cfi(object, &cfi));
-	TRY(cfi_find(cfi, address, &site->rule));
-
-	/* The instruction before the vdso's trampoline may be another function's last. */
-	bool may_be_trampoline = !site->rule || object->described.kind == LOG_OBJECT_VDSO;
-
-	if ((site->rule && site->rule->is_signal) ||
-	    (may_be_trampoline && object_read_code(object, site->offset, &code) &&
-	     arch->is_signal_return(&code)))
-		site->kind = SITE_SIGNAL_RETURN;
-	if (site->rule || site->kind != SITE_FILE)
+	TRY(cfi_find_function(cfi, link_address, &start, &size));
+	if (!size)
 		return NULL;
-	TRY(is_entry_code(object, address, &is_entry));
-	if (is_entry)
-		site->kind = SITE_ENTRY;
-	else if (!is_return && elf_is_in_plt(object->file, address))
-		site->kind = SITE_STUB;
+	TRY(cfi_find(cfi, start, &first));
+	out->start = address - (link_address - start);
+	out->end = out->start + size;
+	out->is_fragment = !first || first->cfa.kind != LOCATION_IS_REGISTER ||
+			   first->cfa.base != arch->sp ||
+			   first->cfa.offset != arch_call_bytes(arch);
+	return NULL;
+}
+
+struct error *site_find_function(const struct arch *arch, struct object *object, uint64_t offset,
+				 uint64_t address, struct code_extent *out)
+{
+	struct gopclntab *go_table;
+	struct go_function function;
+	struct elf_symbol symbol;
+	uint64_t link_address;
+
+	*out = (struct code_extent){ 0 };
+	if (find_in_file(arch, object, offset, &link_address)) {
+		TRY(object_gopclntab(object, &go_table));
+		if (go_table && gopclntab_find(go_table, link_address, &function)) {
+			out->start = address - (link_address - function.address);
+			out->end = out->start + function.size;
+			return NULL;
+		}
+		TRY(find_entry(arch, object, link_address, address, out));
+	}
+	if (out->start)
+		return NULL;
+	TRY(object_find_symbol(object, offset, &symbol));
+	if (symbol.name && !symbol.is_label) {
+		out->start = address - (offset - symbol.address);
+		out->end = out->start + symbol.size;
+		out->is_fragment = strstr(symbol.name, ".cold");
+	}
 	return NULL;
 }

@@ -1,34 +1,46 @@
 #include "sampler/walker.h"
 
+#include <sys/uio.h>
+#include <xxhash.h>
+
 #include "base/clock.h"
-#include "space/proc_maps.h"
+#include "object/mappings.h"
+#include "object/site.h"
 
 enum {
-	CACHE_BITS = 12,
-	CODE_CACHE_BITS = 9
+	SITE_CACHE_BITS = 12,
+	LINE_CACHE_BITS = 9,
+	LINE_BYTES = 512,
 };
 
-struct cached_code {
+/* Generated code may be overwritten without any record of it, so it is read again this often. */
+#define GENERATED_CODE_LIFE_NS (250 * NS_PER_MS)
+
+/* A piece of an object's code, and enough of the next for an instruction that spans both. */
+struct code_line {
 	const struct object *object;
 	uint64_t offset;
-	bool is_readable;
-	struct code_window window;
+	uint64_t expires_ns; /* 0: it is from a file, and lasts */
+	uint32_t version;
+	uint32_t size;
+	uint8_t *bytes;
 };
 
 struct walker {
 	struct code_source source; /* first, so that its callbacks can find the walker */
-	const struct arch *arch;
 	struct space *space;
 	struct objects *objects;
 
 	struct process *process; /* being walked */
-	struct error *error;	 /* from within a callback */
+	uint64_t now_ns;	 /* 0 until it is needed in this walk */
 	struct mapping nearby;	 /* the last that was found; a caller is usually in it too */
-	struct site unmapped;
-	/* By object and offset, so that every process with that object gains from it. */
-	struct site cache[2][1 << CACHE_BITS];
-	/* A scan looks at the same return addresses in sample after sample. */
-	struct cached_code code_cache[1 << CODE_CACHE_BITS];
+	struct code_site uncached;
+
+	/* By object and offset, so that every process with that object gains from them. */
+	struct code_site sites[2][1 << SITE_CACHE_BITS];
+	struct code_line lines[1 << LINE_CACHE_BITS];
+	uint64_t site_expires_ns[2][1 << SITE_CACHE_BITS]; /* for generated code */
+	uint8_t line_bytes[1 << LINE_CACHE_BITS][LINE_BYTES + LONGEST_INSN_BYTES];
 };
 
 static size_t cache_slot(const struct object *object, uint64_t offset, unsigned bits)
@@ -39,11 +51,18 @@ static size_t cache_slot(const struct object *object, uint64_t offset, unsigned 
 static void enter_process(struct walker *walker, struct process *process)
 {
 	walker->process = process;
+	walker->now_ns = 0;
 	walker->nearby = (struct mapping){ 0 };
 }
 
-/* Makes `nearby` the mapping that holds address, with generated code as an object like any other.
- */
+static uint64_t now_ns(struct walker *walker)
+{
+	if (!walker->now_ns)
+		walker->now_ns = clock_now_ns();
+	return walker->now_ns;
+}
+
+/* Sets `nearby` to the mapping that holds address. Generated code gets its process's JIT object. */
 static bool find_mapping(struct walker *walker, uint64_t address)
 {
 	struct mapping *nearby = &walker->nearby;
@@ -59,62 +78,130 @@ static bool find_mapping(struct walker *walker, uint64_t address)
 	if (!nearby->object) {
 		nearby->offset = nearby->start;
 		nearby->object = objects_unknown(walker->objects);
-		walker->error =
-			error_first(walker->error, objects_for_jit(walker->objects, walker->process,
-								   &nearby->object));
+		code_fail(&walker->source,
+			  objects_for_jit(walker->objects, walker->process, &nearby->object));
 	}
 	return true;
 }
 
-static struct site place(struct walker *walker, uint64_t address, bool is_return)
+static struct code_site place(struct walker *walker, uint64_t address, bool is_return)
 {
 	const struct mapping *mapping = &walker->nearby;
 
 	if (!find_mapping(walker, address - is_return))
-		return (struct site){ NULL, objects_unknown(walker->objects), address,
-				      SITE_UNMAPPED };
-	return (struct site){ NULL, mapping->object, address - mapping->start + mapping->offset,
-			      SITE_FILE };
+		return (struct code_site){ NULL, objects_unknown(walker->objects), address,
+					   .kind = CODE_UNMAPPED };
+	return (struct code_site){ NULL, mapping->object, address - mapping->start + mapping->offset,
+				   .kind = CODE_FILE };
 }
 
-static const struct site *locate(struct code_source *source, uint64_t address, bool is_return)
+/* Generated code, or a file that is out of reach. What was read before outlives the process. */
+static void read_line_from_process(struct walker *walker, uint64_t address, struct code_line *line)
+{
+	size_t size = MIN(sizeof(walker->line_bytes[0]), walker->nearby.end - address);
+	struct iovec local = { line->bytes, size };
+	struct iovec remote = { (void *)(uintptr_t)address, size };
+	ssize_t count = process_vm_readv(walker->process->pid, &local, 1, &remote, 1, 0);
+
+	line->expires_ns = now_ns(walker) + GENERATED_CODE_LIFE_NS;
+	if (count > 0) {
+		line->size = count;
+		line->version = XXH3_64bits(line->bytes, line->size);
+	}
+}
+
+static void read_line_from_file(struct elf_file *file, struct code_line *line)
+{
+	/* The file may end within the line. */
+	for (line->size = LINE_BYTES + LONGEST_INSN_BYTES; line->size; line->size -= LONGEST_INSN_BYTES)
+		if (elf_file_read(file, line->offset, line->bytes, line->size))
+			break;
+}
+
+/* The line around a mapped address, for which find_mapping has been called. */
+static const struct code_line *find_line(struct walker *walker, uint64_t address, uint64_t offset)
+{
+	struct object *object = walker->nearby.object;
+	uint64_t start = offset - offset % LINE_BYTES;
+	size_t slot = cache_slot(object, start, LINE_CACHE_BITS);
+	struct code_line *line = &walker->lines[slot];
+
+	if (line->object != object || line->offset != start)
+		*line = (struct code_line){ object, start, .bytes = walker->line_bytes[slot] };
+	else if (!line->expires_ns || now_ns(walker) < line->expires_ns)
+		return line;
+
+	struct elf_file *file = object_file(object);
+
+	if (file)
+		read_line_from_file(file, line);
+	if ((!line->size || line->expires_ns) && objects_are_live(walker->objects))
+		read_line_from_process(walker, address - offset % LINE_BYTES, line);
+	return line;
+}
+
+static struct cursor read_code(struct code_source *source, uint64_t address)
 {
 	struct walker *walker = (struct walker *)source;
-	struct site site = place(walker, address, is_return);
-	struct site *cached =
-		&walker->cache[is_return][cache_slot(site.object, site.offset, CACHE_BITS)];
+	struct code_site site = place(walker, address, false);
 
-	if (site.kind == SITE_UNMAPPED) {
-		walker->unmapped = site;
-		return &walker->unmapped;
+	if (site.kind == CODE_UNMAPPED)
+		return (struct cursor){ .failed = true };
+
+	const struct code_line *line = find_line(walker, address, site.offset);
+	struct cursor code = cursor_over(line->bytes, line->size);
+
+	cursor_bytes(&code, site.offset - line->offset);
+	return code;
+}
+
+/* A hash of the code around an address; it stays as it was if that can no longer be read. */
+static void update_version(struct walker *walker, uint64_t address, struct code_site *site)
+{
+	if (!find_mapping(walker, address))
+		return;
+
+	const struct code_line *line = find_line(walker, address, site->offset);
+
+	if (line->size)
+		site->version = line->version;
+}
+
+static const struct code_site *locate(struct code_source *source, uint64_t address, bool is_return)
+{
+	struct walker *walker = (struct walker *)source;
+	struct code_site site = place(walker, address, is_return);
+	size_t slot = cache_slot(site.object, site.offset, SITE_CACHE_BITS);
+	struct code_site *cached = &walker->sites[is_return][slot];
+	uint64_t *expires_ns = &walker->site_expires_ns[is_return][slot];
+
+	if (site.kind == CODE_UNMAPPED) {
+		walker->uncached = site;
+		return &walker->uncached;
 	}
-	if (cached->offset != site.offset || cached->object != site.object) {
+
+	bool is_new = cached->offset != site.offset || cached->object != site.object;
+
+	if (is_new) {
+		code_fail(source, site_describe(source, address, is_return, &site));
 		*cached = site;
-		walker->error = error_first(walker->error,
-					    object_describe_site(walker->arch, is_return, cached));
+	}
+	if (cached->kind == CODE_GENERATED && (is_new || now_ns(walker) >= *expires_ns)) {
+		update_version(walker, address, cached);
+		*expires_ns = now_ns(walker) + GENERATED_CODE_LIFE_NS;
 	}
 	return cached;
 }
 
-static bool read_code(struct code_source *source, struct code_window *code)
+static struct code_extent find_function(struct code_source *source, uint64_t address)
 {
-	struct walker *walker = (struct walker *)source;
-	const struct mapping *mapping = process_find(walker->process, code->address);
+	struct code_site site = place((struct walker *)source, address, false);
+	struct code_extent extent = { 0 };
 
-	if (!mapping || !mapping->object)
-		return false;
-
-	uint64_t offset = code->address - mapping->start + mapping->offset;
-	struct cached_code *cached =
-		&walker->code_cache[cache_slot(mapping->object, offset, CODE_CACHE_BITS)];
-
-	if (cached->object != mapping->object || cached->offset != offset) {
-		cached->object = mapping->object;
-		cached->offset = offset;
-		cached->is_readable = object_read_code(mapping->object, offset, &cached->window);
-	}
-	memcpy(code->bytes, cached->window.bytes, sizeof(code->bytes));
-	return cached->is_readable;
+	if (site.kind != CODE_UNMAPPED)
+		code_fail(source,
+			  site_find_function(source->arch, site.object, site.offset, address, &extent));
+	return extent;
 }
 
 struct error *walker_create(const struct walker_options *options, struct walker **out)
@@ -122,8 +209,8 @@ struct error *walker_create(const struct walker_options *options, struct walker 
 	AUTO(walker) *walker = NULL;
 
 	TRY_ALLOC(walker = calloc(1, sizeof(*walker)));
-	walker->source = (struct code_source){ locate, read_code };
-	walker->arch = options->arch;
+	walker->source = (struct code_source){ options->arch, locate, read_code, find_function };
+	TRY(code_facts_create(&walker->source.facts));
 	TRY(space_create(options->release_state, &walker->space));
 	TRY(objects_create(options->files, &walker->objects));
 	*out = TAKE(walker);
@@ -136,6 +223,7 @@ void walker_destroy(struct walker *walker)
 		return;
 	space_destroy(walker->space);
 	objects_destroy(walker->objects);
+	code_facts_destroy(walker->source.facts);
 	free(walker);
 }
 
@@ -152,32 +240,12 @@ struct objects *walker_objects(const struct walker *walker)
 struct error *walker_map(struct walker *walker, struct thread *thread, const struct perf_map *map,
 			 uint64_t time_ns)
 {
-	struct mapping mapping = { map->start, map->start + map->size, map->offset };
-	struct object *jit;
-
-	if (map->is_data)
-		return NULL;
-	TRY(objects_for_map(walker->objects, thread, map, time_ns, &mapping.object));
-	/* Find where its JIT map will be while the process is still there to ask. */
-	if (!mapping.object)
-		TRY(objects_for_jit(walker->objects, thread->process, &jit));
-	else if (mapping.object->described.kind == LOG_OBJECT_VDSO)
-		mapping.offset = 0;
-	return process_map(thread->process, mapping);
+	return objects_map(walker->objects, thread, map, time_ns);
 }
 
 struct error *walker_read_maps(struct walker *walker, struct thread *thread)
 {
-	SCOPED(proc_maps) maps = { 0 };
-	struct perf_map map;
-
-	if (!error_absent(proc_maps_read(&maps, thread->process->pid, thread->tid)) ||
-	    !maps.text.size)
-		return NULL;
-	thread->process->read_ns = clock_perf_ns();
-	while (proc_maps_next(&maps, &map))
-		TRY(walker_map(walker, thread, &map, thread->process->read_ns));
-	return NULL;
+	return objects_read_maps(walker->objects, thread);
 }
 
 struct error *walker_locate(struct walker *walker, struct process *process, uint64_t address,
@@ -185,10 +253,10 @@ struct error *walker_locate(struct walker *walker, struct process *process, uint
 {
 	enter_process(walker, process);
 
-	struct site site = place(walker, address, flags & LOG_FRAME_RETURN);
+	struct code_site site = place(walker, address, flags & LOG_FRAME_RETURN);
 
 	*out = (struct frame){ site.object, site.offset, address, .flags = flags };
-	return TAKE(walker->error);
+	return TAKE(walker->source.error);
 }
 
 struct error *walker_walk(struct walker *walker, struct process *process,
@@ -197,9 +265,9 @@ struct error *walker_walk(struct walker *walker, struct process *process,
 {
 	enter_process(walker, process);
 
-	struct error *error = unwind(walker->arch, &walker->source, registers, copy, stack);
+	struct error *error = unwind(&walker->source, registers, copy, stack);
 
-	return error_first(TAKE(walker->error), error);
+	return error_first(TAKE(walker->source.error), error);
 }
 
 struct error *walker_check_call(struct walker *walker, struct process *process,
@@ -207,33 +275,29 @@ struct error *walker_check_call(struct walker *walker, struct process *process,
 				enum call_check *out)
 {
 	enter_process(walker, process);
-	*out = unwind_check_call(walker->arch, &walker->source, caller, callee);
-	return TAKE(walker->error);
+	*out = unwind_check_call(&walker->source, caller, callee);
+	return TAKE(walker->source.error);
 }
 
 uint64_t walker_call_target(struct walker *walker, struct process *process,
 			    const struct frame *caller)
 {
-	struct code_window window = { .address = caller->address };
-	uint64_t target = 0;
-
 	enter_process(walker, process);
-	if (read_code(&walker->source, &window))
-		walker->arch->follows_call(&window, &target);
-	return target;
+	return call_target(&walker->source, caller->address);
 }
 
 struct error *walker_frame_pointer_use(struct walker *walker, struct process *process,
 				       const struct frame *frame, enum frame_pointer_use *out)
 {
 	enter_process(walker, process);
-	*out = unwind_frame_pointer_use(walker->arch, &walker->source, frame);
-	return TAKE(walker->error);
+	*out = unwind_frame_pointer_use(&walker->source, frame);
+	return TAKE(walker->source.error);
 }
 
 void walker_sweep(struct walker *walker)
 {
 	objects_sweep(walker->objects, walker->space);
-	memset(walker->cache, 0, sizeof(walker->cache));
-	memset(walker->code_cache, 0, sizeof(walker->code_cache));
+	code_facts_forget(walker->source.facts);
+	memset(walker->sites, 0, sizeof(walker->sites));
+	memset(walker->lines, 0, sizeof(walker->lines));
 }

@@ -4,20 +4,19 @@
 #include "unwind/arch.h"
 
 enum {
+	SYSCALL_NUMBER = 8,
 	FP = 29,
 	LR = 30,
 	SP = 31,
-	INSTRUCTION_BYTES = 4
+	INSTRUCTION_BYTES = 4,
+	SYSCALL_CLONE = 220,
+	SYSCALL_CLONE3 = 435,
 };
 
 #define MOV_X8_SIGRETURN 0xd2801168
 #define SVC_0 0xd4000001
 #define PUSH_X16_LR 0xa9bf7bf0
 #define BR_X17 0xd61f0220
-#define RET 0xd65f03c0
-#define RETAA 0xd65f0bff
-#define BTI_C 0xd503245f
-#define PACIASP 0xd503233f
 
 /* perf, ptrace and signal frames all have x0 to x30, sp and pc. */
 static const uint8_t order[] = { 0,  1,	 2,  3,	 4,  5,	 6,  7,	 8,  9,	 10,
@@ -52,12 +51,12 @@ static bool follows_call(const struct code_window *code, uint64_t *target)
 	return code->address % INSTRUCTION_BYTES == 0 && (is_bl || is_blr);
 }
 
-static bool is_frameless(const struct code_window *code)
+static bool may_be_clone_child(const struct registers *registers)
 {
-	uint32_t next = instruction(code, 0);
-	bool is_frame_push = (next & 0xffc07fff) == 0xa9807bfd; /* stp fp, lr, [sp, #-N]! */
+	uint64_t number = registers->values[SYSCALL_NUMBER];
 
-	return next == RET || next == RETAA || next == BTI_C || next == PACIASP || is_frame_push;
+	return register_is_known(registers, 0) && register_is_known(registers, SYSCALL_NUMBER) &&
+	       !registers->values[0] && (number == SYSCALL_CLONE || number == SYSCALL_CLONE3);
 }
 
 /* Only the table's first stub, which enters the loader, pushes anything. */
@@ -82,8 +81,9 @@ const struct arch arch_arm64 = {
 	.ptrace_order = { order, COUNT_OF(order) },
 	.signal_order = { order, COUNT_OF(order) },
 	.signal_offset = 312, /* siginfo, ucontext up to its mcontext, and the fault address */
+	.decode = arm64_decode,
+	.may_be_clone_child = may_be_clone_child,
 	.is_signal_return = is_signal_return,
 	.follows_call = follows_call,
-	.is_frameless = is_frameless,
 	.stub_frame_bytes = stub_frame_bytes,
 };

@@ -1,12 +1,10 @@
 #include "unwind/cfi.h"
 
-#include <xxhash.h>
-
-#include "base/arena.h"
 #include "base/array.h"
 #include "base/table.h"
+#include "unwind/cfi_entries.h"
 #include "unwind/dwarf_codes.h"
-#include "unwind/entries.h"
+#include "unwind/rule_set.h"
 
 enum {
 	HEADER_VERSION = 1,
@@ -28,14 +26,9 @@ struct indexed_section {
 	ARRAY(struct index_row) index;
 };
 
-struct address_row {
-	uint64_t address;
-	const struct rule *rule;
-};
-
-struct rule_row {
-	XXH128_hash_t hash;
-	const struct rule *rule;
+struct cached_rule {
+	uint64_t key; /* the address */
+	const struct unwind_rule *rule;
 };
 
 struct cfi {
@@ -46,10 +39,10 @@ struct cfi {
 	struct indexed_section eh_frame;
 	struct indexed_section debug_frame;
 
-	struct table addresses;
-	struct table
-		rules; /* a few hundred serve a whole program, and so stay in the CPU's cache */
-	struct arena arena;
+	bool has_tried_debug_file;
+
+	TABLE(struct cached_rule) addresses;
+	struct rule_set rules;
 };
 
 /* Returns the address of .eh_frame, or 0. */
@@ -84,8 +77,6 @@ struct error *cfi_from_spans(struct elf_span eh_frame_header, struct elf_span eh
 		.header = eh_frame_header,
 		.eh_frame.section = { eh_frame, false },
 		.debug_frame.section = { debug_frame, true },
-		.addresses = TABLE_OF(uint64_t, struct address_row),
-		.rules = TABLE_OF(XXH128_hash_t, struct rule_row),
 	};
 	read_header(*out);
 	return NULL;
@@ -112,9 +103,8 @@ void cfi_destroy(struct cfi *cfi)
 	elf_span_release(&cfi->eh_frame.section.span);
 	free(cfi->eh_frame.index.items);
 	free(cfi->debug_frame.index.items);
-	table_release(&cfi->addresses);
-	table_release(&cfi->rules);
-	arena_release(&cfi->arena);
+	TABLE_RELEASE(&cfi->addresses);
+	rule_set_release(&cfi->rules);
 	free(cfi);
 }
 
@@ -206,47 +196,43 @@ struct error *cfi_find_function(struct cfi *cfi, uint64_t address, uint64_t *sta
 	return NULL;
 }
 
-static struct error *keep_rule(struct cfi *cfi, const struct rule *rule, const struct rule **out)
+bool cfi_wants_debug_file(const struct cfi *cfi)
 {
-	XXH128_hash_t hash = XXH3_128bits(rule, rule_size(rule));
-	uint32_t id;
-
-	TRY(table_intern(&cfi->rules, &hash, &id, NULL));
-
-	struct rule_row *row = table_row(&cfi->rules, id);
-	void *copy;
-
-	if (!row->rule) {
-		TRY_ALLOC(copy = arena_alloc(&cfi->arena, rule_size(rule)));
-		row->rule = memcpy(copy, rule, rule_size(rule));
-	}
-	*out = row->rule;
-	return NULL;
+	return !cfi->has_tried_debug_file && !cfi->file && !cfi->debug_frame.section.span.size;
 }
 
-static struct error *compile(struct cfi *cfi, uint64_t address, const struct rule **out)
+void cfi_add_debug_file(struct cfi *cfi, struct elf_file *debug_file)
+{
+	cfi->has_tried_debug_file = true;
+	if (!debug_file)
+		return;
+	elf_debug_frame(debug_file, &cfi->debug_frame.section.span);
+	cfi->debug_frame.is_indexed = false;
+	if (cfi->debug_frame.section.span.size)
+		TABLE_CLEAR(&cfi->addresses);
+}
+
+static struct error *compile(struct cfi *cfi, uint64_t address, const struct unwind_rule **out)
 {
 	struct frame_entry entry;
-	struct rule rule;
+	struct unwind_rule rule;
 
 	TRY(find_entry(cfi, address, &entry));
-	return entry.size && frame_entry_rule(&entry, address, &rule) ? keep_rule(cfi, &rule, out)
-								      : NULL;
+	if (!entry.size || !frame_entry_rule(&entry, address, &rule))
+		return NULL;
+	return rule_set_keep(&cfi->rules, &rule, out);
 }
 
-struct error *cfi_find(struct cfi *cfi, uint64_t address, const struct rule **out)
+struct error *cfi_find(struct cfi *cfi, uint64_t address, const struct unwind_rule **out)
 {
-	uint32_t id;
+	struct cached_rule *cached;
 	bool is_new;
 
 	if (cfi->addresses.count >= MOST_CACHED_ADDRESSES)
-		table_clear(&cfi->addresses);
-	TRY(table_intern(&cfi->addresses, &address, &id, &is_new));
-
-	struct address_row *row = table_row(&cfi->addresses, id);
-
+		TABLE_CLEAR(&cfi->addresses);
+	TRY(TABLE_INTERN(&cfi->addresses, address, &cached, &is_new));
 	if (is_new)
-		TRY(compile(cfi, address, &row->rule));
-	*out = row->rule;
+		TRY(compile(cfi, address, &cached->rule));
+	*out = cached->rule;
 	return NULL;
 }

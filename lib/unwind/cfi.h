@@ -15,7 +15,12 @@ void cfi_destroy(struct cfi *cfi);
 DEFINE_AUTO(cfi)
 
 /* The rule at a link-time address, valid as long as cfi, or NULL. */
-MUST_CHECK struct error *cfi_find(struct cfi *cfi, uint64_t address, const struct rule **out);
+MUST_CHECK struct error *cfi_find(struct cfi *cfi, uint64_t address, const struct unwind_rule **out);
+
+/* After a look-up that found nothing: the file has no .debug_frame, and no other was tried. */
+bool cfi_wants_debug_file(const struct cfi *cfi);
+/* Takes the .debug_frame of a separate debug file, which may be NULL and must outlive cfi. */
+void cfi_add_debug_file(struct cfi *cfi, struct elf_file *debug_file);
 
 /* The extent of the entry that describes a link-time address; a size of 0 if none does. */
 MUST_CHECK struct error *cfi_find_function(struct cfi *cfi, uint64_t address, uint64_t *start,

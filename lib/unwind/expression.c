@@ -14,6 +14,7 @@ struct evaluator {
 	const struct registers *registers;
 	const struct stack_copy *stack;
 	bool is_off_stack;
+	uint64_t missing_address;
 	size_t depth;
 	uint64_t operands[MOST_OPERANDS];
 };
@@ -60,9 +61,11 @@ static void push_register(struct evaluator *state, uint64_t number)
 
 static void dereference(struct evaluator *state, unsigned size)
 {
+	uint64_t address = pop(state);
 	uint64_t value;
 
-	if (!stack_read(state->stack, pop(state), &value)) {
+	if (!stack_read(state->stack, address, &value)) {
+		state->missing_address = address;
 		state->is_off_stack = !state->code.failed;
 		cursor_fail(&state->code);
 	}
@@ -168,7 +171,7 @@ enum evaluation expression_evaluate(const struct location *location,
 		push(&state, *cfa);
 	for (unsigned steps = 0; state.code.left && steps < MOST_STEPS; steps++)
 		step(&state);
-	*out = pop(&state);
+	*out = state.is_off_stack ? state.missing_address : pop(&state);
 	if (state.is_off_stack)
 		return EVALUATION_OFF_STACK;
 	return state.code.failed || state.code.left ? EVALUATION_FAILED : EVALUATED;

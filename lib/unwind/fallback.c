@@ -1,230 +1,369 @@
-/* Steps out of code that has no rule: by what its instructions prove, by frame pointer, by
- * scanning. */
-#include "unwind/walk.h"
+#include "unwind/fallback.h"
+
+#include "base/array.h"
 
 enum {
-	WORD_BYTES = 8,
-	FRAME_RECORD_BYTES = 16,
+	FRAME_RECORD_BYTES = 2 * STACK_WORD_BYTES, /* the caller's frame pointer, and the return address */
 	FARTHEST_SCAN_BYTES = 8192,
-	LARGEST_FUNCTION_BYTES = 32768,
 	LARGEST_FRAME_BYTES = 8 << 20,
+	RED_ZONE_BYTES = 128,
+	MOST_MOVED_ARGUMENT_BYTES = 256,
+	MOST_TRIED_CALLS = 16,
 };
 
-/* How well a value fits as the current frame's return address. Lower is better. */
-#define FIT_NONE UINT64_MAX /* it follows no call */
-#define FIT_ANY_CALL                                                                               \
-	(FIT_NONE - 1) /* below this: how far before the frame the call's target is                \
-			*/
+/* A word that may be the current frame's return address. */
+struct return_candidate {
+	struct code_position caller;
+	uint64_t slot; /* 0 for the link register */
+	enum call_check check;
+};
 
-static uint64_t stack_pointer(const struct walk *walk)
+static bool examine(const struct unwinder *unwinder, uint64_t value, uint64_t slot,
+		    struct return_candidate *out)
 {
-	return walk->registers.values[walk->arch->sp];
+	out->caller = step_locate_return(unwinder, value);
+	out->slot = slot;
+	out->check = facts_check_call(unwinder->code, &out->caller, &unwinder->position);
+	return out->check != CALL_IMPOSSIBLE;
 }
 
-static bool read_code(const struct walk *walk, uint64_t address, struct code_window *code)
+static bool examine_slot(const struct unwinder *unwinder, uint64_t slot, struct return_candidate *out)
 {
-	code->address = address;
-	return walk->code->read(walk->code, code);
+	uint64_t value;
+
+	return stack_read(unwinder->copy, slot, &value) && examine(unwinder, value, slot, out);
 }
 
-static uint64_t fit_of(const struct walk *walk, uint64_t address)
+static bool examine_link(const struct unwinder *unwinder, struct return_candidate *out)
 {
-	enum site_kind kind = walk_locate_return(walk, &address)->kind;
-	struct code_window code;
-	uint64_t target;
+	unsigned link = unwinder->arch->link;
 
-	if (kind == SITE_SIGNAL_RETURN)
-		return FIT_ANY_CALL;
-	if (kind == SITE_UNMAPPED || kind == SITE_GENERATED || !read_code(walk, address, &code) ||
-	    !walk->arch->follows_call(&code, &target))
-		return FIT_NONE;
+	return register_is_known(&unwinder->registers, link) &&
+	       examine(unwinder, unwinder->registers.values[link], 0, out);
+}
 
-	uint64_t distance = walk->registers.pc - target;
+/* The first candidate in the slots from `from` up to, but not including, `to`. */
+static bool scan(const struct unwinder *unwinder, uint64_t from, uint64_t to,
+		 struct return_candidate *out)
+{
+	const struct code_position *position = &unwinder->position;
+	uint64_t value;
 
-	if (!target || distance >= LARGEST_FUNCTION_BYTES)
-		return FIT_ANY_CALL;
+	for (uint64_t slot = from; slot < to && stack_read(unwinder->copy, slot, &value);
+	     slot += STACK_WORD_BYTES) {
+		/* An adapter that moves a call's arguments leaves a copy of its return address. */
+		if (value == position->address && position->site.kind == CODE_GENERATED)
+			continue;
+		/* A pointer to any function that never returns looks like a coroutine's root. */
+		if (examine(unwinder, value, slot, out) &&
+		    out->caller.site.kind != CODE_COROUTINE_ROOT)
+			return true;
+	}
+	return false;
+}
 
-	/* A function has rules throughout or not at all, so a target that differs is a neighbour.
-	 */
-	bool has_rule = walk->code->locate(walk->code, target, false)->rule;
+static bool scan_frame(const struct unwinder *unwinder, uint64_t from, struct return_candidate *out)
+{
+	return scan(unwinder, from, unwinder_sp(unwinder) + FARTHEST_SCAN_BYTES, out);
+}
 
-	return has_rule == (walk->site.rule != NULL) ? distance : FIT_ANY_CALL;
+/* 0 unless the frame pointer may point into the current frame. */
+static uint64_t plausible_frame_pointer(const struct unwinder *unwinder)
+{
+	uint64_t fp = unwinder->registers.values[unwinder->arch->fp];
+
+	return register_is_known(&unwinder->registers, unwinder->arch->fp) && fp % STACK_WORD_BYTES == 0 &&
+			       fp - unwinder_sp(unwinder) <= LARGEST_FRAME_BYTES
+		       ? fp
+		       : 0;
+}
+
+/* Leaves a frame that a rule lays out, given where its return address is. */
+static enum step_result leave_at_slot(struct unwinder *unwinder, const struct unwind_rule *rule,
+				      uint64_t slot, bool is_proved)
+{
+	enum step_result step = step_leave_frame(unwinder, rule, slot - rule->return_address.offset);
+
+	if (step == STEP_TAKEN)
+		unwinder->is_guess |= !is_proved;
+	return step;
+}
+
+/* The rule counts from the stack pointer, so it gives only the lowest place that the slot can have. */
+static enum step_result leave_with_inexact_sp(struct unwinder *unwinder,
+					      const struct unwind_rule *rule, uint64_t lowest_cfa)
+{
+	uint64_t lowest = lowest_cfa + rule->return_address.offset;
+	uint64_t fp = plausible_frame_pointer(unwinder);
+	uint64_t record_slot = fp + STACK_WORD_BYTES;
+	struct return_candidate first, in_record;
+
+	if (fp && facts_frame_pointer_use(unwinder->code, &unwinder->position) == FRAME_POINTER_SET &&
+	    rule_find_saved(rule, unwinder->arch->fp) && record_slot >= lowest)
+		return leave_at_slot(unwinder, rule, record_slot, true);
+	if (!scan_frame(unwinder, lowest, &first))
+		return STEP_FAILED;
+	if (first.slot == record_slot || first.check == CALL_CONFIRMED)
+		return leave_at_slot(unwinder, rule, first.slot, true);
+	if (record_slot - lowest <= MOST_MOVED_ARGUMENT_BYTES &&
+	    examine_slot(unwinder, record_slot, &in_record))
+		return leave_at_slot(unwinder, rule, record_slot, in_record.check == CALL_CONFIRMED);
+	return leave_at_slot(unwinder, rule, first.slot, false);
 }
 
 /*
- * Old return addresses lie about in a frame's unused bytes. A call of code just before the current
- * address is taken for a call of this function, unless a nearer target follows before the caller's
- * frame can be trusted to; any other call is the second choice.
+ * OpenSSL's SHA code keeps its caller's stack pointer in the red zone, below where any copy begins.
+ * It took that from its frame, so try each word there that points further up the stack.
  */
-bool walk_scan(const struct walk *walk, uint64_t *slot)
+static enum step_result leave_without_red_zone(struct unwinder *unwinder,
+					       const struct unwind_rule *rule, uint64_t missing)
 {
-	uint64_t start = stack_pointer(walk);
-	uint64_t best = FIT_NONE;
-	uint64_t value;
+	uint64_t sp = unwinder_sp(unwinder);
+	struct unwinder trial = *unwinder;
+	struct return_candidate candidate;
+	uint64_t value, cfa;
 
-	for (uint64_t at = start;
-	     at - start < FARTHEST_SCAN_BYTES && stack_read(walk->copy, at, &value);
-	     at += WORD_BYTES) {
-		uint64_t fit = fit_of(walk, value);
+	for (uint64_t at = sp; at - sp < FARTHEST_SCAN_BYTES && stack_read(unwinder->copy, at, &value);
+	     at += STACK_WORD_BYTES) {
+		struct stack_copy red_zone = { missing, unwinder->copy->bytes + (at - unwinder->copy->start),
+					       STACK_WORD_BYTES };
 
-		if (fit < best) {
-			best = fit;
-			*slot = at;
-		} else if (fit != FIT_NONE && best < FIT_ANY_CALL) {
+		trial.copy = &red_zone;
+		if (value - at <= FARTHEST_SCAN_BYTES &&
+		    step_find_cfa(&trial, rule, &cfa) == EVALUATED &&
+		    examine_slot(unwinder, cfa + rule->return_address.offset, &candidate))
+			return leave_at_slot(unwinder, rule, candidate.slot,
+					     candidate.check == CALL_CONFIRMED);
+	}
+	return STEP_CUT;
+}
+
+/* The rule needs a register that is not known, but it still says how the frame is laid out. */
+static enum step_result leave_without_register(struct unwinder *unwinder,
+					       const struct unwind_rule *rule)
+{
+	struct return_candidate first, later;
+
+	if (!scan_frame(unwinder, unwinder_sp(unwinder), &first))
+		return STEP_FAILED;
+	later = first;
+	while (later.check != CALL_CONFIRMED)
+		if (!scan_frame(unwinder, later.slot + STACK_WORD_BYTES, &later))
+			return leave_at_slot(unwinder, rule, first.slot, false);
+	return leave_at_slot(unwinder, rule, later.slot, false);
+}
+
+enum step_result fallback_apply_rule(struct unwinder *unwinder, const struct unwind_rule *rule)
+{
+	bool has_slot = rule->return_address.kind == LOCATION_AT_CFA;
+	uint64_t cfa = 0;
+
+	switch (step_find_cfa(unwinder, rule, &cfa)) {
+	case EVALUATED:
+		if (!unwinder->is_sp_inexact || rule->cfa.kind != LOCATION_IS_REGISTER ||
+		    rule->cfa.base != unwinder->arch->sp)
+			return step_leave_frame(unwinder, rule, cfa);
+		return has_slot ? leave_with_inexact_sp(unwinder, rule, cfa) : STEP_FAILED;
+	case EVALUATION_OFF_STACK:
+		if (has_slot && unwinder_sp(unwinder) - cfa <= RED_ZONE_BYTES)
+			return leave_without_red_zone(unwinder, rule, cfa);
+		return STEP_CUT;
+	default:
+		return has_slot ? leave_without_register(unwinder, rule) : STEP_FAILED;
+	}
+}
+
+enum step_result fallback_correct_rule(struct unwinder *unwinder)
+{
+	const struct unwind_rule *rule = facts_derived_rule(unwinder->code, &unwinder->position);
+
+	return rule && fallback_apply_rule(unwinder, rule) == STEP_TAKEN ? STEP_TAKEN : STEP_FAILED;
+}
+
+static enum step_result leave_stub(struct unwinder *unwinder)
+{
+	const struct arch *arch = unwinder->arch;
+	struct unwind_rule rule = { .cfa = { .kind = LOCATION_IS_REGISTER, .base = arch->sp },
+				    .return_address = { .kind = LOCATION_AT_CFA, .offset = -STACK_WORD_BYTES } };
+	struct code_window window;
+
+	if (!code_read_window(unwinder->code, unwinder->position.address, &window))
+		return STEP_FAILED;
+	if (arch->link != NO_REGISTER)
+		rule.return_address = (struct location){ .kind = LOCATION_IS_REGISTER, .base = arch->link };
+	return step_leave_frame(unwinder, &rule,
+				unwinder_sp(unwinder) + arch->stub_frame_bytes(&window) +
+					arch_call_bytes(arch));
+}
+
+static enum step_result leave_by_frame_record(struct unwinder *unwinder,
+					      const struct return_candidate *in_record, bool is_proved)
+{
+	uint64_t record = in_record->slot - STACK_WORD_BYTES;
+	uint64_t fp;
+
+	if (!stack_read(unwinder->copy, record, &fp))
+		return STEP_FAILED;
+	unwinder->registers.known = 0;
+	step_enter_caller(unwinder, &in_record->caller, in_record->slot, record + FRAME_RECORD_BYTES);
+	register_set(&unwinder->registers, unwinder->arch->fp, fp);
+	step_doubt_sp(unwinder);
+	unwinder->came_by_frame_pointer = true;
+	unwinder->is_guess = !is_proved;
+	return STEP_TAKEN;
+}
+
+/*
+ * A function that has not set the frame pointer has its return address in the link register, or on
+ * the stack below the record that the pointer still names. If neither place holds one, the record
+ * is the function's own.
+ */
+static bool owns_frame_record(const struct unwinder *unwinder,
+			      const struct return_candidate *in_record)
+{
+	struct return_candidate other;
+
+	if (examine_link(unwinder, &other) && other.caller.address != in_record->caller.address)
+		return false;
+	if (in_record->slot - unwinder_sp(unwinder) <= FARTHEST_SCAN_BYTES &&
+	    !scan(unwinder, unwinder_sp(unwinder), in_record->slot, &other))
+		return true;
+	/* What is there may have been left by calls that have returned. */
+	return facts_frame_pointer_use(unwinder->code, &unwinder->position) == FRAME_POINTER_SET;
+}
+
+/* Finds a direct call whose target leads here, and builds a frame that ends just at that word. */
+static enum step_result leave_by_direct_call(struct unwinder *unwinder)
+{
+	struct return_candidate candidate;
+	uint64_t from = unwinder_sp(unwinder);
+	bool is_in_link = examine_link(unwinder, &candidate);
+
+	for (size_t tries = 0; tries < MOST_TRIED_CALLS; tries++) {
+		if (!is_in_link && !scan_frame(unwinder, from, &candidate))
 			break;
+		from = is_in_link ? from : candidate.slot + STACK_WORD_BYTES;
+		is_in_link = false;
+
+		const struct unwind_rule *rule =
+			facts_rule_if_called(unwinder->code, &candidate.caller, &unwinder->position);
+		struct unwinder trial = *unwinder;
+
+		if (rule && fallback_apply_rule(&trial, rule) == STEP_TAKEN && !trial.is_guess &&
+		    trial.position.address == candidate.caller.address) {
+			*unwinder = trial;
+			return STEP_TAKEN;
 		}
 	}
-	return best != FIT_NONE;
+	return STEP_FAILED;
 }
 
-static enum step leave_by_scan(struct walk *walk)
+static enum step_result guess_caller(struct unwinder *unwinder,
+				     const struct return_candidate *candidate)
 {
-	struct code_window code;
-	uint64_t slot;
-	uint64_t address;
-
-	/* A frame that no call made is a made-up root, as of a coroutine: nothing lies above it. */
-	if (walk->is_return && read_code(walk, walk->registers.pc, &code) &&
-	    !walk->arch->follows_call(&code, &address))
-		return STEP_FAILED;
-	if (!walk_scan(walk, &slot))
-		return walk->copy->size ? STEP_FAILED : STEP_CUT;
-	stack_read(walk->copy, slot, &address);
-
-	enum step step = walk_return_to(walk, address, slot, slot + WORD_BYTES);
-
-	walk->is_guess = true;
-	return step;
+	step_enter_caller(unwinder, &candidate->caller, candidate->slot,
+			  candidate->slot ? candidate->slot + STACK_WORD_BYTES : unwinder_sp(unwinder));
+	if (candidate->slot)
+		step_doubt_sp(unwinder);
+	unwinder->is_guess = true;
+	return STEP_TAKEN;
 }
 
-/* The return address of a function that has pushed only so many bytes. */
-static bool frameless_return(const struct walk *walk, size_t pushed, uint64_t *address,
-			     uint64_t *slot)
+/* The return address of an interrupted function that has no frame, or has only pushed one word. */
+static bool seems_frameless(const struct unwinder *unwinder, struct return_candidate *out)
 {
-	*slot = 0;
-	if (walk->arch->link != NO_REGISTER) {
-		*address = walk->registers.values[walk->arch->link];
-		return register_is_known(&walk->registers, walk->arch->link);
-	}
-	*slot = stack_pointer(walk) + pushed;
-	return stack_read(walk->copy, *slot, address);
-}
+	const struct code_site *site = &unwinder->position.site;
+	uint64_t sp = unwinder_sp(unwinder);
 
-static enum step leave_frameless(struct walk *walk, size_t pushed)
-{
-	uint64_t address;
-	uint64_t slot;
-
-	if (!frameless_return(walk, pushed, &address, &slot))
-		return STEP_CUT;
-	return walk_return_to(walk, address, slot,
-			      slot ? slot + WORD_BYTES : stack_pointer(walk) + pushed);
-}
-
-/* Reads the caller's frame pointer and return address from where the frame pointer points. */
-static enum step read_frame_record(const struct walk *walk, uint64_t record[2])
-{
-	uint64_t fp = walk->registers.values[walk->arch->fp];
-
-	if (!register_is_known(&walk->registers, walk->arch->fp))
-		return STEP_FAILED;
-	if (!fp && walk->came_by_frame_pointer)
-		return STEP_CHAIN_END;
-	if (fp % WORD_BYTES || fp - stack_pointer(walk) > LARGEST_FRAME_BYTES)
-		return STEP_FAILED;
-	if (!stack_read(walk->copy, fp, &record[0]) ||
-	    !stack_read(walk->copy, fp + WORD_BYTES, &record[1]))
-		return STEP_CUT;
-	return walk_locate_return(walk, &record[1])->kind == SITE_UNMAPPED ? STEP_FAILED
-									   : STEP_TAKEN;
-}
-
-static enum step leave_by_frame_record(struct walk *walk, const uint64_t record[2])
-{
-	uint64_t fp = walk->registers.values[walk->arch->fp];
-	enum step step = walk_return_to(walk, record[1], fp + WORD_BYTES, fp + FRAME_RECORD_BYTES);
-
-	register_set(&walk->registers, walk->arch->fp, record[0]);
-	walk->came_by_frame_pointer = true;
-	return step;
-}
-
-/* Where an interrupted function has made no frame, the frame pointer would skip its caller. */
-static bool seems_frameless(const struct walk *walk, const uint64_t *record, size_t *pushed)
-{
-	uint64_t address;
-	uint64_t slot;
-
-	*pushed = 0;
-	if (!frameless_return(walk, 0, &address, &slot))
+	if (unwinder->position.is_return)
 		return false;
-	if (slot && address == walk->registers.values[walk->arch->fp]) {
-		*pushed = WORD_BYTES;
-		if (!frameless_return(walk, *pushed, &address, &slot))
-			return false;
-	}
-
-	const struct site *site = walk_locate_return(walk, &address);
-
+	if (unwinder->arch->link == NO_REGISTER)
+		return scan(unwinder, sp, sp + FRAME_RECORD_BYTES, out) &&
+		       out->slot != plausible_frame_pointer(unwinder) + STACK_WORD_BYTES;
 	/* Once a function has made a call, the link register points back into it. */
-	bool is_elsewhere = site->rule || site->object != walk->site.object;
-
-	if (site->kind == SITE_UNMAPPED || (record && address == record[1]))
-		return false;
-	if (!slot && is_elsewhere)
-		return true;
-
-	uint64_t fit = fit_of(walk, address);
-
-	return fit < FIT_ANY_CALL && (!record || fit < fit_of(walk, record[1]));
+	return examine_link(unwinder, out) &&
+	       (out->check == CALL_CONFIRMED || out->caller.site.rule ||
+		out->caller.site.object != site->object);
 }
 
-/* STEP_FAILED if the function seems to have a frame. */
-static enum step leave_leaf(struct walk *walk, const uint64_t *record)
+static enum step_result guess(struct unwinder *unwinder, const struct return_candidate *in_record)
 {
-	struct code_window code;
-	size_t pushed;
+	struct return_candidate candidate;
 
-	if (read_code(walk, walk->registers.pc, &code)) {
-		if (walk->site.kind == SITE_STUB)
-			return leave_frameless(walk, walk->arch->stub_frame_bytes(&code));
-		if (walk->arch->is_frameless(&code))
-			return leave_frameless(walk, 0);
-	}
-	if (!seems_frameless(walk, record, &pushed))
-		return STEP_FAILED;
-
-	enum step step = leave_frameless(walk, pushed);
-
-	/* With a sound frame record beside it, this only fills in the frame that a chain skips. */
-	if (step == STEP_TAKEN) {
-		walk->is_guess = !record && walk->slot;
-		walk->came_by_frame_pointer = record != NULL;
-	}
-	return step;
+	if (seems_frameless(unwinder, &candidate))
+		return guess_caller(unwinder, &candidate);
+	if (in_record)
+		return leave_by_frame_record(unwinder, in_record, false);
+	/* Nothing ties generated code to its caller, so any old return address would fit. */
+	if (unwinder->position.site.kind == CODE_FILE &&
+	    scan_frame(unwinder, unwinder_sp(unwinder), &candidate))
+		return guess_caller(unwinder, &candidate);
+	return STEP_FAILED;
 }
 
-enum step walk_without_rule(struct walk *walk)
+/* How a walk ends when nothing but the frame pointer is left. */
+static enum step_result end_of_chain(const struct unwinder *unwinder)
 {
-	uint64_t record[2];
+	uint64_t fp = plausible_frame_pointer(unwinder);
+	uint64_t word;
 
-	if (walk->site.kind == SITE_ENTRY)
-		return STEP_ROOT;
+	if (unwinder->came_by_frame_pointer && !unwinder->registers.values[unwinder->arch->fp])
+		return STEP_CHAIN_END;
+	return !unwinder->copy->size || (fp && !stack_read(unwinder->copy, fp + STACK_WORD_BYTES, &word))
+		       ? STEP_CUT
+		       : STEP_FAILED;
+}
 
-	enum step chain = read_frame_record(walk, record);
+enum step_result fallback_without_rule(struct unwinder *unwinder)
+{
+	if (unwinder->position.site.kind == CODE_PLT_STUB)
+		return leave_stub(unwinder);
 
-	if (!walk->is_return) {
-		enum step step = leave_leaf(walk, chain == STEP_TAKEN ? record : NULL);
+	const struct unwind_rule *rule = facts_derived_rule(unwinder->code, &unwinder->position);
+	struct unwinder by_rule = *unwinder;
+	enum step_result step = rule ? fallback_apply_rule(&by_rule, rule) : STEP_FAILED;
 
-		if (step != STEP_FAILED)
-			return step;
+	if (step == STEP_ROOT || (step == STEP_TAKEN && !by_rule.is_guess)) {
+		*unwinder = by_rule;
+		return step;
 	}
-	if (chain == STEP_TAKEN)
-		return leave_by_frame_record(walk, record);
-	if (chain == STEP_CHAIN_END || (chain == STEP_CUT && walk->came_by_frame_pointer))
-		return chain;
 
-	enum step step = leave_by_scan(walk);
+	uint64_t fp = plausible_frame_pointer(unwinder);
+	struct return_candidate in_record;
+	bool has_record = fp && examine_slot(unwinder, fp + STACK_WORD_BYTES, &in_record);
 
-	return step == STEP_FAILED ? chain : step;
+	if (has_record && owns_frame_record(unwinder, &in_record))
+		return leave_by_frame_record(unwinder, &in_record, true);
+	if (leave_by_direct_call(unwinder) == STEP_TAKEN)
+		return STEP_TAKEN;
+	if (step != STEP_FAILED) {
+		*unwinder = by_rule;
+		return step;
+	}
+	step = end_of_chain(unwinder);
+	if (step != STEP_FAILED && unwinder->came_by_frame_pointer)
+		return step;
+	return guess(unwinder, has_record ? &in_record : NULL) == STEP_TAKEN ? STEP_TAKEN : step;
+}
+
+enum step_result fallback_stack_switch(struct unwinder *unwinder)
+{
+	const struct unwind_rule *rule = unwinder->position.site.rule;
+	uint64_t slot = unwinder->registers.values[unwinder->arch->fp] + STACK_WORD_BYTES;
+	struct return_candidate in_record;
+	struct unwinder trial = *unwinder;
+
+	if (register_is_known(&unwinder->registers, unwinder->arch->fp) &&
+	    facts_frame_pointer_use(unwinder->code, &unwinder->position) == FRAME_POINTER_SET) {
+		if (plausible_frame_pointer(unwinder) && examine_slot(unwinder, slot, &in_record))
+			return leave_by_frame_record(unwinder, &in_record, true);
+		return STEP_CUT;
+	}
+
+	/* Before and after the switch the rule holds, and then it finds a call of this function. */
+	if (unwinder->position.is_return || !rule || fallback_apply_rule(&trial, rule) != STEP_TAKEN ||
+	    facts_check_call(unwinder->code, &trial.position, &unwinder->position) != CALL_CONFIRMED)
+		return STEP_CUT;
+	*unwinder = trial;
+	return STEP_TAKEN;
 }

@@ -4,10 +4,12 @@
 #include "base/cursor.h"
 
 enum {
-	UNWIND_REGISTERS = 32
+	UNWIND_REGISTERS = 32,
+	NO_REGISTER = 0xff,
+	STACK_WORD_BYTES = 8,
 };
 
-/* By DWARF number. */
+/* The general registers, by DWARF number. */
 struct registers {
 	uint64_t pc;
 	uint32_t known; /* a bit for each */

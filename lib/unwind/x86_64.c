@@ -2,25 +2,8 @@
 
 #include "base/array.h"
 #include "unwind/arch.h"
+#include "unwind/x86_64.h"
 
-enum {
-	AX,
-	DX,
-	CX,
-	BX,
-	SI,
-	DI,
-	BP,
-	SP,
-	R8,
-	R9,
-	R10,
-	R11,
-	R12,
-	R13,
-	R14,
-	R15
-};
 enum {
 	IP = PC_REGISTER,
 	NO = NO_REGISTER
@@ -29,7 +12,6 @@ enum {
 enum {
 	CALL_DIRECT = 0xe8,
 	CALL_INDIRECT = 0xff,
-	RETURN = 0xc3,
 	PUSH_VALUE = 0x68
 };
 
@@ -76,24 +58,22 @@ static bool follows_call(const struct code_window *code, uint64_t *target)
 {
 	struct cursor distance = cursor_over(here(code) - 4, 4);
 
+	/* Other instructions often hold a byte E8, so an indirect call is the likelier reading. */
 	*target = 0;
-	if (here(code)[-5] == CALL_DIRECT) {
-		*target = code->address + (uint64_t)(int32_t)cursor_u32(&distance);
-		return true;
-	}
 	for (size_t length = 2; length <= 7; length++)
 		if (indirect_call_length(here(code) - length) == length)
 			return true;
-	return false;
+	if (here(code)[-5] != CALL_DIRECT)
+		return false;
+	*target = code->address + (uint64_t)(int32_t)cursor_u32(&distance);
+	return true;
 }
 
-static bool is_frameless(const struct code_window *code)
+/* A system call leaves its return address in rcx, and the child's call is a few bytes further. */
+static bool may_be_clone_child(const struct registers *registers)
 {
-	static const uint8_t endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
-	static const uint8_t prologue[] = { 0x55, 0x48, 0x89, 0xe5 };
-
-	return *here(code) == RETURN || !memcmp(here(code), endbr64, sizeof(endbr64)) ||
-	       !memcmp(here(code), prologue, sizeof(prologue));
+	return register_is_known(registers, AX) && register_is_known(registers, CX) &&
+	       !registers->values[AX] && registers->pc - registers->values[CX] < CODE_WINDOW_BYTES;
 }
 
 /*
@@ -124,8 +104,9 @@ const struct arch arch_x86_64 = {
 	.ptrace_order = { ptrace_order, COUNT_OF(ptrace_order) },
 	.signal_order = { signal_order, COUNT_OF(signal_order) },
 	.signal_offset = 40, /* ucontext's flags, link and stack */
+	.decode = x86_64_decode,
+	.may_be_clone_child = may_be_clone_child,
 	.is_signal_return = is_signal_return,
 	.follows_call = follows_call,
-	.is_frameless = is_frameless,
 	.stub_frame_bytes = stub_frame_bytes,
 };

@@ -1,38 +1,10 @@
-/* The input: which architecture, the sizes of three sections and those, and then registers and a
- * stack. */
-#include "unwind/cfi.h"
-#include "unwind/join.h"
+/*
+ * The input: a byte that chooses the architecture and the kind of code, the sizes and bytes of three
+ * unwind sections, and then registers. The rest is both the code, at address 0, and the stack.
+ */
+#include "../unwind/made_up_code.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
-
-struct fuzzed_code {
-	struct code_source source;
-	struct cfi *cfi;
-	struct cursor text;
-	struct site site;
-};
-
-static const struct site *locate(struct code_source *source, uint64_t address, bool is_return)
-{
-	struct fuzzed_code *code = (struct fuzzed_code *)source;
-
-	code->site = (struct site){ .offset = address, .kind = SITE_FILE };
-	error_destroy(cfi_find(code->cfi, address - is_return, &code->site.rule));
-	if (!code->site.rule)
-		code->site.kind = address % (SITE_SIGNAL_RETURN + 1);
-	return &code->site;
-}
-
-static bool read_code(struct code_source *source, struct code_window *window)
-{
-	struct cursor text = ((struct fuzzed_code *)source)->text;
-
-	cursor_bytes(&text, window->address % 256);
-
-	const uint8_t *bytes = cursor_bytes(&text, sizeof(window->bytes));
-
-	return bytes && memcpy(window->bytes, bytes, sizeof(window->bytes));
-}
 
 static struct elf_span next_span(struct cursor *in)
 {
@@ -43,30 +15,34 @@ static struct elf_span next_span(struct cursor *in)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
+	static const enum code_kind kinds[] = { CODE_FILE, CODE_GENERATED, CODE_PLT_STUB,
+						CODE_SWITCHES_STACK, CODE_SIGNAL_RETURN };
 	struct cursor in = cursor_over(bytes, size);
-	const struct arch *arch = cursor_u8(&in) % 2 ? &arch_arm64 : &arch_x86_64;
+	uint8_t choice = cursor_u8(&in);
+	const struct arch *arch = choice % 2 ? &arch_arm64 : &arch_x86_64;
 	struct elf_span header = next_span(&in);
 	struct elf_span eh_frame = next_span(&in);
 	struct elf_span debug_frame = next_span(&in);
 	AUTO(cfi) *cfi = NULL;
-	SCOPED(stack_memory) memory = { 0 };
 	AUTO_ARRAY struct stack stack = { 0 };
 	struct registers registers = { 0 };
-	bool was_joined;
 
 	if (!error_absent(cfi_from_spans(header, eh_frame, debug_frame, &cfi)))
 		return 0;
 	registers_load(&arch->perf_order, arch->perf_mask, &in, &registers);
 
-	struct fuzzed_code code = { { locate, read_code }, cfi, in };
+	struct made_up_code code = { .end = UINT64_C(1) << 47,
+				     .text = in,
+				     .cfi = cfi,
+				     .kind = kinds[choice / 2 % COUNT_OF(kinds)],
+				     .root = 64 };
 	struct stack_copy copy = { registers.values[arch->sp], in.at, in.left };
 
-	for (unsigned round = 0; round < 2; round++, copy.size /= 2) {
-		stack.count = 0;
-		error_destroy(unwind(arch, &code.source, &registers, &copy, &stack));
-		error_destroy(stack_join(&memory, &stack, 0, round, NULL, NULL, &was_joined));
-		if (!stack.count || stack.count > LOG_DEEPEST_STACK)
+	error_destroy(made_up_unwind(&code, arch, &registers, &copy, &stack));
+	if (!stack.count || stack.count > LOG_DEEPEST_STACK)
+		abort();
+	ARRAY_EACH(frame, &stack)
+		if (frame->flags & LOG_FRAME_GUESS && stack.end != LOG_STACK_GUESSED)
 			abort();
-	}
 	return 0;
 }

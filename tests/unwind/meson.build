@@ -1,1 +1,6 @@
-units += ['join', 'rules']
+units += ['rules']
+
+# Programs that tests/e2e/test_unwind_truth.py and the benchmarks run.
+foreach tool : ['compare_rules', 'single_step']
+  executable('unwind_' + tool, tool + '.c', dependencies: library)
+endforeach

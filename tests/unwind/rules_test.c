@@ -1,8 +1,7 @@
 /* Made-up code and stacks, for what a real run on this machine would reach only by luck. */
 #include "support/unit.h"
 
-#include "unwind/cfi.h"
-#include "unwind/unwind.h"
+#include "made_up_code.h"
 
 enum {
 	LEAF = 0x1000,
@@ -22,28 +21,6 @@ static const uint8_t debug_frame[] = {
 };
 // clang-format on
 
-struct made_up_code {
-	struct code_source source;
-	struct cfi *cfi;
-	struct site site;
-};
-
-static const struct site *locate(struct code_source *source, uint64_t address, bool is_return)
-{
-	struct made_up_code *code = (struct made_up_code *)source;
-	bool is_code = address >= LEAF && address < CODE_END;
-
-	code->site =
-		(struct site){ .offset = address, .kind = is_code ? SITE_FILE : SITE_UNMAPPED };
-	assert_ok(cfi_find(code->cfi, address - is_return, &code->site.rule));
-	return &code->site;
-}
-
-static bool read_nothing(struct code_source *source, struct code_window *code)
-{
-	return false;
-}
-
 static void check_walk(uint64_t pc, uint64_t link, const uint64_t *words, size_t count,
 		       enum log_stack_end end, size_t depth)
 {
@@ -57,9 +34,10 @@ static void check_walk(uint64_t pc, uint64_t link, const uint64_t *words, size_t
 				 &cfi));
 	register_set(&registers, arch_arm64.sp, STACK);
 	register_set(&registers, arch_arm64.link, link);
-	assert_ok(unwind(&arch_arm64,
-			 &(struct made_up_code){ { locate, read_nothing }, cfi }.source, &registers,
-			 &(struct stack_copy){ STACK, (const uint8_t *)words, count * 8 }, &stack));
+	assert_ok(made_up_unwind(
+		&(struct made_up_code){ .start = LEAF, .end = CODE_END, .cfi = cfi, .kind = CODE_FILE },
+		&arch_arm64, &registers,
+		&(struct stack_copy){ STACK, (const uint8_t *)words, count * 8 }, &stack));
 	assert_int_equal(stack.end, end);
 	require(stack.count == depth);
 	if (end == LOG_STACK_WHOLE)

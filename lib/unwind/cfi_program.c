@@ -1,27 +1,27 @@
 /* Runs the call frame instructions of an entry. */
 #include "unwind/dwarf_codes.h"
-#include "unwind/entries.h"
+#include "unwind/cfi_entries.h"
 
 enum {
 	OPERAND_MASK = 0x3f,
 	MOST_REMEMBERED = 8
 };
 
-struct row {
+struct cfi_row {
 	struct location cfa;
 	struct location
 		columns[UNWIND_REGISTERS + 1]; /* the last takes those that we do not keep */
 };
 
-struct program {
+struct cfi_program {
 	const struct frame_entry *entry;
 	struct cursor code;
 	uint64_t distance; /* from the current row's first address to the wanted one */
 	bool has_arrived;
-	struct row row;
-	struct row initial;
+	struct cfi_row row;
+	struct cfi_row initial;
 	size_t remembered_count;
-	struct row remembered[MOST_REMEMBERED];
+	struct cfi_row remembered[MOST_REMEMBERED];
 };
 
 static size_t column_of(uint64_t number)
@@ -29,7 +29,7 @@ static size_t column_of(uint64_t number)
 	return number < UNWIND_REGISTERS ? number : UNWIND_REGISTERS;
 }
 
-static void advance(struct program *program, uint64_t steps)
+static void advance(struct cfi_program *program, uint64_t steps)
 {
 	uint64_t bytes = steps * program->entry->code_factor;
 
@@ -37,18 +37,18 @@ static void advance(struct program *program, uint64_t steps)
 	program->distance -= bytes;
 }
 
-static int64_t factored(struct program *program, bool is_signed)
+static int64_t factored(struct cfi_program *program, bool is_signed)
 {
 	return (int64_t)(cursor_leb(&program->code, is_signed) *
 			 (uint64_t)program->entry->data_factor);
 }
 
-static uint16_t base_read(struct program *program)
+static uint16_t base_read(struct cfi_program *program)
 {
 	return column_of(cursor_uleb(&program->code));
 }
 
-static struct location expression_read(struct program *program, enum location_kind kind)
+static struct location expression_read(struct cfi_program *program, enum location_kind kind)
 {
 	struct cursor bytes = cursor_part(&program->code, cursor_uleb(&program->code));
 
@@ -58,7 +58,7 @@ static struct location expression_read(struct program *program, enum location_ki
 }
 
 /* Reads the operands that follow the register's number. */
-static struct location location_read(struct program *program, unsigned operation, size_t column)
+static struct location location_read(struct cfi_program *program, unsigned operation, size_t column)
 {
 	switch (operation) {
 	case DW_CFA_offset:
@@ -92,14 +92,14 @@ static struct location location_read(struct program *program, unsigned operation
 	}
 }
 
-static void set_column(struct program *program, unsigned operation, uint64_t number)
+static void set_column(struct cfi_program *program, unsigned operation, uint64_t number)
 {
 	size_t column = column_of(number);
 
 	program->row.columns[column] = location_read(program, operation, column);
 }
 
-static void set_cfa_base(struct program *program)
+static void set_cfa_base(struct cfi_program *program)
 {
 	struct location *cfa = &program->row.cfa;
 
@@ -108,7 +108,7 @@ static void set_cfa_base(struct program *program)
 				  .kind = LOCATION_IS_REGISTER };
 }
 
-static void set_cfa_offset(struct program *program, bool is_signed)
+static void set_cfa_offset(struct cfi_program *program, bool is_signed)
 {
 	int64_t offset = is_signed ? factored(program, true) : (int64_t)cursor_uleb(&program->code);
 
@@ -116,7 +116,7 @@ static void set_cfa_offset(struct program *program, bool is_signed)
 		program->row.cfa.offset = offset;
 }
 
-static void remember(struct program *program)
+static void remember(struct cfi_program *program)
 {
 	if (program->remembered_count < MOST_REMEMBERED)
 		program->remembered[program->remembered_count++] = program->row;
@@ -124,7 +124,7 @@ static void remember(struct program *program)
 		cursor_fail(&program->code);
 }
 
-static void recall(struct program *program)
+static void recall(struct cfi_program *program)
 {
 	if (program->remembered_count)
 		program->row = program->remembered[--program->remembered_count];
@@ -132,7 +132,7 @@ static void recall(struct program *program)
 		cursor_fail(&program->code);
 }
 
-static void step(struct program *program)
+static void step(struct cfi_program *program)
 {
 	struct cursor *code = &program->code;
 	unsigned byte = cursor_u8(code);
@@ -182,18 +182,18 @@ static void step(struct program *program)
 	}
 }
 
-static bool run(struct program *program, struct cursor code)
+static bool run(struct cfi_program *program, struct cursor code)
 {
 	for (program->code = code; program->code.left && !program->has_arrived;)
 		step(program);
 	return !program->code.failed;
 }
 
-bool frame_entry_rule(const struct frame_entry *entry, uint64_t address, struct rule *out)
+bool frame_entry_rule(const struct frame_entry *entry, uint64_t address, struct unwind_rule *out)
 {
-	struct program program;
+	struct cfi_program program;
 
-	memset(&program, 0, offsetof(struct program, remembered));
+	memset(&program, 0, offsetof(struct cfi_program, remembered));
 	program.entry = entry;
 	program.distance = address - entry->start;
 	if (entry->return_column >= UNWIND_REGISTERS || !run(&program, entry->common_program))
@@ -207,7 +207,8 @@ bool frame_entry_rule(const struct frame_entry *entry, uint64_t address, struct 
 	if (out->return_address.kind == LOCATION_SAME)
 		out->return_address = (struct location){ .base = entry->return_column,
 							 .kind = LOCATION_IS_REGISTER };
-	out->is_signal = entry->is_signal;
+	out->flags = (entry->is_signal ? RULE_SIGNAL_FRAME : 0) |
+		     (address - entry->start == entry->size - 1 ? RULE_ENDS_FUNCTION : 0);
 	out->count = 0;
 	for (size_t number = 0; number < UNWIND_REGISTERS; number++) {
 		if (number == entry->return_column ||

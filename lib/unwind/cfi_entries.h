@@ -35,4 +35,4 @@ enum entry_kind frame_entry_read(const struct frame_section *section, uint64_t *
 uint64_t encoded_read(struct cursor *in, uint8_t encoding, const struct elf_span *span);
 
 /* Runs the entry's program as far as address. False if it is not sound. */
-bool frame_entry_rule(const struct frame_entry *entry, uint64_t address, struct rule *out);
+bool frame_entry_rule(const struct frame_entry *entry, uint64_t address, struct unwind_rule *out);

@@ -1,4 +1,4 @@
-#include "unwind/entries.h"
+#include "unwind/cfi_entries.h"
 
 #include "unwind/dwarf_codes.h"
 

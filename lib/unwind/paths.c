@@ -1,0 +1,100 @@
+#include "unwind/paths.h"
+
+#include "base/array.h"
+
+void path_search_start(struct path_search *search, struct code_source *code, uint64_t address,
+		       uint32_t known, size_t most_insns)
+{
+	search->code = code;
+	search->path.address = address;
+	search->path.has_called = false;
+	emulator_start(&search->path.emulator, known);
+	search->is_incomplete = search->has_insn = false;
+	search->has_path = true;
+	search->insns_left = most_insns;
+	search->waiting_count = 0;
+	memset(search->visited, 0, sizeof(search->visited));
+}
+
+void path_search_abandon(struct path_search *search)
+{
+	search->has_insn = search->has_path = false;
+}
+
+/* The slot that holds an address, or else the empty one where it belongs. */
+static uint32_t *visited_slot(struct path_search *search, uint64_t address, uint32_t *mark)
+{
+	*mark = (uint32_t)address | 1U << 31;
+
+	size_t slot = *mark * 0x9e3779b1 >> (32 - VISITED_BITS);
+
+	while (search->visited[slot] && search->visited[slot] != *mark)
+		slot = (slot + 1) % COUNT_OF(search->visited);
+	return &search->visited[slot];
+}
+
+static void postpone(struct path_search *search, uint64_t address)
+{
+	uint32_t mark;
+
+	if (*visited_slot(search, address, &mark))
+		return;
+	if (search->waiting_count == MOST_WAITING_PATHS) {
+		search->is_incomplete = true;
+		return;
+	}
+	search->waiting[search->waiting_count] = search->path;
+	search->waiting[search->waiting_count++].address = address;
+}
+
+static void note_call(struct code_path *path, struct formula sp, uint64_t target)
+{
+	if (path->has_called && formula_is_near(sp, path->call_sp) &&
+	    sp.offset < path->call_sp.offset)
+		return;
+	path->has_called = true;
+	path->call_sp = sp;
+	path->call_target = target;
+}
+
+static void run_insn(struct path_search *search)
+{
+	const struct arch *arch = search->code->arch;
+	const struct insn *insn = &search->insn;
+	struct code_path *path = &search->path;
+
+	if (insn->flow == INSN_CALL)
+		note_call(path, path->emulator.registers[arch->sp], insn->target);
+	if (insn->flow == INSN_BRANCH)
+		postpone(search, insn->target);
+	emulator_run(&path->emulator, arch, insn);
+	path->address = insn->flow == INSN_JUMP ? insn->target : insn_end(insn);
+	search->has_path = !insn_ends_block(insn) || (insn->flow == INSN_JUMP && insn->target);
+}
+
+bool path_search_next(struct path_search *search)
+{
+	if (search->has_insn)
+		run_insn(search);
+	for (search->has_insn = false; !search->has_insn; search->has_path = search->has_insn) {
+		if (!search->has_path && !search->waiting_count)
+			return false;
+		if (!search->has_path)
+			search->path = search->waiting[--search->waiting_count];
+
+		uint32_t mark;
+		uint32_t *slot = visited_slot(search, search->path.address, &mark);
+
+		if (*slot)
+			continue;
+		if (!search->insns_left) {
+			search->is_incomplete = true;
+			return false;
+		}
+		search->insns_left--;
+		*slot = mark;
+		search->has_insn = code_decode(search->code, search->path.address, &search->insn);
+		search->is_incomplete |= !search->has_insn;
+	}
+	return true;
+}

@@ -1,0 +1,248 @@
+/*
+ * single_step MOST_STEPS COMMAND...: runs a command one instruction at a time, unwinds it after
+ * each, and compares the result with a shadow stack of the calls that it has really made.
+ *
+ * The shadow stack owes nothing to the unwinder or its decoders. Threads are followed; child
+ * processes and signal handlers are not. Counts go to the standard output as JSON, and the first
+ * few faults to the standard error.
+ */
+#include <elf.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+
+#include "sampler/walker.h"
+
+enum {
+	MOST_TRACEES = 16,
+	DEEPEST_SHADOW = 1024,
+	COPY_BYTES = 65536,
+	PAGE_BYTES = 4096,
+	MOST_SHOWN = 40,
+};
+
+struct shadow_call {
+	uint64_t return_address;
+	uint64_t sp; /* the caller's, before the call */
+};
+
+struct stepped_thread {
+	pid_t tid;
+	struct registers previous;
+	size_t depth;
+	struct shadow_call calls[DEEPEST_SHADOW];
+};
+
+struct stepper {
+	const struct arch *arch;
+	struct walker *walker;
+	pid_t pid;
+	struct stepped_thread threads[MOST_TRACEES];
+	struct stack stack;
+	uint8_t copy[COPY_BYTES];
+	uint64_t steps, whole, guessed, shortened, wrong, wrong_unmarked, wrong_whole;
+	uint64_t shown[MOST_SHOWN];
+	size_t shown_count;
+};
+
+static void must(struct error *error)
+{
+	if (error) {
+		fprintf(stderr, "single_step: %s\n", error->message);
+		exit(1);
+	}
+}
+
+static bool was_call(const struct stepper *stepper, const struct stepped_thread *thread,
+		     const struct registers *now, const struct stack_copy *copy, uint64_t *to)
+{
+	const struct arch *arch = stepper->arch;
+	const struct registers *before = &thread->previous;
+
+	if (arch->link != NO_REGISTER) {
+		uint32_t word = ptrace(PTRACE_PEEKTEXT, thread->tid, before->pc, 0);
+
+		*to = before->pc + sizeof(word);
+		return word >> 26 == 0x25 || (word & 0xfefff000) == 0xd63f0000; /* bl, blr */
+	}
+	return now->values[arch->sp] == before->values[arch->sp] - 8 &&
+	       stack_read(copy, copy->start, to) && *to - before->pc - 2 < 14 &&
+	       now->pc - before->pc > *to - before->pc;
+}
+
+static void update_shadow(const struct stepper *stepper, struct stepped_thread *thread,
+			  const struct registers *now, const struct stack_copy *copy)
+{
+	const struct arch *arch = stepper->arch;
+	uint64_t sp = now->values[arch->sp];
+	uint64_t return_address;
+
+	if (thread->previous.known && thread->depth < DEEPEST_SHADOW &&
+	    was_call(stepper, thread, now, copy, &return_address)) {
+		thread->calls[thread->depth++] =
+			(struct shadow_call){ return_address, thread->previous.values[arch->sp] };
+	} else {
+		/* A return ends one call, and longjmp or an exception several. */
+		for (; thread->depth; thread->depth--) {
+			const struct shadow_call *call = &thread->calls[thread->depth - 1];
+
+			if (sp < call->sp || (sp == call->sp && arch->link != NO_REGISTER &&
+					      now->pc != call->return_address))
+				break;
+		}
+	}
+	thread->previous = *now;
+}
+
+static void show(struct stepper *stepper, const char *fault, const struct frame *frame)
+{
+	struct elf_symbol symbol;
+
+	for (size_t i = 0; i < stepper->shown_count; i++)
+		if (stepper->shown[i] == frame->address)
+			return;
+	if (stepper->shown_count == MOST_SHOWN)
+		return;
+	stepper->shown[stepper->shown_count++] = frame->address;
+	must(object_find_symbol(frame->object, frame_lookup(frame, frame->offset), &symbol));
+	fprintf(stderr, "%s above frame %td, %s+%#" PRIx64 " %s\n", fault, frame - stepper->stack.items,
+		frame->object->described.path, frame->offset, symbol.name ?: "");
+}
+
+static void judge(struct stepper *stepper, const struct stepped_thread *thread)
+{
+	const struct stack *stack = &stepper->stack;
+	bool is_marked = false;
+	size_t right = 1;
+
+	for (; right < stack->count; right++) {
+		is_marked |= stack->items[right].flags & LOG_FRAME_GUESS;
+		if (right > thread->depth ||
+		    stack->items[right].address != thread->calls[thread->depth - right].return_address)
+			break;
+	}
+
+	const struct frame *last = &stack->items[right - 1];
+	bool is_whole = stack->end == LOG_STACK_WHOLE;
+
+	if (right < stack->count || (is_whole && right <= thread->depth)) {
+		stepper->wrong++;
+		stepper->wrong_unmarked += !is_marked;
+		stepper->wrong_whole += is_whole;
+		show(stepper, is_whole ? "WRONG AND WHOLE" : is_marked ? "wrong guess" : "WRONG", last);
+	} else if (is_whole) {
+		stepper->whole++;
+	} else if (stack->end == LOG_STACK_GUESSED) {
+		stepper->guessed++;
+	} else {
+		stepper->shortened++;
+		show(stepper, "short", last);
+	}
+}
+
+/* As the kernel's, the copy ends where the mapping does. */
+static struct stack_copy copy_stack(struct stepper *stepper, pid_t tid, uint64_t sp)
+{
+	struct iovec pages[COPY_BYTES / PAGE_BYTES];
+	struct iovec local = { stepper->copy, sizeof(stepper->copy) };
+
+	for (uint64_t i = 0, at = sp; i < COUNT_OF(pages); at += pages[i++].iov_len)
+		pages[i] = (struct iovec){ (void *)(uintptr_t)at, PAGE_BYTES - at % PAGE_BYTES };
+
+	ssize_t size = process_vm_readv(tid, &local, 1, pages, COUNT_OF(pages), 0);
+
+	return (struct stack_copy){ sp, stepper->copy, MAX(size, 0) };
+}
+
+static void examine(struct stepper *stepper, struct stepped_thread *stepped)
+{
+	uint64_t values[64];
+	struct iovec vector = { values, sizeof(values) };
+	struct registers registers;
+	struct thread *thread;
+
+	if (ptrace(PTRACE_GETREGSET, stepped->tid, NT_PRSTATUS, &vector) != 0)
+		return;
+
+	struct cursor in = cursor_over(values, vector.iov_len);
+
+	registers_load(&stepper->arch->ptrace_order, UINT64_MAX, &in, &registers);
+
+	struct stack_copy copy = copy_stack(stepper, stepped->tid, registers.values[stepper->arch->sp]);
+
+	update_shadow(stepper, stepped, &registers, &copy);
+	must(space_thread(walker_space(stepper->walker), stepper->pid, stepped->tid, &thread));
+	if (!process_find(thread->process, registers.pc))
+		must(walker_read_maps(stepper->walker, thread));
+	stepper->stack.count = 0;
+	must(walker_walk(stepper->walker, thread->process, &registers, &copy, &stepper->stack));
+	stepper->steps++;
+	judge(stepper, stepped);
+}
+
+static struct stepped_thread *find_thread(struct stepper *stepper, pid_t tid)
+{
+	for (size_t i = 0; i < MOST_TRACEES; i++)
+		if (stepper->threads[i].tid == tid || !stepper->threads[i].tid) {
+			stepper->threads[i].tid = tid;
+			return &stepper->threads[i];
+		}
+	return NULL;
+}
+
+static pid_t start(char **command)
+{
+	pid_t pid = fork();
+	int status;
+
+	if (pid == 0) {
+		dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
+		ptrace(PTRACE_TRACEME, 0, 0, 0);
+		execvp(command[0], command);
+		_exit(127);
+	}
+	if (pid < 0 || waitpid(pid, &status, 0) != pid || !WIFSTOPPED(status) ||
+	    ptrace(PTRACE_SETOPTIONS, pid, 0, PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL) != 0) {
+		fprintf(stderr, "single_step: cannot trace %s\n", command[0]);
+		exit(1);
+	}
+	return pid;
+}
+
+int main(int argc, char **argv)
+{
+	static struct stepper stepper;
+	int status;
+
+	if (argc < 3 || !arch_native()) {
+		fputs("usage: single_step MOST_STEPS COMMAND...\n", stderr);
+		return 2;
+	}
+
+	uint64_t most_steps = strtoull(argv[1], NULL, 10);
+
+	stepper.arch = arch_native();
+	stepper.pid = start(argv + 2);
+	must(walker_create(&(struct walker_options){ stepper.arch }, &stepper.walker));
+	ptrace(PTRACE_SINGLESTEP, stepper.pid, 0, 0);
+	for (pid_t tid; stepper.steps < most_steps && (tid = waitpid(-1, &status, __WALL)) > 0;) {
+		struct stepped_thread *thread = find_thread(&stepper, tid);
+
+		if (!WIFSTOPPED(status))
+			continue;
+		if (thread && !(status >> 16))
+			examine(&stepper, thread);
+		ptrace(PTRACE_SINGLESTEP, tid, 0, 0);
+	}
+	printf("{\"steps\": %" PRIu64 ", \"whole\": %" PRIu64 ", \"guessed\": %" PRIu64
+	       ", \"short\": %" PRIu64 ", \"false\": %" PRIu64 ", \"false_unmarked\": %" PRIu64
+	       ", \"false_whole\": %" PRIu64 "}\n",
+	       stepper.steps, stepper.whole, stepper.guessed, stepper.shortened, stepper.wrong,
+	       stepper.wrong_unmarked, stepper.wrong_whole);
+	walker_destroy(stepper.walker);
+	return 0;
+}
