@@ -334,7 +334,7 @@ static bool has_whole_frame(const struct arch *arch, const struct emulator *emul
 	    !emulator_find_saved(emulator, formula_of_register(arch->link)))
 		return false;
 	if (!formula_is_near(sp, cfa))
-		return emulator->saved_count;
+		return true;
 	return sp.offset < 0 && (!is_return || formula_distance(cfa, sp) % CALL_ALIGNMENT_BYTES == 0);
 }
 

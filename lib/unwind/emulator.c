@@ -41,8 +41,7 @@ const struct saved_word *emulator_find_saved(const struct emulator *emulator, st
 	return NULL;
 }
 
-/* There is room for few words, so only those that may lead to the caller are kept. */
-static bool is_worth_saving(const struct arch *arch, struct formula value)
+static bool leads_to_caller(const struct arch *arch, struct formula value)
 {
 	if (value.base == arch->sp)
 		return !value.loads;
@@ -59,13 +58,14 @@ static void store(struct emulator *emulator, const struct arch *arch, struct for
 			return;
 		}
 
-	/* A return address that is popped and pushed again passes through the top of the stack. */
-	bool is_moved_up = value.loads && formula_is_near(address, emulator->registers[arch->sp]) &&
-			   address.offset == emulator->registers[arch->sp].offset - STACK_WORD_BYTES &&
-			   emulator->saved_count < MOST_SAVED_WORDS / 2;
+	/* Half of the room goes to any other word of the frame, such as a realigned frame's CFA. */
+	bool is_in_frame = formula_is_near(address, emulator->registers[arch->sp]) ||
+			   formula_is_near(address, emulator->registers[arch->fp]);
+	size_t room = leads_to_caller(arch, value) ? MOST_SAVED_WORDS
+		      : is_in_frame		   ? MOST_SAVED_WORDS / 2
+						   : 0;
 
-	if (address.base != FORMULA_UNKNOWN && emulator->saved_count < MOST_SAVED_WORDS &&
-	    (is_worth_saving(arch, value) || is_moved_up))
+	if (address.base != FORMULA_UNKNOWN && emulator->saved_count < room)
 		emulator->saved[emulator->saved_count++] = (struct saved_word){ address, value };
 }
 

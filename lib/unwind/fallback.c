@@ -138,12 +138,31 @@ static enum step_result leave_without_red_zone(struct unwinder *unwinder,
 	return STEP_CUT;
 }
 
+/*
+ * Assembly may keep its CFA in a scratch register across calls of helpers that it knows to leave
+ * that register alone, as OpenSSL's AES-GCM does. Then the register still has the sampled value.
+ */
+static bool find_by_scratch_register(const struct unwinder *unwinder, const struct unwind_rule *rule,
+				     struct return_candidate *out)
+{
+	unsigned base = rule->cfa.base;
+
+	return rule->cfa.kind == LOCATION_IS_REGISTER && base < UNWIND_REGISTERS &&
+	       (unwinder->interrupted_known & ~unwinder->arch->callee_saved) >> base & 1 &&
+	       examine_slot(unwinder,
+			    unwinder->registers.values[base] + rule->cfa.offset +
+				    rule->return_address.offset,
+			    out);
+}
+
 /* The rule needs a register that is not known, but it still says how the frame is laid out. */
 static enum step_result leave_without_register(struct unwinder *unwinder,
 					       const struct unwind_rule *rule)
 {
 	struct return_candidate first, later;
 
+	if (find_by_scratch_register(unwinder, rule, &first))
+		return leave_at_slot(unwinder, rule, first.slot, true);
 	if (!scan_frame(unwinder, unwinder_sp(unwinder), &first))
 		return STEP_FAILED;
 	later = first;
@@ -165,7 +184,8 @@ enum step_result fallback_apply_rule(struct unwinder *unwinder, const struct unw
 			return step_leave_frame(unwinder, rule, cfa);
 		return has_slot ? leave_with_inexact_sp(unwinder, rule, cfa) : STEP_FAILED;
 	case EVALUATION_OFF_STACK:
-		if (has_slot && unwinder_sp(unwinder) - cfa <= RED_ZONE_BYTES)
+		if (has_slot && !(rule->flags & RULE_DERIVED) &&
+		    unwinder_sp(unwinder) - cfa <= RED_ZONE_BYTES)
 			return leave_without_red_zone(unwinder, rule, cfa);
 		return STEP_CUT;
 	default:

@@ -10,6 +10,7 @@ static enum step_result enter_interrupted(struct unwinder *unwinder)
 
 	unwinder->position =
 		(struct code_position){ pc, false, *unwinder->code->locate(unwinder->code, pc, false) };
+	unwinder->interrupted_known = unwinder->registers.known;
 	unwinder->slot = 0;
 	unwinder->is_guess = unwinder->is_sp_inexact = unwinder->came_by_frame_pointer = false;
 	return STEP_TAKEN;
