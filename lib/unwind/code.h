@@ -14,8 +14,8 @@ enum code_kind {
 	CODE_PLT_STUB,	     /* without a rule */
 	CODE_SWITCHES_STACK, /* a Go function that moves to another stack */
 	CODE_SIGNAL_RETURN,
-	CODE_ROOT,	     /* of a program, a thread or a goroutine: it has no caller */
-	CODE_COROUTINE_ROOT, /* the same, but a return to it was planted, as by makecontext */
+	CODE_ROOT,	     /* of a program or a thread: it has no caller */
+	CODE_COROUTINE_ROOT, /* the same, but planted as a return address, as by makecontext */
 	CODE_AFTER_NO_CALL,  /* so this cannot be a return address */
 };
 

@@ -80,6 +80,12 @@ static bool rule_at_return(const struct path_search *search, struct unwind_rule 
 	return true;
 }
 
+/* Of an emulation that began at a function's entry. */
+static bool has_frame(const struct arch *arch, const struct emulator *emulator)
+{
+	return !formula_equals(emulator->registers[arch->sp], formula_of_register(arch->sp));
+}
+
 static bool callee_returns(struct code_source *code, uint64_t target, unsigned depth);
 
 /*
@@ -108,7 +114,8 @@ static bool callee_returns(struct code_source *code, uint64_t target, unsigned d
 	path_search_start(&search, code, target, UINT32_MAX, SHORT_SEARCH_INSNS);
 	while (path_search_next(&search))
 		if (search.insn.flow == INSN_RETURN)
-			return calls_were_real(&search, depth);
+			return !has_frame(code->arch, &search.path.emulator) &&
+			       calls_were_real(&search, depth);
 	return false;
 }
 
@@ -150,11 +157,6 @@ bool derive_never_returns(struct code_source *code, uint64_t address)
 		    calls_were_real(&search, MOST_NESTED_SEARCHES))
 			return false;
 	return !search.is_incomplete;
-}
-
-static bool has_frame(const struct arch *arch, const struct emulator *emulator)
-{
-	return !formula_equals(emulator->registers[arch->sp], formula_of_register(arch->sp));
 }
 
 /*

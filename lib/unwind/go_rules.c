@@ -2,17 +2,21 @@
 
 #include "base/array.h"
 
-static bool is_root(const struct go_function *function)
+static enum code_kind kind_of(const struct go_function *function)
 {
 	/* The last two leave a goroutine for good, and start again at the top of the system stack. */
-	static const char *const roots[] = { "runtime.goexit", "runtime.mstart", "runtime.rt0_go",
-					     "runtime.mcall", "runtime.morestack" };
+	static const char *const roots[] = { "runtime.mstart", "runtime.rt0_go", "runtime.mcall",
+					     "runtime.morestack" };
 
+	if (strcmp(function->name, "runtime.goexit") == 0)
+		return CODE_COROUTINE_ROOT;
 	for (size_t i = 0; i < COUNT_OF(roots); i++)
 		if (strcmp(function->name, roots[i]) == 0)
-			return true;
+			return CODE_ROOT;
 	/* Go's tracebacks end at its signal handler, but a signal frame lies above that. */
-	return function->is_top_frame && strcmp(function->name, "runtime.sigtramp") != 0;
+	if (function->is_top_frame && strcmp(function->name, "runtime.sigtramp") != 0)
+		return CODE_ROOT;
+	return function->writes_sp ? CODE_SWITCHES_STACK : CODE_FILE;
 }
 
 /*
@@ -52,6 +56,6 @@ bool go_find_rule(const struct arch *arch, const struct gopclntab *table, uint64
 	    !gopclntab_sp_delta(table, &function, address, &frame_bytes))
 		return false;
 	describe_frame(arch, frame_bytes, rule);
-	*kind = is_root(&function) ? CODE_ROOT : function.writes_sp ? CODE_SWITCHES_STACK : CODE_FILE;
+	*kind = kind_of(&function);
 	return true;
 }

@@ -49,8 +49,8 @@ static void postpone(struct path_search *search, uint64_t address)
 
 static void note_call(struct code_path *path, struct formula sp, uint64_t target)
 {
-	if (path->has_called && formula_is_near(sp, path->call_sp) &&
-	    sp.offset < path->call_sp.offset)
+	if (path->has_called &&
+	    (!formula_is_near(sp, path->call_sp) || sp.offset < path->call_sp.offset))
 		return;
 	path->has_called = true;
 	path->call_sp = sp;
