@@ -176,6 +176,8 @@ static void read_operands(struct cursor *in, struct x86_fields *f)
 
 	if (form == 'm' || form == 'B' || form == 'Z')
 		read_modrm(in, f);
+	if (!f->map && f->opcode == 0x8f && f->reg & 7) /* AMD's XOP, which is long gone */
+		form = 'x';
 	if (!f->map && (f->opcode & 0xfe) == 0xf6 && (f->reg & 7) < 2) /* test */
 		form = f->opcode & 1 ? 'Z' : 'B';
 
