@@ -1,5 +1,6 @@
 """Stacks of known shape come out right, however the program was built."""
 
+import os
 import platform
 import re
 import shutil
@@ -7,7 +8,8 @@ import shutil
 import pytest
 
 import stack_cases
-from harness import flat, folded, info, needs, pmcprof, record, run, workload
+from harness import (WORKLOADS, flat, folded, info, needs, not_sanitized, pmcprof, record, run,
+                     share_tolerance, workload)
 
 pytestmark = pytest.mark.skipif(platform.machine() not in ("x86_64", "aarch64"),
                                 reason="only x86-64 and arm64 are unwound")
@@ -31,15 +33,22 @@ def record_case(tmp_path, case, *build, flags=(), length_ms=150, **options):
     return record(tmp_path / "log", program, case, length_ms, flags=flags)
 
 
+@pytest.fixture(scope="module")
+def java_classes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("classes")
+    run("javac", "-d", folder, WORKLOADS / "Methods.java")
+    return folder
+
+
 def lines(log):
     return {";".join(stack[1:]): count for stack, count in folded(log, "--no-inline").items()}
 
 
 @pytest.mark.parametrize("case", stack_cases.CASES)
 def test_stack_is_right_without_frame_pointers(tmp_path, case):
-    log = record_case(tmp_path, case, length_ms=600 if case == "beyond_copy" else 200)
+    log = record_case(tmp_path, case, length_ms=200)
     stack_cases.check(case, folded(log, "--no-inline"))
-    assert info(log)["whole_stacks"] > (70 if case == "beyond_copy" else 97)
+    assert info(log)["whole_stacks"] > 97
 
 
 @pytest.mark.parametrize("case", ["in_prologues", "in_stubs", "in_handler"])
@@ -64,41 +73,61 @@ def test_stack_is_right_inside_lazy_binding(tmp_path):
     assert below > 0.93 * info(log)["samples"]
 
 
-@pytest.mark.parametrize("case", ["in_prologues", "in_recursion", "in_callback"])
-def test_frame_pointers_serve_where_there_are_no_rules(tmp_path, case):
-    log = record_case(tmp_path, case, *NO_TABLES, "-g0", *FRAME_POINTERS)
-    shape = stack_cases.CASES[case][1]
-    right = sum(count for line, count in lines(log).items() if re.fullmatch(shape, line))
-    shown = sum(n for line, n in lines(log).items() if re.search(stack_cases.CASES[case][0], line))
-    assert right > 0.95 * shown > 0
+@pytest.mark.parametrize("case", ["in_prologues", "in_realigned", "ends_in_call", "in_handler"])
+@pytest.mark.parametrize("flags", [(), FRAME_POINTERS], ids=["plain", "frame_pointers"])
+def test_code_without_rules_is_unwound_from_its_instructions(tmp_path, flags, case):
+    log = record_case(tmp_path, case, *NO_TABLES, "-g0", *flags, length_ms=100)
+    stack_cases.check(case, folded(log, "--no-inline"))
 
 
-def test_scanned_frames_are_marked_as_guesses(tmp_path):
-    log = record_case(tmp_path, "ends_in_call", *NO_TABLES, "-g0")
-    summary = info(log)
-    assert summary["stack_ends"]["guessed"] > 0.9 * summary["samples"]
-    assert flat(log)["never_returns"]["total"] > 90
+def test_rules_come_from_a_separate_debug_file(tmp_path):
+    """Nothing but the table says that this function, which plainly returns, is a root."""
+    (tmp_path / "root.s").write_text("""
+        .cfi_sections .debug_frame
+        .globl main; .type main, %function
+        main: .cfi_startproc; .cfi_undefined RETURN_COLUMN; BODY; ret; .cfi_endproc
+        .size main, . - main
+        .section .note.GNU-stack, "", %progbits
+        """.replace("RETURN_COLUMN", "rip" if platform.machine() == "x86_64" else "x30").replace(
+        "BODY", "mov $300000000, %eax; 1: dec %eax; jnz 1b" if platform.machine() == "x86_64"
+        else "mov w0, 0x10000000; 1: subs w0, w0, 1; b.ne 1b"))
+    run("sh", "-ec", "gcc -g root.s -o root; objcopy --only-keep-debug root root.debug; "
+        "strip -g root; objcopy --add-gnu-debuglink=root.debug root", cwd=tmp_path)
+    stacks = lines(record(tmp_path / "log", tmp_path / "root"))
+    assert max(stacks, key=stacks.get) == "main"
+    assert info(tmp_path / "log")["whole_stacks"] > 90
 
 
-def test_stack_deeper_than_the_copy_is_joined(tmp_path):
-    log = record_case(tmp_path, "beyond_copy", length_ms=600)
-    summary = info(log)
-    assert summary["joined"] > 0.5 * summary["samples"]
-    assert any(line.count("descend") == 200 and line.startswith("_start") for line in lines(log))
+@needs("go")
+@not_sanitized
+def test_go_stacks_are_whole_without_symbols_or_dwarf(tmp_path):
+    run("go", "build", "-ldflags=-s -w", "-o", tmp_path / "go", WORKLOADS / "goroutines.go")
+    stacks = lines(record(tmp_path / "log", tmp_path / "go"))
+    start = r"runtime\.goexit;(main\.main\.\w+;)?main\.worker;"
+    for leaf, shape in (("main.hot", r"main\.hot"), ("clock_gettime", r"time\.Now;time\.now;")):
+        shown = {line: count for line, count in stacks.items()
+                 if leaf in line and "runtime.nanotime" not in line}
+        right = sum(count for line, count in shown.items() if re.match(start + shape, line))
+        assert right > 0.95 * sum(shown.values()) > 10, shown
 
 
-def test_stack_is_not_joined_to_a_caller_that_has_returned(tmp_path):
-    log = record_case(tmp_path, "under_twins", length_ms=600)
-    # first_twin works for 21 ms and its last rounds, at 2 samples a millisecond.
-    assert flat(log, "--weight", "samples")["first_twin"]["total"] < 20
-    assert info(log)["stack_ends"]["cut"] + info(log)["joined"] > 0.7 * info(log)["samples"]
-
-
-def test_handler_on_its_own_stack_is_cut_after_the_interrupted_function(tmp_path):
-    log = record_case(tmp_path, "on_signal_stack")
-    for line in lines(log):
-        assert "burn" not in line or re.fullmatch(r"[^;]+;[^;]+;handler;burn.*", line), line
-    assert info(log)["stack_ends"]["cut"] > 0.9 * info(log)["samples"]
+@needs("java", "javac")
+@not_sanitized
+@pytest.mark.parametrize("frame_pointers", "+-")
+def test_java_methods_have_their_true_callers(tmp_path, java_classes, frame_pointers):
+    try:
+        log = record(tmp_path / "log", "sh", "-c", 'echo $$ >pid; exec "$@"', "sh", "java", "-cp",
+                     java_classes, "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
+                     f"-XX:{frame_pointers}PreserveFramePointer", "-XX:CompileCommand=quiet",
+                     "-XX:CompileCommand=dontinline,Methods::*", "Methods", cwd=tmp_path)
+        stacks = {line: count for line, count in lines(log).items() if "Methods." in line}
+    finally:
+        os.unlink(f"/tmp/perf-{(tmp_path / 'pid').read_text().strip()}.map")
+    assert not [line for line in stacks if re.search("clock_gettime.*Methods", line)]
+    tiny = {line: count for line, count in stacks.items() if "Methods.tiny" in line}
+    shape = r"[^;]+;.*;JavaMain;.*;(Interpreter|[^;]*Methods\.middle[^;]*);[^;]*Methods\.tiny"
+    right = sum(count for line, count in tiny.items() if re.match(shape, line))
+    assert right > 0.9 * sum(tiny.values()) > 50, tiny
 
 
 def test_library_that_replaces_another_at_its_address_gets_its_own_names(tmp_path):
@@ -108,8 +137,9 @@ def test_library_that_replaces_another_at_its_address_gets_its_own_names(tmp_pat
                      workload("plugin_host.c"), first, 100, second, 300)
     assert len(set(result.stdout.split())) == 1
     rows = flat(tmp_path / "log")
-    assert rows["first_work"]["total"] == pytest.approx(25, abs=6)
-    assert rows["other_work"]["total"] == pytest.approx(75, abs=6)
+    tolerance = share_tolerance(25, info(tmp_path / "log")["samples"])
+    assert rows["first_work"]["total"] == pytest.approx(25, abs=tolerance)
+    assert rows["other_work"]["total"] == pytest.approx(75, abs=tolerance)
 
 
 def test_processes_that_live_for_milliseconds_have_whole_stacks(tmp_path):

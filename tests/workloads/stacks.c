@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #include "burn.h"
@@ -76,19 +77,6 @@ KEEP static void in_handler(void)
 	NO_TAIL_CALL();
 }
 
-KEEP static void on_signal_stack(void)
-{
-	enum {
-		SIZE = 256 << 10
-	};
-
-	sigaltstack(&(stack_t){ .ss_sp = malloc(SIZE), .ss_size = SIZE }, NULL);
-	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = handler, .sa_flags = SA_ONSTACK },
-		  NULL);
-	interrupted();
-	NO_TAIL_CALL();
-}
-
 /* Alignment with alloca makes gcc describe the frame by expressions. */
 KEEP static void realigned(size_t size)
 {
@@ -145,45 +133,22 @@ KEEP static void in_recursion(void)
 	NO_TAIL_CALL();
 }
 
-/* 200 of these are three times the largest copy. */
-KEEP static void descend(int depth, double each_ms, double bottom_ms)
+KEEP static void coroutine_main(void)
 {
-	char padding[1024];
-
-	USE(memset(padding, depth, sizeof(padding)));
-	if (each_ms > 0)
-		burn(each_ms);
-	if (depth > 1)
-		descend(depth - 1, each_ms, bottom_ms);
-	else
-		burn(bottom_ms);
-	USE(padding);
-}
-
-KEEP static void beyond_copy(void)
-{
-	descend(200, length_ms / 400, length_ms / 2);
+	burn(length_ms);
 	NO_TAIL_CALL();
 }
 
-/* One of the two is at work only when the other is not, and the copy cannot see which. */
-KEEP static void first_twin(void)
+KEEP static void in_coroutine(void)
 {
-	descend(100, 0.2, 1);
-	NO_TAIL_CALL();
-}
+	static char stack[64 << 10];
+	ucontext_t caller, coroutine;
 
-KEEP static void second_twin(void)
-{
-	descend(100, 0, length_ms);
-	NO_TAIL_CALL();
-}
-
-KEEP static void under_twins(void)
-{
-	first_twin();
-	second_twin();
-	NO_TAIL_CALL();
+	getcontext(&coroutine);
+	coroutine.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
+	coroutine.uc_link = &caller;
+	makecontext(&coroutine, coroutine_main, 0);
+	swapcontext(&caller, &coroutine);
 }
 
 KEEP static void in_child(void)
@@ -220,8 +185,7 @@ int main(int argc, char **argv)
 	} cases[] = {
 		CASE(in_prologues),    CASE(in_stubs),	   CASE(in_vdso),     CASE(in_handler),
 		CASE(in_realigned),    CASE(ends_in_call), CASE(in_callback), CASE(in_recursion),
-		CASE(beyond_copy),     CASE(under_twins),  CASE(in_child),    CASE(in_thread),
-		CASE(on_signal_stack),
+		CASE(in_coroutine), CASE(in_child),    CASE(in_thread),
 	};
 
 	for (size_t i = 0; argc == 3 && i < sizeof(cases) / sizeof(*cases); i++)
