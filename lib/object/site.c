@@ -4,8 +4,8 @@
 #include "unwind/roots.h"
 
 /* NULL unless the object has a file for this architecture, with that offset in a segment. */
-static struct elf_file *find_in_file(const struct arch *arch, struct object *object, uint64_t offset,
-				     uint64_t *link_address)
+static struct elf_file *find_in_file(const struct arch *arch, struct object *object,
+				     uint64_t offset, uint64_t *link_address)
 {
 	struct elf_file *file = object_file(object);
 
@@ -44,8 +44,8 @@ static struct error *find_separate_rule(uint64_t link_address, struct code_site 
 }
 
 /* Looks at the instructions around an address that may be something other than it seems. */
-static enum code_kind kind_by_instructions(struct code_source *code, uint64_t address, bool is_return,
-					   const struct code_site *site)
+static enum code_kind kind_by_instructions(struct code_source *code, uint64_t address,
+					   bool is_return, const struct code_site *site)
 {
 	struct code_window window;
 	uint64_t target;
@@ -57,8 +57,10 @@ static enum code_kind kind_by_instructions(struct code_source *code, uint64_t ad
 	if (!is_return)
 		return CODE_FILE;
 	if (!code->arch->follows_call(&window, &target))
-		return root_is_coroutine_end(code, address) ? CODE_COROUTINE_ROOT : CODE_AFTER_NO_CALL;
-	return !site->rule && !target && root_is_thread_start(code, address) ? CODE_ROOT : CODE_FILE;
+		return root_is_coroutine_end(code, address) ? CODE_COROUTINE_ROOT
+							    : CODE_AFTER_NO_CALL;
+	return !site->rule && !target && root_is_thread_start(code, address) ? CODE_ROOT
+									     : CODE_FILE;
 }
 
 struct error *site_describe(struct code_source *code, uint64_t address, bool is_return,
@@ -100,8 +102,8 @@ struct error *site_describe(struct code_source *code, uint64_t address, bool is_
 }
 
 /* Leaves *out as it is if no unwind entry holds the address. */
-static struct error *find_entry(const struct arch *arch, struct object *object, uint64_t link_address,
-				uint64_t address, struct code_extent *out)
+static struct error *find_entry(const struct arch *arch, struct object *object,
+				uint64_t link_address, uint64_t address, struct code_extent *out)
 {
 	const struct unwind_rule *first;
 	uint64_t start, size;

@@ -91,8 +91,8 @@ static struct code_site place(struct walker *walker, uint64_t address, bool is_r
 	if (!find_mapping(walker, address - is_return))
 		return (struct code_site){ NULL, objects_unknown(walker->objects), address,
 					   .kind = CODE_UNMAPPED };
-	return (struct code_site){ NULL, mapping->object, address - mapping->start + mapping->offset,
-				   .kind = CODE_FILE };
+	return (struct code_site){ NULL, mapping->object,
+				   address - mapping->start + mapping->offset, .kind = CODE_FILE };
 }
 
 /* Generated code, or a file that is out of reach. What was read before outlives the process. */
@@ -113,7 +113,8 @@ static void read_line_from_process(struct walker *walker, uint64_t address, stru
 static void read_line_from_file(struct elf_file *file, struct code_line *line)
 {
 	/* The file may end within the line. */
-	for (line->size = LINE_BYTES + LONGEST_INSN_BYTES; line->size; line->size -= LONGEST_INSN_BYTES)
+	for (line->size = LINE_BYTES + LONGEST_INSN_BYTES; line->size;
+	     line->size -= LONGEST_INSN_BYTES)
 		if (elf_file_read(file, line->offset, line->bytes, line->size))
 			break;
 }
@@ -199,8 +200,8 @@ static struct code_extent find_function(struct code_source *source, uint64_t add
 	struct code_extent extent = { 0 };
 
 	if (site.kind != CODE_UNMAPPED)
-		code_fail(source,
-			  site_find_function(source->arch, site.object, site.offset, address, &extent));
+		code_fail(source, site_find_function(source->arch, site.object, site.offset,
+						     address, &extent));
 	return extent;
 }
 

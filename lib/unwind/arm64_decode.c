@@ -169,7 +169,8 @@ static void decode_load_or_store(uint32_t word, struct insn *insn)
 		access.is_word = size == 2;
 		access.is_pre_index = bits(word, 23, 2) == 3;
 		access.is_post_index = bits(word, 23, 2) == 1;
-		access.offset = signed_bits(word, 15, 7) * (4 << (access.is_general ? size / 2 : size));
+		access.offset =
+			signed_bits(word, 15, 7) * (4 << (access.is_general ? size / 2 : size));
 		describe_access(&access, base, insn);
 	} else if ((word & 0x3b000000) == 0x39000000) { /* with a scaled offset */
 		access.offset = bits(word, 10, 12) << size;

@@ -15,7 +15,8 @@ void cfi_destroy(struct cfi *cfi);
 DEFINE_AUTO(cfi)
 
 /* The rule at a link-time address, valid as long as cfi, or NULL. */
-MUST_CHECK struct error *cfi_find(struct cfi *cfi, uint64_t address, const struct unwind_rule **out);
+MUST_CHECK struct error *cfi_find(struct cfi *cfi, uint64_t address,
+				  const struct unwind_rule **out);
 
 /* After a look-up that found nothing: the file has no .debug_frame, and no other was tried. */
 bool cfi_wants_debug_file(const struct cfi *cfi);

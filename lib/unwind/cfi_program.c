@@ -1,6 +1,6 @@
 /* Runs the call frame instructions of an entry. */
-#include "unwind/dwarf_codes.h"
 #include "unwind/cfi_entries.h"
+#include "unwind/dwarf_codes.h"
 
 enum {
 	OPERAND_MASK = 0x3f,

@@ -41,7 +41,8 @@ struct code_source {
 	 * Valid until the next call. For a return address, the rule and the kind are those of the
 	 * call before it.
 	 */
-	const struct code_site *(*locate)(struct code_source *code, uint64_t address, bool is_return);
+	const struct code_site *(*locate)(struct code_source *code, uint64_t address,
+					  bool is_return);
 	/*
 	 * The bytes from address on, valid until the next call: at least LONGEST_INSN_BYTES, unless
 	 * the readable code ends sooner.

@@ -40,7 +40,8 @@ static void add_saved(struct unwind_rule *rule, unsigned number, struct location
 	rule->saved[rule->count++] = location;
 }
 
-static bool start_rule(struct unwind_rule *rule, struct location cfa, struct location return_address)
+static bool start_rule(struct unwind_rule *rule, struct location cfa,
+		       struct location return_address)
 {
 	rule->cfa = cfa;
 	rule->return_address = return_address;
@@ -131,8 +132,8 @@ static bool rule_from_return(struct code_source *code, uint64_t address, bool is
 	struct path_search search;
 	struct code_window window;
 
-	path_search_start(&search, code, address, is_return ? arch_kept_registers(arch) : UINT32_MAX,
-			  MOST_PATH_INSNS);
+	path_search_start(&search, code, address,
+			  is_return ? arch_kept_registers(arch) : UINT32_MAX, MOST_PATH_INSNS);
 	if (is_return) {
 		search.path.has_called = true;
 		search.path.call_sp = formula_of_register(arch->sp);
@@ -192,7 +193,8 @@ static bool emulate_from_entry(struct code_source *code, uint64_t entry, uint64_
 static struct formula in_present_terms(const struct arch *arch, const struct emulator *emulator,
 				       struct formula wanted)
 {
-	/* On another path alloca may have moved the stack pointer, so the frame pointer is first. */
+	/* On another path alloca may have moved the stack pointer, so the frame pointer is first.
+	 */
 	const unsigned best[] = { arch->fp, arch->sp };
 	bool is_fp_saved = emulator_find_saved(emulator, formula_of_register(arch->fp));
 
@@ -201,8 +203,9 @@ static struct formula in_present_terms(const struct arch *arch, const struct emu
 		struct formula value = emulator->registers[number];
 
 		if (formula_is_near(value, wanted) &&
-		    (number == arch->sp || (arch->callee_saved >> number & 1 &&
-					    emulator_find_saved(emulator, formula_of_register(number)))))
+		    (number == arch->sp ||
+		     (arch->callee_saved >> number & 1 &&
+		      emulator_find_saved(emulator, formula_of_register(number)))))
 			return formula_plus(formula_of_register(number),
 					    formula_distance(wanted, value));
 	}
@@ -226,8 +229,9 @@ static struct location location_in_frame(const struct arch *arch, const struct e
 }
 
 /* Where the value that a register had at the entry is by now. */
-static struct location location_of_register(const struct arch *arch, const struct emulator *emulator,
-					    unsigned number, struct formula cfa)
+static struct location location_of_register(const struct arch *arch,
+					    const struct emulator *emulator, unsigned number,
+					    struct formula cfa)
 {
 	const struct saved_word *saved = emulator_find_saved(emulator, formula_of_register(number));
 	struct formula sp = emulator->registers[arch->sp];
@@ -248,7 +252,8 @@ static struct location location_of_cfa(const struct arch *arch, const struct emu
 	/* A function that realigns its stack may keep the old stack pointer in its frame. */
 	for (size_t i = 0; location.kind == LOCATION_UNDEFINED && i < emulator->saved_count; i++)
 		if (formula_is_near(emulator->saved[i].value, cfa)) {
-			location = location_in_frame(arch, emulator, emulator->saved[i].address, none);
+			location =
+				location_in_frame(arch, emulator, emulator->saved[i].address, none);
 			location.addend = formula_distance(cfa, emulator->saved[i].value);
 		}
 	return location;
@@ -259,8 +264,8 @@ static struct formula cfa_at_entry(const struct arch *arch)
 	return formula_plus(formula_of_register(arch->sp), arch_call_bytes(arch));
 }
 
-static bool rule_from_state(const struct arch *arch, const struct emulator *emulator, bool is_return,
-			    struct unwind_rule *out)
+static bool rule_from_state(const struct arch *arch, const struct emulator *emulator,
+			    bool is_return, struct unwind_rule *out)
 {
 	struct formula cfa = cfa_at_entry(arch);
 	struct location return_address = { .kind = LOCATION_AT_CFA, .offset = -STACK_WORD_BYTES };
@@ -327,7 +332,8 @@ static size_t list_entries(struct code_source *code, uint64_t address, uint64_t 
 }
 
 /* At a call, a whole frame is aligned. What lies between a false entry and the call is not. */
-static bool has_whole_frame(const struct arch *arch, const struct emulator *emulator, bool is_return)
+static bool has_whole_frame(const struct arch *arch, const struct emulator *emulator,
+			    bool is_return)
 {
 	struct formula sp = emulator->registers[arch->sp];
 	struct formula cfa = cfa_at_entry(arch);
@@ -337,7 +343,8 @@ static bool has_whole_frame(const struct arch *arch, const struct emulator *emul
 		return false;
 	if (!formula_is_near(sp, cfa))
 		return true;
-	return sp.offset < 0 && (!is_return || formula_distance(cfa, sp) % CALL_ALIGNMENT_BYTES == 0);
+	return sp.offset < 0 &&
+	       (!is_return || formula_distance(cfa, sp) % CALL_ALIGNMENT_BYTES == 0);
 }
 
 static bool emulate_from_likely_entry(struct code_source *code, uint64_t address, bool is_return,

@@ -65,7 +65,8 @@ static struct position_key key_of(const struct code_position *position)
 {
 	const struct code_site *site = &position->site;
 
-	return (struct position_key){ site->object, site->offset, site->version, position->is_return };
+	return (struct position_key){ site->object, site->offset, site->version,
+				      position->is_return };
 }
 
 /* NULL without memory. The row moves when another is added. */
@@ -131,7 +132,8 @@ static enum frame_pointer_use use_by_rule(const struct arch *arch, const struct 
 	return FRAME_POINTER_UNKNOWN;
 }
 
-static enum frame_pointer_use find_use(struct code_source *code, const struct code_position *position)
+static enum frame_pointer_use find_use(struct code_source *code,
+				       const struct code_position *position)
 {
 	enum code_kind kind = position->site.kind;
 	enum frame_pointer_use use = FRAME_POINTER_UNKNOWN;

@@ -3,7 +3,8 @@
 #include "base/array.h"
 
 enum {
-	FRAME_RECORD_BYTES = 2 * STACK_WORD_BYTES, /* the caller's frame pointer, and the return address */
+	FRAME_RECORD_BYTES =
+		2 * STACK_WORD_BYTES, /* the caller's frame pointer, and the return address */
 	FARTHEST_SCAN_BYTES = 8192,
 	LARGEST_FRAME_BYTES = 8 << 20,
 	RED_ZONE_BYTES = 128,
@@ -27,7 +28,8 @@ static bool examine(const struct unwinder *unwinder, uint64_t value, uint64_t sl
 	return out->check != CALL_IMPOSSIBLE;
 }
 
-static bool examine_slot(const struct unwinder *unwinder, uint64_t slot, struct return_candidate *out)
+static bool examine_slot(const struct unwinder *unwinder, uint64_t slot,
+			 struct return_candidate *out)
 {
 	uint64_t value;
 
@@ -72,7 +74,8 @@ static uint64_t plausible_frame_pointer(const struct unwinder *unwinder)
 {
 	uint64_t fp = unwinder->registers.values[unwinder->arch->fp];
 
-	return register_is_known(&unwinder->registers, unwinder->arch->fp) && fp % STACK_WORD_BYTES == 0 &&
+	return register_is_known(&unwinder->registers, unwinder->arch->fp) &&
+			       fp % STACK_WORD_BYTES == 0 &&
 			       fp - unwinder_sp(unwinder) <= LARGEST_FRAME_BYTES
 		       ? fp
 		       : 0;
@@ -82,14 +85,16 @@ static uint64_t plausible_frame_pointer(const struct unwinder *unwinder)
 static enum step_result leave_at_slot(struct unwinder *unwinder, const struct unwind_rule *rule,
 				      uint64_t slot, bool is_proved)
 {
-	enum step_result step = step_leave_frame(unwinder, rule, slot - rule->return_address.offset);
+	enum step_result step =
+		step_leave_frame(unwinder, rule, slot - rule->return_address.offset);
 
 	if (step == STEP_TAKEN)
 		unwinder->is_guess |= !is_proved;
 	return step;
 }
 
-/* The rule counts from the stack pointer, so it gives only the lowest place that the slot can have. */
+/* The rule counts from the stack pointer, so it gives only the lowest place that the slot can have.
+ */
 static enum step_result leave_with_inexact_sp(struct unwinder *unwinder,
 					      const struct unwind_rule *rule, uint64_t lowest_cfa)
 {
@@ -98,7 +103,8 @@ static enum step_result leave_with_inexact_sp(struct unwinder *unwinder,
 	uint64_t record_slot = fp + STACK_WORD_BYTES;
 	struct return_candidate first, in_record;
 
-	if (fp && facts_frame_pointer_use(unwinder->code, &unwinder->position) == FRAME_POINTER_SET &&
+	if (fp &&
+	    facts_frame_pointer_use(unwinder->code, &unwinder->position) == FRAME_POINTER_SET &&
 	    rule_find_saved(rule, unwinder->arch->fp) && record_slot >= lowest)
 		return leave_at_slot(unwinder, rule, record_slot, true);
 	if (!scan_frame(unwinder, lowest, &first))
@@ -107,7 +113,8 @@ static enum step_result leave_with_inexact_sp(struct unwinder *unwinder,
 		return leave_at_slot(unwinder, rule, first.slot, true);
 	if (record_slot - lowest <= MOST_MOVED_ARGUMENT_BYTES &&
 	    examine_slot(unwinder, record_slot, &in_record))
-		return leave_at_slot(unwinder, rule, record_slot, in_record.check == CALL_CONFIRMED);
+		return leave_at_slot(unwinder, rule, record_slot,
+				     in_record.check == CALL_CONFIRMED);
 	return leave_at_slot(unwinder, rule, first.slot, false);
 }
 
@@ -123,9 +130,11 @@ static enum step_result leave_without_red_zone(struct unwinder *unwinder,
 	struct return_candidate candidate;
 	uint64_t value, cfa;
 
-	for (uint64_t at = sp; at - sp < FARTHEST_SCAN_BYTES && stack_read(unwinder->copy, at, &value);
+	for (uint64_t at = sp;
+	     at - sp < FARTHEST_SCAN_BYTES && stack_read(unwinder->copy, at, &value);
 	     at += STACK_WORD_BYTES) {
-		struct stack_copy red_zone = { missing, unwinder->copy->bytes + (at - unwinder->copy->start),
+		struct stack_copy red_zone = { missing,
+					       unwinder->copy->bytes + (at - unwinder->copy->start),
 					       STACK_WORD_BYTES };
 
 		trial.copy = &red_zone;
@@ -142,8 +151,8 @@ static enum step_result leave_without_red_zone(struct unwinder *unwinder,
  * Assembly may keep its CFA in a scratch register across calls of helpers that it knows to leave
  * that register alone, as OpenSSL's AES-GCM does. Then the register still has the sampled value.
  */
-static bool find_by_scratch_register(const struct unwinder *unwinder, const struct unwind_rule *rule,
-				     struct return_candidate *out)
+static bool find_by_scratch_register(const struct unwinder *unwinder,
+				     const struct unwind_rule *rule, struct return_candidate *out)
 {
 	unsigned base = rule->cfa.base;
 
@@ -204,20 +213,23 @@ static enum step_result leave_stub(struct unwinder *unwinder)
 {
 	const struct arch *arch = unwinder->arch;
 	struct unwind_rule rule = { .cfa = { .kind = LOCATION_IS_REGISTER, .base = arch->sp },
-				    .return_address = { .kind = LOCATION_AT_CFA, .offset = -STACK_WORD_BYTES } };
+				    .return_address = { .kind = LOCATION_AT_CFA,
+							.offset = -STACK_WORD_BYTES } };
 	struct code_window window;
 
 	if (!code_read_window(unwinder->code, unwinder->position.address, &window))
 		return STEP_FAILED;
 	if (arch->link != NO_REGISTER)
-		rule.return_address = (struct location){ .kind = LOCATION_IS_REGISTER, .base = arch->link };
+		rule.return_address =
+			(struct location){ .kind = LOCATION_IS_REGISTER, .base = arch->link };
 	return step_leave_frame(unwinder, &rule,
 				unwinder_sp(unwinder) + arch->stub_frame_bytes(&window) +
 					arch_call_bytes(arch));
 }
 
 static enum step_result leave_by_frame_record(struct unwinder *unwinder,
-					      const struct return_candidate *in_record, bool is_proved)
+					      const struct return_candidate *in_record,
+					      bool is_proved)
 {
 	uint64_t record = in_record->slot - STACK_WORD_BYTES;
 	uint64_t fp;
@@ -225,7 +237,8 @@ static enum step_result leave_by_frame_record(struct unwinder *unwinder,
 	if (!stack_read(unwinder->copy, record, &fp))
 		return STEP_FAILED;
 	unwinder->registers.known = 0;
-	step_enter_caller(unwinder, &in_record->caller, in_record->slot, record + FRAME_RECORD_BYTES);
+	step_enter_caller(unwinder, &in_record->caller, in_record->slot,
+			  record + FRAME_RECORD_BYTES);
 	register_set(&unwinder->registers, unwinder->arch->fp, fp);
 	step_doubt_sp(unwinder);
 	unwinder->came_by_frame_pointer = true;
@@ -265,8 +278,8 @@ static enum step_result leave_by_direct_call(struct unwinder *unwinder)
 		from = is_in_link ? from : candidate.slot + STACK_WORD_BYTES;
 		is_in_link = false;
 
-		const struct unwind_rule *rule =
-			facts_rule_if_called(unwinder->code, &candidate.caller, &unwinder->position);
+		const struct unwind_rule *rule = facts_rule_if_called(
+			unwinder->code, &candidate.caller, &unwinder->position);
 		struct unwinder trial = *unwinder;
 
 		if (rule && fallback_apply_rule(&trial, rule) == STEP_TAKEN && !trial.is_guess &&
@@ -282,7 +295,8 @@ static enum step_result guess_caller(struct unwinder *unwinder,
 				     const struct return_candidate *candidate)
 {
 	step_enter_caller(unwinder, &candidate->caller, candidate->slot,
-			  candidate->slot ? candidate->slot + STACK_WORD_BYTES : unwinder_sp(unwinder));
+			  candidate->slot ? candidate->slot + STACK_WORD_BYTES
+					  : unwinder_sp(unwinder));
 	if (candidate->slot)
 		step_doubt_sp(unwinder);
 	unwinder->is_guess = true;
@@ -329,7 +343,8 @@ static enum step_result end_of_chain(const struct unwinder *unwinder)
 
 	if (unwinder->came_by_frame_pointer && !unwinder->registers.values[unwinder->arch->fp])
 		return STEP_CHAIN_END;
-	return !unwinder->copy->size || (fp && !stack_read(unwinder->copy, fp + STACK_WORD_BYTES, &word))
+	return !unwinder->copy->size ||
+			       (fp && !stack_read(unwinder->copy, fp + STACK_WORD_BYTES, &word))
 		       ? STEP_CUT
 		       : STEP_FAILED;
 }
@@ -381,8 +396,10 @@ enum step_result fallback_stack_switch(struct unwinder *unwinder)
 	}
 
 	/* Before and after the switch the rule holds, and then it finds a call of this function. */
-	if (unwinder->position.is_return || !rule || fallback_apply_rule(&trial, rule) != STEP_TAKEN ||
-	    facts_check_call(unwinder->code, &trial.position, &unwinder->position) != CALL_CONFIRMED)
+	if (unwinder->position.is_return || !rule ||
+	    fallback_apply_rule(&trial, rule) != STEP_TAKEN ||
+	    facts_check_call(unwinder->code, &trial.position, &unwinder->position) !=
+		    CALL_CONFIRMED)
 		return STEP_CUT;
 	*unwinder = trial;
 	return STEP_TAKEN;

@@ -4,7 +4,8 @@
 
 static enum code_kind kind_of(const struct go_function *function)
 {
-	/* The last two leave a goroutine for good, and start again at the top of the system stack. */
+	/* The last two leave a goroutine for good, and start again at the top of the system stack.
+	 */
 	static const char *const roots[] = { "runtime.mstart", "runtime.rt0_go", "runtime.mcall",
 					     "runtime.morestack" };
 
@@ -32,13 +33,14 @@ static void describe_frame(const struct arch *arch, uint32_t frame_bytes, struct
 	rule->cfa = (struct location){ .kind = LOCATION_IS_REGISTER,
 				       .base = arch->sp,
 				       .offset = cfa_offset };
-	rule->return_address = (struct location){ .kind = LOCATION_AT_CFA, .offset = -STACK_WORD_BYTES };
+	rule->return_address =
+		(struct location){ .kind = LOCATION_AT_CFA, .offset = -STACK_WORD_BYTES };
 	if (arch->link != NO_REGISTER) {
 		fp = (struct location){ .kind = LOCATION_IS_CFA, .offset = -STACK_WORD_BYTES };
 		rule->return_address.offset = -cfa_offset;
 		if (!frame_bytes)
-			rule->return_address =
-				(struct location){ .kind = LOCATION_IS_REGISTER, .base = arch->link };
+			rule->return_address = (struct location){ .kind = LOCATION_IS_REGISTER,
+								  .base = arch->link };
 	}
 	fp.number = arch->fp;
 	rule->flags = 0;

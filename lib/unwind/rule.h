@@ -54,7 +54,8 @@ static inline size_t rule_size(const struct unwind_rule *rule)
 }
 
 /* NULL if the register still has the caller's value. */
-static inline const struct location *rule_find_saved(const struct unwind_rule *rule, unsigned number)
+static inline const struct location *rule_find_saved(const struct unwind_rule *rule,
+						     unsigned number)
 {
 	for (size_t i = 0; i < rule->count; i++)
 		if (rule->saved[i].number == number)

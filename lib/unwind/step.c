@@ -31,8 +31,8 @@ void step_enter_caller(struct unwinder *unwinder, const struct code_position *ca
  */
 void step_doubt_sp(struct unwinder *unwinder)
 {
-	unwinder->is_sp_inexact =
-		unwinder->arch->link != NO_REGISTER || unwinder->position.site.kind == CODE_GENERATED;
+	unwinder->is_sp_inexact = unwinder->arch->link != NO_REGISTER ||
+				  unwinder->position.site.kind == CODE_GENERATED;
 }
 
 /* Gives the value, or for the LOCATION_AT kinds its address. */
@@ -53,7 +53,8 @@ static inline enum evaluation evaluate(const struct unwinder *unwinder,
 		return EVALUATED;
 	case LOCATION_AT_EXPRESSION:
 	case LOCATION_IS_EXPRESSION:
-		return expression_evaluate(location, &unwinder->registers, unwinder->copy, cfa, out);
+		return expression_evaluate(location, &unwinder->registers, unwinder->copy, cfa,
+					   out);
 	default:
 		return EVALUATION_FAILED;
 	}
@@ -89,8 +90,9 @@ enum evaluation step_find_cfa(const struct unwinder *unwinder, const struct unwi
 }
 
 /* False, with nothing changed, if the copy ends below one of them. */
-static inline bool restore_registers(const struct unwinder *unwinder, const struct unwind_rule *rule,
-				     uint64_t cfa, struct registers *registers)
+static inline bool restore_registers(const struct unwinder *unwinder,
+				     const struct unwind_rule *rule, uint64_t cfa,
+				     struct registers *registers)
 {
 	uint64_t values[UNWIND_REGISTERS];
 	uint32_t known = registers->known;
@@ -104,7 +106,8 @@ static inline bool restore_registers(const struct unwinder *unwinder, const stru
 			known &= ~bit;
 		} else if (is_in_memory(saved) &&
 			   (values[i] < unwinder_sp(unwinder) || values[i] >= cfa)) {
-			/* Compilers leave a rule in place after the epilogue has popped its value. */
+			/* Compilers leave a rule in place after the epilogue has popped its value.
+			 */
 			values[i] = registers->values[saved->number];
 			known &= rule->flags & RULE_DERIVED ? ~bit : UINT32_MAX;
 		} else if (!is_in_memory(saved) ||
@@ -143,7 +146,8 @@ enum step_result step_leave_frame(struct unwinder *unwinder, const struct unwind
 	uint64_t address;
 	uint64_t slot = 0;
 
-	/* Every frame that made a call has taken some stack, so a walk cannot go round in circles. */
+	/* Every frame that made a call has taken some stack, so a walk cannot go round in circles.
+	 */
 	if (cfa < sp || (cfa == sp && unwinder->position.is_return) ||
 	    evaluate(unwinder, &rule->return_address, &cfa, &address) != EVALUATED)
 		return STEP_FAILED;

@@ -12,7 +12,7 @@ struct unwinder {
 	struct code_position position;
 	struct registers registers;
 	uint32_t interrupted_known; /* the registers of the last interrupted frame */
-	uint64_t slot; /* where its address was found, or 0 */
+	uint64_t slot;		    /* where its address was found, or 0 */
 	bool is_guess;
 	bool is_sp_inexact; /* its stack pointer may be higher than the register says */
 	bool came_by_frame_pointer;

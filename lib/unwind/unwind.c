@@ -9,7 +9,8 @@ static enum step_result enter_interrupted(struct unwinder *unwinder)
 	uint64_t pc = unwinder->registers.pc;
 
 	unwinder->position =
-		(struct code_position){ pc, false, *unwinder->code->locate(unwinder->code, pc, false) };
+		(struct code_position){ pc, false,
+					*unwinder->code->locate(unwinder->code, pc, false) };
 	unwinder->interrupted_known = unwinder->registers.known;
 	unwinder->slot = 0;
 	unwinder->is_guess = unwinder->is_sp_inexact = unwinder->came_by_frame_pointer = false;
@@ -47,7 +48,8 @@ static enum step_result step_out(struct unwinder *unwinder)
 	default:
 		break;
 	}
-	if (!unwinder->position.is_return && root_is_new_thread(unwinder->code, &unwinder->registers))
+	if (!unwinder->position.is_return &&
+	    root_is_new_thread(unwinder->code, &unwinder->registers))
 		return STEP_ROOT;
 	if (!rule)
 		return fallback_without_rule(unwinder);

@@ -40,4 +40,5 @@ MUST_CHECK struct error *unwind(struct code_source *code, const struct registers
 /* Of these frames, only the addresses and flags are read. */
 enum call_check unwind_check_call(struct code_source *code, const struct frame *caller,
 				  const struct frame *callee);
-enum frame_pointer_use unwind_frame_pointer_use(struct code_source *code, const struct frame *frame);
+enum frame_pointer_use unwind_frame_pointer_use(struct code_source *code,
+						const struct frame *frame);

@@ -337,7 +337,8 @@ static void describe_register_pair(const struct x86_fields *f, struct insn *insn
 	if (operation == 0x89)
 		insn_add_effect(insn, EFFECT_SET, to, from, 0);
 	else if (operation == 0x01 || operation == 0x29)
-		insn_add_effect(insn, operation == 0x01 ? EFFECT_ADD : EFFECT_SUBTRACT, to, to, from);
+		insn_add_effect(insn, operation == 0x01 ? EFFECT_ADD : EFFECT_SUBTRACT, to, to,
+				from);
 	else if (operation == 0x39 && (to == SP || from == SP))
 		insn_add_effect(insn, EFFECT_COMPARE, to == SP ? from : to, SP, 0);
 }
@@ -378,7 +379,7 @@ static void describe_direct_call(const struct x86_fields *f, struct cursor rest,
 	static const uint8_t pause_and_lfence[] = { 0xf3, 0x90, 0x0f, 0xae, 0xe8 };
 	const uint8_t *next = cursor_bytes(&rest, sizeof(pause_and_lfence));
 
-	if (!f->immediate) { /* it only fetches its own address */
+	if (!f->immediate && next && (*next & 0xf8) == 0x58) { /* it only pops its own address */
 		push(insn, NO_REGISTER);
 	} else if (next && !memcmp(next, pause_and_lfence, sizeof(pause_and_lfence))) {
 		insn->flow = INSN_JUMP; /* a retpoline */

@@ -1,6 +1,7 @@
 /*
- * The input: a byte that chooses the architecture and the kind of code, the sizes and bytes of three
- * unwind sections, and then registers. The rest is both the code, at address 0, and the stack.
+ * The input: a byte that chooses the architecture and the kind of code, the sizes and bytes of
+ * three unwind sections, and then registers. The rest is both the code, at address 0, and the
+ * stack.
  */
 #include "../unwind/made_up_code.h"
 

@@ -1,6 +1,6 @@
 /*
- * compare_rules FILE EVERY: reads instructions as lines of "ADDRESS LENGTH", both in hexadecimal, as
- * a disassembler found them in an ELF file of any architecture. Checks our decoder's length for
+ * compare_rules FILE EVERY: reads instructions as lines of "ADDRESS LENGTH", both in hexadecimal,
+ * as a disassembler found them in an ELF file of any architecture. Checks our decoder's length for
  * each, and for every EVERYth the rule that we derive against the one in the file's own table.
  * Counts go to the standard output as JSON, and the differences to the standard error.
  */
@@ -80,7 +80,8 @@ static void compare(struct made_up_code *code, uint64_t address, bool is_return,
 	} else {
 		counts->different++;
 		fprintf(stderr, "%" PRIx64 "%s: CFA offset %" PRId64 ", in the table %" PRId64 "\n",
-			address, is_return ? " (return)" : "", derived.cfa.offset, table->cfa.offset);
+			address, is_return ? " (return)" : "", derived.cfa.offset,
+			table->cfa.offset);
 	}
 }
 
@@ -99,10 +100,10 @@ int main(int argc, char **argv)
 	must(cfi_create(file, &cfi));
 	load_text(file, &code);
 	code.cfi = cfi;
-	code.source = (struct code_source){
-		elf_file_header(file)->e_machine == EM_AARCH64 ? &arch_arm64 : &arch_x86_64,
-		made_up_locate, made_up_read, made_up_find_function
-	};
+	code.source =
+		(struct code_source){ elf_file_header(file)->e_machine == EM_AARCH64 ? &arch_arm64
+										     : &arch_x86_64,
+				      made_up_locate, made_up_read, made_up_find_function };
 	while (scanf("%" SCNx64 " %" SCNx64, &address, &length) == 2) {
 		if (!code_decode(&code.source, address, &insn) || insn.length != length) {
 			counts.wrong_lengths++;
@@ -115,9 +116,10 @@ int main(int argc, char **argv)
 			compare(&code, insn_end(&insn), true, &counts);
 	}
 	printf("{\"instructions\": %" PRIu64 ", \"wrong_lengths\": %" PRIu64 ", \"rules\": %" PRIu64
-	       ", \"same\": %" PRIu64 ", \"different\": %" PRIu64 ", \"not_derived\": %" PRIu64 "}\n",
-	       counts.instructions, counts.wrong_lengths, counts.rules, counts.same, counts.different,
-	       counts.not_derived);
+	       ", \"same\": %" PRIu64 ", \"different\": %" PRIu64 ", \"not_derived\": %" PRIu64
+	       "}\n",
+	       counts.instructions, counts.wrong_lengths, counts.rules, counts.same,
+	       counts.different, counts.not_derived);
 	free((void *)code.text.at);
 	return 0;
 }

@@ -25,7 +25,9 @@ static inline const struct code_site *made_up_locate(struct code_source *source,
 		return &code->site;
 	if (code->cfi)
 		code_fail(source, cfi_find(code->cfi, address - is_return, &code->site.rule));
-	code->site.kind = address == code->root ? CODE_ROOT : code->site.rule ? CODE_FILE : code->kind;
+	code->site.kind = address == code->root ? CODE_ROOT
+			  : code->site.rule	? CODE_FILE
+						: code->kind;
 	return &code->site;
 }
 
@@ -51,8 +53,8 @@ static inline struct error *made_up_unwind(struct made_up_code *code, const stru
 	AUTO(code_facts) *facts = NULL;
 
 	TRY(code_facts_create(&facts));
-	code->source = (struct code_source){ arch, made_up_locate, made_up_read, made_up_find_function,
-					     facts };
+	code->source = (struct code_source){ arch, made_up_locate, made_up_read,
+					     made_up_find_function, facts };
 	TRY(unwind(&code->source, registers, copy, stack));
 	return TAKE(code->source.error);
 }

@@ -35,7 +35,8 @@ static void check_walk(uint64_t pc, uint64_t link, const uint64_t *words, size_t
 	register_set(&registers, arch_arm64.sp, STACK);
 	register_set(&registers, arch_arm64.link, link);
 	assert_ok(made_up_unwind(
-		&(struct made_up_code){ .start = LEAF, .end = CODE_END, .cfi = cfi, .kind = CODE_FILE },
+		&(struct made_up_code){
+			.start = LEAF, .end = CODE_END, .cfi = cfi, .kind = CODE_FILE },
 		&arch_arm64, &registers,
 		&(struct stack_copy){ STACK, (const uint8_t *)words, count * 8 }, &stack));
 	assert_int_equal(stack.end, end);

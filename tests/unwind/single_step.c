@@ -70,8 +70,7 @@ static bool was_call(const struct stepper *stepper, const struct stepped_thread 
 		return word >> 26 == 0x25 || (word & 0xfefff000) == 0xd63f0000; /* bl, blr */
 	}
 	return now->values[arch->sp] == before->values[arch->sp] - 8 &&
-	       stack_read(copy, copy->start, to) && *to - before->pc - 2 < 14 &&
-	       now->pc - before->pc > *to - before->pc;
+	       stack_read(copy, copy->start, to) && *to - before->pc - 2 < 14;
 }
 
 static void update_shadow(const struct stepper *stepper, struct stepped_thread *thread,
@@ -109,8 +108,9 @@ static void show(struct stepper *stepper, const char *fault, const struct frame 
 		return;
 	stepper->shown[stepper->shown_count++] = frame->address;
 	must(object_find_symbol(frame->object, frame_lookup(frame, frame->offset), &symbol));
-	fprintf(stderr, "%s above frame %td, %s+%#" PRIx64 " %s\n", fault, frame - stepper->stack.items,
-		frame->object->described.path, frame->offset, symbol.name ?: "");
+	fprintf(stderr, "%s above %s+%#" PRIx64 " %s, frame %td from %#" PRIx64 "\n", fault,
+		frame->object->described.path, frame->offset, symbol.name ?: "",
+		frame - stepper->stack.items, stepper->stack.items->offset);
 }
 
 static void judge(struct stepper *stepper, const struct stepped_thread *thread)
@@ -122,7 +122,8 @@ static void judge(struct stepper *stepper, const struct stepped_thread *thread)
 	for (; right < stack->count; right++) {
 		is_marked |= stack->items[right].flags & LOG_FRAME_GUESS;
 		if (right > thread->depth ||
-		    stack->items[right].address != thread->calls[thread->depth - right].return_address)
+		    stack->items[right].address !=
+			    thread->calls[thread->depth - right].return_address)
 			break;
 	}
 
@@ -133,7 +134,11 @@ static void judge(struct stepper *stepper, const struct stepped_thread *thread)
 		stepper->wrong++;
 		stepper->wrong_unmarked += !is_marked;
 		stepper->wrong_whole += is_whole;
-		show(stepper, is_whole ? "WRONG AND WHOLE" : is_marked ? "wrong guess" : "WRONG", last);
+		show(stepper,
+		     is_whole	 ? "WRONG AND WHOLE"
+		     : is_marked ? "wrong guess"
+				 : "WRONG",
+		     last);
 	} else if (is_whole) {
 		stepper->whole++;
 	} else if (stack->end == LOG_STACK_GUESSED) {
@@ -172,7 +177,8 @@ static void examine(struct stepper *stepper, struct stepped_thread *stepped)
 
 	registers_load(&stepper->arch->ptrace_order, UINT64_MAX, &in, &registers);
 
-	struct stack_copy copy = copy_stack(stepper, stepped->tid, registers.values[stepper->arch->sp]);
+	struct stack_copy copy =
+		copy_stack(stepper, stepped->tid, registers.values[stepper->arch->sp]);
 
 	update_shadow(stepper, stepped, &registers, &copy);
 	must(space_thread(walker_space(stepper->walker), stepper->pid, stepped->tid, &thread));

@@ -128,7 +128,8 @@ KEEP static void uses_library(int round)
 	int number;
 
 	for (int i = 0; i < 5; i++) {
-		snprintf(text, sizeof(text), i ? "%d%s" : "%d%s %.2f", (round + i) * 7 % 5, "x", 0.37);
+		snprintf(text, sizeof(text), i ? "%d%s" : "%d%s %.2f", (round + i) * 7 % 5, "x",
+			 0.37);
 		words[i] = strdup(text);
 	}
 	qsort(words, 5, sizeof(*words), compare);

@@ -183,9 +183,9 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} cases[] = {
-		CASE(in_prologues),    CASE(in_stubs),	   CASE(in_vdso),     CASE(in_handler),
-		CASE(in_realigned),    CASE(ends_in_call), CASE(in_callback), CASE(in_recursion),
-		CASE(in_coroutine), CASE(in_child),    CASE(in_thread),
+		CASE(in_prologues), CASE(in_stubs),	CASE(in_vdso),	   CASE(in_handler),
+		CASE(in_realigned), CASE(ends_in_call), CASE(in_callback), CASE(in_recursion),
+		CASE(in_coroutine), CASE(in_child),	CASE(in_thread),
 	};
 
 	for (size_t i = 0; argc == 3 && i < sizeof(cases) / sizeof(*cases); i++)
