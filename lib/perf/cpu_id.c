@@ -15,6 +15,8 @@ static void take_field(struct cpu_id *id, const char *key, const char *text)
 		id->model = number;
 	else if (strcmp(key, "stepping") == 0)
 		id->stepping = number;
+	else if (strcmp(key, "flags") == 0)
+		id->is_virtual = strstr(text, " hypervisor");
 	else if (strcmp(key, "CPU implementer") == 0)
 		id->midr |= MIDR_OF(number, 0);
 	else if (strcmp(key, "CPU part") == 0)

@@ -14,6 +14,7 @@ struct cpu_id {
 	unsigned model;
 	unsigned stepping;
 	uint64_t midr; /* on Arm; else 0 */
+	bool is_virtual; /* on x86, a hypervisor says that it is there */
 };
 
 /* That of the first CPU of a core PMU, or of the machine if `core` is NULL. Zeroes if unknown. */
