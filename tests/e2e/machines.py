@@ -22,6 +22,7 @@ import configparser
 import functools
 import json
 import os
+import platform
 import tempfile
 import types
 from pathlib import Path
@@ -35,6 +36,9 @@ MACHINES = ["intel-server", "intel-hybrid", "amd-zen4", "arm-big-little", "guest
 DEVICES = "sys/bus/event_source/devices"
 # A target that a test starts itself must keep to the real CPUs too.
 ON_REAL_CPUS = ["taskset", "-c", "0,1"]
+
+needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64",
+                               reason="libpfm4 has its x86 tables only there")
 
 DEFAULTS = {
     "paranoid": 2,  # 3 is Debian's
@@ -121,7 +125,7 @@ class Machine:
     def set(self, counts=(), **settings):
         """Takes effect at once, also in programs that are running."""
         for (kind, config), count in dict(counts).items():
-            self.write(f"settings/count-{kind}-{config:x}", count)
+            self.write(f"settings/count-{kind}-{config:x}", int(count))
         for name, value in settings.items():
             assert name in DEFAULTS or name in FILES, f"no setting {name}"
             self.write(FILES.get(name, f"settings/{name}"), value)
