@@ -22,7 +22,7 @@ enum {
 };
 
 /* One of the request's counters, opened. */
-struct open_counter {
+struct pmcstat_counter {
 	const struct counter_request *wanted;
 	struct event_list events;
 	struct target_options system_options;
@@ -43,7 +43,7 @@ struct measurement {
 	struct target_options target_options;
 	struct target
 		*target; /* the command or the processes; without either, it only sets the time */
-	ARRAY(struct open_counter) opened;
+	ARRAY(struct pmcstat_counter) opened;
 	ARRAY(struct sampling) samplings;
 	ARRAY(struct pollfd) waits;
 	struct record_options record_options;
@@ -84,7 +84,7 @@ static struct error *log_count(void *context, const struct log_count *count)
 	return measurement->recorder ? recorder_add_count(measurement->recorder, count) : NULL;
 }
 
-static struct error *open_counter(struct measurement *measurement, struct open_counter *counter)
+static struct error *open_counter(struct measurement *measurement, struct pmcstat_counter *counter)
 {
 	const struct counter_toggles *toggles = &counter->wanted->toggles;
 	bool is_of_system = counter_is_of_system(counter->wanted);
@@ -194,7 +194,7 @@ void measurement_destroy(struct measurement *measurement)
 }
 
 static struct error *read_counter(struct measurement *measurement,
-				  const struct open_counter *counter)
+				  const struct pmcstat_counter *counter)
 {
 	bool is_cumulative = counter->wanted->toggles.is_cumulative;
 	const char *event = events_named(&counter->events)->name;
@@ -228,7 +228,7 @@ static struct error *print_counts(struct measurement *measurement)
 }
 
 /* The columns have no room for the share of the time that an event was counted. */
-static struct error *warn_of_coverage(const struct open_counter *counter)
+static struct error *warn_of_coverage(const struct pmcstat_counter *counter)
 {
 	const struct event *event = events_named(&counter->events);
 	const struct count_rows *rows;

@@ -128,7 +128,7 @@ static size_t distance(const char *a, const char *b, size_t b_length)
 	return row[b_length];
 }
 
-struct nearest_names {
+struct name_suggestions {
 	const char *wanted;
 	size_t limit; /* of the distance; it falls as nearer names turn up */
 	size_t count;
@@ -136,7 +136,7 @@ struct nearest_names {
 };
 
 /* Compares `length` bytes at `part`, and offers the whole name. */
-static void consider(struct nearest_names *nearest, const char *name, const char *part,
+static void consider(struct name_suggestions *nearest, const char *name, const char *part,
 		     size_t length)
 {
 	size_t wanted_length = strlen(nearest->wanted);
@@ -158,7 +158,7 @@ static void consider(struct nearest_names *nearest, const char *name, const char
 		snprintf(nearest->names[nearest->count++], LONGEST_COMPARED + 1, "%s", name);
 }
 
-static void consider_entry(struct nearest_names *nearest, const struct known_event *entry)
+static void consider_entry(struct name_suggestions *nearest, const struct known_event *entry)
 {
 	const char *slash = strchr(entry->name, '/');
 	char masked[2 * LONGEST_COMPARED];
@@ -176,7 +176,7 @@ static void consider_entry(struct nearest_names *nearest, const struct known_eve
 
 char *known_events_nearest(const struct known_events *known, const char *name)
 {
-	struct nearest_names nearest = { .wanted = name, .limit = 1 + strlen(name) / 4 };
+	struct name_suggestions nearest = { .wanted = name, .limit = 1 + strlen(name) / 4 };
 
 	ARRAY_EACH(entry, known)
 		consider_entry(&nearest, entry);

@@ -203,7 +203,7 @@ struct recording_facts {
 	double coverage;
 	double whole_percent;
 	int precision;
-	struct stack_verdicts stacks;
+	struct stack_scores stacks;
 };
 
 static struct error *read_recording(struct selftest *test, const char *log,
@@ -236,7 +236,7 @@ static struct error *read_recording(struct selftest *test, const char *log,
 static void judge_recording(struct selftest *test, const struct sampling_check *check,
 			    const struct recording_facts *facts)
 {
-	const struct stack_verdicts *stacks = &facts->stacks;
+	const struct stack_scores *stacks = &facts->stacks;
 	uint64_t inside = stacks->right + stacks->incomplete + stacks->wrong;
 	double heavy = percent_of(stacks->heavy, stacks->heavy + stacks->light);
 	double right = percent_of(stacks->right, inside);

@@ -70,9 +70,9 @@ static void show(char *const *frames, size_t count, uint64_t samples, FILE *faul
 	fputc('\n', faults);
 }
 
-struct stack_verdicts stacks_check(char *folded, FILE *faults)
+struct stack_scores stacks_check(char *folded, FILE *faults)
 {
-	struct stack_verdicts verdicts = { 0 };
+	struct stack_scores verdicts = { 0 };
 	unsigned shown[STACK_WRONG + 1] = { 0 };
 
 	for (char *line; (line = strsep(&folded, "\n"));) {

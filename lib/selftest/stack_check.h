@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 /* Samples, by how their stacks compare. */
-struct stack_verdicts {
+struct stack_scores {
 	uint64_t right;
 	uint64_t incomplete; /* true as far as they go, or marked as unproved */
 	uint64_t wrong;	     /* with a caller that did not make the call */
@@ -15,4 +15,4 @@ struct stack_verdicts {
 };
 
 /* Takes `report --format folded`, and changes it. A few stacks that are not right go to `faults`. */
-struct stack_verdicts stacks_check(char *folded, FILE *faults);
+struct stack_scores stacks_check(char *folded, FILE *faults);

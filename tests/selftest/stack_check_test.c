@@ -5,7 +5,7 @@
 
 #define HEAVY "workload_choose;workload_heavy;workload_heavy_inner;workload_heavy_leaf"
 
-static struct stack_verdicts verdicts_of(const char *root, unsigned depth, const char *rest)
+static struct stack_scores verdicts_of(const char *root, unsigned depth, const char *rest)
 {
 	AUTO_FCLOSE FILE *faults = fopen("/dev/null", "w");
 	char line[4096], *end = stpcpy(stpcpy(line, "pmcprof;"), root);
