@@ -31,6 +31,7 @@ if not recorder_only
     'pmcprof/info.c',
     'pmcprof/profile_flags.c',
     'pmcprof/report.c',
+    'pmcprof/selftest.c',
     'pmcprof/symbol_flags.c',
     'pmcprof/sysroot.c',
     'pmcprof/top.c',

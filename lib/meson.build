@@ -39,6 +39,7 @@ analyser_layers = [
   'export',
   'annotate',
   'tui',
+  'selftest',
 ]
 if not recorder_only
   layers += analyser_layers

@@ -13,6 +13,7 @@ install_man(
   'pmcprof-record.1',
   'pmcprof-remote.7',
   'pmcprof-report.1',
+  'pmcprof-selftest.1',
   'pmcprof-stat.1',
   'pmcprof-symbols.7',
   'pmcprof-sysroot.1',

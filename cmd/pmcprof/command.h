@@ -36,6 +36,7 @@ extern const struct command info_command;
 extern const struct command list_command;
 extern const struct command record_command;
 extern const struct command report_command;
+extern const struct command selftest_command;
 extern const struct command stat_command;
 extern const struct command sysroot_command;
 extern const struct command top_command;

@@ -12,7 +12,7 @@ static const struct command *const commands[] = {
 #ifndef RECORDER_ONLY
 	&report_command,  &info_command,      &view_command,  &top_command,
 	&collect_command, &export_command,    &diff_command,  &annotate_command,
-	&sysroot_command, &backtrace_command, &calls_command,
+	&sysroot_command, &backtrace_command, &calls_command, &selftest_command,
 #endif
 };
 

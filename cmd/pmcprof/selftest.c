@@ -38,8 +38,9 @@ static struct error *run(struct invocation *invocation)
 	unsigned workload;
 
 	if (chosen->workload) {
-		TRY(error_context(parse_choice(chosen->workload, selftest_workload_names, &workload),
-				  "--workload"));
+		TRY(error_context(
+			parse_choice(chosen->workload, selftest_workload_names, &workload),
+			"--workload"));
 		return selftest_run_workload(workload, chosen->duration_ns);
 	}
 	if (readlink("/proc/self/exe", program, sizeof(program) - 1) < 0)
@@ -54,8 +55,9 @@ const struct command selftest_command = {
 	.name = "selftest",
 	.summary = "check counts and stacks on this machine against known work",
 	.usage = "[FLAGS]",
-	.details = "It takes under a minute, and measures only processes of its own. If a check fails,\n"
-		   "it prints what a bug report needs, and the status is 1.\n",
+	.details =
+		"It takes under a minute, and measures only processes of its own. If a check fails,\n"
+		"it prints what a bug report needs, and the status is 1.\n",
 	.examples = "  pmcprof selftest\n",
 	.flags = (const struct flag_group[]){ { flags, 0 }, { 0 } },
 	.options_size = sizeof(struct selftest_flags),

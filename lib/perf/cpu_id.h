@@ -13,7 +13,7 @@ struct cpu_id {
 	unsigned family;
 	unsigned model;
 	unsigned stepping;
-	uint64_t midr; /* on Arm; else 0 */
+	uint64_t midr;	 /* on Arm; else 0 */
 	bool is_virtual; /* on x86, a hypervisor says that it is there */
 };
 

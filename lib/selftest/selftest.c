@@ -85,8 +85,14 @@ static struct error *run_on_workload(struct selftest *test, const char *const *s
 				     struct subcommand_result *result)
 {
 	const char *program = test->options->program;
-	const char *end[] = { "--", program,	       "selftest", "--workload", selftest_workload_names[workload],
-			      "-d", test->duration.text, NULL };
+	const char *end[] = { "--",
+			      program,
+			      "selftest",
+			      "--workload",
+			      selftest_workload_names[workload],
+			      "-d",
+			      test->duration.text,
+			      NULL };
 	const char *words[24] = { program };
 	size_t count = 1;
 
@@ -109,8 +115,8 @@ static struct error *count_events(struct selftest *test, const char *events,
 	json_t *counter;
 	size_t index;
 
-	TRY(run_on_workload(test, (const char *[]){ "stat", "--json", "-e", events, NULL }, workload,
-			    &result));
+	TRY(run_on_workload(test, (const char *[]){ "stat", "--json", "-e", events, NULL },
+			    workload, &result));
 
 	json_auto_t *json = json_loads((char *)result.output.bytes, 0, NULL);
 
@@ -138,8 +144,8 @@ static struct error *check_page_faults(struct selftest *test)
 
 	double found = faults.most - idle.most;
 
-	conclude(test, outcome_of(fabs(found / WORKLOAD_PAGE_FAULTS - 1) < 0.02), "count page-faults",
-		 "%.0f, where %d were caused", found, WORKLOAD_PAGE_FAULTS);
+	conclude(test, outcome_of(fabs(found / WORKLOAD_PAGE_FAULTS - 1) < 0.02),
+		 "count page-faults", "%.0f, where %d were caused", found, WORKLOAD_PAGE_FAULTS);
 	return NULL;
 }
 
@@ -164,7 +170,8 @@ static struct error *check_loop(struct selftest *test, const struct loop_check *
 	struct count_range range;
 
 	if (!WORKLOAD_HAS_LOOP) {
-		conclude(test, CHECK_SKIPPED, check->name, "no loop is known for this architecture");
+		conclude(test, CHECK_SKIPPED, check->name,
+			 "no loop is known for this architecture");
 		return NULL;
 	}
 	for (unsigned i = 0; i < check->copies; i++)
@@ -180,8 +187,9 @@ static struct error *check_loop(struct selftest *test, const struct loop_check *
 		conclude(test, outcome, check->name, "%.4f a round of a loop that has %s", most,
 			 check->truth);
 	else
-		conclude(test, outcome, check->name, "%.2f to %.2f branches a round of a loop that has %s",
-			 least, most, check->truth);
+		conclude(test, outcome, check->name,
+			 "%.2f to %.2f branches a round of a loop that has %s", least, most,
+			 check->truth);
 	return NULL;
 }
 
@@ -254,8 +262,9 @@ static void judge_recording(struct selftest *test, const struct sampling_check *
 	}
 
 	/* Five standard errors, and two points for the difference that code alignment makes. */
-	double tolerance =
-		5 * sqrt(WORKLOAD_HEAVY_PERCENT * (100.0 - WORKLOAD_HEAVY_PERCENT) / (double)inside) + 2;
+	double tolerance = 5 * sqrt(WORKLOAD_HEAVY_PERCENT * (100.0 - WORKLOAD_HEAVY_PERCENT) /
+				    (double)inside) +
+			   2;
 	bool is_whole = right >= LEAST_WHOLE_PERCENT &&
 			facts->whole_percent * (double)(inside + stacks->outside) >=
 				LEAST_WHOLE_PERCENT * (double)inside - 1e-6;
@@ -267,8 +276,8 @@ static void judge_recording(struct selftest *test, const struct sampling_check *
 		 check->name,
 		 "%s: %s samples, coverage %.0f%%; a share of %d%% shows as %.1f%%;\n"
 		 "%37sstacks %.1f%% whole, %.1f%% right, %" PRIu64 " with a false caller",
-		 facts->event.text, text_count(inside).text, facts->coverage, WORKLOAD_HEAVY_PERCENT,
-		 heavy, "", facts->whole_percent, right, stacks->wrong);
+		 facts->event.text, text_count(inside).text, facts->coverage,
+		 WORKLOAD_HEAVY_PERCENT, heavy, "", facts->whole_percent, right, stacks->wrong);
 }
 
 static struct error *check_sampling(struct selftest *test, const struct sampling_check *check,
@@ -288,7 +297,8 @@ static struct error *check_sampling(struct selftest *test, const struct sampling
 	memcpy(start + 3, check->flags, sizeof(check->flags));
 	TRY(run_on_workload(test, start, WORKLOAD_STACKS, &result));
 	if (result.status) {
-		conclude(test, CHECK_FAILED, check->name, "record ended with status %d", result.status);
+		conclude(test, CHECK_FAILED, check->name, "record ended with status %d",
+			 result.status);
 		return NULL;
 	}
 	TRY(read_recording(test, log, &facts));
@@ -320,11 +330,13 @@ static struct error *check_core(struct selftest *test, const struct pmu *core)
 		test->cpu = first_allowed_cpu(core);
 		fprintf(test->stream, "on %s:\n", core->name);
 		if (test->cpu < 0) {
-			conclude(test, CHECK_SKIPPED, "this kind of core", "this process may not run there");
+			conclude(test, CHECK_SKIPPED, "this kind of core",
+				 "this process may not run there");
 			return NULL;
 		}
 	}
-	for (const struct loop_check *check = loop_checks; check < loop_checks + COUNT_OF(loop_checks); check++) {
+	for (const struct loop_check *check = loop_checks;
+	     check < loop_checks + COUNT_OF(loop_checks); check++) {
 		if (core)
 			TRY(check_loop(test, check));
 		else
@@ -351,7 +363,8 @@ static struct error *prepare(struct selftest *test)
 {
 	snprintf(test->duration.text, sizeof(test->duration.text), "%" PRIu64 "ms",
 		 (uint64_t)(test->options->duration_ns / NS_PER_MS));
-	TRY_ALLOC(test->transcript = open_memstream(&test->transcript_text, &test->transcript_size));
+	TRY_ALLOC(test->transcript =
+			  open_memstream(&test->transcript_text, &test->transcript_size));
 	snprintf(test->folder, sizeof(test->folder), "%s/pmcprof-selftest-XXXXXX",
 		 getenv("TMPDIR") ?: "/tmp");
 	if (!mkdtemp(test->folder))

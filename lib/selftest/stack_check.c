@@ -42,7 +42,8 @@ static enum stack_verdict judge(char *const *frames, size_t leaf)
 {
 	size_t at = leaf, depth = 0;
 
-	while (at > 1 && caller_of(frames[at]) && is_function(frames[at - 1], caller_of(frames[at])))
+	while (at > 1 && caller_of(frames[at]) &&
+	       is_function(frames[at - 1], caller_of(frames[at])))
 		at--;
 	for (; at > 1 && is_function(frames[at], "recurse"); at--)
 		depth++;

@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 
 struct subcommand_result {
-	int status; /* 128 + N for signal N */
+	int status;	      /* 128 + N for signal N */
 	struct buffer output; /* ends with a zero byte */
 };
 

@@ -65,7 +65,8 @@ WORKLOAD_FUNCTION(workload_choose, uint64_t duration_ns)
 
 	for (uint64_t end_ns = thread_cpu_ns() + duration_ns; thread_cpu_ns() < end_ns;) {
 		for (int i = 0; i < 32; i++) {
-			/* Lengths vary, so that the samples cannot fall into step with the calls. */
+			/* Lengths vary, so that the samples cannot fall into step with the calls.
+			 */
 			uint64_t rounds = 256 + (state >> 40) % 1024;
 
 			workload_heavy(&state, rounds * WORKLOAD_HEAVY_PERCENT /
@@ -126,8 +127,10 @@ static struct error *cause_page_faults(void)
 }
 
 const char *const selftest_workload_names[] = {
-	[WORKLOAD_IDLE] = "idle",     [WORKLOAD_FAULTS] = "faults",
-	[WORKLOAD_LOOP] = "loop",     [WORKLOAD_STACKS] = "stacks",
+	[WORKLOAD_IDLE] = "idle",
+	[WORKLOAD_FAULTS] = "faults",
+	[WORKLOAD_LOOP] = "loop",
+	[WORKLOAD_STACKS] = "stacks",
 	NULL,
 };
 

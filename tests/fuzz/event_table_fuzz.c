@@ -35,7 +35,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			lines += (text[at] = (char)data[at]) == '\n';
 		check_error(vendor_json_parse(&file, text, size, &table));
 		ARRAY_EACH(entry, &table)
-			assert(entry->name && entry->description && entry->pmu && entry->line <= lines);
+			assert(entry->name && entry->description && entry->pmu &&
+			       entry->line <= lines);
 		check_error(mapfile_parse("table", text, &processors[i], &rows));
 		ARRAY_EACH(row, &rows)
 			assert(*row->path && row->line <= lines);

@@ -34,10 +34,14 @@ static void a_false_caller_or_depth_is_wrong(void **state)
 	assert_int_equal(verdicts_of(root, WORKLOAD_DEPTH + 1, HEAVY).wrong, 7);
 	assert_int_equal(verdicts_of("main;", WORKLOAD_DEPTH, HEAVY).wrong, 7);
 	assert_int_equal(verdicts_of("main;", 0, HEAVY).wrong, 7);
-	assert_int_equal(
-		verdicts_of(root, WORKLOAD_DEPTH, "workload_choose;workload_light;workload_heavy_inner").wrong, 7);
-	assert_int_equal(
-		verdicts_of(root, WORKLOAD_DEPTH, "workload_choose;workload_heavy;workload_heavy_leaf").wrong, 7);
+	assert_int_equal(verdicts_of(root, WORKLOAD_DEPTH,
+				     "workload_choose;workload_light;workload_heavy_inner")
+				 .wrong,
+			 7);
+	assert_int_equal(verdicts_of(root, WORKLOAD_DEPTH,
+				     "workload_choose;workload_heavy;workload_heavy_leaf")
+				 .wrong,
+			 7);
 }
 
 static void a_short_or_marked_stack_is_incomplete(void **state)
