@@ -60,6 +60,17 @@ static const char *pmu_of_role(const char *role)
 							: NULL;
 }
 
+static char *take_line(char **text)
+{
+	char *end = *text + strcspn(*text, "\r\n");
+	bool is_crlf = text_starts_with(end, "\r\n");
+	char *line = strsep(text, "\r\n");
+
+	if (is_crlf)
+		++*text;
+	return trim_in_place(line);
+}
+
 static const char *take_column(char **line)
 {
 	char *column = *line ? trim_in_place(strsep(line, ",")) : NULL;
@@ -82,12 +93,12 @@ struct error *mapfile_parse(const char *path, char *text, const struct cpu_id *i
 {
 	text += text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0;
 	for (unsigned number = 1; text; number++) {
-		char *line = trim_in_place(strsep(&text, "\n"));
+		char *line = take_line(&text);
 		const char *columns[COLUMN_COUNT];
 
 		if (number > MOST_LINES)
 			return damaged(path, number, "more lines than a mapfile may have");
-		if (!*line || *line == '#')
+		if (!line[strspn(line, ", \t")] || *line == '#')
 			continue;
 		for (size_t i = 0; i < COLUMN_COUNT; i++)
 			columns[i] = take_column(&line);

@@ -64,7 +64,7 @@ def test_every_event_of_intels_tables_is_encoded(name, model, pmu, path):
 def test_the_names_that_work_without_tables_have_intels_encodings():
     machine = Machine("intel-server")
     listed = json.loads(machine.pmcprof("list", "processor", "--json").stdout)["events"]
-    known = {f"{event['name']}.{mask['name']}".lower() for event in listed for mask in event["masks"]}
+    known = {f"{row['name']}.{mask['name']}".lower() for row in listed for mask in row["masks"]}
     known |= {event["name"] for event in listed}
     expected = {name: code for name, code in
                 intel_encodings("SPR/events/sapphirerapids_core.json").items() if name in known}
@@ -76,7 +76,7 @@ def test_the_names_that_work_without_tables_have_intels_encodings():
 def test_built_in_names_have_amds_encodings(model, family):
     machine = Machine("amd-zen4")
     change_cpuinfo(machine, ": 25", f": {family}")
-    known = {event["name"] for event in json.loads(machine.pmcprof("list", "--json").stdout)["events"]}
+    known = {row["name"] for row in json.loads(machine.pmcprof("list", "--json").stdout)["events"]}
     rows = re.findall(r"cpu/event=(\w+)(?:,umask=(\w+))?,name='([\w.]+?)[0-3]?'",
                       (VENDORS / "amd" / f"{model}-events.txt").read_text())
     expected = {name: (int(code, 0) & 0xff | int(code, 0) >> 8 << 32 | int(umask or "0", 0) << 8, 0)
@@ -172,7 +172,7 @@ TABLE = """{
 
 def test_a_table_saved_on_windows_gives_the_same(tmp_path):
     (tmp_path / "core.JSON").write_text(TABLE, encoding="utf-8-sig", newline="\r\n")
-    (tmp_path / "mapfile.csv").write_text('\n"genuineintel-6-55-[0-4]", V1 ,/core.JSON,CORE,,,\n\n',
+    (tmp_path / "mapfile.csv").write_text('\n"genuineintel-6-55-[0-4]", V1 ,/core.JSON,CORE,,,\n,,\n',
                                           encoding="utf-8-sig", newline="\r\n")
     assert encodings(Machine("guest"), ["c.d"], "--event-tables", tmp_path) == {"c.d": (0x3322, 0)}
 

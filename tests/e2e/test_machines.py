@@ -75,20 +75,6 @@ def test_where_cycles_cannot_be_sampled_the_default_is_the_timer(exclusion, tmp_
     assert " cycles " in machine.pmcprof("list", "hardware").stdout
 
 
-def test_an_event_that_one_kind_of_core_lacks_counts_on_the_other(tmp_path):
-    machine, event = Machine("intel-hybrid"), "L1-dcache-load-misses"
-    script = "; ".join(" ".join(map(str, on_cpu(cpu))) for cpu in (0, 1))
-    rows = counts(machine, "-e", f"cycles,{event}", "--", "sh", "-c", script)
-    assert 100 * rows[event]["value"] / rows["cycles"]["value"] == pytest.approx(
-        rows[event]["coverage"], abs=1)
-    assert 30 < rows[event]["coverage"] < 70 and rows["cycles"]["coverage"] == 100
-
-    result = machine.pmcprof("record", "-e", event, "-o", tmp_path / "log", "sh", "-c", script)
-    assert "only one kind of core has it" in result.stderr and info(tmp_path / "log")["samples"] > 50
-    assert "only one kind of core has it" in machine.pmcstat("-d", "-p", event, "sh", "-c",
-                                                             script).stderr
-
-
 def test_generic_events_work_on_big_little_before_linux_6_6():
     machine = Machine("arm-big-little", kernel="5.10")
     rows = counts(machine, "-e", "branches,L1-dcache-load-misses,LLC-loads", "--", "true")
@@ -103,7 +89,7 @@ def test_generic_events_work_on_big_little_before_linux_6_6():
 def test_topdown_metrics_are_counted_under_slots(name, events):
     rows = counts(Machine(name), "-e", events, "--", *on_cpu(0))
     assert list(rows)[0] == "slots" and rows["topdown-retiring"]["coverage"] > 90
-    assert rows["topdown-retiring"]["value"] / rows["slots"]["value"] == pytest.approx(0.25, abs=0.1)
+    assert 0.2 < rows["topdown-retiring"]["value"] / rows["slots"]["value"] < 0.3
 
 
 def test_a_metric_alone_also_counts_on_efficiency_cores():

@@ -32,7 +32,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 				     &standard, (struct table_event){ "BR_PRED", "", "cpu", "" })))
 			return 0;
 		for (size_t at = 0; at < size; at++)
-			lines += (text[at] = (char)data[at]) == '\n';
+			lines += data[at] == '\n' || data[at] == '\r';
+		memcpy(text, data, size);
 		check_error(vendor_json_parse(&file, text, size, &table));
 		ARRAY_EACH(entry, &table)
 			assert(entry->name && entry->description && entry->pmu &&
