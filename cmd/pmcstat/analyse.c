@@ -22,7 +22,7 @@ struct log_conversion {
 	struct series series;
 	struct pmcstat_statistics statistics;
 	struct pmcstat_dump dump;
-	/* For -m and -a, whose samples wait for the end of their segment, where all have names. */
+	/* -m and -a hold samples back until their segment ends, as names may come after them. */
 	struct output samples;
 	struct id_map stacks;
 };
@@ -31,7 +31,7 @@ static void log_conversion_release(struct log_conversion *conversion)
 {
 	kernel_files_release(&conversion->kernel);
 	profile_release(&conversion->profile);
-	sites_cleanup(&conversion->dump.sites);
+	labels_cleanup(&conversion->dump.labels);
 	catalog_cleanup(&conversion->catalog);
 	free(conversion->stacks.items);
 }
@@ -184,21 +184,21 @@ static struct error *write_segment(void *context)
 {
 	struct log_conversion *conversion = context;
 	bool has_lines = request_has(conversion->request, "a");
-	AUTO(sites) *sites = NULL;
+	AUTO(labels) *labels = NULL;
 
 	TRY(output_open(&conversion->samples));
-	TRY(sites_create(conversion->catalog, has_lines ? SYMBOL_LINES : SYMBOL_FUNCTION, &sites));
+	TRY(labels_create(conversion->catalog, pmcstat_label_options(has_lines), &labels));
 	ARRAY_EACH(stack, &conversion->stacks)
-		TRY(has_lines ? pmcstat_lines_write(sites, conversion->catalog, *stack,
+		TRY(has_lines ? pmcstat_lines_write(labels, conversion->catalog, *stack,
 						    conversion->samples.stream)
-			      : pmcstat_address_write(sites, *stack, conversion->samples.stream));
+			      : pmcstat_address_write(labels, *stack, conversion->samples.stream));
 	TRY(pmcstat_statistics_add(&conversion->statistics, &conversion->profile));
 	profile_clear(&conversion->profile);
 	conversion->stacks.count = 0;
 	return NULL;
 }
 
-/* Unlike load_samples, it leaves signals to the target, whose end then ends the log. */
+/* Like load_samples, but signals go to the target; when that ends, so does the log. */
 static struct error *follow(struct log_conversion *conversion, const char *name)
 {
 	struct source_options options = { .name = name, .is_live = true, .messages = stderr };
@@ -236,7 +236,8 @@ struct error *analyse(const struct pmcstat_request *request, const char *source,
 	conversion.profile = profile_empty(conversion.catalog, 0);
 	if (!request_has(request, ANALYSIS_FLAGS)) {
 		conversion.dump = (struct pmcstat_dump){ conversion.catalog, .stream = text };
-		TRY(sites_create(conversion.catalog, SYMBOL_FUNCTION, &conversion.dump.sites));
+		TRY(labels_create(conversion.catalog, pmcstat_label_options(false),
+				  &conversion.dump.labels));
 	}
 	conversion.samples = (struct output){ request->given['m'] ?: request->given['a'], text };
 	if (conversion.samples.path)

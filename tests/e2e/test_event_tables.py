@@ -172,7 +172,7 @@ TABLE = """{
 
 def test_a_table_saved_on_windows_gives_the_same(tmp_path):
     (tmp_path / "core.JSON").write_text(TABLE, encoding="utf-8-sig", newline="\r\n")
-    (tmp_path / "mapfile.csv").write_text('\n"genuineintel-6-55-[0-4]", V1 ,/core.JSON,CORE,,,\n,,\n',
+    (tmp_path / "mapfile.csv").write_text('\n"genuineintel-6-55-[0-4]", V1 ,/core.JSON,CORE\n,,\n',
                                           encoding="utf-8-sig", newline="\r\n")
     assert encodings(Machine("guest"), ["c.d"], "--event-tables", tmp_path) == {"c.d": (0x3322, 0)}
 
