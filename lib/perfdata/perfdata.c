@@ -22,6 +22,7 @@ struct perfdata {
 	struct log_writer *log; /* with the sampler, NULL before the first record */
 	struct sampler *sampler;
 	bool has_unflushed; /* since the last block */
+	uint64_t latest_ns;
 	bool has_ended;
 	bool has_found_workload;
 	uint64_t next_progress_ns; /* UINT64_MAX without a terminal */
@@ -160,6 +161,7 @@ static struct error *add_record(struct perfdata *perfdata, const struct perf_rec
 	if (!perfdata->log)
 		TRY(start_log(perfdata));
 	perfdata->has_unflushed = true;
+	perfdata->latest_ns = record->time_ns;
 	/* In perf all events share one ring, so what any of them reports lost is mostly samples. */
 	TRY(sampler_add(perfdata->sampler, record,
 			record->kind == PERF_KIND_LOST ? 0 : perfdata->events.places[event]));
@@ -179,6 +181,8 @@ static struct error *flush(struct perfdata *perfdata, struct log_output *block)
 {
 	bool ends_segment = log_writer_segment_is_full(perfdata->log);
 
+	if (ends_segment)
+		TRY(sampler_settle(perfdata->sampler, perfdata->latest_ns));
 	perfdata->has_unflushed = false;
 	return log_writer_flush(perfdata->log, ends_segment ? LOG_FLUSH_SEGMENT : LOG_FLUSH_BLOCK,
 				block);
