@@ -1,12 +1,13 @@
 """Stacks that the kernel's copy does not hold: completed on proof, and cut otherwise."""
 
 import collections
+import os
 import platform
 import re
 
 import pytest
 
-from harness import folded, info, record, workload
+from harness import WORKLOADS, folded, info, needs, record, run, scratch, workload
 
 pytestmark = pytest.mark.skipif(platform.machine() not in ("x86_64", "aarch64"),
                                 reason="only x86-64 and arm64 are unwound")
@@ -87,3 +88,12 @@ def test_pages_that_were_never_touched_end_only_the_first_copies(tmp_path):
     whole = f"{THREAD};thread_main;with_unused_buffer;hot"
     assert share(lines, whole) > 0.7
     assert share(lines, f"{whole}|with_unused_buffer;hot") == 1
+
+
+@needs("go")
+def test_work_on_gos_system_stack_keeps_the_callers_of_its_goroutine(tmp_path):
+    run("go", "build", "-o", tmp_path / "program", WORKLOADS / "system_stack.go",
+        env={"GOCACHE": str(scratch() / "go"), **os.environ})
+    lines = ending_in(record(tmp_path / "log", tmp_path / "program"), "runtime.callers.func1")
+    assert share(lines, r".*;main\.main;main\.outer;runtime\.callers;runtime\.systemstack[^;]*;"
+                        r"runtime\.callers\.func1") > 0.95

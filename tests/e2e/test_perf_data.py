@@ -7,7 +7,7 @@ import struct
 import pytest
 
 import perf_data as built
-from harness import (SHARED, flat, folded, info, needs, not_sanitized, pmcprof, run,
+from harness import (SHARED, flat, flat_rows, folded, info, needs, not_sanitized, pmcprof, run,
                      share_tolerance, workload)
 
 PUBLIC = SHARED / "perf-data"
@@ -188,6 +188,7 @@ def test_call_chains_and_group_reads_are_kept(tmp_path):
     path = perf_record(tmp_path / "perf.data", "-e", "{cpu-clock,task-clock}:uS", "-g",
                        program=workload("shares.c", "-fno-omit-frame-pointer"))
     assert info(path)["samples"] == perf_count(path)
+    assert flat_rows(path, "--by", "process")[0]["command_line"].endswith("/shares 300")
     for event in ("cpu-clock", "task-clock"):
         assert flat(path, "--event", event)["outer"]["total"] == pytest.approx(90, abs=10)
 

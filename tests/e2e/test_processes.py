@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import needs_root, pmcprof, recording, running, wait_until, workload
+from harness import (flat_rows, info, needs_root, pmcprof, record, recording, running, wait_until,
+                     workload)
 
 
 def milliseconds_under(log, event, function):
@@ -24,6 +25,28 @@ def test_wall_time_adds_up_when_threads_compete_for_a_cpu(tmp_path):
     assert milliseconds_under(log, "wall", "contend") == pytest.approx(elapsed_ms, rel=0.02)
     assert milliseconds_under(log, "run-queue", "contend") > 0.8 * elapsed_ms
     assert milliseconds_under(log, "off-cpu", "contend") < 0.02 * elapsed_ms
+
+
+def command_lines(log):
+    return {row.get("command_line") for row in flat_rows(log, "--by", "process")}
+
+
+def test_each_process_has_its_own_command_line(tmp_path):
+    program = workload("shares.c")
+    script = '"$0" 150 first; exec "$0" 151 "and second"'
+    log = record(tmp_path / "log", "sh", "-c", script, program)
+    assert {f"{program} 150 first", f"{program} 151 and second"} <= command_lines(log)
+
+
+def test_title_that_a_forked_child_sets_is_its_command_line(tmp_path):
+    script = 'if (fork) { wait } else { $0 = "server: checkpointer"; 1 while times < 0.4 }'
+    assert "server: checkpointer" in command_lines(record(tmp_path / "log", "perl", "-e", script))
+
+
+def test_command_lines_can_be_left_out(tmp_path):
+    log = record(tmp_path / "log", "sh", "-c", '"$0" 100 "$((6 * 7))x"', workload("shares.c"),
+                 flags=["--no-command-lines"])
+    assert info(log)["samples"] and not any(command_lines(log))
 
 
 def open_files(pid):
