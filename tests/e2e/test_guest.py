@@ -67,6 +67,11 @@ SYSTEM_STEPS = {
 OFFLINE = ("sh -c 'taskset 2 plain 100; echo 0 >/sys/devices/system/cpu/cpu1/online; "
            "taskset 1 plain 100'")
 ONLINE = "echo 1 >/sys/devices/system/cpu/cpu1/online"
+UNPLUG = "echo 0 >/sys/devices/system/cpu/cpu1/online"
+# The pause lets pmcprof, which may share the CPU, open its events there.
+ARRIVAL = f"{ONLINE}; sleep 0.1; taskset 2 faults"
+RETURN = f"taskset 2 faults; {UNPLUG}; {ARRIVAL}"
+COUNT_FAULTS = "pmcprof stat --json -e page-faults"
 
 TWO_CPU_STEPS = {
     "percpu": "pmcprof stat --json -a --per cpu -e page-faults -- taskset 2 faults",
@@ -77,6 +82,16 @@ TWO_CPU_STEPS = {
     "statoffline": f"pmcprof stat --json -a --per cpu -e page-faults -- {OFFLINE}",
     "absent": "pmcprof stat -C 1 -- true",
     "recordoffline": f"{ONLINE}; pmcprof record -a -e cpu-clock:u -o offline.pmc -- {OFFLINE}",
+    "arrival": f"{COUNT_FAULTS} -a --per cpu -- sh -c '{ARRIVAL}'",
+    "return": f"{COUNT_FAULTS} -C 1 -- sh -c '{RETURN}'",
+    "commandarrival": f"{UNPLUG}; {COUNT_FAULTS} --per cpu -- sh -c '{ARRIVAL}'",
+    "commandreturn": f"{COUNT_FAULTS} --per cpu -- sh -c '{RETURN}'",
+    "threadsarrival": f"{UNPLUG}; {COUNT_FAULTS} --per thread -- sh -c '{ARRIVAL}'",
+    "systemthreads": f"{COUNT_FAULTS} -a --per thread -- sh -c '{UNPLUG}; {ARRIVAL}'",
+    "recordreturn": "pmcprof record -a -e cpu-clock:u -o return.pmc "
+                    f"-- sh -c '{UNPLUG}; {ONLINE}; sleep 0.1; taskset 2 plain 100'",
+    "recordarrival": f"{UNPLUG}; pmcprof record -e cpu-clock:u -o arrival.pmc "
+                     f"-- sh -c '{ONLINE}; sleep 0.1; taskset 2 plain 100'",
     "signed": "pmcprof record -e cpu-clock:u -F 4000 -o signed.pmc -- signed 100",
     "signedfp": "pmcprof record -e cpu-clock:u -F 4000 --unwind fp -o signedfp.pmc "
                 "-- signed 100",
@@ -299,6 +314,21 @@ class TestEmulatedOnly:
         assert info(log)["complete"]
         for cpu in (0, 1):
             assert "heavy" in flat(log, "--cpu", cpu, "--sysroot", sysroot())
+
+    @pytest.mark.parametrize("step, runs", [("arrival", 1), ("return", 2), ("commandarrival", 1),
+                                            ("commandreturn", 2)])
+    def test_a_cpu_that_arrives_or_returns_is_counted(self, two_cpus, step, runs):
+        assert 6000 * runs < values(two_cpus, step)[-1] < 6000 * runs + 1000
+        assert ("CPU 1 came online" in two_cpus.stderr(step)) == ("command" not in step)
+
+    @pytest.mark.parametrize("step", ["threadsarrival", "systemthreads"])
+    def test_threads_born_on_such_a_cpu_are_followed(self, two_cpus, step):
+        assert {"small", "large", "child"} <= {row["thread"] for row in counters(two_cpus, step)}
+
+    @pytest.mark.parametrize("name", ["return", "arrival"])
+    def test_such_a_cpu_is_sampled(self, two_cpus, name):
+        log = two_cpus.file(f"record{name}", f"{name}.pmc")
+        assert "heavy" in flat(log, "--cpu", 1, "--sysroot", sysroot())
 
     @pytest.mark.parametrize("build, case", STACK_RUNS)
     def test_known_stacks_come_out(self, stacks, build, case):
