@@ -85,14 +85,34 @@ static bool has_turn(const struct evlist *evlist, size_t evsel)
 	return evsel == evlist_clock(evlist) || evlist->evsels[evsel].turn == evlist->turn;
 }
 
-/* Enables or disables the groups whose turn it is. */
+/*
+ * Enables or disables the groups whose turn it is. The clock, which is the last counter, starts
+ * last and stops first, so that our own delays never look like time that an event has missed.
+ */
 static void control_set(const struct evlist *evlist, const struct counter_set *set, bool with_clock,
 			unsigned long request)
 {
-	ARRAY_EACH(counter, &set->counters)
+	size_t count = set->counters.count;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct counter_fd *counter =
+			&set->counters.items[request == PERF_EVENT_IOC_ENABLE ? i : count - 1 - i];
+
 		if (counter->is_leader && has_turn(evlist, counter->evsel) &&
 		    (with_clock || counter->evsel != evlist_clock(evlist)))
 			ioctl(counter->fd, request, 0);
+	}
+}
+
+static void read_counter(struct counter_fd *counter)
+{
+	struct counter_values values;
+	ssize_t size = read(counter->fd, &values, sizeof(values));
+
+	/* A pinned event in PERF_EVENT_STATE_ERROR reads as empty. */
+	counter->is_in_error |= size == 0;
+	if (size == sizeof(values))
+		counter->values = values;
 }
 
 /*
@@ -115,9 +135,10 @@ void evlist_start(struct evlist *evlist)
 			control_set(evlist, set, true, PERF_EVENT_IOC_ENABLE);
 			continue;
 		}
-		counter_set_read(set);
-		ARRAY_EACH(counter, &set->counters)
+		ARRAY_EACH(counter, &set->counters) {
+			read_counter(counter);
 			counter->baseline = counter->values;
+		}
 	}
 }
 
@@ -177,7 +198,7 @@ struct error *error_unless_place_is_gone(struct error *error)
 
 static struct error *open_counter(const struct evlist *evlist, struct counter_set *set,
 				  const struct event *event, struct perf_event_attr *attr,
-				  struct open_counter counter, int group_fd)
+				  struct counter_fd counter, int group_fd)
 {
 	struct perf_place place = set->place;
 	bool is_due = has_turn(evlist, counter.evsel);
@@ -238,7 +259,7 @@ static struct error *open_evsel(struct evlist *evlist, struct counter_set *set, 
 			attr.exclude_kernel = attr.exclude_hv = true;
 		TRY(open_counter(
 			evlist, set, event, &attr,
-			(struct open_counter){ .evsel = index, .pmu_type = encoding->pmu_type },
+			(struct counter_fd){ .evsel = index, .pmu_type = encoding->pmu_type },
 			find_group_fd(evlist, set, index, encoding->pmu_type)));
 		evsel->lacks_kernel = attr.exclude_kernel && !encoding->attr.exclude_kernel;
 		evsel->was_opened = true;
@@ -280,15 +301,24 @@ static struct error *handle_refusal(struct evlist *evlist, const struct counter_
 	return NULL;
 }
 
-/* Whether the time that an event was enabled differs from the time that it should count. */
+/*
+ * Whether an event's time_enabled may differ from the time that it should count. Among other
+ * cases, the kernel drops the last part of it if a child exits while the event has no counter.
+ */
 static bool needs_clock(const struct evlist *evlist, const struct counter_set *set)
 {
+	bool has_hardware = false;
 	bool lacks_some_cpus = false;
 
-	for (size_t i = 0; i < evlist_clock(evlist); i++)
+	for (size_t i = 0; i < evlist_clock(evlist); i++) {
+		has_hardware |= !evlist->evsels[i].is_software && !evlist->evsels[i].is_refused;
 		lacks_some_cpus |= evlist->evsels[i].lacks_some_cpus;
-	return evlist->turn_count > 1 ||
-	       (set->place.cpu >= 0 && (set->place.tid >= 0 || lacks_some_cpus));
+	}
+	if (evlist->turn_count > 1)
+		return true;
+	if (set->place.tid < 0)
+		return lacks_some_cpus;
+	return set->place.cpu >= 0 || (has_hardware && set->inheritance != INHERIT_NONE);
 }
 
 static bool has_groups(const struct event_list *events)
@@ -321,7 +351,7 @@ static struct error *fill_set(struct evlist *evlist, struct counter_set *set)
 	if (!needs_clock(evlist, set))
 		return NULL;
 	return open_counter(evlist, set, &evlist_dummy, &dummy,
-			    (struct open_counter){ .evsel = evlist_clock(evlist) }, -1);
+			    (struct counter_fd){ .evsel = evlist_clock(evlist) }, -1);
 }
 
 static struct counter_set *create_set(struct evlist *evlist, struct perf_place place,
@@ -379,15 +409,9 @@ bool evlist_group_fits(struct evlist *evlist, size_t leader)
 
 void counter_set_read(struct counter_set *set)
 {
-	ARRAY_EACH(counter, &set->counters) {
-		struct counter_values values;
-		ssize_t size = read(counter->fd, &values, sizeof(values));
-
-		/* A pinned event in PERF_EVENT_STATE_ERROR reads as empty. */
-		counter->is_in_error |= size == 0;
-		if (size == sizeof(values))
-			counter->values = values;
-	}
+	/* The clock first, for the reason given at control_set. */
+	for (size_t i = set->counters.count; i-- > 0;)
+		read_counter(&set->counters.items[i]);
 }
 
 void counter_set_close(struct counter_set *set)

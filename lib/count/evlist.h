@@ -17,7 +17,7 @@ struct counter_values {
 };
 
 /* One encoding of one event, open at one place. */
-struct open_counter {
+struct counter_fd {
 	int fd;
 	size_t evsel;
 	uint32_t pmu_type;
@@ -38,7 +38,7 @@ struct counter_set {
 	LIST_ENTRY(counter_set) link;
 	struct perf_place place;
 	enum count_inheritance inheritance;
-	ARRAY(struct open_counter) counters;
+	ARRAY(struct counter_fd) counters;
 };
 
 struct counter_sets {

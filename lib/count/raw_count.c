@@ -16,11 +16,12 @@ void raw_count_add_values(struct raw_count *count, const struct counter_values *
 	count->counter_count++;
 }
 
-void raw_counts_finish(const struct evlist *evlist, bool is_cpu_wide, struct raw_count *counts)
+void raw_counts_finish(const struct evlist *evlist, enum count_scope scope,
+		       struct raw_count *counts)
 {
 	const struct raw_count *clock = &counts[evlist_clock(evlist)];
 	bool rotates = evlist->turn_count > 1;
-	bool uses_clock = clock->counter_count && (rotates || !is_cpu_wide);
+	bool uses_clock = clock->counter_count && (rotates || scope != SCOPE_CPU);
 
 	for (size_t i = 0; i < evlist_clock(evlist); i++) {
 		struct raw_count *count = &counts[i];
@@ -31,12 +32,16 @@ void raw_counts_finish(const struct evlist *evlist, bool is_cpu_wide, struct raw
 			continue;
 		}
 		/* Several counters on one CPU are uncore units, which run side by side. */
-		if (is_cpu_wide)
+		if (scope == SCOPE_CPU)
 			count->running_ns /= count->counter_count;
+		if (uses_clock && !rotates)
+			count->enabled_ns = MAX(count->enabled_ns, clock->running_ns);
 		if (evlist->evsels[i].is_software && !rotates)
 			count->wanted_ns = count->running_ns;
+		else if (uses_clock && (rotates || scope == SCOPE_THREAD_ON_CPUS))
+			count->wanted_ns = clock->running_ns;
 		else
-			count->wanted_ns = uses_clock ? clock->running_ns : count->enabled_ns;
+			count->wanted_ns = count->enabled_ns;
 	}
 }
 
@@ -61,6 +66,11 @@ static void gather_set(struct counter_set *set, struct raw_count *counts)
 	}
 }
 
+static enum count_scope scope_of(const struct perf_place *place)
+{
+	return place->tid < 0 ? SCOPE_CPU : place->cpu < 0 ? SCOPE_THREAD : SCOPE_THREAD_ON_CPUS;
+}
+
 void raw_counts_add_sets(const struct evlist *evlist, struct raw_count *sums,
 			 struct counter_set *const *sets, size_t set_count)
 {
@@ -69,7 +79,7 @@ void raw_counts_add_sets(const struct evlist *evlist, struct raw_count *sums,
 	memset(counts, 0, evlist->width * sizeof(*counts));
 	for (size_t i = 0; i < set_count; i++)
 		gather_set(sets[i], counts);
-	raw_counts_finish(evlist, set_count && sets[0]->place.tid < 0, counts);
+	raw_counts_finish(evlist, set_count ? scope_of(&sets[0]->place) : SCOPE_THREAD, counts);
 	raw_counts_add(evlist, sums, counts);
 }
 

@@ -11,13 +11,21 @@ struct raw_count {
 	uint64_t wanted_ns; /* how long it should have run; the value is scaled up to this */
 	uint64_t missed_ns; /* run without the event: lowers the coverage, but is not scaled for */
 	unsigned counter_count; /* 0: the event does not exist there */
-	bool is_in_error;	/* see struct open_counter */
+	bool is_in_error;	/* see struct counter_fd */
+};
+
+/* What counters are attached to. */
+enum count_scope {
+	SCOPE_THREAD,
+	SCOPE_THREAD_ON_CPUS,
+	SCOPE_CPU,
 };
 
 /* Gathers the counters of one thread or CPU into zeroed counts; raw_counts_finish completes them.
  */
 void raw_count_add_values(struct raw_count *count, const struct counter_values *values);
-void raw_counts_finish(const struct evlist *evlist, bool is_cpu_wide, struct raw_count *counts);
+void raw_counts_finish(const struct evlist *evlist, enum count_scope scope,
+		       struct raw_count *counts);
 
 /* Adds what has been counted since the start by one set, or by one thread's sets on each CPU. */
 void raw_counts_add_sets(const struct evlist *evlist, struct raw_count *sums,

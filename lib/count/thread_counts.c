@@ -424,7 +424,7 @@ static struct error *finish_thread(struct thread_counts *counts, struct counted_
 
 	TABLE_REMOVE(&counts->threads, thread->thread.tid);
 	if (has_all_exit_counts(thread)) {
-		raw_counts_finish(evlist, false, thread->final);
+		raw_counts_finish(evlist, SCOPE_THREAD_ON_CPUS, thread->final);
 		if (evlist->has_started)
 			raw_counts_add(evlist, root->reported, thread->final);
 	} else {

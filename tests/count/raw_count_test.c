@@ -11,7 +11,7 @@ static struct count counted(struct evsel evsel, const struct counter_values *val
 
 	for (size_t i = 0; i < count; i++)
 		raw_count_add_values(&raw[0], &values[i]);
-	raw_counts_finish(&evlist, false, raw);
+	raw_counts_finish(&evlist, SCOPE_THREAD, raw);
 	return raw_count_scale(evsels, raw);
 }
 
@@ -44,6 +44,24 @@ static void a_multiplexed_count_is_scaled(void **state)
 	assert_true(count.was_multiplexed);
 }
 
+static void time_that_the_kernel_drops_at_an_exit_is_taken_from_the_clock(void **state)
+{
+	struct evsel evsels[3] = { { 0 }, { .lacks_some_cpus = true } };
+	struct evlist evlist = { .width = 3, .evsels = evsels, .turn_count = 1 };
+	struct raw_count raw[3] = { 0 };
+
+	raw_count_add_values(&raw[0], &(struct counter_values){ 100, 500, 500 });
+	raw_count_add_values(&raw[1], &(struct counter_values){ 100, 500, 500 });
+	raw_count_add_values(&raw[2], &(struct counter_values){ 0, 1000, 1000 });
+	raw_counts_finish(&evlist, SCOPE_THREAD, raw);
+	for (size_t i = 0; i < 2; i++) {
+		struct count count = raw_count_scale(&evsels[i], &raw[i]);
+
+		assert_int_equal(count.value, evsels[i].lacks_some_cpus ? 100 : 200);
+		assert_float_equal(count.coverage, 50, 0.001);
+	}
+}
+
 static void never_scheduled_differs_from_idle(void **state)
 {
 	assert_int_equal(
@@ -61,6 +79,7 @@ int main(void)
 		cmocka_unit_test(two_kinds_of_core_are_summed_and_not_scaled),
 		cmocka_unit_test(an_event_of_one_kind_of_core_is_not_scaled_to_the_other),
 		cmocka_unit_test(a_multiplexed_count_is_scaled),
+		cmocka_unit_test(time_that_the_kernel_drops_at_an_exit_is_taken_from_the_clock),
 		cmocka_unit_test(never_scheduled_differs_from_idle),
 	};
 

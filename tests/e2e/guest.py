@@ -36,7 +36,7 @@ cd /out
 for step in /steps/*; do
     name=${{step#*-}}
     echo "step $name"
-    sh -e $step >$name.stdout 2>$name.stderr </dev/null
+    STEP=$name sh -e $step >$name.stdout 2>$name.stderr </dev/null
     echo $? >$name.status
 done
 tar c . >/dev/vport0p1
@@ -131,7 +131,7 @@ def make_initrd(folder, steps, files, image):
 
 def boot(steps, files=None, cpu="cortex-a57", cpus=1, counts_instructions=True, seconds=600,
          linux=None):
-    """Runs each of {name: shell script} in turn, as root, in one boot.
+    """Runs each of {name: shell script} in turn, as root, in one boot. $STEP is its name.
 
     With counts_instructions, a nanosecond passes for each instruction, however busy the host is.
     Counts are exact with one CPU only. linux="5.10" boots that kernel instead of Debian's current.

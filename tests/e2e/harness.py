@@ -7,6 +7,7 @@ import functools
 import json
 import math
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -22,7 +23,7 @@ PMCPROF = BUILD / "pmcprof"
 PMCSTAT = BUILD / "pmcstat"
 WORKLOADS = ROOT / "tests" / "workloads"
 SHARED = ROOT.parent / "shared"
-IS_SANITIZED = PMCPROF.exists() and b"__asan_init" in PMCPROF.read_bytes()
+IS_SANITIZED = PMCPROF.exists() and bool(re.search(b"__[at]san_init", PMCPROF.read_bytes()))
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 # A privileged recorder may sample whole CPUs to catch short threads. Tests do so in guests only.

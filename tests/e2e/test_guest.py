@@ -68,9 +68,9 @@ OFFLINE = ("sh -c 'taskset 2 plain 100; echo 0 >/sys/devices/system/cpu/cpu1/onl
            "taskset 1 plain 100'")
 ONLINE = "echo 1 >/sys/devices/system/cpu/cpu1/online"
 UNPLUG = "echo 0 >/sys/devices/system/cpu/cpu1/online"
-# The pause lets pmcprof, which may share the CPU, open its events there.
-ARRIVAL = f"{ONLINE}; sleep 0.1; taskset 2 faults"
-RETURN = f"taskset 2 faults; {UNPLUG}; {ARRIVAL}"
+ARRIVAL = f"{ONLINE}; taskset 2 faults"
+# CPU-wide events can be opened only once the CPU is there, which pmcprof then says.
+NOTICED = f'{ONLINE}; until grep -q "came online" $STEP.stderr; do sleep 0.01; done'
 COUNT_FAULTS = "pmcprof stat --json -e page-faults"
 
 TWO_CPU_STEPS = {
@@ -82,14 +82,16 @@ TWO_CPU_STEPS = {
     "statoffline": f"pmcprof stat --json -a --per cpu -e page-faults -- {OFFLINE}",
     "absent": "pmcprof stat -C 1 -- true",
     "recordoffline": f"{ONLINE}; pmcprof record -a -e cpu-clock:u -o offline.pmc -- {OFFLINE}",
-    "arrival": f"{COUNT_FAULTS} -a --per cpu -- sh -c '{ARRIVAL}'",
-    "return": f"{COUNT_FAULTS} -C 1 -- sh -c '{RETURN}'",
+    "arrival": f"{COUNT_FAULTS} -a --per cpu -- sh -c '{NOTICED}; taskset 2 faults'",
+    "return": f"{COUNT_FAULTS} -C 1 "
+              f"-- sh -c 'taskset 2 faults; {UNPLUG}; {NOTICED}; taskset 2 faults'",
     "commandarrival": f"{UNPLUG}; {COUNT_FAULTS} --per cpu -- sh -c '{ARRIVAL}'",
-    "commandreturn": f"{COUNT_FAULTS} --per cpu -- sh -c '{RETURN}'",
+    "commandreturn": f"{COUNT_FAULTS} --per cpu -- sh -c 'taskset 2 faults; {UNPLUG}; {ARRIVAL}'",
     "threadsarrival": f"{UNPLUG}; {COUNT_FAULTS} --per thread -- sh -c '{ARRIVAL}'",
-    "systemthreads": f"{COUNT_FAULTS} -a --per thread -- sh -c '{UNPLUG}; {ARRIVAL}'",
+    "systemthreads": f"{COUNT_FAULTS} -a --per thread "
+                     f"-- sh -c '{UNPLUG}; {NOTICED}; taskset 2 faults'",
     "recordreturn": "pmcprof record -a -e cpu-clock:u -o return.pmc "
-                    f"-- sh -c '{UNPLUG}; {ONLINE}; sleep 0.1; taskset 2 plain 100'",
+                    f"-- sh -c '{UNPLUG}; {NOTICED}; taskset 2 plain 100'",
     "recordarrival": f"{UNPLUG}; pmcprof record -e cpu-clock:u -o arrival.pmc "
                      f"-- sh -c '{ONLINE}; sleep 0.1; taskset 2 plain 100'",
     "signed": "pmcprof record -e cpu-clock:u -F 4000 -o signed.pmc -- signed 100",

@@ -170,6 +170,112 @@ def test_the_descriptor_limit_is_explained():
     assert "limit of 64 open files" in result.stderr and "ulimit" in result.stderr
 
 
+@pytest.mark.parametrize("pause_us", [0, 300])
+@pytest.mark.parametrize("flags", [(), ("-e", "{task-clock,minor-faults}")])
+def test_chains_of_short_threads_are_all_reached_or_the_gap_is_sized(pause_us, flags):
+    with running(workload("thread_chains.c"), 8, pause_us, **PIPES) as target:
+        assert target.stdout.readline()
+        # The command ends the chains, and then waits for the process to exit.
+        result = pmcprof("stat", "--json", "-e", "faults", *flags, "-p", target.pid, "--", "sh",
+                         "-c", f"echo >/proc/{target.pid}/fd/0; exec sleep 100")
+    faults = intervals(result.stdout)[0][0]
+    warned = sum(map(int, re.findall(r"(\d+) of \d+ threads", result.stderr)))
+    assert 8 - warned <= round(faults["value"] / 2000) <= 8
+    assert (faults["coverage"] < 100) == ("up to" in result.stderr)
+
+
+def test_an_attach_without_room_for_its_markers_says_what_it_may_miss():
+    with waiting("crowd", 60) as crowd, \
+            running(workload("thread_chains.c"), 8, 0, **PIPES) as chains:
+        assert chains.stdout.readline()
+        result = run("prlimit", "--nofile=120", PMCPROF, "stat", "--json", "-e", "faults",
+                     "-p", f"{crowd.pid},{chains.pid}", "-d", "10ms")
+    missed, listed = map(int, re.search(r"up to (\d+) of (\d+) threads.*ulimit -Hn",
+                                        result.stderr).groups())
+    assert intervals(result.stdout)[0][0]["coverage"] == pytest.approx(100 - 100 * missed / listed)
+
+
+def test_new_threads_beyond_the_descriptor_limit_do_not_end_the_count():
+    limit = 56 + 4 * os.cpu_count()
+    with running("prlimit", f"--nofile={limit}", PMCPROF, "stat", "--json", "-I", "1h",
+                 "-e", "faults", "--per", "thread", "--", workload("faults.c"), "crowd", limit,
+                 stderr=subprocess.PIPE, **PIPES) as process:
+        assert {process.stderr.readline().split(",")[0] for _ in range(2)} == {
+            "ready\n", f"pmcprof: the limit of {limit} open files is reached"}
+        output, _ = process.communicate("x", timeout=60)
+    rows = [row for row in intervals(output)[0] if row["thread"] == "crowd"]
+    assert process.returncode == 0 and len(rows) == limit
+    assert all(row["status"] == "not counted" or row["value"] == about(100) for row in rows)
+
+
+@pytest.mark.parametrize("per", [(), ("--per", "thread"), ("--per", "cpu")])
+def test_any_descriptor_limit_gives_the_count_or_its_cure(per):
+    outcomes = set()
+    for limit in [*range(8, 24), 64 + 4 * os.cpu_count()]:
+        result = run("prlimit", f"--nofile={limit}", PMCPROF, "stat", "--json", "-e", "faults",
+                     *per, "--", "true", status=None)
+        outcomes.add(result.returncode)
+        if result.returncode:
+            assert re.search("open files", result.stderr), (limit, result.stderr)
+        else:
+            assert sum(row["value"] for row in intervals(result.stdout)[0]) > 10
+    assert outcomes == {0, 1}
+
+
+@contextlib.contextmanager
+def family(name):
+    """A shell called NAME, with a grandchild `faults` that takes 100 faults when told."""
+    shell = shutil.copy("/bin/sh", scratch() / name)
+    with running(shell, "-c", """sh -c '"$0" crowd 1; true' "$0"; true""", workload("faults.c"),
+                 **PIPES) as process:
+        assert process.stdout.readline() == "ready\n"
+        yield process
+        process.stdin.close()
+        process.wait(30)
+
+
+@pytest.mark.parametrize("typed", ["{}", " {} ", "{}*", "?{}"])
+def test_processes_are_found_by_name_and_with_their_descendants(typed):
+    name = f"p{os.getpid()}-with-a-long-name"
+    pattern = typed.format(name[1:] if "?" in typed else name.upper())
+    with family(name) as target:
+        with counting("--name", pattern) as alone, counting("--name", pattern, "--tree") as tree:
+            tell(target, "done")
+    assert [alone[0]["value"], tree[0]["value"]] == [0, about(100)]
+
+
+def test_a_tree_leaves_out_pmcprof_itself():
+    script = '"$0" stat --json --per thread -e faults --tree -p $$ -- true; true'
+    counters, = intervals(run("sh", "-c", script, PMCPROF).stdout)
+    assert [counter["thread"] for counter in counters] == ["sh"]
+
+
+def test_names_that_match_nothing_are_explained():
+    name = f"q{os.getpid()}"
+    with family(name + "-part"):
+        assert f"'{name}-part'" in pmcprof("stat", "--name", name, status=1).stderr
+    assert "without its folder" in pmcprof("stat", "--name", "/bin/none", status=1).stderr
+    assert "needs the name" in pmcprof("stat", "--name", " ", status=2).stderr
+    assert "with -p or --name" in pmcprof("stat", "--tree", "true", status=2).stderr
+
+
+def test_a_process_that_has_exited_does_not_end_the_attach_to_the_others():
+    with running("true") as zombie, running("cat", **PIPES) as target:
+        os.waitid(os.P_PID, zombie.pid, os.WEXITED | os.WNOWAIT)
+        result = pmcprof("stat", "-p", f"{zombie.pid},{target.pid},4194304", "-d", "1ms")
+    assert result.stdout.endswith(f"elapsed: process {target.pid}\n")
+    assert f"process {zombie.pid} has already exited, and 1 more" in result.stderr
+
+
+def test_children_that_outlive_the_command_are_reported():
+    reading, writing = os.pipe()
+    with open(reading) as stdin, open(writing, "w"):
+        result = pmcprof("stat", "--", "sh", "-c", "exec 3<&0; setsid cat <&3 >/dev/null 2>&1 &",
+                         stdin=stdin)
+    assert "sh has ended but left children running" in result.stderr
+    assert pmcprof("stat", "--", "sh", "-c", "true & wait").stderr == ""
+
+
 def test_a_single_thread_is_counted_alone():
     with waiting("crowd", 3) as target:
         tid = max(set(map(int, os.listdir(f"/proc/{target.pid}/task"))) - {target.pid})
@@ -244,10 +350,12 @@ def test_the_status_is_the_commands():
     assert "task-clock" in pmcprof("stat", "-d", "50ms", "--", "sleep", 100).stdout
 
 
-def test_a_signal_ends_the_command_and_prints_the_counts():
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGALRM, signal.SIGRTMIN])
+def test_a_signal_ends_the_command_and_prints_the_counts(number):
     with running(PMCPROF, "stat", "--", "sh", "-c", "echo up; exec sleep 100", **PIPES) as process:
         assert process.stdout.readline() == "up\n"
-        process.send_signal(signal.SIGINT)
+        process.send_signal(signal.SIGUSR1)  # which is ignored
+        process.send_signal(number)
         assert "task-clock" in process.stdout.read()
         assert process.wait(30) == 128 + signal.SIGTERM
 

@@ -1,6 +1,7 @@
 /*
  * thread_chains CHAINS PAUSE_US: in each chain a thread pauses, starts its successor and exits.
- * It prints "ready". At the end of stdin, the living thread of each chain takes 2000 page faults.
+ * It prints "ready". At a byte on stdin, or at its end, the living thread of each chain takes 2000
+ * page faults, and the process exits.
  */
 #include <pthread.h>
 #include <semaphore.h>
@@ -62,8 +63,7 @@ int main(int argc, char **argv)
 			return 1;
 	puts("ready");
 	fflush(stdout);
-	while (getchar() != EOF)
-		continue;
+	getchar();
 	is_ending = 1;
 	for (long i = 0; i < chains; i++)
 		sem_wait(&finished);
