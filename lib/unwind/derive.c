@@ -177,6 +177,8 @@ static bool emulate_from_entry(struct code_source *code, uint64_t entry, uint64_
 		if (is_return ? insn->flow == INSN_CALL && insn_end(insn) == address
 			      : insn->address == address) {
 			*out = search.path.emulator;
+			if (is_return)
+				emulator_run(out, code->arch, insn);
 			return true;
 		}
 		/* A jump without a frame may be a tail call, so one with a frame is better. */
@@ -189,27 +191,41 @@ static bool emulate_from_entry(struct code_source *code, uint64_t entry, uint64_
 	return trusts_tables && has_table && address - entry < LONGEST_FUNCTION_BYTES;
 }
 
+static bool has_frame_record(const struct arch *arch, const struct emulator *emulator)
+{
+	const struct saved_word *saved = emulator_find_saved(emulator, formula_of_register(arch->fp));
+
+	return saved && formula_equals(saved->address, emulator->registers[arch->fp]);
+}
+
+/* The register through which to reach an address of the frame, or NO_REGISTER. */
+static unsigned choose_base(const struct arch *arch, const struct emulator *emulator,
+			    struct formula wanted)
+{
+	/* On another path to the same place, alloca may have moved the stack pointer. */
+	if (has_frame_record(arch, emulator) && formula_is_near(emulator->registers[arch->fp], wanted))
+		return arch->fp;
+	if (formula_is_near(emulator->registers[arch->sp], wanted))
+		return arch->sp;
+	/* After a true entry, a callee-saved register is saved before it is used. */
+	for (unsigned number = 0; number < UNWIND_REGISTERS; number++)
+		if (formula_is_near(emulator->registers[number], wanted) &&
+		    (!(arch->callee_saved >> number & 1) ||
+		     emulator_find_saved(emulator, formula_of_register(number))))
+			return number;
+	return NO_REGISTER;
+}
+
 /* Turns a formula over the entry's registers into one over the present ones. */
 static struct formula in_present_terms(const struct arch *arch, const struct emulator *emulator,
 				       struct formula wanted)
 {
-	/* On another path alloca may have moved the stack pointer, so the frame pointer is first.
-	 */
-	const unsigned best[] = { arch->fp, arch->sp };
-	bool is_fp_saved = emulator_find_saved(emulator, formula_of_register(arch->fp));
+	unsigned base = choose_base(arch, emulator, wanted);
 
-	for (size_t i = !is_fp_saved; i < COUNT_OF(best) + UNWIND_REGISTERS; i++) {
-		unsigned number = i < COUNT_OF(best) ? best[i] : i - COUNT_OF(best);
-		struct formula value = emulator->registers[number];
-
-		if (formula_is_near(value, wanted) &&
-		    (number == arch->sp ||
-		     (arch->callee_saved >> number & 1 &&
-		      emulator_find_saved(emulator, formula_of_register(number)))))
-			return formula_plus(formula_of_register(number),
-					    formula_distance(wanted, value));
-	}
-	return formula_of_register(FORMULA_UNKNOWN);
+	if (base == NO_REGISTER)
+		return formula_of_register(FORMULA_UNKNOWN);
+	return formula_plus(formula_of_register(base),
+			    formula_distance(wanted, emulator->registers[base]));
 }
 
 /* The word at an address, of which the formula is over the entry's registers. */
@@ -396,13 +412,10 @@ enum frame_pointer_fate derive_frame_pointer_fate(struct code_source *code, uint
 	if (!emulate_from_known_entry(code, address, is_return, &emulator) &&
 	    !emulate_from_likely_entry(code, address, is_return, &emulator))
 		return FATE_UNKNOWN;
-
-	const struct saved_word *saved = emulator_find_saved(&emulator, first);
-	struct formula fp = emulator.registers[code->arch->fp];
-
-	if (saved && formula_equals(saved->address, fp))
+	if (has_frame_record(code->arch, &emulator))
 		return FATE_FRAME_RECORD;
-	if (is_generated && !saved)
+	if (is_generated && !emulator_find_saved(&emulator, first))
 		return FATE_UNKNOWN;
-	return formula_equals(fp, first) ? FATE_UNTOUCHED : FATE_OTHER_USE;
+	return formula_equals(emulator.registers[code->arch->fp], first) ? FATE_UNTOUCHED
+									 : FATE_OTHER_USE;
 }

@@ -367,7 +367,9 @@ enum step_result fallback_without_rule(struct unwinder *unwinder)
 	struct return_candidate in_record;
 	bool has_record = fp && examine_slot(unwinder, fp + STACK_WORD_BYTES, &in_record);
 
-	if (has_record && owns_frame_record(unwinder, &in_record))
+	/* Compiled code whose own rule fails has no plain frame, whatever the record looks like. */
+	if (has_record && !(rule && unwinder->position.site.kind == CODE_FILE) &&
+	    owns_frame_record(unwinder, &in_record))
 		return leave_by_frame_record(unwinder, &in_record, true);
 	if (leave_by_direct_call(unwinder) == STEP_TAKEN)
 		return STEP_TAKEN;

@@ -143,6 +143,9 @@ static void judge(struct stepper *stepper, const struct stepped_thread *thread)
 		stepper->whole++;
 	} else if (stack->end == LOG_STACK_GUESSED) {
 		stepper->guessed++;
+		for (last = stack->items; !(last[1].flags & LOG_FRAME_GUESS);)
+			last++;
+		show(stepper, "right guess", last);
 	} else {
 		stepper->shortened++;
 		show(stepper, "short", last);
