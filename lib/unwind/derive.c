@@ -120,13 +120,14 @@ static bool callee_returns(struct code_source *code, uint64_t target, unsigned d
 	return false;
 }
 
-static bool leaves_function(const struct insn *insn)
+/* Generated code also jumps through pointers to stubs that work in its frame. */
+static bool leaves_function(const struct insn *insn, bool is_generated)
 {
-	return insn->flow == INSN_RETURN || insn->flow == INSN_TAIL_CALL;
+	return insn->flow == INSN_RETURN || (insn->flow == INSN_TAIL_CALL && !is_generated);
 }
 
 static bool rule_from_return(struct code_source *code, uint64_t address, bool is_return,
-			     struct unwind_rule *out)
+			     bool is_generated, struct unwind_rule *out)
 {
 	const struct arch *arch = code->arch;
 	struct path_search search;
@@ -142,7 +143,7 @@ static bool rule_from_return(struct code_source *code, uint64_t address, bool is
 			arch->follows_call(&window, &search.path.call_target);
 	}
 	while (path_search_next(&search))
-		if (leaves_function(&search.insn) && rule_at_return(&search, out) &&
+		if (leaves_function(&search.insn, is_generated) && rule_at_return(&search, out) &&
 		    calls_were_real(&search, 0))
 			return true;
 	return false;
@@ -193,7 +194,8 @@ static bool emulate_from_entry(struct code_source *code, uint64_t entry, uint64_
 
 static bool has_frame_record(const struct arch *arch, const struct emulator *emulator)
 {
-	const struct saved_word *saved = emulator_find_saved(emulator, formula_of_register(arch->fp));
+	const struct saved_word *saved =
+		emulator_find_saved(emulator, formula_of_register(arch->fp));
 
 	return saved && formula_equals(saved->address, emulator->registers[arch->fp]);
 }
@@ -203,7 +205,8 @@ static unsigned choose_base(const struct arch *arch, const struct emulator *emul
 			    struct formula wanted)
 {
 	/* On another path to the same place, alloca may have moved the stack pointer. */
-	if (has_frame_record(arch, emulator) && formula_is_near(emulator->registers[arch->fp], wanted))
+	if (has_frame_record(arch, emulator) &&
+	    formula_is_near(emulator->registers[arch->fp], wanted))
 		return arch->fp;
 	if (formula_is_near(emulator->registers[arch->sp], wanted))
 		return arch->sp;
@@ -389,7 +392,7 @@ bool derive_rule(struct code_source *code, uint64_t address, bool is_return, boo
 {
 	struct emulator emulator;
 
-	if (rule_from_return(code, address, is_return, out))
+	if (rule_from_return(code, address, is_return, is_generated, out))
 		return true;
 	/* The pieces of a generated interpreter look like functions, and are not. */
 	if (is_generated)

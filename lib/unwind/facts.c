@@ -179,6 +179,14 @@ enum frame_pointer_use facts_frame_pointer_use(struct code_source *code,
 	return use;
 }
 
+void facts_note_frame_record(struct code_source *code, const struct code_position *position)
+{
+	struct position_facts *row = position_row(code, position);
+
+	if (row && row->has_use && row->use == FRAME_POINTER_UNKNOWN)
+		row->use = FRAME_POINTER_SET;
+}
+
 enum call_check facts_check_call(struct code_source *code, const struct code_position *caller,
 				 const struct code_position *callee)
 {

@@ -42,6 +42,8 @@ const struct unwind_rule *facts_derived_rule(struct code_source *code,
 					     const struct code_position *position);
 enum frame_pointer_use facts_frame_pointer_use(struct code_source *code,
 					       const struct code_position *position);
+/* A stack has proved what the instructions left unknown: here the frame pointer is set. */
+void facts_note_frame_record(struct code_source *code, const struct code_position *position);
 
 enum call_check facts_check_call(struct code_source *code, const struct code_position *caller,
 				 const struct code_position *callee);

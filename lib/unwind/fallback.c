@@ -93,6 +93,22 @@ static enum step_result leave_at_slot(struct unwinder *unwinder, const struct un
 	return step;
 }
 
+/*
+ * HotSpot's interpreter extends its caller's frame, and keeps the old stack pointer just below its
+ * own frame record. Such a word is believed if the rule leads from it to a return address.
+ */
+static bool find_by_sender_sp(const struct unwinder *unwinder, uint64_t lowest,
+			      struct return_candidate *out)
+{
+	uint64_t sp = unwinder_sp(unwinder);
+	uint64_t sender_sp;
+
+	return unwinder->came_by_frame_pointer && unwinder->position.site.kind == CODE_GENERATED &&
+	       stack_read(unwinder->copy, unwinder->slot - FRAME_RECORD_BYTES, &sender_sp) &&
+	       sender_sp - sp <= FARTHEST_SCAN_BYTES &&
+	       examine_slot(unwinder, lowest + (sender_sp - sp), out);
+}
+
 /* The rule counts from the stack pointer, so it gives only the lowest place that the slot can have.
  */
 static enum step_result leave_with_inexact_sp(struct unwinder *unwinder,
@@ -107,6 +123,8 @@ static enum step_result leave_with_inexact_sp(struct unwinder *unwinder,
 	    facts_frame_pointer_use(unwinder->code, &unwinder->position) == FRAME_POINTER_SET &&
 	    rule_find_saved(rule, unwinder->arch->fp) && record_slot >= lowest)
 		return leave_at_slot(unwinder, rule, record_slot, true);
+	if (find_by_sender_sp(unwinder, lowest, &first))
+		return leave_at_slot(unwinder, rule, first.slot, true);
 	if (!scan_frame(unwinder, lowest, &first))
 		return STEP_FAILED;
 	if (first.slot == record_slot || first.check == CALL_CONFIRMED)
@@ -256,13 +274,17 @@ static bool owns_frame_record(const struct unwinder *unwinder,
 {
 	struct return_candidate other;
 
+	if (facts_frame_pointer_use(unwinder->code, &unwinder->position) == FRAME_POINTER_SET)
+		return true;
 	if (examine_link(unwinder, &other) && other.caller.address != in_record->caller.address)
 		return false;
-	if (in_record->slot - unwinder_sp(unwinder) <= FARTHEST_SCAN_BYTES &&
-	    !scan(unwinder, unwinder_sp(unwinder), in_record->slot, &other))
-		return true;
-	/* What is there may have been left by calls that have returned. */
-	return facts_frame_pointer_use(unwinder->code, &unwinder->position) == FRAME_POINTER_SET;
+	if (in_record->slot - unwinder_sp(unwinder) > FARTHEST_SCAN_BYTES ||
+	    scan(unwinder, unwinder_sp(unwinder), in_record->slot, &other))
+		return false;
+	/* That holds for this call in every sample, also in those with old words in the frame. */
+	if (unwinder->position.is_return)
+		facts_note_frame_record(unwinder->code, &unwinder->position);
+	return true;
 }
 
 /* Finds a direct call whose target leads here, and builds a frame that ends just at that word. */

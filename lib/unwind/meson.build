@@ -20,4 +20,5 @@ recorder_sources += files(
   'unwind.c',
   'x86_64.c',
   'x86_64_decode.c',
+  'x86_64_fields.c',
 )

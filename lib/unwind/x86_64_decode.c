@@ -1,45 +1,16 @@
 /*
- * Decodes x86-64: the length of any instruction up to AVX-512, the general registers that it
- * writes, and the exact effect of the few that build and remove stack frames.
+ * What an x86-64 instruction does: where it goes, the general registers that it writes, and the
+ * exact effect of the few that build and remove stack frames.
  */
 #include "unwind/insn.h"
 #include "unwind/x86_64.h"
-
-enum {
-	REX_B = 1,
-	REX_X = 2,
-	REX_R = 4,
-	REX_W = 8,
-	MAP_0F = 1,
-	MAP_0F38 = 2,
-	MAP_0F3A = 3,
-	MOST_BYTES = 15,
-};
-
-/*
- * What follows each opcode, sixteen to a row:
- *   .  nothing      m  ModRM       x  not valid in 64-bit mode
- *   b  imm8         B  ModRM and imm8
- *   z  imm16 or 32  Z  ModRM and imm16 or 32
- *   w  imm16        j  rel32       v  imm16, 32 or 64       a  an address      e  imm16 and imm8
- */
-// clang-format off
-static const char one_byte_operands[] =
-	"mmmmbzxxmmmmbzxx" "mmmmbzxxmmmmbzxx" "mmmmbzxxmmmmbzxx" "mmmmbzxxmmmmbzxx"
-	"xxxxxxxxxxxxxxxx" "................" "xxxmxxxxzZbB...." "bbbbbbbbbbbbbbbb"
-	"BZxBmmmmmmmmmmmm" "..........x....." "aaaa....bz......" "bbbbbbbbvvvvvvvv"
-	"BBw.xxBZe.w..bx." "mmmmxxx.mmmmmmmm" "bbbbbbbbjjxb...." "x.xx..mm......mm";
-static const char two_byte_operands[] =
-	"mmmmx.....x.xm.B" "mmmmmmmmmmmmmmmm" "mmmmxxxxmmmmmmmm" "......x.xxxxxxxx"
-	"mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "BBBBmmm.mmmmmmmm"
-	"jjjjjjjjjjjjjjjj" "mmmmmmmmmmmmmmmm" "...mBmmm...mBmmm" "mmmmmmmmmmBmmmmm"
-	"mmBmBBBm........" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm";
 
 /*
  * The general registers that each opcode writes. A capital is the same for a byte register.
  *   r  ModRM.reg    m  ModRM.rm    x  both    o  the opcode's low bits
  *   a  rax          i  any of rax, rcx, rdx, rsi and rdi
  */
+// clang-format off
 static const char one_byte_results[] =
 	"MmRraa..MmRraa.." "MmRraa..MmRraa.." "MmRraa..MmRraa.." "MmRraa.........."
 	"................" "................" "...r.....r.riiii" "................"
@@ -54,147 +25,6 @@ static const char two_byte_results[] =
 
 static const uint8_t dwarf_numbers[] = { AX, CX, DX,  BX,  SP,	BP,  SI,  DI,
 					 R8, R9, R10, R11, R12, R13, R14, R15 };
-
-/* Registers are numbered as in the encoding here. */
-struct x86_fields {
-	uint8_t rex;
-	uint8_t repeat; /* the F2 or F3 prefix */
-	bool is_16_bit;
-	bool has_short_address;
-	bool has_segment;
-	bool is_vex;
-	uint8_t vex_register;
-	uint8_t map;
-	uint8_t opcode;
-
-	uint8_t reg;
-	uint8_t rm;
-	bool is_rm_register;
-	bool is_rip_relative;
-	bool is_plain_memory; /* rm + displacement, with no index */
-	int32_t displacement;
-	int64_t immediate;
-};
-
-static uint8_t read_prefixes(struct cursor *in, struct x86_fields *f)
-{
-	for (;;) {
-		uint8_t byte = cursor_u8(in);
-
-		if ((byte & 0xf0) == 0x40) {
-			f->rex = byte;
-			continue;
-		}
-		if (byte == 0x66)
-			f->is_16_bit = true;
-		else if (byte == 0x67)
-			f->has_short_address = true;
-		else if (byte == 0xf2 || byte == 0xf3)
-			f->repeat = byte;
-		else if (byte == 0x64 || byte == 0x65)
-			f->has_segment = true;
-		else if (byte != 0xf0 && (byte & 0xe7) != 0x26)
-			return byte;
-		f->rex = 0;
-	}
-}
-
-/* C5 and C4 begin VEX, and 62 begins EVEX. They hold R, X, B and the extra register inverted. */
-static void read_vex(struct cursor *in, uint8_t lead, struct x86_fields *f)
-{
-	uint8_t first = cursor_u8(in);
-	uint8_t last = lead == 0xc5 ? first & 0x7f : cursor_u8(in);
-
-	f->is_vex = true;
-	f->map = lead == 0xc5 ? MAP_0F : first & (lead == 0xc4 ? 0x1f : 7);
-	f->rex = ((first ^ 0xff) >> 5 & (lead == 0xc5 ? REX_R : 7)) | (last >> 4 & REX_W);
-	f->vex_register = (last ^ 0xff) >> 3 & 15;
-	f->repeat = (last & 3) == 2 ? 0xf3 : (last & 3) == 3 ? 0xf2 : 0;
-	if (lead == 0x62)
-		cursor_u8(in);
-	if (!f->map)
-		cursor_fail(in);
-}
-
-static void read_opcode(struct cursor *in, struct x86_fields *f)
-{
-	f->opcode = read_prefixes(in, f);
-	if (f->opcode == 0xc4 || f->opcode == 0xc5 || f->opcode == 0x62) {
-		read_vex(in, f->opcode, f);
-		f->opcode = cursor_u8(in);
-	} else if (f->opcode == 0x0f) {
-		f->map = MAP_0F;
-		f->opcode = cursor_u8(in);
-		if (f->opcode == 0x38 || f->opcode == 0x3a) {
-			f->map = f->opcode == 0x38 ? MAP_0F38 : MAP_0F3A;
-			f->opcode = cursor_u8(in);
-		}
-	}
-}
-
-static int64_t read_signed(struct cursor *in, unsigned size)
-{
-	uint64_t sign_bit = UINT64_C(1) << (8 * size - 1);
-
-	return (int64_t)((cursor_unsigned(in, size) ^ sign_bit) - sign_bit);
-}
-
-static void read_modrm(struct cursor *in, struct x86_fields *f)
-{
-	uint8_t modrm = cursor_u8(in);
-	unsigned mode = modrm >> 6;
-	unsigned base = modrm & 7;
-	bool has_index = false;
-
-	f->reg = (modrm >> 3 & 7) | (f->rex & REX_R ? 8 : 0);
-	f->is_rm_register = mode == 3;
-	f->is_rip_relative = mode == 0 && base == 5;
-	if (mode != 3 && base == 4) {
-		uint8_t sib = cursor_u8(in);
-
-		base = sib & 7;
-		has_index = (sib >> 3 & 7) != 4 || f->rex & REX_X;
-	}
-
-	bool has_no_base = mode == 0 && base == 5;
-
-	f->rm = base | (f->rex & REX_B ? 8 : 0);
-	f->is_plain_memory =
-		mode != 3 && !has_index && !has_no_base && !f->has_segment && !f->has_short_address;
-	if (mode == 1 || mode == 2 || has_no_base)
-		f->displacement = read_signed(in, mode == 1 ? 1 : 4);
-}
-
-static void read_operands(struct cursor *in, struct x86_fields *f)
-{
-	bool is_wide = f->rex & REX_W;
-	unsigned full_size = f->is_16_bit && !is_wide ? 2 : 4;
-	int form = f->map == 0		? one_byte_operands[f->opcode]
-		   : f->map == MAP_0F	? two_byte_operands[f->opcode]
-		   : f->map == MAP_0F3A ? 'B'
-					: 'm';
-
-	if (form == 'm' || form == 'B' || form == 'Z')
-		read_modrm(in, f);
-	if (!f->map && f->opcode == 0x8f && f->reg & 7) /* AMD's XOP, which is long gone */
-		form = 'x';
-	if (!f->map && (f->opcode & 0xfe) == 0xf6 && (f->reg & 7) < 2) /* test */
-		form = f->opcode & 1 ? 'Z' : 'B';
-
-	// clang-format off
-	switch (form) {
-	case 'b': case 'B': f->immediate = read_signed(in, 1); break;
-	case 'z': case 'Z': f->immediate = read_signed(in, full_size); break;
-	case 'v':           f->immediate = read_signed(in, is_wide ? 8 : full_size); break;
-	case 'j':           f->immediate = read_signed(in, 4); break;
-	case 'w':           f->immediate = cursor_u16(in); break;
-	case 'e':           f->immediate = cursor_unsigned(in, 3); break;
-	case 'a':           cursor_bytes(in, f->has_short_address ? 4 : 8); break;
-	case 'x':           cursor_fail(in); break;
-	default:            break;
-	}
-	// clang-format on
-}
 
 static unsigned opcode_register(const struct x86_fields *f)
 {
@@ -446,16 +276,13 @@ static void describe_flow(const struct x86_fields *f, struct cursor rest, struct
 
 bool x86_64_decode(struct cursor code, struct insn *insn)
 {
-	struct cursor in = cursor_over(code.at, code.left < MOST_BYTES ? code.left : MOST_BYTES);
-	struct x86_fields fields = { 0 };
+	const uint8_t *start = code.at;
+	struct x86_fields fields;
 
-	read_opcode(&in, &fields);
-	read_operands(&in, &fields);
-	if (in.failed)
+	if (!x86_64_read_fields(&code, &fields))
 		return false;
-	insn->length = in.at - code.at;
+	insn->length = code.at - start;
 	insn->return_register = NO_REGISTER;
-	cursor_bytes(&code, insn->length);
 	if (!fields.is_vex)
 		describe_flow(&fields, code, insn);
 	if (!fields.map && (!fields.is_16_bit || fields.rex & REX_W)) {

@@ -71,7 +71,8 @@ static void check_walk(enum code_kind kind, uint64_t fp, const uint64_t *words, 
 	for (size_t i = 0; i < caller_count; i++)
 		assert_int_equal(stack.items[1 + i].address, callers[i]);
 	if (caller_count)
-		assert_int_equal(!!(stack.items[1].flags & LOG_FRAME_GUESS), end == LOG_STACK_GUESSED);
+		assert_int_equal(!!(stack.items[1].flags & LOG_FRAME_GUESS),
+				 end == LOG_STACK_GUESSED);
 }
 
 static void guess_that_leads_to_the_root_is_kept_and_marked(void **state)
@@ -100,15 +101,16 @@ static void direct_call_that_leads_here_is_proof(void **state)
 
 static void frame_record_counts_only_if_no_return_address_lies_below_it(void **state)
 {
-	check_walk(CODE_GENERATED, STACK + 8, WORDS(7, 0, IN_ROOT), LOG_STACK_WHOLE, WORDS(IN_ROOT));
+	check_walk(CODE_GENERATED, STACK + 8, WORDS(7, 0, IN_ROOT), LOG_STACK_WHOLE,
+		   WORDS(IN_ROOT));
 	check_walk(CODE_GENERATED, STACK + 8, WORDS(AFTER_INDIRECT, 0, IN_ROOT), LOG_STACK_GUESSED,
 		   WORDS(AFTER_INDIRECT, IN_ROOT));
 }
 
 static void generated_code_gets_no_caller_from_a_scan(void **state)
 {
-	check_walk(CODE_GENERATED, 1, WORDS(5, 6, AFTER_INDIRECT, 7, IN_ROOT), LOG_STACK_NO_RULE, NULL,
-		   0);
+	check_walk(CODE_GENERATED, 1, WORDS(5, 6, AFTER_INDIRECT, 7, IN_ROOT), LOG_STACK_NO_RULE,
+		   NULL, 0);
 }
 
 static void calls_are_checked_through_jumps(void **state)
