@@ -432,7 +432,7 @@ struct error *labels_of_sample(struct labels *labels, enum grouping by,
 			 thread->recording, id);
 }
 
-/* A frame's role in a wait is that of its most telling function, the innermost of equals. */
+/* A frame's role in a wait is that of its most telling function. */
 static struct error *find_wait_role(struct labels *labels, uint32_t id, enum wait_role *role,
 				    uint32_t *label)
 {
@@ -453,7 +453,9 @@ static struct error *find_wait_role(struct labels *labels, uint32_t id, enum wai
 			enum wait_role found = wait_role_of(
 				levels.place.is_unresolved ? NULL : levels.items[i].name, object);
 
-			if (found > named->wait_role) {
+			/* Of a library, the function that the program called says the most. */
+			if (found > named->wait_role ||
+			    (found == WAIT_LIBRARY && named->wait_role == found)) {
 				named->wait_role = found;
 				named->wait_level = MIN(i, chain.count - 1);
 			}

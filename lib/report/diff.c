@@ -224,15 +224,19 @@ static struct error *add_rows(struct diff *diff, enum diff_side_index index,
 
 		TRY(find_match(diff, label, &match));
 		if (!match->row_plus_one) {
-			TRY(ARRAY_PUSH(rows,
-				       (struct diff_row){
-					       label->name, label->object, label->path,
-					       labels_is_system(side->labels, summed->label) }));
+			TRY(ARRAY_PUSH(rows, (struct diff_row){
+						     label->name,
+						     label->object,
+						     label->path,
+						     labels_is_system(side->labels, summed->label),
+						     label->is_unresolved,
+						     { LABEL_NONE, LABEL_NONE } }));
 			match->row_plus_one = rows->count;
 		}
 
 		struct diff_row *row = &rows->items[match->row_plus_one - 1];
 
+		row->labels[index] = summed->label;
 		weight_add(&row->self.sides[index], summed->self);
 		weight_add(&row->total.sides[index], summed->total);
 	}

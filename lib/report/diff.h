@@ -36,6 +36,8 @@ struct diff_row {
 	const char *object;
 	const char *path;
 	bool is_system; /* in the kernel or libc */
+	bool is_unresolved;
+	uint32_t labels[DIFF_SIDES]; /* or LABEL_NONE */
 	struct diff_change self;
 	struct diff_change total;
 };

@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "report/cells.h"
-#include "report/diff.h"
+#include "report/changed_callers.h"
 
 enum {
 	WIDE_TERMINAL = 120,   /* a narrower one shows the change of weight without its two sides */
@@ -153,38 +153,16 @@ static void write_rows(struct diff_table *table, const struct diff_rows *rows, c
 			write_row(table, order_of(table->diff), row);
 }
 
-/* One of the program's own functions that changed mostly through what it calls. */
-static bool is_changed_caller(const struct diff *diff, const struct diff_row *row)
+static struct error *write_changed_callers(struct diff_table *table)
 {
-	return !row->is_system && !row->total.share_is_noise &&
-	       reaches_threshold(diff, &row->total) &&
-	       fabs(row->total.share) > 2 * fabs(row->self.share);
-}
+	AUTO_ARRAY struct diff_rows rows = { 0 };
 
-/*
- * New work is often spread thinly over kernel and library functions, so no row of self shows it.
- * The callers are ranked by how sure their change is, which puts one that is new above one that
- * was large already.
- */
-static void write_changed_callers(struct diff_table *table)
-{
-	const struct diff_row *best[SUMMARY_ROWS + 1];
-	size_t count = 0;
-
-	ARRAY_EACH(row, &table->diff->rows) {
-		size_t place = count;
-
-		if (!is_changed_caller(table->diff, row))
-			continue;
-		for (; place && best[place - 1]->total.deviations < row->total.deviations; place--)
-			best[place] = best[place - 1];
-		best[place] = row;
-		count += count < SUMMARY_ROWS;
-	}
-	if (count)
+	TRY(changed_callers_choose(table->diff, SUMMARY_ROWS, &rows));
+	if (rows.count)
 		write_titles(table, SORT_TOTAL, "Changed callers");
-	for (size_t i = 0; i < count; i++)
-		write_row(table, SORT_TOTAL, best[i]);
+	ARRAY_EACH(row, &rows)
+		write_row(table, SORT_TOTAL, row);
+	return NULL;
 }
 
 /* Returns how many of the rows are shown. */
@@ -201,7 +179,7 @@ static size_t measure(struct diff_table *table, const struct diff_rows *rows)
 	return shown;
 }
 
-static void write_text(const struct diff *diff, FILE *out)
+static struct error *write_text(const struct diff *diff, FILE *out)
 {
 	const struct diff_options *options = diff->options;
 	uint64_t most = MAX(diff->sides[DIFF_BEFORE].flat.whole.amount,
@@ -221,12 +199,13 @@ static void write_text(const struct diff *diff, FILE *out)
 	measure(&table, &diff->callees);
 	write_overview(diff, out);
 	if (shown > SHORT_TABLE && options->by == BY_FUNCTION && !options->function)
-		write_changed_callers(&table);
+		TRY(write_changed_callers(&table));
 	write_rows(&table, &diff->rows, cell_titles[options->by]);
 	if (diff->callers.count)
 		write_rows(&table, &diff->callers, "Callers");
 	if (diff->callees.count)
 		write_rows(&table, &diff->callees, "Callees");
+	return NULL;
 }
 
 static struct error *add_weight(json_t *owner, size_t side, struct weight weight, json_t **out)
@@ -321,8 +300,5 @@ static struct error *write_json(const struct diff *diff, FILE *out)
 
 struct error *diff_write(const struct diff *diff, FILE *out)
 {
-	if (diff->options->is_json)
-		return write_json(diff, out);
-	write_text(diff, out);
-	return NULL;
+	return diff->options->is_json ? write_json(diff, out) : write_text(diff, out);
 }

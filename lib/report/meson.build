@@ -1,6 +1,7 @@
 analyser_sources += files(
   'callgraph.c',
   'cells.c',
+  'changed_callers.c',
   'diff.c',
   'diff_table.c',
   'flat_table.c',

@@ -94,7 +94,10 @@ void report_write_overview(const struct report *report)
 		fprintf(out, ", %s unresolved", text_count(report->unresolved.samples).text);
 	fprintf(out, ", %s lost\nStacks:  ",
 		text_count(load_lost_samples(&analysis->summary.status)).text);
-	cell_write_stack_ends(out, &ends);
+	if (report->whole.samples)
+		cell_write_stack_ends(out, &ends);
+	else
+		fputs("none", out);
 	fputs("\n\n", out);
 }
 

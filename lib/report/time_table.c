@@ -16,8 +16,6 @@ enum {
 	FEWEST_PEAK_SAMPLES = 10,
 	PEAK_FACTOR = 3,
 	PEAK_DEVIATIONS = 5,
-	GAP_FACTOR =
-		20, /* a gap between samples is told if it is this many times their mean distance */
 };
 
 struct time_row {
@@ -162,9 +160,11 @@ static const struct sample_gap *find_gap(const struct time_table *table)
 		if (selection_has(&analysis->selection, gap->key.event) &&
 		    (!busiest || gap->samples > busiest->samples))
 			busiest = gap;
+	/* Of n samples that fall at random, the longest gap is about ln n times the mean one. */
 	if (!busiest || !busiest->length_ns ||
 	    (double)busiest->length_ns * (double)busiest->samples <
-		    GAP_FACTOR * (double)(busiest->last_ns - busiest->first_ns))
+		    (1.5 * log((double)busiest->samples) + 3) *
+			    (double)(busiest->last_ns - busiest->first_ns))
 		return NULL;
 	return busiest;
 }

@@ -12,7 +12,10 @@ enum {
 	THROUGHOUT_PERCENT = 98,
 };
 
-/* The waits of threads of one name, in one function, through one call. */
+/*
+ * The waits of threads of one name, in one function, through one call. Waits for a CPU are of one
+ * kind whatever their function, which is only where the thread happened to be.
+ */
 struct wait_kind {
 	struct wait_kind_key {
 		WITHOUT_PADDING(uint32_t thread_name; uint32_t event; uint32_t charged;
@@ -20,13 +23,16 @@ struct wait_kind {
 	} key;
 	uint64_t count;
 	uint64_t sum_ns;
-	size_t listed[2];     /* by is_throughout */
-	uint32_t shown_stack; /* the last that was written out */
+	size_t listed[2];	     /* by is_throughout */
+	struct id_map shown_callers; /* the last that were written out */
+	bool is_shown;
 };
 
 struct listed_wait {
 	struct single_wait wait;
 	uint32_t kind;
+	uint32_t charged; /* labels */
+	uint32_t call;
 	bool is_throughout;
 };
 
@@ -42,6 +48,8 @@ struct waits_table {
 
 static void waits_table_release(struct waits_table *table)
 {
+	ARRAY_EACH(kind, &table->kinds)
+		free(kind->shown_callers.items);
 	TABLE_RELEASE(&table->kinds);
 	free(table->rows.items);
 	free(table->path.items);
@@ -66,6 +74,12 @@ static bool is_throughout(const struct waits_table *table, const struct single_w
 	       percent_of(wait->length_ns, end_ns - window.from_ns) >= THROUGHOUT_PERCENT;
 }
 
+static bool is_run_queue(const struct waits_table *table, uint32_t event)
+{
+	return strcmp(table->report->analysis->catalog->events.items[event].name,
+		      LOG_RUN_QUEUE_EVENT) == 0;
+}
+
 static struct error *add_series(struct waits_table *table, const struct wait_series *series)
 {
 	const struct report *report = table->report;
@@ -74,6 +88,7 @@ static struct error *add_series(struct waits_table *table, const struct wait_ser
 	struct wait_kind_key key = { catalog_thread(analysis->catalog, entry.thread)->first_of_name,
 				     entry.event };
 	struct wait_kind *kind;
+	uint32_t charged, call = LABEL_NONE;
 	bool passes;
 
 	if (report->options->profile.event && !selection_has(&analysis->selection, entry.event))
@@ -81,13 +96,17 @@ static struct error *add_series(struct waits_table *table, const struct wait_ser
 	TRY(stack_filter_apply(analysis->stacks, &entry.stack, &passes));
 	if (!passes)
 		return NULL;
-	TRY(labels_of_self(report->labels, &entry, &key.charged));
-	TRY(labels_of_wait_call(report->labels, entry.stack, &key.call));
+	TRY(labels_of_self(report->labels, &entry, &charged));
+	if (!is_run_queue(table, entry.event)) {
+		TRY(labels_of_wait_call(report->labels, entry.stack, &call));
+		key.charged = charged;
+		key.call = call;
+	}
 	TRY(TABLE_INTERN(&table->kinds, key, &kind, NULL));
 	kind->count += series->count;
 	kind->sum_ns += series->sum_ns;
 	ARRAY_EACH(wait, &series->longest) {
-		struct listed_wait row = { *wait, kind - table->kinds.items,
+		struct listed_wait row = { *wait, kind - table->kinds.items, charged, call,
 					   is_throughout(table, wait) };
 
 		row.wait.stack = entry.stack;
@@ -148,27 +167,27 @@ static const char *name_of(const struct waits_table *table, uint32_t label)
 	return labels_get(table->report->labels, label)->name;
 }
 
-static bool is_run_queue(const struct waits_table *table, const struct listed_wait *row)
-{
-	return strcmp(table->report->analysis->catalog->events.items[row->wait.event].name,
-		      LOG_RUN_QUEUE_EVENT) == 0;
-}
-
-/* The callers of the charged function, as many as the line holds. */
+/* The callers of the charged function, as many as the line holds, unless they were just shown. */
 static struct error *write_callers(struct waits_table *table, const struct listed_wait *row)
 {
 	enum {
 		WIDEST_CALLER = 40
 	};
+	struct id_map *shown = &table->kinds.items[row->kind].shown_callers;
 	struct text_line *line = &table->line;
 	size_t at = 0;
 
 	TRY(trace_path(table, row->wait.stack));
-	while (at < table->path.count &&
-	       table->path.items[at++] != table->kinds.items[row->kind].key.charged)
+	while (at < table->path.count && table->path.items[at++] != row->charged)
 		continue;
-	if (at == table->path.count)
+
+	size_t count = table->path.count - at;
+
+	if (!count || (count == shown->count && !memcmp(shown->items, table->path.items + at,
+							count * sizeof(*shown->items))))
 		return NULL;
+	TRY(ARRAY_RESIZE(shown, count));
+	memcpy(shown->items, table->path.items + at, count * sizeof(*shown->items));
 	line_print(line, "%10s", "");
 	for (; at < table->path.count; at++) {
 		struct short_name room;
@@ -206,9 +225,9 @@ static struct error *write_row(struct waits_table *table, const struct listed_wa
 		catalog_thread(table->report->analysis->catalog, row->wait.thread);
 	uint64_t start_unix_ns = recording_of(table, row->wait.thread)->header.start_unix_ns;
 	struct wait_kind *kind = &table->kinds.items[row->kind];
-	const char *call = is_run_queue(table, row)	  ? "[" LOG_RUN_QUEUE_EVENT "]"
-			   : kind->key.call != LABEL_NONE ? name_of(table, kind->key.call)
-							  : NULL;
+	const char *call = is_run_queue(table, row->wait.event) ? "[" LOG_RUN_QUEUE_EVENT "]"
+			   : row->call != LABEL_NONE		? name_of(table, row->call)
+								: NULL;
 	struct text_line *line = &table->line;
 
 	line_print(line, "%9s  %8.3fs  ", text_duration(row->wait.length_ns).text,
@@ -220,23 +239,18 @@ static struct error *write_row(struct waits_table *table, const struct listed_wa
 				   : "");
 	line_print(line, "%7d  ", (int32_t)thread->tid);
 	line_cell(line, thread->name, table->thread_width);
-	line_name(line, name_of(table, kind->key.charged), 0);
+	line_name(line, name_of(table, row->charged), 0);
 	if (call && line_room(line, strlen(" -> ")) >= text_columns(call)) {
 		line_print(line, " -> ");
 		line_name(line, call, 0);
 	}
 	line_end(line);
-	if (kind->shown_stack == row->wait.stack)
-		return NULL;
-
-	bool is_first = !kind->shown_stack;
-
-	kind->shown_stack = row->wait.stack;
 	TRY(write_callers(table, row));
-	if (is_first && kind->count > kind->listed[false] + kind->listed[true])
+	if (!kind->is_shown && kind->count > kind->listed[false] + kind->listed[true])
 		fprintf(line->out, "%10s one of %s such waits, which average %s\n", "",
 			text_count(kind->count).text,
 			text_duration(kind->sum_ns / kind->count).text);
+	kind->is_shown = true;
 	return NULL;
 }
 
@@ -277,14 +291,13 @@ static struct error *add_json_row(struct waits_table *table, const struct listed
 	const struct catalog *catalog = table->report->analysis->catalog;
 	const struct catalog_thread *thread = catalog_thread(catalog, row->wait.thread);
 	uint64_t start_unix_ns = recording_of(table, row->wait.thread)->header.start_unix_ns;
-	const struct wait_kind *kind = &table->kinds.items[row->kind];
 	json_t *stack;
 
-	TRY(json_set(item, "name", json_text(name_of(table, kind->key.charged))));
+	TRY(json_set(item, "name", json_text(name_of(table, row->charged))));
 	TRY(json_set(item, "object",
-		     json_text(labels_get(table->report->labels, kind->key.charged)->object)));
-	if (kind->key.call != LABEL_NONE)
-		TRY(json_set(item, "waits_in", json_text(name_of(table, kind->key.call))));
+		     json_text(labels_get(table->report->labels, row->charged)->object)));
+	if (row->call != LABEL_NONE)
+		TRY(json_set(item, "waits_in", json_text(name_of(table, row->call))));
 	TRY(json_set(item, "event", json_text(catalog->events.items[row->wait.event].name)));
 	TRY(json_set(item, "weight", cell_count_json(row->wait.length_ns)));
 	TRY(json_set(item, "start_ns", cell_count_json(row->wait.start_ns)));

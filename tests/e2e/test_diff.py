@@ -113,3 +113,37 @@ def test_rebuild_does_not_move_work_into_inlined_functions(tmp_path):
     assert "innermost" not in rows
     assert rows["host"]["before"]["self"] > 80 and rows["host"]["after"]["self"] > 80
     assert "innermost" in [row["name"] for row in changes(logs[1], logs[1])]
+
+
+@pytest.fixture
+def feature(tmp_path):
+    """Two new callers whose work is spread thinly, one of them over a long chain."""
+    common = {f"main serve step{rank}": 100 for rank in range(40)}
+    chain = " ".join(f"link{depth}" for depth in range(12))
+    added = {**{f"main serve journal {chain} libc.so.6!copy{rank}": 20 for rank in range(20)},
+             **{f"main tidy flush libc.so.6!write{rank}": 5 for rank in range(20)}}
+    return write(tmp_path / "before", common), write(tmp_path / "after", {**common, **added})
+
+
+def test_new_callers_are_on_the_first_screen(feature):
+    for flags in ([], ["--sort", "total"]):
+        first = pmcprof("diff", *feature, *flags).stdout.split("\n\n")[1]
+        assert {"journal", "flush"} <= {line.split()[-1] for line in first.splitlines()}
+
+
+def test_totals_are_compared_and_can_set_the_order(feature):
+    first = changes(*feature, "--sort", "total")[0]
+    assert (first["name"], first["weight_change"], first["total_weight_change"]) == (
+        "journal", 0, 400000)
+    assert first["total_share_change"] == pytest.approx(100 * 400 / 4500)
+    assert first["share_is_noise"] and not first["total_share_is_noise"]
+
+
+def test_function_and_focus_may_be_on_one_side_only(feature):
+    result = json.loads(pmcprof("diff", *feature, "--function", "flush", "--json").stdout)
+    assert [(row["name"], row["total_weight_change"]) for row in result["callers"]] == [
+        ("tidy", 100000)]
+    assert len(result["callees"]) == 20
+    assert changes(*feature, "--focus", "flush")[0]["weight_change"] == 5000
+    assert "flush" in pmcprof("diff", *feature, "--function", "flsh", status=1).stderr
+    assert "either" in pmcprof("diff", *feature, "--focus", "flsh", status=1).stderr

@@ -1,7 +1,10 @@
 /*
- * large_log SAMPLES STACKS > LOG: what a long recording of a large program on a large machine
- * looks like. The stacks form a random call tree, and each sample takes any of them, on any thread
- * and CPU, which is harder on a report than a real program's few hot ones.
+ * large_log SAMPLES STACKS [DEPTH] > LOG: what a long recording of a large program on a large
+ * machine looks like. The stacks form a random call tree, and each sample takes any of them, on any
+ * thread and CPU, which is harder on a report than a real program's few hot ones.
+ *
+ * With DEPTH, the stacks are sampled in turn, have that many frames and share only their first two.
+ * There are then 1 + ceil(STACKS / 1000) + STACKS * (DEPTH - 2) distinct nodes.
  */
 #include "base/parse.h"
 #include "log/writer.h"
@@ -14,6 +17,7 @@ enum {
 	CPUS = 64,
 	PERIOD_NS = 100000,
 	UNDEFINED = 0,
+	FANOUT = 1000,
 };
 
 struct call {
@@ -25,6 +29,7 @@ struct call {
 struct generator {
 	struct log_writer *writer;
 	ARRAY(struct call) calls;
+	uint64_t depth; /* or 0 */
 	unsigned short seed[3];
 };
 
@@ -88,6 +93,25 @@ static struct error *define_stack(struct generator *generator, uint32_t id)
 	return log_writer_node(generator->writer, node, &call->node);
 }
 
+static struct error *define_own_stack(struct generator *generator, uint32_t id, uint32_t *stack)
+{
+	unsigned short seed[3] = { 0, id, id >> 16 };
+
+	*stack = LOG_STACK_WHOLE;
+	for (uint64_t level = 0; level < generator->depth; level++) {
+		uint32_t site = level == 0   ? 0
+				: level == 1 ? id / FANOUT
+				: level == 2 ? id % FANOUT
+					     : nrand48(seed) % (FUNCTIONS * CALLS_PER_FUNCTION);
+		struct log_frame frame = { .offset = site * (FUNCTION_BYTES / CALLS_PER_FUNCTION) };
+		struct log_node node = { .parent = *stack };
+
+		TRY(log_writer_frame(generator->writer, &frame, &node.frame, NULL));
+		TRY(log_writer_node(generator->writer, node, stack));
+	}
+	return NULL;
+}
+
 static struct error *flush(struct generator *generator, enum log_flush kind)
 {
 	struct log_output block;
@@ -107,10 +131,14 @@ static struct error *add_sample(struct generator *generator, uint64_t index)
 		TRY(flush(generator, LOG_FLUSH_SEGMENT));
 	else if (log_writer_block_is_full(generator->writer))
 		TRY(flush(generator, LOG_FLUSH_BLOCK));
-	TRY(define_stack(generator, call));
+	if (generator->depth) {
+		TRY(define_own_stack(generator, index % generator->calls.count, &sample.stack));
+	} else {
+		TRY(define_stack(generator, call));
+		sample.stack = generator->calls.items[call].node;
+	}
 	sample.thread = draw(generator, THREADS);
 	sample.cpu = draw(generator, CPUS);
-	sample.stack = generator->calls.items[call].node;
 	return log_writer_sample(generator->writer, &sample);
 }
 
@@ -121,10 +149,12 @@ static struct error *generate(int argc, char **argv)
 	SCOPED(generator) generator = { 0 };
 	uint64_t samples, stacks;
 
-	if (argc != 3)
-		return error_usage("usage: large_log SAMPLES STACKS > LOG");
+	if (argc != 3 && argc != 4)
+		return error_usage("usage: large_log SAMPLES STACKS [DEPTH] > LOG");
 	TRY(parse_count(argv[1], 1, INT64_MAX, &samples));
 	TRY(parse_count(argv[2], 1, INT32_MAX, &stacks));
+	if (argc == 4)
+		TRY(parse_count(argv[3], 3, LOG_DEEPEST_STACK, &generator.depth));
 	TRY(grow_calls(&generator, stacks));
 	TRY(log_writer_create(&header, &generator.writer));
 	TRY(start_segment(&generator));
