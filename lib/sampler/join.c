@@ -21,10 +21,10 @@ enum {
 
 static void stop_watching(struct stack_join *join, uint64_t time_ns)
 {
-	if (!join->watchpoint_count)
+	if (!join->budget)
 		return;
 	watchpoint_clear(&join->watchpoint);
-	--*TAKE(join->watchpoint_count);
+	TAKE(join->budget)->watchpoints_left++;
 	join->failures = join->callers.count ? 0 : MIN(join->failures + 1, MOST_DOUBLINGS);
 	join->retry_ns = join->failures ? time_ns + (FIRST_RETRY_NS << join->failures) : 0;
 	join->callers.count = join->sightings = join->misses = 0;
@@ -101,16 +101,19 @@ static uint64_t first_read_address(const struct stack_join *join)
 
 static struct error *start_watching(struct stack_join *join, const struct join_input *input)
 {
+	struct join_budget *budget = input->budget;
 	uint32_t tid = input->thread->tid;
 
+	if (!budget->is_checked)
+		*budget = (struct join_budget){ true, watchpoints_work() ? MOST_WATCHPOINTS : 0 };
 	if (!is_on_own_stack(join, input->thread, join->slot) ||
-	    *input->watchpoint_count >= MOST_WATCHPOINTS ||
+	    !budget->watchpoints_left ||
 	    !watchpoint_set(&join->watchpoint, tid, join->slot)) {
 		join->retry_ns = input->time_ns + UNUSED_NS;
 		return NULL;
 	}
-	join->watchpoint_count = input->watchpoint_count;
-	++*join->watchpoint_count;
+	join->budget = budget;
+	budget->watchpoints_left--;
 
 	size_t size = join->stack_top + ROOT_FRAME_BYTES - first_read_address(join);
 
@@ -181,7 +184,7 @@ struct error *stack_join(struct stack_join *join, const struct join_input *input
 	touch_absent_pages(join, input, stack);
 	if (!is_proved(stack) || stack->count >= LOG_DEEPEST_STACK)
 		return NULL;
-	if (!join->watchpoint_count)
+	if (!join->budget)
 		return consider_watching(join, input, stack);
 	if (input->time_ns < join->read_ns)
 		return NULL;

@@ -16,6 +16,12 @@
 #include "sampler/walker.h"
 #include "sampler/watchpoint.h"
 
+/* Shared by all threads. All zeroes to begin with. */
+struct join_budget {
+	bool is_checked;
+	size_t watchpoints_left;
+};
+
 /* For one thread. All zeroes to begin with. */
 struct stack_join {
 	uint64_t stack_top; /* of the thread's own stack; 0 if not looked up, 1 if unknown */
@@ -28,7 +34,7 @@ struct stack_join {
 	uint64_t retry_ns;
 
 	/* While there is a watchpoint: */
-	size_t *watchpoint_count; /* NULL if there is none */
+	struct join_budget *budget; /* NULL if there is none */
 	struct watchpoint watchpoint;
 	uint64_t read_ns; /* when `bytes` had been read */
 	uint64_t used_ns;
@@ -48,7 +54,7 @@ struct join_input {
 	const struct stack_copy *copy;
 	size_t wanted_bytes; /* sample_stack_user */
 	uint64_t time_ns;
-	size_t *watchpoint_count; /* of all threads, which is kept within a limit */
+	struct join_budget *budget;
 };
 
 /* stack was walked from the input's registers and copy, and is cut. */

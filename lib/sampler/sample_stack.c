@@ -109,7 +109,7 @@ static struct error *go_beyond_copy(const struct stack_job *job, const struct re
 			.copy = copy,
 			.wanted_bytes = job->attr->sample_stack_user,
 			.time_ns = job->record->time_ns,
-			.watchpoint_count = &sampler->watchpoint_count,
+			.budget = &sampler->join_budget,
 		};
 
 		TRY(stack_join(&thread->state->join, &input, job->stack, &job->notes->was_joined));

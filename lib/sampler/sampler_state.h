@@ -80,7 +80,7 @@ struct sampler {
 	struct last_values counters; /* as in thread_state, for events that count by CPU */
 	struct object *unstarted;    /* stands for the code of threads that have not run yet */
 	size_t deferred_count;
-	size_t watchpoint_count;
+	struct join_budget join_budget;
 	bool is_dropping;
 	bool is_paused;
 	uint64_t waits_start_ns; /* the start of the recording, or its last resumption or reset */

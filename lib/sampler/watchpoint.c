@@ -62,6 +62,22 @@ static void update(struct watchpoint *watchpoint)
 		watchpoint->unwritten_until_ns = before_ns;
 }
 
+bool watchpoints_work(void)
+{
+	volatile uint64_t word = 0;
+	struct watchpoint watchpoint;
+	uint64_t reading[2] = { 0 };
+
+	if (!watchpoint_set(&watchpoint, 0, (uintptr_t)&word))
+		return false;
+	word = 1;
+
+	bool has_fired = read(watchpoint.fd, reading, sizeof(reading)) > 0 && reading[0];
+
+	watchpoint_clear(&watchpoint);
+	return has_fired;
+}
+
 bool watchpoint_was_unwritten(struct watchpoint *watchpoint, uint64_t time_ns)
 {
 	if (time_ns > watchpoint->unwritten_until_ns && !watchpoint->was_hit)

@@ -12,6 +12,9 @@ struct watchpoint {
 	uint64_t running_ns; /* the thread's CPU time since the watchpoint was set, at that time */
 };
 
+/* Tries one on the calling thread. Some hypervisors accept watchpoints that never fire. */
+bool watchpoints_work(void);
+
 /* False if the kernel refuses, or the thread has no debug register to spare. */
 bool watchpoint_set(struct watchpoint *watchpoint, uint32_t tid, uint64_t address);
 void watchpoint_clear(struct watchpoint *watchpoint);
