@@ -106,8 +106,7 @@ static struct error *start_watching(struct stack_join *join, const struct join_i
 
 	if (!budget->is_checked)
 		*budget = (struct join_budget){ true, watchpoints_work() ? MOST_WATCHPOINTS : 0 };
-	if (!is_on_own_stack(join, input->thread, join->slot) ||
-	    !budget->watchpoints_left ||
+	if (!is_on_own_stack(join, input->thread, join->slot) || !budget->watchpoints_left ||
 	    !watchpoint_set(&join->watchpoint, tid, join->slot)) {
 		join->retry_ns = input->time_ns + UNUSED_NS;
 		return NULL;
