@@ -1,7 +1,7 @@
 /*
  * One numbering for the events, threads, objects, frames and stacks of any number of segments and
- * logs. Equal things get equal ids, so it grows with what is distinct and not with time.
- * Ids last as long as the catalog; pointers to its rows, until the next block is added.
+ * logs. Everything is interned, so it grows with what is distinct and not with time.
+ * Ids stay valid as long as the catalog. Pointers to rows are valid until the next block is added.
  */
 #pragma once
 
@@ -13,12 +13,12 @@
 
 struct catalog_recording {
 	uint64_t id;
-	struct log_header header; /* a lasting copy; its events are numbered as in the log */
+	struct log_header header; /* a copy; its events are numbered as in the log */
 	struct log_totals totals; /* of its newest block */
 };
 
 struct catalog_thread {
-	const char *name; /* these two last, and equal ones are the same pointer */
+	const char *name; /* these two are interned */
 	const char *process_name;
 	const char *command_line; /* of the process, the newest that was logged; "" if unknown */
 	uint32_t pid;
@@ -98,7 +98,7 @@ struct id_map {
 	ARRAY_MEMBERS(uint32_t);
 };
 
-/* One stream of blocks on its way into a catalog. All zeroes is a new one. */
+/* The state of one source that is being added to a catalog. All zeroes is a new one. */
 struct catalog_input {
 	/* Of the latest block, with the catalog's ids. The caller may change them. */
 	ARRAY(struct log_sample) samples;
@@ -109,7 +109,7 @@ struct catalog_input {
 
 void catalog_input_release(struct catalog_input *input);
 
-/* Takes each block of a stream in order. A stream that starts again adds nothing new. */
+/* Takes each block of a source in order. A source that is rewound gets the same ids again. */
 MUST_CHECK struct error *catalog_add_block(struct catalog *catalog, struct catalog_input *input,
 					   const struct log_block *block);
 

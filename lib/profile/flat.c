@@ -2,7 +2,7 @@
 
 #include "profile/totals.h"
 
-/* Tells, during a depth-first walk, whether a key is also on the way from the root to a node. */
+/* Detects recursion during a depth-first walk: whether an ancestor of a node has the same key. */
 struct nesting {
 	struct id_map path;	 /* by depth: the node */
 	struct id_map outermost; /* by key: the last node that had it and was not nested */
@@ -229,20 +229,20 @@ static int compare_calls(const void *first, const void *second)
 	return order ? order : COMPARE(a->callee, b->callee);
 }
 
-struct call_row {
+struct summed_call {
 	struct sibling_key key; /* the labels of the caller and the callee */
 	struct weight weight;
 };
 
 struct error *calls_of_tree(struct calls *calls, const struct tree *tree)
 {
-	AUTO_TABLE TABLE(struct call_row) pairs = { 0 };
+	AUTO_TABLE TABLE(struct summed_call) pairs = { 0 };
 	SCOPED(nesting) nesting = { 0 };
 
 	for (uint32_t id = tree_next(tree, TREE_ROOT); id; id = tree_next(tree, id)) {
 		const struct tree_node *node = tree_node(tree, id);
 		struct sibling_key key = { tree_node(tree, node->parent)->label, node->label };
-		struct call_row *pair;
+		struct summed_call *pair;
 
 		TRY(TABLE_INTERN(&pairs, key, &pair, NULL));
 		TRY(add_once(&nesting, tree, id, pair - pairs.items, &pair->weight));

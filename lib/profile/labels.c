@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "profile/wait_frames.h"
 
+#define HIDDEN_NAME "[hidden]"
+
 const char *const grouping_names[GROUPINGS + 1] = { "function", "object",  "line",
 						    "thread",	"process", "cpu",
 						    "command",	"address", NULL };
@@ -184,11 +186,15 @@ static struct error *extend_chain(struct labels *labels, struct label label, uin
 
 static struct error *label_object(struct labels *labels, struct label label)
 {
+	const struct log_object *object =
+		symbolizer_object(labels->catalog->symbolizer, label.object_id);
+	const struct name_patterns *hidden =
+		labels->options.keeps_hidden ? NULL : labels->catalog->hidden;
+	bool is_hidden = hidden && patterns_match(hidden, "", object);
+
 	label.kind = BY_OBJECT;
-	label.is_unresolved =
-		symbolizer_object(labels->catalog->symbolizer, label.object_id)->kind ==
-		LOG_OBJECT_UNKNOWN;
-	TRY(names_keep(&labels->names, label.object, &label.name));
+	label.is_unresolved = object->kind == LOG_OBJECT_UNKNOWN;
+	TRY(names_keep(&labels->names, is_hidden ? HIDDEN_NAME : label.object, &label.name));
 	return extend_chain(labels, label, 0);
 }
 
@@ -247,7 +253,7 @@ static struct error *resolve(struct labels *labels, struct log_frame frame,
 	}
 	/* A stack filter leaves such a frame only where its stack has no other. */
 	if (!out->count)
-		out->items[out->count++] = (struct symbol_level){ "[hidden]" };
+		out->items[out->count++] = (struct symbol_level){ HIDDEN_NAME };
 	return NULL;
 }
 

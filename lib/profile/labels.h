@@ -88,7 +88,7 @@ bool labels_match(const struct labels *labels, uint32_t id, const char *pattern)
  */
 bool labels_is_system(const struct labels *labels, uint32_t id);
 
-/* Innermost first: all but the last are inlined. At least one; valid until the next frame. */
+/* At least one label, innermost first: all but the last are inlined. Valid until the next call. */
 struct label_chain {
 	const uint32_t *ids;
 	size_t count;

@@ -54,8 +54,8 @@ MUST_CHECK struct error *load_samples(struct catalog *catalog,
 				      void *context, struct load_summary *summary);
 
 /*
- * The same in the memory of one segment: after each, `finish` is called, and then the catalog
- * forgets its frames and stacks.
+ * The same, but memory holds one segment at a time. `finish` is called after each, and the catalog
+ * then forgets its frames and stacks.
  */
 MUST_CHECK struct error *load_segments(struct catalog *catalog,
 				       const struct profile_options *options, load_visitor *visit,

@@ -47,18 +47,36 @@ static uint32_t kept_stack(const struct profile *profile, uint32_t stack)
 						 : stack;
 }
 
+static struct profile_key key_of(const struct profile *profile, const struct log_sample *sample)
+{
+	return (struct profile_key){
+		.event = sample->event,
+		.thread = kept_thread(profile, sample->thread),
+		.cpu = profile->keys & PROFILE_CPU ? sample->cpu : 0,
+		.stack = kept_stack(profile, sample->stack),
+	};
+}
+
+/* A large table misses the cache at each sample, so a batch's slots are fetched together first. */
 struct error *profile_add(struct profile *profile, const struct log_sample *samples, size_t count)
 {
-	for (size_t i = 0; i < count; i++) {
-		struct profile_entry entry = {
-			.event = samples[i].event,
-			.thread = kept_thread(profile, samples[i].thread),
-			.cpu = profile->keys & PROFILE_CPU ? samples[i].cpu : 0,
-			.stack = kept_stack(profile, samples[i].stack),
-			.weight = { 1, samples[i].period },
-		};
+	enum {
+		BATCH = 32
+	};
+	struct profile_entry entries[BATCH];
 
-		TRY(profile_add_entry(profile, &entry));
+	for (size_t first = 0; first < count; first += BATCH) {
+		size_t size = MIN(BATCH, count - first);
+
+		for (size_t i = 0; i < size; i++)
+			entries[i] =
+				(struct profile_entry){ .key = key_of(profile, &samples[first + i]),
+							.weight = { 1,
+								    samples[first + i].period } };
+		for (size_t i = 0; i < size; i++)
+			TABLE_PREFETCH(&profile->rows, entries[i].key);
+		for (size_t i = 0; i < size; i++)
+			TRY(profile_add_entry(profile, &entries[i]));
 	}
 	return NULL;
 }

@@ -14,10 +14,10 @@ static inline void weight_add(struct weight *sum, struct weight more)
 	sum->amount += more.amount;
 }
 
-/* What a profile keeps apart besides event and stack. What it does not keep is 0 in its entries. */
+/* The optional parts of an entry's key, besides event and stack. The parts left out are 0. */
 enum profile_keys {
 	PROFILE_THREAD = 1,
-	PROFILE_THREAD_NAME = 2, /* alone: `thread` is the first thread of that name */
+	PROFILE_THREAD_NAME = 2, /* without PROFILE_THREAD, threads of one name are merged */
 	PROFILE_CPU = 4,
 	PROFILE_NO_FRAMES = 8, /* `stack` is its root: enough for a table of threads or CPUs */
 };

@@ -52,7 +52,7 @@ static void reverse(uint32_t *ids, size_t count)
 	}
 }
 
-/* Climbs only as far as the first caller that is in use, so each node is handled once. */
+/* Marks the nodes of a stack as used. It stops at the first marked one, so each is seen once. */
 static struct error *use_stack(struct tree_builder *builder, uint32_t stack, struct weight weight)
 {
 	struct summed_stack *stacks = builder->stacks;
@@ -91,7 +91,7 @@ static void clear_stacks(struct tree_builder *builder)
 	builder->used.count = 0;
 }
 
-/* Weight is a node's own until it is passed down to a child. */
+/* Moves weight from a node's self to one of its children, and steps to that child. */
 static struct error *pass_down(struct tree_builder *builder, uint32_t label, struct weight weight,
 			       uint32_t *at)
 {
@@ -106,7 +106,7 @@ static struct error *pass_down(struct tree_builder *builder, uint32_t label, str
 					    : ARRAY_RESIZE(&builder->waiting, tree->nodes.capacity);
 }
 
-/* Moves a stack on from a node, by the next of its labels. */
+/* Puts the next label of a catalog node's frame into the tree, under `at`. */
 static struct error *advance(struct tree_builder *builder, uint32_t id, uint32_t at)
 {
 	uint32_t frame = catalog_node(builder->catalog, id)->frame;

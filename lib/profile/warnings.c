@@ -16,7 +16,7 @@ void load_warn(const char *name, const struct log_status *status, FILE *messages
 		{ "the log is missing", status->missing, "sample", " that the recorder wrote" },
 		{ "the recorder lost", totals->lost, "sample", "; sample less often" },
 		{ "the recorder dropped", totals->dropped, "sample",
-		  ", as its output was taken too slowly" },
+		  ", because its disk or link was too slow" },
 		{ "the kernel throttled sampling", totals->throttled, "time",
 		  "; sample less often" },
 		{ "the recorder lost", totals->lost_records, "record",

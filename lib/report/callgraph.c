@@ -2,7 +2,7 @@
 #include "report/format.h"
 
 enum {
-	MOST_GUIDES = 40, /* further in, only the innermost are drawn, after a count of the rest */
+	MOST_GUIDES = 40, /* the most "|" lines that are drawn; a count stands for the outer ones */
 	COLUMNS_PER_GUIDE =
 		12, /* a guide takes three, so they fill a quarter of a terminal at most */
 };
@@ -12,7 +12,7 @@ struct callgraph {
 	const struct tree *tree;
 	struct text_line line;
 	size_t object_width;
-	/* An only child is not indented, so a line is as wide as the forks above it are many. */
+	/* A node is indented once for each ancestor that has several children shown (a fork). */
 	struct id_map forks_by_depth;
 	ARRAY(bool) fork_goes_on;
 };
@@ -39,8 +39,8 @@ static uint32_t next_shown(const struct callgraph *graph, uint32_t id)
 
 static struct error *write_guides(struct callgraph *graph, const struct tree_node *node)
 {
-	uint32_t eldest = tree_node(graph->tree, node->parent)->first_child;
-	bool is_fork = is_shown(graph, tree_node(graph->tree, eldest)->next_sibling);
+	uint32_t heaviest = tree_node(graph->tree, node->parent)->first_child;
+	bool is_fork = is_shown(graph, tree_node(graph->tree, heaviest)->next_sibling);
 	struct text_line *line = &graph->line;
 	size_t most = MIN(MOST_GUIDES, line->columns / COLUMNS_PER_GUIDE);
 
@@ -62,7 +62,7 @@ static struct error *write_guides(struct callgraph *graph, const struct tree_nod
 	return NULL;
 }
 
-/* An object is always folded into itself, which says nothing of recursion or inlining. */
+/* By object, all calls within an object are folded, so those two flags would mean nothing. */
 static uint32_t flags_of(const struct report *report, const struct tree_node *node)
 {
 	return report->options->by == BY_OBJECT ? node->flags & TREE_GUESSED : node->flags;

@@ -9,8 +9,8 @@
 #define ANY_OBJECT UINT32_MAX
 
 /*
- * A name matches whatever its object, since builds differ in their file names, unless one side
- * has it in several objects.
+ * Rows are matched by name alone, since file names differ between builds. If one side has a name in
+ * several objects, the object must match too.
  */
 struct diff_match_key {
 	WITHOUT_PADDING(uint32_t name; uint32_t object;) /* two names, or a name and ANY_OBJECT */
@@ -132,7 +132,7 @@ struct error *diff_common_path(struct diff *diff, const struct label *label, con
 static struct error *label_sides(struct diff *diff, bool skips_inlines)
 {
 	enum grouping by = diff->options->by;
-	/* Ids and folders change from run to run. */
+	/* PIDs, TIDs and the folders of objects change from run to run, so only names count. */
 	struct label_options options = { .by = by,
 					 .merges_equal_names =
 						 by == BY_OBJECT || grouping_is_of_samples(by),
@@ -146,7 +146,7 @@ static struct error *label_sides(struct diff *diff, bool skips_inlines)
 	return NULL;
 }
 
-static struct error *survey_inlines(struct diff *diff, enum diff_side_index index)
+static struct error *note_inlines(struct diff *diff, enum diff_side_index index)
 {
 	const struct diff_side *side = &diff->sides[index];
 	const struct catalog *catalog = side->analysis->catalog;
@@ -171,12 +171,12 @@ static struct error *survey_inlines(struct diff *diff, enum diff_side_index inde
  * After a rebuild, the older log has only the names that it carries, and no inlined ones. Work
  * would then seem to have moved from each function into those that are inlined in it.
  */
-static struct error *even_out_inlines(struct diff *diff)
+static struct error *drop_one_sided_inlines(struct diff *diff)
 {
 	if (diff->options->by != BY_FUNCTION)
 		return NULL;
-	TRY(survey_inlines(diff, DIFF_BEFORE));
-	TRY(survey_inlines(diff, DIFF_AFTER));
+	TRY(note_inlines(diff, DIFF_BEFORE));
+	TRY(note_inlines(diff, DIFF_AFTER));
 	ARRAY_EACH(match, diff->matches) {
 		size_t plain = match->has_inlines[DIFF_BEFORE] ? DIFF_AFTER : DIFF_BEFORE;
 
@@ -243,7 +243,7 @@ static struct error *add_rows(struct diff *diff, enum diff_side_index index,
 	return NULL;
 }
 
-/* Samples fall as a Poisson process does; each is taken to weigh as much as their mean. */
+/* Takes samples to be a Poisson process, and each to have the mean period. */
 static double weight_variance(struct weight weight)
 {
 	double amount = (double)weight.amount;
@@ -251,7 +251,7 @@ static double weight_variance(struct weight weight)
 	return weight.samples ? amount * amount / (double)weight.samples : 0;
 }
 
-/* Of part / (part + rest), in percentage points. With equal periods it is the binomial's. */
+/* The variance of part / whole, in percentage points. With equal periods it is binomial. */
 static double share_variance(struct weight part, struct weight whole)
 {
 	struct weight rest = { whole.samples - part.samples, whole.amount - part.amount };
@@ -372,7 +372,7 @@ struct error *diff_create(const struct diff_options *options, struct diff **out)
 	TRY(load_side(diff, DIFF_AFTER));
 	TRY(select_events(diff));
 	TRY(label_sides(diff, false));
-	TRY(even_out_inlines(diff));
+	TRY(drop_one_sided_inlines(diff));
 	TRY(sum_side(diff, DIFF_BEFORE));
 	TRY(sum_side(diff, DIFF_AFTER));
 	if (!diff->sides[DIFF_BEFORE].flat.whole.amount &&

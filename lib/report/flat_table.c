@@ -16,8 +16,8 @@ struct wait_call_sum {
 	uint64_t amount;
 };
 
-struct counted_process {
-	struct counted_process_key {
+struct process_of_label {
+	struct process_of_label_key {
 		WITHOUT_PADDING(uint32_t label; uint32_t recording; uint32_t pid;)
 	} key;
 };
@@ -45,15 +45,15 @@ static void flat_table_release(struct flat_table *table)
 static struct error *count_processes(struct flat_table *table)
 {
 	const struct analysis *analysis = table->report->analysis;
-	AUTO_TABLE TABLE(struct counted_process) seen = { 0 };
+	AUTO_TABLE TABLE(struct process_of_label) seen = { 0 };
 
 	for (size_t id = 0; id < analysis->profile.entries.count; id++) {
 		const struct profile_entry *entry = profile_entry(&analysis->profile, id);
 		const struct catalog_thread *thread =
 			catalog_thread(analysis->catalog, entry->thread);
-		struct counted_process_key key = { .recording = thread->recording,
-						   .pid = thread->pid };
-		struct counted_process *process;
+		struct process_of_label_key key = { .recording = thread->recording,
+						    .pid = thread->pid };
+		struct process_of_label *process;
 		bool is_new;
 
 		if (!selection_has(&analysis->selection, entry->event))

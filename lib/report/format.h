@@ -48,7 +48,7 @@ static inline struct text_line report_line(const struct report *report)
 	return line_start(report->out, report->options->columns);
 }
 
-/* The lines above a table: what was sampled, and all that makes it less than whole. */
+/* The lines above a table: what was sampled, and what is lost, unnamed or cut. */
 void report_write_overview(const struct report *report);
 /* Opens the report's JSON object with the same facts. Close it with report_finish_json. */
 MUST_CHECK struct error *report_start_json(const struct report *report, struct json_stream *out);

@@ -16,8 +16,8 @@ enum {
  * The waits of threads of one name, in one function, through one call. Waits for a CPU are of one
  * kind whatever their function, which is only where the thread happened to be.
  */
-struct wait_kind {
-	struct wait_kind_key {
+struct similar_waits {
+	struct similar_waits_key {
 		WITHOUT_PADDING(uint32_t thread_name; uint32_t event; uint32_t charged;
 				uint32_t call;)
 	} key;
@@ -38,7 +38,7 @@ struct listed_wait {
 
 struct waits_table {
 	const struct report *report;
-	TABLE(struct wait_kind) kinds;
+	TABLE(struct similar_waits) kinds;
 	ARRAY(struct listed_wait) rows;
 	struct id_map path; /* the labels of one stack, innermost first */
 	struct text_line line;
@@ -85,9 +85,10 @@ static struct error *add_series(struct waits_table *table, const struct wait_ser
 	const struct report *report = table->report;
 	const struct analysis *analysis = report->analysis;
 	struct profile_entry entry = { .key = series->key };
-	struct wait_kind_key key = { catalog_thread(analysis->catalog, entry.thread)->first_of_name,
-				     entry.event };
-	struct wait_kind *kind;
+	struct similar_waits_key key = {
+		catalog_thread(analysis->catalog, entry.thread)->first_of_name, entry.event
+	};
+	struct similar_waits *kind;
 	uint32_t charged, call = LABEL_NONE;
 	bool passes;
 
@@ -224,7 +225,7 @@ static struct error *write_row(struct waits_table *table, const struct listed_wa
 	const struct catalog_thread *thread =
 		catalog_thread(table->report->analysis->catalog, row->wait.thread);
 	uint64_t start_unix_ns = recording_of(table, row->wait.thread)->header.start_unix_ns;
-	struct wait_kind *kind = &table->kinds.items[row->kind];
+	struct similar_waits *kind = &table->kinds.items[row->kind];
 	const char *call = is_run_queue(table, row->wait.event) ? "[" LOG_RUN_QUEUE_EVENT "]"
 			   : row->call != LABEL_NONE		? name_of(table, row->call)
 								: NULL;

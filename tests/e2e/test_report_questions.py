@@ -51,6 +51,7 @@ def test_focus_says_how_much_it_kept_and_applies_to_every_grouping(log):
         "report", log, "--focus", "reply").stdout
     assert flat(log, "--by", "thread", "--focus", "reply")["demo"]["samples"] == 30
     assert flat(log, "--by", "object", "--hide", "memcpy")["libc.so.6"]["samples"] == 35
+    assert flat(log, "--by", "object", "--hide", "@libc*")["[hidden]"]["samples"] == 5
 
 
 def test_name_with_wildcard_characters_matches_itself(tmp_path):
