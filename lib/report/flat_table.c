@@ -7,8 +7,8 @@
 /* What a row says besides its weights. */
 struct row_details {
 	uint32_t processes;    /* of a command */
-	uint32_t wait_call;    /* the label of the call that most of its waiting was in */
-	uint64_t wait_call_ns; /* 0: there is none */
+	uint32_t wait_call;    /* the label of the call that it waited in longest */
+	uint64_t wait_call_amount; /* spent in that call; 0: there is none */
 };
 
 struct wait_call_sum {
@@ -87,19 +87,21 @@ static struct error *find_wait_calls(struct flat_table *table)
 		if (call == LABEL_NONE)
 			continue;
 		TRY(TABLE_INTERN(&sums, ((struct sibling_key){ label, call }), &sum, NULL));
-		sum->amount += entry->weight.amount;
-		if (sum->amount > table->details.items[label].wait_call_ns)
+		sum->amount += selection_weigh(&analysis->selection, entry->weight).amount;
+		if (sum->amount > table->details.items[label].wait_call_amount)
 			table->details.items[label] = (struct row_details){ 0, call, sum->amount };
 	}
 	return NULL;
 }
 
-static const char *wait_call_of(const struct flat_table *table, uint32_t label)
+/* NULL unless that one call has most of the row's self weight. */
+static const char *wait_call_of(const struct flat_table *table, const struct flat_row *row)
 {
-	const struct row_details *details = &table->details.items[label];
+	const struct row_details *details = &table->details.items[row->label];
 
-	return details->wait_call_ns ? labels_get(table->report->labels, details->wait_call)->name
-				     : NULL;
+	if (details->wait_call_amount <= row->self.amount / 2)
+		return NULL;
+	return labels_get(table->report->labels, details->wait_call)->name;
 }
 
 static int widen(int width, const char *text)
@@ -179,16 +181,16 @@ static struct error *write_task(struct flat_table *table, const struct label *la
 	return NULL;
 }
 
-static struct error *write_label(struct flat_table *table, uint32_t id)
+static struct error *write_label(struct flat_table *table, const struct flat_row *row)
 {
-	const struct label *label = labels_get(table->report->labels, id);
-	const char *wait_call = wait_call_of(table, id);
+	const struct label *label = labels_get(table->report->labels, row->label);
+	const char *wait_call = wait_call_of(table, row);
 	struct text_line *line = &table->line;
 
 	if (label->kind == BY_THREAD || label->kind == BY_PROCESS)
 		return write_task(table, label);
 	if (label->kind == BY_COMMAND)
-		line_print(line, "%9s  ", text_count(table->details.items[id].processes).text);
+		line_print(line, "%9s  ", text_count(table->details.items[row->label].processes).text);
 	line_name(line, label->name, 0);
 	if (label->kind == BY_OBJECT && strcmp(label->path, label->unmarked_name) != 0)
 		line_remark(line, label->path, 0);
@@ -218,7 +220,7 @@ static struct error *write_row(struct flat_table *table, const struct flat_row *
 	if (table->object_width)
 		line_cell(line, labels_get(report->labels, row->label)->object,
 			  table->object_width);
-	TRY(write_label(table, row->label));
+	TRY(write_label(table, row));
 	line_end(line);
 	return NULL;
 }
@@ -258,7 +260,7 @@ static struct error *write_json(const struct flat_table *table)
 	json_stream_array(&json, "rows");
 	ARRAY_EACH(row, &table->flat) {
 		uint32_t processes = table->details.items[row->label].processes;
-		const char *wait_call = wait_call_of(table, row->label);
+		const char *wait_call = wait_call_of(table, row);
 		json_auto_t *item = NULL;
 
 		TRY(report_row_json(table->report, row->label, row->self, row->total, &item));
