@@ -333,23 +333,24 @@ static struct error *name_frame(struct labels *labels, uint32_t id, struct named
 	struct log_frame frame = *catalog_frame(labels->catalog, id);
 	struct id_map *chains = &labels->chains;
 	size_t first = chains->count;
+	enum grouping by = labels->options.by;
 	struct shown_levels levels;
 	struct label start;
 
 	TRY(start_label(labels, frame, &start));
-	if (labels->options.by == BY_OBJECT) {
+	if (by == BY_OBJECT) {
 		TRY(label_object(labels, start));
 	} else {
 		TRY(resolve(labels, frame, detail_of(&labels->options), &levels));
 		TRY(label_levels(labels, frame, &levels, &start));
 	}
 
-	bool is_unresolved = labels->options.by != BY_OBJECT && levels.place.is_unresolved;
+	bool is_unresolved = by != BY_OBJECT && levels.place.is_unresolved;
 
 	if (named->count && is_unresolved && chains->items[first] == chains->items[named->first]) {
 		chains->count = first;
 	} else {
-		if (labels->options.keeps_places && labels->options.by == BY_FUNCTION)
+		if (labels->options.keeps_places && by == BY_FUNCTION)
 			TRY(keep_place(labels, id, &levels, chains->items + first));
 		*named = (struct named_frame){ first, chains->count - first, is_unresolved };
 	}

@@ -6,8 +6,8 @@
 
 /* What a row says besides its weights. */
 struct row_details {
-	uint32_t processes;    /* of a command */
-	uint32_t wait_call;    /* the label of the call that it waited in longest */
+	uint32_t processes;	   /* of a command */
+	uint32_t wait_call;	   /* the label of the call that it waited in longest */
 	uint64_t wait_call_amount; /* spent in that call; 0: there is none */
 };
 
@@ -190,7 +190,8 @@ static struct error *write_label(struct flat_table *table, const struct flat_row
 	if (label->kind == BY_THREAD || label->kind == BY_PROCESS)
 		return write_task(table, label);
 	if (label->kind == BY_COMMAND)
-		line_print(line, "%9s  ", text_count(table->details.items[row->label].processes).text);
+		line_print(line, "%9s  ",
+			   text_count(table->details.items[row->label].processes).text);
 	line_name(line, label->name, 0);
 	if (label->kind == BY_OBJECT && strcmp(label->path, label->unmarked_name) != 0)
 		line_remark(line, label->path, 0);
