@@ -52,7 +52,7 @@ if not recorder_only
       ],
     )
     analyser_libraries += declare_dependency(
-      link_args: [llvm_folders[1] / 'libLLVMDemangle.a', '-l:libstdc++.a'],
+      link_args: [llvm_folders[1] / 'libLLVMDemangle.a', '-l:libstdc++.a', '-l:libgcc_eh.a'],
     )
   else
     warning('without the development files of LLVM 18 or later, some C++20 names stay mangled')

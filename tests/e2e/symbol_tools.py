@@ -1,6 +1,7 @@
 """Programs in chosen states, and logs without names, for the tests of symbols."""
 
 import functools
+import os
 import platform
 import re
 import shutil
@@ -12,6 +13,11 @@ from harness import BUILD, record, run, scratch, workload
 
 RESOLVE = BUILD / "tests" / "symbol" / "resolve"
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+
+
+def needs_namespaces(test):
+    allowed = os.geteuid() == 0 and run("unshare", "-mpf", "true", status=None).returncode == 0
+    return pytest.mark.skipif(not allowed, reason="needs the privilege to make namespaces")(test)
 
 
 def copy(source, target):

@@ -1,19 +1,13 @@
 """Names that only the recorder can see, and so must put in the log."""
 
-import os
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import flat, needs, needs_root, pmcprof, record, run, running, wait_until, workload
-from symbol_tools import copy
-
-
-def needs_namespaces(test):
-    allowed = os.geteuid() == 0 and run("unshare", "-mpf", "true", status=None).returncode == 0
-    return pytest.mark.skipif(not allowed, reason="needs leave to make namespaces")(test)
+from harness import flat, needs, needs_root, pmcprof, record, running, wait_until, workload
+from symbol_tools import copy, needs_namespaces
 
 
 def record_running(log, pid):

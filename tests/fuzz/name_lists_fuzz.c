@@ -1,21 +1,10 @@
 /* The input as a JIT map and as kallsyms, and each name in the map as a mangled one. */
-#include <sys/mman.h>
-
-#include "base/file.h"
+#include "memory_file.h"
 #include "symbol/demangle.h"
 #include "symbol/jit_map.h"
 #include "symbol/kallsyms.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
-
-static int file_of(const uint8_t *bytes, size_t size)
-{
-	int fd = memfd_create("list", MFD_CLOEXEC);
-
-	if (file_write_all(fd, bytes, size) != 0 || lseek(fd, 0, SEEK_SET) != 0)
-		abort();
-	return fd;
-}
 
 static void check(const struct elf_symbol *found, uint64_t address)
 {
@@ -35,8 +24,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	const char *module;
 	uint64_t anchor;
 
-	if (!error_absent(jit_map_read_whole(file_of(bytes, size), &history)) ||
-	    !error_absent(kallsyms_create(file_of(bytes, size), &list)) ||
+	if (!error_absent(jit_map_read_whole(memory_file(bytes, size), &history)) ||
+	    !error_absent(kallsyms_create(memory_file(bytes, size), &list)) ||
 	    !error_absent(kallsyms_find_anchor(list, "_stext", &anchor)))
 		abort();
 	for (char *rest = text; rest;) {

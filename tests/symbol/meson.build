@@ -1,4 +1,4 @@
-units += ['demangle', 'lists', 'symbolizer']
+units += ['demangle', 'jit', 'lists', 'root', 'symbolizer']
 
 # For the end-to-end tests.
 executable('resolve', 'resolve.c', dependencies: library)

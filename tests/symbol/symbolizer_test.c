@@ -116,9 +116,27 @@ static void best_known_alias_is_chosen(void **state)
 	assert_false(elf_alias_is_better("label", ELF_LABEL, "__function", ELF_LOCAL));
 }
 
+static void jit_code_of_two_recordings_shares_no_names(void **state)
+{
+	struct log_object jit = { LOG_OBJECT_JIT, "[jit 7]", { OBJECT_ID_CODE_HASH, 8 } };
+	AUTO(symbolizer) *symbolizer = NULL;
+	struct symbol_place place;
+	uint32_t ids[2];
+
+	assert_ok(symbolizer_create(&(struct symbolizer_options){ 0 }, &symbolizer));
+	for (uint32_t scope = 0; scope < 2; scope++) {
+		assert_ok(symbolizer_add_scoped_object(symbolizer, &jit, scope, &ids[scope]));
+		assert_ok(symbolizer_add_symbol(
+			symbolizer, &(struct log_symbol){ ids[scope], 0x100, 8, scope ? "b" : "a" }));
+	}
+	assert_ok(symbolizer_resolve(symbolizer, (struct log_frame){ 0x100, ids[0] }, SYMBOL_FUNCTION, &place));
+	assert_string_equal(place.levels[0].name, "a");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(jit_code_of_two_recordings_shares_no_names),
 		cmocka_unit_test(late_names_change_the_generation_once),
 		cmocka_unit_test(return_address_is_named_as_its_call),
 		cmocka_unit_test(objects_are_shared_between_scopes_only_by_id),
