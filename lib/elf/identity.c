@@ -135,7 +135,7 @@ static struct object_id hash_code(const struct elf_layout *file)
 	uint64_t hashed_end = 0;
 
 	for (const GElf_Phdr *segment = segments; segment < segments + count; segment++) {
-		/* Passing over overlaps keeps the work within the size of the file. */
+		/* Overlapping segments are skipped, so no byte of the file is hashed twice. */
 		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
 		    segment->p_offset < hashed_end)
 			continue;

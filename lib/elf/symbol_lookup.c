@@ -9,7 +9,7 @@ enum {
 
 static size_t obscurity(const char *name)
 {
-	/* Told apart from the C library's function of the same name, which calls it. */
+	/* __vdso_time beats time, so that it is told from the C library's, which calls it. */
 	if (text_starts_with(name, "__vdso_"))
 		return 0;
 	/* Internal aliases of glibc and of the kernel. */

@@ -14,7 +14,7 @@ struct objects *kernel_space_objects(const struct kernel_space *kernel);
 /* Notes a PERF_RECORD_KSYMBOL. */
 MUST_CHECK struct error *kernel_space_ksymbol(struct kernel_space *kernel, uint64_t address,
 					      uint64_t size, const char *name, bool is_removed);
-/* Notes where a recording says that the kernel or a module lay. */
+/* Notes a PERF_RECORD_MMAP of the kernel or a module, from a perf.data file. */
 MUST_CHECK struct error *kernel_space_map(struct kernel_space *kernel, const struct perf_map *map);
 
 MUST_CHECK struct error *kernel_space_locate(struct kernel_space *kernel, uint64_t address,

@@ -55,13 +55,12 @@ static bool is_wanted(const struct wanted_file *wanted, const struct stat *statu
 	if (!S_ISREG(status->st_mode) ||
 	    (was_touched && is_since(status->st_mtim, wanted->mapped_unix_ns)))
 		return false;
-	/* A stacked file system, such as overlayfs, may show other numbers than the kernel reports.
-	 */
+	/* On overlayfs, stat may give another device and inode than PERF_RECORD_MMAP2. */
 	return status->st_ino == wanted->map->inode ||
 	       (wanted->trusts_path && status->st_dev != wanted->map->device && !was_touched);
 }
 
-/* A deleted file's number is soon used again, but with another generation. */
+/* A deleted file's inode number is soon used again, but with another i_generation. */
 static bool has_other_generation(int fd, uint64_t generation)
 {
 	long found = 0;

@@ -49,7 +49,7 @@ struct debug_entry debug_entry_child(struct debug_entry entry)
 	return entry_if(entry.file, dwarf_child(entry.die, &die, &entry.file->error), &die);
 }
 
-/* After no entry comes the root of the current unit. */
+/* Given no entry, libdwarf returns the root of the current unit. */
 static struct debug_entry sibling_of(struct debug_entry entry)
 {
 	struct debug_file *file = entry.file;

@@ -1,4 +1,4 @@
-/* The entries of a DWARF unit and their attributes. What is absent or damaged reads as false. */
+/* The entries (DIEs) of a DWARF unit and their attributes. What is damaged reads as absent. */
 #pragma once
 
 #include "base/array.h"
@@ -21,7 +21,7 @@ struct debug_entry debug_entry_follow(struct debug_entry entry, unsigned attribu
 
 uint64_t debug_entry_offset(struct debug_entry entry);
 unsigned debug_entry_tag(struct debug_entry entry);
-/* In a package, where the entry's unit has its part of a section, DW_SECT_...; otherwise 0. */
+/* In a .dwp file, the offset of the unit's contribution to a DW_SECT_ section; otherwise 0. */
 uint64_t debug_entry_part_offset(struct debug_entry entry, unsigned section);
 /* Lasts as long as the file; NULL if there is none. */
 const char *debug_entry_text(struct debug_entry entry, unsigned attribute);
@@ -40,8 +40,8 @@ struct debug_unit {
 	uint64_t root; /* the offset of its first entry */
 	uint64_t split_id;
 	uint16_t version, address_size, offset_size;
-	struct debug_file
-		*linked; /* holds .debug_addr and .debug_ranges: for a split unit, another */
+	/* It has .debug_addr and .debug_ranges. For a split unit, that is the skeleton's file. */
+	struct debug_file *linked;
 	uint64_t base_address, address_base, ranges_base, list_base;
 	uint64_t code_start; /* the linker points discarded code at addresses below this */
 };

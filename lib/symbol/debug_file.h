@@ -26,7 +26,7 @@ enum debug_section {
 	DEBUG_ADDR,
 	DEBUG_CU_INDEX,
 	DEBUG_TU_INDEX,
-	/* From here on they are kept from libdwarf, which misreads them or is slow to. */
+	/* libdwarf is not shown the rest, which it reads wrongly or slowly. */
 	DEBUG_LINE,
 	DEBUG_RANGES,
 	DEBUG_RNGLISTS,
@@ -43,7 +43,7 @@ typedef Dwarf_Obj_Access_Interface debug_access;
 struct debug_file {
 	Dwarf_Debug handle;
 	Dwarf_Error error;	   /* for every call: pass its result to debug_ok */
-	struct debug_file *shared; /* what dwz moved out of it, or NULL; not its own */
+	struct debug_file *shared; /* its .gnu_debugaltlink file, or NULL; not owned */
 	struct debug_file *whole;  /* itself, unless it is a view of one unit */
 	uint64_t view_offset;
 	struct elf_file *elf;

@@ -14,7 +14,7 @@ struct unit_offsets {
 
 /*
  * Adds ranges whose owners are rows of `units`.
- * They are of use only if *is_complete: compilers may leave the index out, each for its own units.
+ * They are of use only if *is_complete, since some of the compilers may have left their units out.
  */
 MUST_CHECK struct error *debug_index_read(struct debug_file *file, uint64_t code_start,
 					  struct unit_offsets *units, struct debug_ranges *ranges,

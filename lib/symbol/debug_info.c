@@ -10,7 +10,7 @@ enum {
 };
 
 struct listed_unit {
-	bool is_unopened; /* so far only the index has told of it */
+	bool is_unopened; /* so far it is known only from .debug_aranges */
 	uint64_t offset;
 	struct debug_file *view;
 	struct debug_unit linked;
@@ -190,7 +190,7 @@ static struct error *add_scopes(struct debug_info *info, struct listed_unit *uni
 		const struct debug_scope *scope =
 			debug_scopes_describe(&unit->scopes, &unit->full, chain.scopes[depth - 1]);
 
-		/* One without a name, or without room, counts as a part of its caller. */
+		/* An inlined function that has no name, or is too deep, counts as its caller. */
 		if (scope->name && answer->count < SYMBOL_MOST_LEVELS)
 			answer->levels[answer->count++ - 1].name = scope->name;
 		answer->levels[answer->count - 1] = level_at(unit, query, scope->call);

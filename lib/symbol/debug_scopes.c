@@ -127,7 +127,7 @@ static const char *mangled_name(struct debug_entry entry)
 		       : NULL;
 }
 
-/* Names are kept with the abstract entry, or with the declaration which that one completes. */
+/* The name may be behind DW_AT_abstract_origin, and then behind DW_AT_specification. */
 static const char *name_of(struct debug_entry entry, const char *plain, unsigned references)
 {
 	if (!entry.die || references > MOST_REFERENCES)

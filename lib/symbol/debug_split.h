@@ -17,7 +17,7 @@ struct debug_split {
 
 void debug_split_release(struct debug_split *split);
 
-/* The unit that a skeleton stands for or, if it is no skeleton or that is missing, itself. */
+/* The split unit of a skeleton unit. Gives the unit itself if it has none, or that is missing. */
 MUST_CHECK struct error *debug_split_find(struct debug_split *split,
 					  const struct debug_unit *skeleton,
 					  struct debug_unit *out);

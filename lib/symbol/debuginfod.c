@@ -28,7 +28,7 @@ struct debuginfod_session {
 	bool is_late;
 };
 
-/* The progress callback has only the client, and asking that for more takes the library. */
+/* The progress callback gets only the client, so the getter of its user data is looked up anew. */
 static struct debuginfod_session *session_of(debuginfod_client *client)
 {
 	void *library = dlopen(LIBRARY, RTLD_LAZY | RTLD_NOLOAD);

@@ -22,6 +22,7 @@ struct jit_map {
 	bool is_replaced;
 	bool has_ended;
 	struct time_window last_change; /* of the last that was read to its end */
+	bool ended_in_mid_line;
 	struct time_window snapshot;	/* from the write before it, until it is surely complete */
 	struct line_reader lines;
 };
@@ -84,7 +85,7 @@ static struct error *start_over(struct jit_map *map)
 	struct file_change first = map->changes.items[map->first_unread];
 	struct file_change *last = &map->changes.items[map->changes.count - 1];
 
-	map->is_replaced = false;
+	map->is_replaced = map->ended_in_mid_line = false;
 	map->first_unread = map->changes.count - 1;
 	map->snapshot = (struct time_window){ map->last_change.latest_ns,
 					      last->window.latest_ns + SNAPSHOT_WRITE_NS };
@@ -94,8 +95,7 @@ static struct error *start_over(struct jit_map *map)
 	return jit_history_start_snapshot(map->history, first.window.latest_ns);
 }
 
-static struct time_window arrival_of_line(const struct jit_map *map, struct file_change change,
-					  bool follows_cut_line)
+static struct time_window arrival_of_line(const struct jit_map *map, struct file_change change)
 {
 	struct time_window window = change.window;
 	bool is_last =
@@ -103,7 +103,7 @@ static struct time_window arrival_of_line(const struct jit_map *map, struct file
 
 	if (window.earliest_ns < map->snapshot.latest_ns) {
 		window.earliest_ns = map->snapshot.earliest_ns;
-	} else if (follows_cut_line) {
+	} else if (map->ended_in_mid_line) {
 		/* The writer has a buffer, and may have held these lines since it last flushed. */
 		window.earliest_ns = map->last_change.earliest_ns;
 	} else if (is_last &&
@@ -118,7 +118,6 @@ static struct error *read_change(struct jit_map *map, struct file_change change,
 				 uint64_t *budget_bytes)
 {
 	struct line_reader *lines = &map->lines;
-	bool follows_cut_line = lines->first < lines->end;
 	uint64_t start = lines->read_bytes;
 	uint64_t wanted = change.size_bytes - MIN(start, change.size_bytes);
 
@@ -139,7 +138,7 @@ static struct error *read_change(struct jit_map *map, struct file_change change,
 			continue;
 		function.name = line;
 		TRY(jit_history_add(map->history, function,
-				    arrival_of_line(map, change, follows_cut_line), 0));
+				    arrival_of_line(map, change), 0));
 	}
 }
 
@@ -162,6 +161,7 @@ struct error *jit_map_read(struct jit_map *map, uint64_t *budget_bytes)
 		if (!*budget_bytes)
 			break;
 		map->last_change = change.window;
+		map->ended_in_mid_line = map->lines.first < map->lines.end;
 		map->history->settled_ns = change.window.earliest_ns < map->snapshot.latest_ns
 						   ? map->snapshot.earliest_ns
 						   : change.window.earliest_ns;

@@ -108,7 +108,7 @@ static struct error *add_line(struct kallsyms *list, char *line)
 	while (*name == ' ' || *name == '\t')
 		name++;
 	list->hidden_lines += is_code && !entry.address;
-	/* Every other line is filler, so those go at once unless they may begin a module. */
+	/* Half of all lines are __pfx_ padding. Only a module's matter, as they may be its start. */
 	if (!entry.address || (is_filler(name) && !strchr(name, '[')))
 		return NULL;
 

@@ -59,7 +59,7 @@ static struct error *seek_running(struct name_list *list, struct kernel_lists *l
 	bool is_module = object->kind == LOG_OBJECT_MODULE;
 	struct object_id id = running_kernel_id(is_module ? list->module.text : NULL);
 
-	/* Bare addresses mean nothing after a reboot. */
+	/* Without an anchor the offsets are addresses, which KASLR changes at each boot. */
 	if (id.kind == OBJECT_ID_NONE || !object_id_equal(&id, &object->id) ||
 	    (!is_module && !*object->anchor))
 		return NULL;
@@ -74,7 +74,7 @@ static struct error *seek_running(struct name_list *list, struct kernel_lists *l
 	return NULL;
 }
 
-/* Places the object in list->kernel, and drops that if it cannot. */
+/* Finds the object's address in list->kernel, or sets that to NULL. */
 static struct error *find_base(struct name_list *list, const struct log_object *object)
 {
 	if (!list->kernel || (object->kind == LOG_OBJECT_KERNEL && !*object->anchor))

@@ -10,7 +10,7 @@ enum {
 	FIRST_SHIFT = 9,
 	SHIFT_STEP = 3,
 	LAST_SHIFT = 63,
-	MOST_PASSED = 4096 /* older ranges in one bucket have long been overwritten */
+	MOST_PASSED = 4096 /* ranges in one bucket; any older ones have long been replaced */
 };
 
 struct name_map_entry {

@@ -103,7 +103,7 @@ static bool kernel_address(struct object_files *files, struct elf_file *image, u
 {
 	const char *anchor = files->object->anchor;
 
-	/* Without an anchor, only the user can know that the kernel was not moved at boot. */
+	/* Without an anchor, offsets are addresses. Giving --vmlinux says that KASLR was off. */
 	if (!*anchor)
 		return files->search->options.vmlinux && files->own.elf;
 	if (!files->anchor_address)

@@ -249,7 +249,7 @@ static struct error *find_without_files(struct symbolizer *symbolizer,
 		out->name = *out->name ? out->name : NULL;
 		return NULL;
 	}
-	/* The recorder has read those lists itself, when they were sure to be the right ones. */
+	/* If the log has names, the recorder has read the right list; the one here may not be. */
 	if (!object->list.was_sought && (is_given || !object->embedded.entries.count))
 		TRY(name_list_seek(&object->list, &symbolizer->kernel_lists, &symbolizer->search,
 				   &object->recorded));

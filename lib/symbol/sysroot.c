@@ -34,7 +34,7 @@ static void sysroot_copier_release(struct sysroot_copier *copier)
 	TABLE_RELEASE(&copier->maps);
 }
 
-/* From the root, and with no part that is empty, `.` or `..`. */
+/* Absolute, and with no part that is empty, `.` or `..`. */
 static bool is_plain(const char *path)
 {
 	if (*path != '/')
@@ -68,7 +68,7 @@ static int open_folder_of(const struct sysroot_copier *copier, const char *path)
 	return folder;
 }
 
-/* Gives the temporary file one more name, unless this run has used that one. */
+/* Makes a hard link to the temporary file at path, unless this run has written that path. */
 static struct error *place_at(struct sysroot_copier *copier, const char *path, bool *was_placed)
 {
 	size_t before = copier->written.table.count;
