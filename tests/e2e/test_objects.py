@@ -169,7 +169,9 @@ def test_files_are_let_go_when_their_process_ends_and_opened_for_the_next(tmp_pa
                        "the recorder to close the files")
         recorder.stdin.close()
         assert recorder.wait() == 0
-    assert flat(log, "--sysroot", tmp_path)["First"]["samples"] > 150
+    rows = flat_rows(log, "--sysroot", tmp_path)
+    assert [row["name"] for row in rows].count("First") == 2
+    assert [row["total"] > 40 for row in rows if row["name"] == "with_First"] == [True]
 
 
 @needs_root
