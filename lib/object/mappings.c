@@ -133,13 +133,3 @@ struct error *objects_read_maps(struct objects *objects, struct thread *thread)
 		TRY(objects_map(objects, thread, &map, thread->process->read_ns));
 	return thread->process->jit ? restore_moved_text(objects, thread) : NULL;
 }
-
-struct error *objects_for_map(struct objects *objects, const struct thread *thread,
-			      const struct perf_map *map, uint64_t time_ns, struct object **out)
-{
-	struct mapping mapping;
-
-	TRY(identify(objects, (struct thread *)thread, map, time_ns, &mapping));
-	*out = mapping.object;
-	return NULL;
-}

@@ -136,14 +136,6 @@ struct error *object_cfi(struct object *object, struct cfi **out)
 	return NULL;
 }
 
-bool object_read_code(struct object *object, uint64_t offset, struct code_window *code)
-{
-	if (!object_file(object))
-		return false;
-	return elf_file_read(object->file, offset - CODE_WINDOW_BYTES, code->bytes,
-			     sizeof(code->bytes));
-}
-
 static struct error *load_symbols(struct object *object)
 {
 	AUTO(error) *error = elf_symbols_load(object->file, &object->symbols);
@@ -189,9 +181,4 @@ struct error *object_find_function(struct object *object, uint64_t offset, struc
 	if (size)
 		*out = (struct elf_symbol){ start - (address - offset), size, "" };
 	return NULL;
-}
-
-struct error *object_refresh_jit(struct object *object)
-{
-	return object->jit ? jit_process_update(object->jit, UINT64_MAX) : NULL;
 }

@@ -69,12 +69,6 @@ struct elf_file *object_debug_file(struct object *object);
 MUST_CHECK struct error *object_gopclntab(struct object *object, struct gopclntab **out);
 MUST_CHECK struct error *object_cfi(struct object *object, struct cfi **out);
 
-/* Fills in the rule and the kind of a site whose object and offset are set. */
-MUST_CHECK struct error *object_describe_site(const struct arch *arch, bool is_return,
-					      struct site *site);
-/* The bytes around an offset. */
-bool object_read_code(struct object *object, uint64_t offset, struct code_window *code);
-
 /*
  * The function that holds an offset, with an offset as its address; a NULL name if unknown. For
  * generated code it is the latest function, as of the last jit_process_update.
@@ -84,5 +78,3 @@ MUST_CHECK struct error *object_find_symbol(struct object *object, uint64_t offs
 /* The same, but a function that only an unwind entry describes is given too, with the name "". */
 MUST_CHECK struct error *object_find_function(struct object *object, uint64_t offset,
 					      struct elf_symbol *out);
-/* Reads what a running process has added to its JIT map. */
-MUST_CHECK struct error *object_refresh_jit(struct object *object);

@@ -39,8 +39,3 @@ bool objects_need_sweep(const struct objects *objects);
  * been wanted since the last sweep, but for a few of the latest.
  */
 void objects_sweep(struct objects *objects, const struct space *space);
-
-/* Goes once the walker calls objects_map. */
-MUST_CHECK struct error *objects_for_map(struct objects *objects, const struct thread *thread,
-					 const struct perf_map *map, uint64_t time_ns,
-					 struct object **out);

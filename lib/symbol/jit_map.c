@@ -23,7 +23,7 @@ struct jit_map {
 	bool has_ended;
 	struct time_window last_change; /* of the last that was read to its end */
 	bool ended_in_mid_line;
-	struct time_window snapshot;	/* from the write before it, until it is surely complete */
+	struct time_window snapshot; /* from the write before it, until it is surely complete */
 	struct line_reader lines;
 };
 
@@ -137,8 +137,7 @@ static struct error *read_change(struct jit_map *map, struct file_change change,
 		    !line_take_hex(&line, &function.size) || !*line)
 			continue;
 		function.name = line;
-		TRY(jit_history_add(map->history, function,
-				    arrival_of_line(map, change), 0));
+		TRY(jit_history_add(map->history, function, arrival_of_line(map, change), 0));
 	}
 }
 

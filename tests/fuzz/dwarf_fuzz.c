@@ -14,7 +14,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
 	if (!error_absent(elf_file_from_memory(bytes, size, &file)) ||
 	    !elf_file_section(file, ".text", &text) ||
-	    !error_absent(debug_info_open(&search, (struct found_file){ file }, "/program", &info)) ||
+	    !error_absent(
+		    debug_info_open(&search, (struct found_file){ file }, "/program", &info)) ||
 	    !info)
 		return 0;
 	for (uint64_t into = 0; into < MIN(text.sh_size, 256); into += 3) {

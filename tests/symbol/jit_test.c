@@ -46,9 +46,9 @@ static void write_by(struct written_map *file, unsigned second, const char *text
 
 	append(file->fd, text, strlen(text));
 	require(fstat(file->fd, &status) == 0);
-	assert_ok(jit_map_note(file->map,
-			       (struct file_change){ status.st_size,
-						     { (second - 1) * NS_PER_S, second * NS_PER_S } }));
+	assert_ok(jit_map_note(
+		file->map, (struct file_change){ status.st_size,
+						 { (second - 1) * NS_PER_S, second * NS_PER_S } }));
 }
 
 static void read_all(struct written_map *file)
@@ -179,13 +179,15 @@ static void name_is_the_true_one_or_none_however_the_map_is_read(void **state)
 			uint64_t address = (slots[second] + 1) * UINT64_C(0x100) + 7;
 
 			if (truth[slots[second]])
-				assert_string_equal(name_at(&file.history, address, 2 * second - 0.5),
-						    AMBIGUOUS);
+				assert_string_equal(
+					name_at(&file.history, address, 2 * second - 0.5),
+					AMBIGUOUS);
 			truth[slots[second]] = second;
 			for (uint64_t slot = 0; slot < SLOTS; slot++) {
 				sprintf(line, "%u", truth[slot]);
 				if (truth[slot])
-					assert_string_equal(name_at(&file.history, (slot + 1) * 0x100,
+					assert_string_equal(name_at(&file.history,
+								    (slot + 1) * 0x100,
 								    2 * second + 0.5),
 							    line);
 			}

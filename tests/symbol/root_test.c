@@ -34,7 +34,7 @@ static ino_t inode_of(int fd)
 static void paths_resolve_as_with_the_kernels_resolve_in_root(void **state)
 {
 	static const char *const links[][2] = {
-		{ "absolute", "/a/b" }, { "a/up", "../../../.." },    { "a/b/back", "../file" },
+		{ "absolute", "/a/b" }, { "a/up", "../../../.." },     { "a/b/back", "../file" },
 		{ "loop", "loop" },	{ "a/twice", "/absolute/.." }, { "a/b/out", "/etc/passwd" },
 	};
 	static const char *const parts[] = { "a",    "b",     "file", "..",   ".",   "",

@@ -127,9 +127,11 @@ static void jit_code_of_two_recordings_shares_no_names(void **state)
 	for (uint32_t scope = 0; scope < 2; scope++) {
 		assert_ok(symbolizer_add_scoped_object(symbolizer, &jit, scope, &ids[scope]));
 		assert_ok(symbolizer_add_symbol(
-			symbolizer, &(struct log_symbol){ ids[scope], 0x100, 8, scope ? "b" : "a" }));
+			symbolizer,
+			&(struct log_symbol){ ids[scope], 0x100, 8, scope ? "b" : "a" }));
 	}
-	assert_ok(symbolizer_resolve(symbolizer, (struct log_frame){ 0x100, ids[0] }, SYMBOL_FUNCTION, &place));
+	assert_ok(symbolizer_resolve(symbolizer, (struct log_frame){ 0x100, ids[0] },
+				     SYMBOL_FUNCTION, &place));
 	assert_string_equal(place.levels[0].name, "a");
 }
 
