@@ -104,7 +104,7 @@ def test_javascript_lines_come_from_the_jitdump(tmp_path):
 def test_huge_map_costs_no_samples(tmp_path):
     with open(tmp_path / "prepared", "w") as prepared:
         for block in range(1, 100):
-            prepared.write("".join(f"{block:x}{line:04x}00 80 {'f' * 70}\n" for line in range(8000)))
+            prepared.writelines(f"{block:x}{line:04x}00 80 {'f' * 70}\n" for line in range(8000))
     log = record_jit(tmp_path, runtime(), "symlink")
     assert named_share(verdicts(log), "First") == 1 and not info(log)["lost"]
 

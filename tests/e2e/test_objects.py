@@ -108,7 +108,8 @@ def test_folded_function_is_shown_with_its_own_inlines(tmp_path, linker):
                        f"-fuse-ld={linker}", "-Wl,--icf=all")
     assert len({address for name, (address, _) in functions_of(program).items()
                 if name in ("zebra", "apple")}) == 1
-    names = {name for name in flat(record(tmp_path / "log", program)) if re.search("zebra|apple", name)}
+    rows = flat(record(tmp_path / "log", program))
+    names = {name for name in rows if re.search("zebra|apple", name)}
     assert names in ({"zebra", "in_zebra"}, {"apple", "in_apple"})
 
 
@@ -218,7 +219,7 @@ def test_module_that_is_loaded_later_is_named():
 def test_bpf_programs_that_come_and_go_keep_their_own_names():
     rows = flat(guest_results().file("bpf", "bpf.pmc"))
     samples = [row["samples"] for ending in ("_warm", "_early", "_later")
-               for name, row in rows.items() if name.startswith("bpf_prog_") and name.endswith(ending)]
+               for name, row in rows.items() if re.fullmatch(r"bpf_prog_\w+" + ending, name)]
     assert len(samples) == 3 and min(samples) > 0.8 * max(samples)
 
 
