@@ -1,5 +1,7 @@
 #include "symbol/debug_file.h"
 
+#include <errno.h>
+
 static const char *const section_names[DEBUG_SECTIONS] = {
 	[DEBUG_INFO] = "info",	       [DEBUG_ABBREV] = "abbrev",
 	[DEBUG_STR] = "str",	       [DEBUG_STR_OFFSETS] = "str_offsets",
@@ -18,10 +20,14 @@ static uint8_t *section_bytes(struct debug_file *file, enum debug_section sectio
 
 		return bytes && section == DEBUG_INFO ? bytes + file->view_offset : bytes;
 	}
-	if (!file->sections[section].bytes && packed->size)
-		file->sections[section].bytes = unpack_section(file->elf, packed);
-	if (!file->sections[section].bytes)
+	if (file->sections[section].bytes || !packed->size)
+		return file->sections[section].bytes;
+	errno = 0;
+	file->sections[section].bytes = unpack_section(file->elf, packed);
+	if (!file->sections[section].bytes) {
+		local_files_warn_if_short(file->files);
 		packed->size = 0;
+	}
 	return file->sections[section].bytes;
 }
 
@@ -149,13 +155,17 @@ static struct debug_file *start(struct debug_file *file)
 	return NULL;
 }
 
-struct debug_file *debug_file_open(struct elf_file *elf, enum debug_file_kind kind)
+struct debug_file *debug_file_open(struct local_files *files, struct elf_file *elf,
+				   enum debug_file_kind kind)
 {
 	AUTO(elf_file) *owned = kind == DEBUG_FILE_BORROWED ? NULL : elf;
 	struct debug_file *file = elf ? calloc(1, sizeof(*file)) : NULL;
 
+	if (elf && !file)
+		local_files_warn_if_short(files);
 	if (!file)
 		return NULL;
+	file->files = files;
 	file->whole = file;
 	file->elf = elf;
 	file->owns_elf = TAKE(owned);
@@ -169,11 +179,16 @@ struct debug_file *debug_file_open_view(struct debug_file *whole, uint64_t offse
 	struct cursor info = debug_file_cursor(whole, DEBUG_INFO, offset);
 	size_t before = info.left;
 	unsigned offset_size;
-	struct debug_file *view =
-		debug_cursor_table(&info, &offset_size).failed ? NULL : malloc(sizeof(*view));
 
-	if (!view)
+	if (debug_cursor_table(&info, &offset_size).failed)
 		return NULL;
+
+	struct debug_file *view = malloc(sizeof(*view));
+
+	if (!view) {
+		local_files_warn_if_short(whole->files);
+		return NULL;
+	}
 	*view = *whole;
 	view->handle = NULL;
 	view->owns_elf = false;

@@ -13,7 +13,7 @@
 #endif
 
 #include "base/cursor.h"
-#include "elf/file.h"
+#include "symbol/local_files.h"
 #include "symbol/unpack.h"
 
 enum debug_section {
@@ -47,6 +47,7 @@ struct debug_file {
 	struct debug_file *whole;  /* itself, unless it is a view of one unit */
 	uint64_t view_offset;
 	struct elf_file *elf;
+	struct local_files *files; /* to warn through */
 	bool owns_elf, is_split;
 	struct {
 		char name[32];
@@ -63,7 +64,8 @@ enum debug_file_kind {
 };
 
 /* NULL if elf is NULL, or has no DWARF that can be read. */
-struct debug_file *debug_file_open(struct elf_file *elf, enum debug_file_kind kind);
+struct debug_file *debug_file_open(struct local_files *files, struct elf_file *elf,
+				   enum debug_file_kind kind);
 /*
  * The unit at that offset as a file of its own, or NULL. To reach a unit in the whole file,
  * libdwarf reads the start of every one before it.

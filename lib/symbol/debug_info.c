@@ -120,10 +120,10 @@ struct error *debug_info_open(struct search *search, struct found_file file,
 		return NULL;
 	TRY_ALLOC(info = calloc(1, sizeof(*info)));
 	info->split = (struct debug_split){ search, program_path, file.path };
-	info->file = debug_file_open(file.elf, DEBUG_FILE_BORROWED);
+	info->file = debug_file_open(&search->local, file.elf, DEBUG_FILE_BORROWED);
 	if (info->file && elf_file_section(file.elf, ".gnu_debugaltlink", NULL)) {
-		info->shared =
-			debug_file_open(search_shared_dwarf(search, file).elf, DEBUG_FILE_SHARED);
+		info->shared = debug_file_open(
+			&search->local, search_shared_dwarf(search, file).elf, DEBUG_FILE_SHARED);
 		info->file->shared = info->shared;
 		if (!info->shared)
 			notice(messages, "%s lacks some inlined functions: its dwz file is missing",

@@ -25,7 +25,8 @@ static struct error *add_file(struct debug_split *split, struct found_file found
 
 	TRY(ARRAY_PUSH(&split->files, NULL));
 
-	struct debug_file *file = debug_file_open(found.elf, DEBUG_FILE_SPLIT);
+	struct debug_file *file =
+		debug_file_open(&split->search->local, found.elf, DEBUG_FILE_SPLIT);
 
 	split->files.items[split->files.count - 1] = file;
 	if (file)

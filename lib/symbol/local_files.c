@@ -22,6 +22,27 @@ static struct elf_file *open_plain(int fd)
 	return file;
 }
 
+void local_files_warn_if_short(struct local_files *files)
+{
+	if ((errno != ENOMEM && errno != EMFILE) || files->has_warned_of_shortage)
+		return;
+	notice(files->messages, "names or lines may be missing, since %s",
+	       errno == ENOMEM ? "memory ran out" : "too many files are open: raise ulimit -n");
+	files->has_warned_of_shortage = true;
+}
+
+struct elf_file *local_files_open(struct local_files *files, const struct root *root,
+				  const char *path)
+{
+	errno = 0;
+
+	struct elf_file *file = (files->unpack ?: open_plain)(root_open_file(root, path));
+
+	if (!file)
+		local_files_warn_if_short(files);
+	return file;
+}
+
 struct found_file local_file_at(struct local_files *files, const char *format, ...)
 {
 	struct found_file found = { 0 };
@@ -35,19 +56,11 @@ struct found_file local_file_at(struct local_files *files, const char *format, .
 	va_end(arguments);
 	if (length >= PATH_MAX)
 		return found;
-	errno = 0;
-
-	int fd = root_open_file(&files->root, path);
-
-	if (fd < 0 && errno == EMFILE && !files->has_warned_of_descriptors) {
-		notice(files->messages,
-		       "names or lines may be missing, since too many files are open: "
-		       "raise ulimit -n");
-		files->has_warned_of_descriptors = true;
-	}
-	found.elf = (files->unpack ?: open_plain)(fd);
+	found.elf = local_files_open(files, &files->root, path);
 	if (found.elf)
 		found.path = arena_strdup(&files->paths, path);
+	if (found.elf && !found.path)
+		local_files_warn_if_short(files);
 	return found;
 }
 
@@ -75,6 +88,8 @@ struct found_file local_file_by_id(struct local_files *files, const struct objec
 
 	if (path)
 		found = local_file_at(files, "%s", path);
+	else if (id->size)
+		local_files_warn_if_short(files);
 	/* A sysroot may also keep the tree at its top. */
 	if (path && !found_file_keep_if_build(&found, id) && files->root.sysroot)
 		found = local_file_at(files, "%s", path + strlen(DEBUG_FOLDER));

@@ -20,10 +20,19 @@ struct local_files {
 	/* Without it, a debug file is accepted by its build id only. */
 	uint32_t (*crc32)(uint32_t crc, const void *bytes, size_t size);
 	struct arena paths;
-	bool has_warned_of_descriptors;
+	bool has_warned_of_shortage;
 };
 
 void local_files_release(struct local_files *files);
+
+/*
+ * A file or a section that cannot be read is no error, and only costs its names. Call this after
+ * such a failure: if errno blames a lack of memory or descriptors, it says so, once.
+ */
+void local_files_warn_if_short(struct local_files *files);
+/* The ELF file at a path in any root, or NULL. */
+struct elf_file *local_files_open(struct local_files *files, const struct root *root,
+				  const char *path);
 
 /* The caller owns the file. Both are NULL if none was found. */
 struct found_file {

@@ -79,7 +79,7 @@ static struct found_file in_module_folder(struct search *search, const struct lo
 			continue;
 
 		struct elf_file *file =
-			unpack_elf_file(root_open_file(&ROOT_OF_HOST, entry->fts_path));
+			local_files_open(&search->local, &ROOT_OF_HOST, entry->fts_path);
 
 		if (!file)
 			continue;
@@ -93,10 +93,12 @@ static struct found_file in_module_folder(struct search *search, const struct lo
 	return found;
 }
 
-static struct found_file own_vdso(const struct log_object *object)
+static struct found_file own_vdso(struct search *search, const struct log_object *object)
 {
 	struct found_file found = { vdso_open() };
 
+	if (!found.elf)
+		local_files_warn_if_short(&search->local);
 	found_file_keep_if_build(&found, &object->id);
 	return found;
 }
@@ -111,6 +113,8 @@ static struct found_file embedded_at(struct search *search, const char *path)
 	AUTO_CLOSE int fd = outer ? root_open_file(&search->local.root, outer) : -1;
 	struct elf_file *file = fd < 0 ? NULL : elf_open_embedded(fd, strtoull(mark + 1, NULL, 16));
 
+	if (!file)
+		local_files_warn_if_short(&search->local);
 	return (struct found_file){ file, file ? path : NULL };
 }
 
@@ -141,12 +145,12 @@ static struct found_file first_candidate(struct search *search, const struct log
 	const struct symbolizer_options *options = &search->options;
 
 	if (object->kind == LOG_OBJECT_KERNEL && options->vmlinux)
-		return (struct found_file){ unpack_elf_file(
-			root_open_file(&ROOT_OF_HOST, options->vmlinux)) };
+		return (struct found_file){ local_files_open(&search->local, &ROOT_OF_HOST,
+							     options->vmlinux) };
 	if (object->kind == LOG_OBJECT_MODULE && options->module_directory)
 		return in_module_folder(search, object);
 	if (object->kind == LOG_OBJECT_VDSO && !options->sysroot)
-		return own_vdso(object);
+		return own_vdso(search, object);
 	return at_own_path(search, object);
 }
 
