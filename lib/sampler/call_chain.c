@@ -35,7 +35,7 @@ struct call_chain call_chain_split(struct cursor entries)
 
 bool call_chain_is_full(const struct call_chain *chain, const struct perf_event_attr *attr)
 {
-	return chain->length == (attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH);
+	return chain->length == (size_t)(attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH);
 }
 
 static struct cursor callers_of(const struct call_chain *chain)

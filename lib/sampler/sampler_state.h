@@ -5,7 +5,7 @@
 #include "sampler/sampler.h"
 #include "sampler/stack_writer.h"
 
-enum wait_kind {
+enum off_cpu_kind {
 	WAIT_NONE,
 	WAIT_BLOCKED,
 	WAIT_PREEMPTED,
@@ -14,7 +14,7 @@ enum wait_kind {
 /* A thread's time off the CPU. */
 struct off_cpu_wait {
 	struct stack stack; /* where it left the CPU; no frames while it runs */
-	enum wait_kind kind;
+	enum off_cpu_kind kind;
 	uint32_t event; /* the off-CPU event */
 	uint32_t cpu;
 	uint64_t since_ns; /* the start of the part that is not written yet */

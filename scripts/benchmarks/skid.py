@@ -22,7 +22,7 @@ def rows(folder: Path) -> Iterator[Row]:
     spec.loader.exec_module(skid)
     simulator = "tests/sampler/skid_simulator"
     subprocess.run(["ninja", "--quiet", "-C", BUILD, simulator], check=True)
-    subprocess.run([BUILD / simulator, folder, str(SAMPLES), str(WARM_MS), *python(600)],
+    subprocess.run([str(BUILD / simulator), str(folder), str(SAMPLES), str(WARM_MS), *python(600)],
                    check=True)
     truth = skid.stacks(PMCPROF, folder / "plain-0")
     for steps in skid.SKIDS:

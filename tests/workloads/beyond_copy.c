@@ -97,8 +97,14 @@ KEEP static void brief_calls(void)
 		brief_large_frame();
 }
 
-/* Has no frame pointer in any build, so the kernel's chain would skip its caller. */
-KEEP __attribute__((optimize("omit-frame-pointer"))) static void without_pointer(void)
+#ifdef __clang__
+#define NO_FRAME_POINTER
+#else
+#define NO_FRAME_POINTER __attribute__((optimize("omit-frame-pointer")))
+#endif
+
+/* Has no frame pointer in any build by gcc, so the kernel's chain would skip its caller. */
+KEEP NO_FRAME_POINTER static void without_pointer(void)
 {
 	brief_calls();
 	NO_TAIL_CALL();
