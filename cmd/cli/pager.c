@@ -35,8 +35,8 @@ static bool fills_screen(struct paged_output *output, const char *bytes, size_t 
 
 static bool start_pager(struct paged_output *output)
 {
-	/* git's flags, and S so that a long line does not break the columns. */
-	if (setenv("LESS", "FRSX", false) != 0)
+	/* The flags that git gives it. */
+	if (setenv("LESS", "FRX", false) != 0)
 		return false;
 	output->pipe =
 		popen(output->command, "we"); // NOLINT(cert-env33-c): $PAGER is a shell command

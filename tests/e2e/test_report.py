@@ -314,6 +314,8 @@ def test_inlined_functions_are_frames_and_lines_are_rows(tmp_path):
     log = record(tmp_path / "log", workload("inlined_loop.c"))
     assert folded(log).most_common(1)[0][0][-4:] == ("main", "host", "middle", "innermost")
     assert folded(log, "--no-inline").most_common(1)[0][0][-2:] == ("main", "host")
+    assert folded(log, "--focus", "middle", "--hide", "innermost", "--hide", "host"
+                  ).most_common(1)[0][0][-2:] == ("main", "middle")
     assert re.search(r"innermost \[inlined\]$",
                      pmcprof("report", log, "--format", "callgraph").stdout, re.M)
     lines = report(log, "--by", "line")["rows"]

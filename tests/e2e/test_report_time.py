@@ -114,6 +114,8 @@ def test_real_waits_are_charged_to_the_program_and_listed(tmp_path):
     rows = flat(log, "-e", "off-cpu")
     assert rows["sleeping"]["samples"] >= 5 and rows["stuck"]["self"] > 0
     assert not [name for name, row in rows.items() if "schedule" in name and row["self"]]
+    kernel = {row["name"] for row in rows.values() if row["object"].startswith("[kernel")}
+    assert not kernel & set(flat(log, "-e", "off-cpu", "--hide", "@kernel"))
     naps = [row for row in report(log, "--waits", "-e", "off-cpu")["rows"]
             if row["name"] == "sleeping"]
     assert len(naps) == 5 and all(row["weight"] > 29 * MS for row in naps)
