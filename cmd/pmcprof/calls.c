@@ -4,7 +4,7 @@
 #include "pmcprof/command.h"
 #include "pmcprof/target_flags.h"
 
-struct options {
+struct calls_arguments {
 	struct calls_options calls;
 	struct word_list patterns;
 	struct word_list objects;
@@ -21,7 +21,7 @@ static struct error *set_per_thread(void *field, const char *text)
 	return NULL;
 }
 
-#define FIELD(name) offsetof(struct options, name)
+#define FIELD(name) offsetof(struct calls_arguments, name)
 
 static const struct flag flags[] = {
 	{ 'f', "function", "PATTERN", flag_texts, FIELD(patterns),
@@ -44,7 +44,7 @@ static const struct flag flags[] = {
 
 static struct error *run(struct invocation *invocation)
 {
-	struct options *options = invocation->options;
+	struct calls_arguments *options = invocation->options;
 	struct calls_options *calls = &options->calls;
 
 	if (!options->patterns.count)
@@ -54,7 +54,7 @@ static struct error *run(struct invocation *invocation)
 	calls->pattern_count = options->patterns.count;
 	calls->objects = options->objects.items;
 	calls->object_count = options->objects.count;
-	calls->messages = stderr;
+	calls->messages = calls->target.messages = stderr;
 	TRY(file_open_output(options->output_path, stdout, &calls->output));
 	calls->target.output_takes_stdout = calls->json && calls->output == stdout;
 
@@ -67,7 +67,7 @@ static struct error *run(struct invocation *invocation)
 
 static void release(void *argument)
 {
-	struct options *options = argument;
+	struct calls_arguments *options = argument;
 
 	target_options_release(&options->calls.target);
 	event_list_release(&options->calls.events);
@@ -78,7 +78,7 @@ static void release(void *argument)
 const struct command calls_command = {
 	.name = "calls",
 	.summary = "count and time every call of chosen functions",
-	.usage = "-f PATTERN... [FLAG...] {-p PID,... | -t TID,... | -- COMMAND...}",
+	.usage = "-f PATTERN... [FLAG...] {-p PID,... | --name NAME | -t TID,... | -- COMMAND...}",
 	.details =
 		"A pattern is a shell wildcard for a whole name, mangled or demangled, in the\n"
 		"program or its libraries. With -p, keys pause (p), resume (r) and reset (z).\n"
@@ -90,7 +90,7 @@ const struct command calls_command = {
 					      { target_flags, FIELD(calls.target) },
 					      { 0 } },
 	.operand_style = OPERANDS_COMMAND,
-	.options_size = sizeof(struct options),
+	.options_size = sizeof(struct calls_arguments),
 	.run = run,
 	.release = release,
 };

@@ -1,39 +1,39 @@
-/* Probes in the kernel. They last only as long as their descriptors, so none outlives us. */
+/* Attaches BPF programs to uprobes. Each is a BPF link, which ends when its descriptor closes. */
 #pragma once
 
 #include "base/array.h"
 #include "probe/shared.h"
 
-struct probe_site {
+struct uprobe {
 	uint64_t offset; /* in the file */
 	union probe_cookie cookie;
 };
 
-struct probe_sites {
-	ARRAY_MEMBERS(struct probe_site);
+struct uprobes {
+	ARRAY_MEMBERS(struct uprobe);
 };
 
 struct attachments {
-	bool is_batched; /* a link for each file (Linux 6.10), not a perf event for each probe */
+	bool uses_uprobe_multi; /* one uprobe_multi link a file, not a perf event for each probe */
 	ARRAY(int) fds;
 };
 
-/* Whether the kernel can batch probes, and confine them to all threads of one process. */
-bool attach_can_batch(void);
-/* What a program must be loaded for. */
+/* Whether uprobe_multi is there, and its PID filter covers all threads (Linux 6.10). */
+bool attach_has_uprobe_multi(void);
+/* The expected_attach_type that a program must be loaded with. */
 unsigned attach_type(const struct attachments *attachments);
 
-/* Whether return probes are free of the fault that has seccomp filters kill the program. */
-bool attach_can_probe_returns(void);
+/* False on kernels where a uretprobe makes a seccomp filter kill the program. */
+bool attach_allows_uretprobes(void);
 
-struct attach_place {
+struct attach_target {
 	int program_fd;
-	uint32_t tid; /* the main thread if batched; if not, the probes fall silent when it ends */
+	uint32_t tid; /* with uprobe_multi the main thread; without, probes stop when it exits */
 	int file_fd;
 };
 
-/* Probes a file in the process of one thread. All of the sites have PROBE_RETURNED, or none. */
-MUST_CHECK struct error *attach_sites(struct attachments *attachments, struct attach_place place,
-				      const struct probe_sites *sites);
+/* Probes a file in the process of one thread. All of the uprobes have PROBE_RETURNED, or none. */
+MUST_CHECK struct error *attach_uprobes(struct attachments *attachments, struct attach_target place,
+				      const struct uprobes *probes);
 /* Removes the probes, and waits for those that are running. */
 void attachments_release(struct attachments *attachments);

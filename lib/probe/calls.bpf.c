@@ -1,11 +1,11 @@
 /*
- * The probes. Each thread has a stack of the traced calls that it is in, told apart by their stack
- * pointers. At each probe, what has passed since the one before is booked to those calls.
+ * The BPF programs behind the uprobes. Each thread has a shadow stack of the traced calls that it is
+ * in, told apart by their stack pointers. At each probe, the time and events since the previous one
+ * are charged to those calls. Nothing here writes to the traced program.
  *
- * Nothing here changes the program: a probe only looks.
- *
- * The functions that are not static are verified once each, not once for every path to them.
- * That keeps loading quick, and is why they check their pointers and return a number.
+ * Functions that are not static are BPF global functions: the verifier checks each once, not once
+ * for every path to it, which keeps loading quick. It requires them to check their pointers and to
+ * return a scalar.
  */
 #include <linux/bpf.h>
 #include <stdbool.h>
@@ -14,15 +14,20 @@
 
 #include "probe/shared.h"
 
-/* The kernel keeps some of the helpers for programs that say this. */
+/* Some BPF helpers are only for programs with a GPL-compatible licence. */
 char program_license[] SEC("license") = "Dual BSD/GPL";
 
+/* The kernel's pt_regs, with the first three arguments of a call named as such. */
+struct uprobe_registers {
 #if defined(PROBE_ARCH_x86_64)
-struct registers {
 	__u64 unused[12], third, second, first, call_number, ip, cs, flags, sp;
+#elif defined(PROBE_ARCH_aarch64)
+	__u64 first, second, third, unused[27], link, sp, ip;
+#endif
 };
 
-static __always_inline __u64 return_address(const struct registers *registers)
+#if defined(PROBE_ARCH_x86_64)
+static __always_inline __u64 return_address(const struct uprobe_registers *registers)
 {
 	__u64 address;
 
@@ -30,17 +35,13 @@ static __always_inline __u64 return_address(const struct registers *registers)
 	return address;
 }
 #elif defined(PROBE_ARCH_aarch64)
-struct registers {
-	__u64 first, second, third, unused[27], link, sp, ip;
-};
-
-static __always_inline __u64 return_address(const struct registers *registers)
+static __always_inline __u64 return_address(const struct uprobe_registers *registers)
 {
 	return registers->link;
 }
 #endif
 
-struct frame {
+struct shadow_frame {
 	__u64 sp; /* at the entry, and so again at the return */
 	__u32 row;
 	__u16 function;
@@ -49,34 +50,34 @@ struct frame {
 };
 
 /* The probe that a thread is at. */
-struct hit {
+struct probe_hit {
 	__u64 sp;
-	__u64 passed[PROBE_AMOUNTS]; /* since the one before */
+	__u64 elapsed[PROBE_AMOUNTS]; /* since the previous probe */
 	union probe_cookie cookie;
 	bool has_events;
 	bool is_recursive;
 };
 
-struct allocation {
+struct traced_allocation {
 	__u64 sp; /* 0: none */
 	__u64 allocator;
 	__u64 return_address;
 	bool has_left; /* by a jump, to another allocator or to something like memset */
 };
 
-struct thread {
-	struct hit hit;
+struct traced_thread {
+	struct probe_hit hit;
 	__u64 last[PROBE_AMOUNTS];
-	struct allocation allocation; /* the outermost in progress */
+	struct traced_allocation allocation; /* the outermost in progress */
 	__u32 depth;
 	__u32 counter_slot; /* plus one; 0: none */
 	bool has_asked_for_counters;
-	bool has_reading; /* the events in `last` are good */
+	bool has_reading; /* the events in `last` are valid */
 	bool is_unwinding;
-	struct frame frames[PROBE_DEEPEST];
+	struct shadow_frame frames[PROBE_DEEPEST];
 };
 
-struct thread_key {
+struct thread_row_key {
 	__u32 tid;
 	__u32 function;
 };
@@ -86,7 +87,7 @@ struct jump_key {
 	__u64 buffer;
 };
 
-/* The library sets the sizes that are 1 here. */
+/* User space sets max_entries where it is 1 here. */
 #define MAP(name, kind, entries, flags, key_type, value_type)                                      \
 	struct {                                                                                   \
 		__uint(type, BPF_MAP_TYPE_##kind);                                                 \
@@ -98,8 +99,8 @@ struct jump_key {
 
 MAP(controls, ARRAY, 1, BPF_F_MMAPABLE, __u32, struct probe_control);
 MAP(rows, ARRAY, 1, BPF_F_MMAPABLE, __u32, struct probe_row);
-MAP(threads, TASK_STORAGE, 0, BPF_F_NO_PREALLOC, int, struct thread);
-MAP(thread_rows, HASH, 1, 0, struct thread_key, __u32);
+MAP(threads, TASK_STORAGE, 0, BPF_F_NO_PREALLOC, int, struct traced_thread);
+MAP(thread_rows, HASH, 1, 0, struct thread_row_key, __u32);
 MAP(chosen_threads, HASH, 1, 0, __u32, __u32);
 MAP(jump_buffers, LRU_HASH, 4096, 0, struct jump_key, __u64);
 MAP(counters, PERF_EVENT_ARRAY, 1, 0, __u32, __u32);
@@ -119,7 +120,7 @@ static __always_inline struct probe_control *the_control(void)
 	return bpf_map_lookup_elem(&controls, &zero);
 }
 
-static __always_inline struct thread *this_thread(void)
+static __always_inline struct traced_thread *this_thread(void)
 {
 	return bpf_task_storage_get(&threads, bpf_get_current_task_btf(), 0,
 				    BPF_LOCAL_STORAGE_GET_F_CREATE);
@@ -158,7 +159,7 @@ static __always_inline struct probe_row *row_at(__u32 index)
 	return bpf_map_lookup_elem(&rows, &index);
 }
 
-static __always_inline struct frame *frame_at(struct thread *thread, __u64 index)
+static __always_inline struct shadow_frame *frame_at(struct traced_thread *thread, __u64 index)
 {
 	/* The verifier must see the check made on this very register, and before its use. */
 	asm volatile("" : "+r"(index));
@@ -168,7 +169,7 @@ static __always_inline struct frame *frame_at(struct thread *thread, __u64 index
 	return &thread->frames[index];
 }
 
-static __always_inline struct frame *top_frame(struct thread *thread)
+static __always_inline struct shadow_frame *top_frame(struct traced_thread *thread)
 {
 	return frame_at(thread, (__u64)thread->depth - 1);
 }
@@ -184,7 +185,7 @@ __noinline __u32 choose_row(struct probe_control *control, __u32 function)
 	if (!control->per_thread)
 		return shared;
 
-	struct thread_key key = { this_tid(control), function };
+	struct thread_row_key key = { this_tid(control), function };
 	const __u32 *known = bpf_map_lookup_elem(&thread_rows, &key);
 
 	if (known)
@@ -205,12 +206,12 @@ __noinline __u32 choose_row(struct probe_control *control, __u32 function)
 	return index;
 }
 
-__noinline int measure(struct thread *thread, struct probe_control *control)
+__noinline int measure(struct traced_thread *thread, struct probe_control *control)
 {
 	if (!thread || !control)
 		return 0;
 
-	__u64 *passed = thread->hit.passed;
+	__u64 *elapsed = thread->hit.elapsed;
 	__u64 now_ns = bpf_ktime_get_ns();
 	__u64 from_ns = thread->last[PROBE_TIME];
 	__u64 since_ns = control->since_ns;
@@ -218,7 +219,7 @@ __noinline int measure(struct thread *thread, struct probe_control *control)
 
 	if (from_ns < since_ns)
 		from_ns = since_ns;
-	passed[PROBE_TIME] = now_ns > from_ns ? now_ns - from_ns : 0;
+	elapsed[PROBE_TIME] = now_ns > from_ns ? now_ns - from_ns : 0;
 	thread->last[PROBE_TIME] = now_ns;
 	thread->has_reading = true;
 
@@ -236,27 +237,27 @@ __noinline int measure(struct thread *thread, struct probe_control *control)
 			break;
 		}
 		if (had_reading)
-			passed[PROBE_FIRST_EVENT + i] = value.counter - *last;
+			elapsed[PROBE_FIRST_EVENT + i] = value.counter - *last;
 		*last = value.counter;
 	}
 	return 0;
 }
 
-static __always_inline void add_amounts(__u64 *sums, const struct hit *hit)
+static __always_inline void add_amounts(__u64 *sums, const struct probe_hit *hit)
 {
-	ADD(sums[PROBE_TIME], hit->passed[PROBE_TIME]);
+	ADD(sums[PROBE_TIME], hit->elapsed[PROBE_TIME]);
 	if (!hit->has_events)
 		return;
 #pragma unroll
 	for (int i = PROBE_FIRST_EVENT; i < PROBE_AMOUNTS; i++)
-		ADD(sums[i], hit->passed[i]);
+		ADD(sums[i], hit->elapsed[i]);
 }
 
-/* The steps of bpf_loop return 1 to end it. */
-static long book_step(__u32 index, struct thread **context)
+/* A callback of bpf_loop returns 1 to end the loop. */
+static long charge_step(__u32 index, struct traced_thread **context)
 {
-	struct thread *thread = *context;
-	const struct frame *frame = frame_at(thread, index);
+	struct traced_thread *thread = *context;
+	const struct shadow_frame *frame = frame_at(thread, index);
 	struct probe_row *row = frame ? row_at(frame->row) : NULL;
 
 	if (!row)
@@ -270,7 +271,7 @@ static long book_step(__u32 index, struct thread **context)
 	return 0;
 }
 
-static __always_inline void cut_top(struct thread *thread, const struct frame *top)
+static __always_inline void cut_top(struct traced_thread *thread, const struct shadow_frame *top)
 {
 	struct probe_row *row = row_at(top->row);
 
@@ -280,18 +281,18 @@ static __always_inline void cut_top(struct thread *thread, const struct frame *t
 }
 
 /* A call that began at this very stack pointer is still in progress if it jumped here. */
-static __always_inline bool may_have_jumped(const struct frame *top, union probe_cookie cookie)
+static __always_inline bool may_have_jumped(const struct shadow_frame *top, union probe_cookie cookie)
 {
 	return top->makes_tail_calls ||
 	       (top->function == cookie.function && (cookie.actions & PROBE_LOOPS));
 }
 
 /* Drops a call that must have ended unseen, as the stack is now shallower than it was then. */
-static long drop_step(__u32 index, struct thread **context)
+static long drop_step(__u32 index, struct traced_thread **context)
 {
-	struct thread *thread = *context;
-	const struct hit *hit = &thread->hit;
-	const struct frame *top = top_frame(thread);
+	struct traced_thread *thread = *context;
+	const struct probe_hit *hit = &thread->hit;
+	const struct shadow_frame *top = top_frame(thread);
 
 	if (!top || top->sp > hit->sp)
 		return 1;
@@ -302,16 +303,16 @@ static long drop_step(__u32 index, struct thread **context)
 	return 0;
 }
 
-__noinline int book(struct thread *thread)
+__noinline int charge(struct traced_thread *thread)
 {
 	if (!thread || !thread->depth)
 		return 0;
 
-	struct thread *context = thread;
+	struct traced_thread *context = thread;
 
 	if (!(thread->hit.cookie.actions & PROBE_CATCH))
 		bpf_loop(thread->depth, drop_step, &context, 0);
-	bpf_loop(thread->depth, book_step, &context, 0);
+	bpf_loop(thread->depth, charge_step, &context, 0);
 	return 0;
 }
 
@@ -323,13 +324,13 @@ static __always_inline void count_call(__u32 index)
 		ADD(row->sums.calls, 1);
 }
 
-__noinline int enter(struct thread *thread, struct probe_control *control)
+__noinline int enter(struct traced_thread *thread, struct probe_control *control)
 {
 	if (!thread || !control)
 		return 0;
 
-	const struct hit *hit = &thread->hit;
-	const struct frame *top = top_frame(thread);
+	const struct probe_hit *hit = &thread->hit;
+	const struct shadow_frame *top = top_frame(thread);
 	union probe_cookie cookie = hit->cookie;
 	bool is_same_function = top && top->function == cookie.function;
 	bool is_same_depth = top && top->sp == hit->sp;
@@ -343,32 +344,32 @@ __noinline int enter(struct thread *thread, struct probe_control *control)
 	count_call(row);
 	if (!thread->has_reading)
 		ADD(control->uncounted_calls, 1);
-	/* Direct recursion changes nothing that is booked, so it takes no room. */
+	/* Direct recursion changes nothing that is charged, so it needs no frame. */
 	if (is_same_function && !(cookie.actions & PROBE_LOOPS))
 		return 0;
-	/* Nor does a chain of tail calls that goes round in circles. */
+	/* A cycle of tail calls reuses its frame likewise. */
 	if (repeats_tail_call)
 		thread->depth--;
 
-	struct frame *frame = frame_at(thread, thread->depth);
+	struct shadow_frame *frame = frame_at(thread, thread->depth);
 
 	if (!frame) {
 		ADD(control->untimed_calls, 1);
 		return 0;
 	}
-	*frame = (struct frame){ hit->sp, row, cookie.function, !hit->is_recursive,
+	*frame = (struct shadow_frame){ hit->sp, row, cookie.function, !hit->is_recursive,
 				 (cookie.actions & PROBE_TAIL_CALLS) != 0 };
 	thread->depth++;
 	return 0;
 }
 
 /* One allocator may call another, as realloc does malloc. Only the outermost counts. */
-__noinline int begins_allocation(struct thread *thread, __u64 allocator, __u64 return_address)
+__noinline int begins_allocation(struct traced_thread *thread, __u64 allocator, __u64 return_address)
 {
 	if (!thread)
 		return false;
 
-	struct allocation *outer = &thread->allocation;
+	struct traced_allocation *outer = &thread->allocation;
 	__u64 sp = thread->hit.sp;
 	bool has_jumped_here = sp == outer->sp && return_address == outer->return_address &&
 			       allocator != outer->allocator;
@@ -377,17 +378,17 @@ __noinline int begins_allocation(struct thread *thread, __u64 allocator, __u64 r
 		outer->has_left = false;
 		return false;
 	}
-	*outer = (struct allocation){ sp, allocator, return_address };
+	*outer = (struct traced_allocation){ sp, allocator, return_address };
 	return true;
 }
 
-__noinline int book_bytes(struct thread *thread, __u64 first, __u64 second, __u64 third)
+__noinline int charge_bytes(struct traced_thread *thread, __u64 first, __u64 second, __u64 third)
 {
 	if (!thread)
 		return 0;
 
 	__u32 actions = thread->hit.cookie.actions;
-	const struct frame *top = top_frame(thread);
+	const struct shadow_frame *top = top_frame(thread);
 	struct probe_row *row = top ? row_at(top->row) : NULL;
 
 	if (row)
@@ -397,10 +398,10 @@ __noinline int book_bytes(struct thread *thread, __u64 first, __u64 second, __u6
 	return 0;
 }
 
-static long end_step(__u32 index, struct thread **context)
+static long end_step(__u32 index, struct traced_thread **context)
 {
-	struct thread *thread = *context;
-	const struct frame *top = top_frame(thread);
+	struct traced_thread *thread = *context;
+	const struct shadow_frame *top = top_frame(thread);
 
 	if (!top || top->sp > thread->hit.sp)
 		return 1;
@@ -411,12 +412,12 @@ static long end_step(__u32 index, struct thread **context)
 	return 0;
 }
 
-__noinline int end_calls(struct thread *thread)
+__noinline int end_calls(struct traced_thread *thread)
 {
 	if (!thread)
 		return 0;
 
-	struct thread *context = thread;
+	struct traced_thread *context = thread;
 
 	bpf_loop(thread->depth, end_step, &context, 0);
 	if (thread->hit.sp < thread->allocation.sp)
@@ -428,8 +429,8 @@ __noinline int end_calls(struct thread *thread)
 	return 0;
 }
 
-/* libc scrambles the stack pointer in a jmp_buf, so setjmp's is remembered here. */
-static __always_inline void follow_jumps(struct thread *thread, __u64 buffer)
+/* libc mangles the stack pointer in a jmp_buf, so remember it at setjmp. */
+static __always_inline void follow_jumps(struct traced_thread *thread, __u64 buffer)
 {
 	struct jump_key key = { bpf_get_current_pid_tgid(), buffer };
 
@@ -440,13 +441,13 @@ static __always_inline void follow_jumps(struct thread *thread, __u64 buffer)
 
 	const __u64 *set_at = bpf_map_lookup_elem(&jump_buffers, &key);
 
-	/* A buffer that was set before the probes came is older than every traced call. */
+	/* A jmp_buf that was set before the attach is older than every traced call. */
 	thread->hit.sp = set_at ? *set_at : ~0ULL;
 	end_calls(thread);
 }
 
-/* Notes what bears on the whole process, and tells whether this thread is counted now. */
-__noinline int admit(struct probe_control *control, __u32 actions)
+/* Updates the flags of the whole process, and returns whether this thread is being counted. */
+__noinline int should_count(struct probe_control *control, __u32 actions)
 {
 	if (!control)
 		return false;
@@ -462,16 +463,16 @@ __noinline int admit(struct probe_control *control, __u32 actions)
 }
 
 SEC("uprobe")
-int on_probe(struct registers *registers)
+int on_probe(struct uprobe_registers *registers)
 {
 	union probe_cookie cookie = { .bits = bpf_get_attach_cookie(registers) };
 	struct probe_control *control = the_control();
 	__u32 actions = cookie.actions;
 
-	if (!control || !admit(control, actions))
+	if (!control || !should_count(control, actions))
 		return 0;
 
-	struct thread *thread = this_thread();
+	struct traced_thread *thread = this_thread();
 
 	if (!thread) {
 		if (actions & PROBE_ENTER) {
@@ -480,19 +481,19 @@ int on_probe(struct registers *registers)
 		}
 		return 0;
 	}
-	thread->hit = (struct hit){ .sp = registers->sp - (actions & PROBE_RETURNED ? 8 : 0),
+	thread->hit = (struct probe_hit){ .sp = registers->sp - (actions & PROBE_RETURNED ? 8 : 0),
 				    .cookie = cookie,
 				    .has_events = control->event_count };
 	if (actions & PROBE_START)
 		thread->allocation.sp = thread->depth = 0;
 	measure(thread, control);
-	book(thread);
+	charge(thread);
 
 	if (actions & PROBE_ENTER)
 		enter(thread, control);
 	if ((actions & PROBE_ALLOCATE) &&
 	    begins_allocation(thread, registers->ip, return_address(registers)))
-		book_bytes(thread, registers->first, registers->second, registers->third);
+		charge_bytes(thread, registers->first, registers->second, registers->third);
 	if (actions & (PROBE_THROW | PROBE_CATCH))
 		thread->is_unwinding = actions & PROBE_THROW;
 	if (actions & (PROBE_EXIT | PROBE_LEAVE | PROBE_CATCH))
@@ -502,29 +503,29 @@ int on_probe(struct registers *registers)
 	return 0;
 }
 
-struct wait {
+struct counter_wait {
 	__u64 until_ns;
 	__u64 sp;
 	__u32 tid;
 };
 
-static long wait_step(__u32 index, struct wait *wait)
+static long wait_step(__u32 index, struct counter_wait *wait)
 {
 	char byte;
 
 	if (bpf_map_lookup_elem(&counter_slots, &wait->tid) || bpf_ktime_get_ns() > wait->until_ns)
 		return 1;
-	/* BPF cannot sleep on purpose, but this helper gives way to others that want the CPU. */
+	/* BPF has no sleep, but this helper may reschedule, which lets user space answer. */
 	bpf_copy_from_user_task(&byte, 1, (void *)wait->sp, bpf_get_current_task_btf(), 0);
 	return 0;
 }
 
 /*
  * BPF cannot read an inherited counter, so each thread needs its own. At its first traced call
- * a thread asks the library for them and waits, though not for long.
+ * a thread asks user space to open them, and waits for at most longest_wait_ns.
  */
 SEC("uprobe.s")
-int await_counters(struct registers *registers)
+int await_counters(struct uprobe_registers *registers)
 {
 	const __u64 longest_wait_ns = 500000000;
 	const __u32 most_steps = 1 << 23;
@@ -533,17 +534,17 @@ int await_counters(struct registers *registers)
 	if (!control || !control->is_running || !is_chosen(control))
 		return 0;
 
-	struct thread *thread = this_thread();
+	struct traced_thread *thread = this_thread();
 
 	if (!thread || thread->counter_slot)
 		return 0;
 
-	struct wait wait = { bpf_ktime_get_ns() + longest_wait_ns, registers->sp,
+	struct counter_wait wait = { bpf_ktime_get_ns() + longest_wait_ns, registers->sp,
 			     this_tid(control) };
 	__u32 tid = wait.tid;
 
 	if (!thread->has_asked_for_counters) {
-		/* An earlier thread may have had the same number. */
+		/* An earlier thread may have had the same TID. */
 		bpf_map_delete_elem(&counter_slots, &tid);
 		if (bpf_ringbuf_output(&counter_requests, &tid, sizeof(tid), BPF_RB_FORCE_WAKEUP))
 			return 0;

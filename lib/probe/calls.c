@@ -11,31 +11,31 @@
 #include "probe/output.h"
 #include "target/control.h"
 
-struct session {
+struct calls_session {
 	const struct calls_options *options;
 	struct target *target;
-	struct target_threads anchors; /* a living thread of each process: the main one if it can */
+	struct target_threads processes; /* a live thread of each process; the main one if possible */
 	struct probe_objects objects;
-	struct plan plan;
+	struct traced_functions traced;
 	struct tracer *tracer;
 	struct thread_counters *counters;
 	struct control *control;
 	int signal_fd;
-	struct ledger ledger;
+	struct call_totals totals;
 	struct probe_cost cost;
 	uint64_t start_ns;
 	bool has_written;
 };
 
-static void session_release(struct session *session)
+static void calls_session_release(struct calls_session *session)
 {
 	control_cleanup(&session->control);
 	thread_counters_cleanup(&session->counters);
 	tracer_cleanup(&session->tracer);
-	ledger_release(&session->ledger);
-	plan_release(&session->plan);
+	call_totals_release(&session->totals);
+	traced_functions_release(&session->traced);
 	probe_objects_release(&session->objects);
-	free(session->anchors.items);
+	free(session->processes.items);
 	cleanup_close(&session->signal_fd);
 	target_cleanup(&session->target);
 }
@@ -62,7 +62,7 @@ static bool has_memory(uint32_t tid)
 	return readlink(path, &first_letter, 1) > 0;
 }
 
-static struct error *choose_anchors(struct session *session)
+static struct error *list_processes(struct calls_session *session)
 {
 	AUTO_ARRAY struct target_threads threads = { 0 };
 	uint32_t last_pid = 0;
@@ -71,47 +71,47 @@ static struct error *choose_anchors(struct session *session)
 	ARRAY_EACH(thread, &threads) {
 		bool is_known = thread->pid == last_pid;
 
-		for (size_t i = 0; !is_known && i < session->anchors.count; i++)
-			is_known = session->anchors.items[i].pid == thread->pid;
+		for (size_t i = 0; !is_known && i < session->processes.count; i++)
+			is_known = session->processes.items[i].pid == thread->pid;
 		if (has_memory(thread->pid))
 			thread->tid = thread->pid;
 		if (is_known || !has_memory(thread->tid))
 			continue;
-		TRY(ARRAY_PUSH(&session->anchors, *thread));
+		TRY(ARRAY_PUSH(&session->processes, *thread));
 		last_pid = thread->pid;
 	}
-	return session->anchors.count ? NULL : error_create("the target runs no program");
+	return session->processes.count ? NULL : error_create("the target runs no program");
 }
 
-static struct error *find_functions(struct session *session)
+static struct error *find_functions(struct calls_session *session)
 {
 	const struct calls_options *options = session->options;
 
 	if (target_kind(session->target) == TARGET_COMMAND)
 		TRY(probe_objects_add_program(&session->objects, target_program(session->target)));
 	else
-		ARRAY_EACH(anchor, &session->anchors)
-			TRY(probe_objects_add_mapped(&session->objects, anchor->tid));
+		ARRAY_EACH(process, &session->processes)
+			TRY(probe_objects_add_mapped(&session->objects, process->tid));
 	TRY(probe_objects_choose(&session->objects, options->objects, options->object_count));
-	return plan_make(&session->plan, options);
+	return traced_functions_find(&session->traced, options);
 }
 
-static struct error *load_tracer(struct session *session)
+static struct error *load_tracer(struct calls_session *session)
 {
 	const struct calls_options *options = session->options;
-	uint32_t spare_function = session->plan.functions.count;
+	uint32_t spare_function = session->traced.functions.count;
 	struct tracer_options wanted = {
 		.function_count = spare_function + 1,
 		.event_count = options->events.count,
 		.per_thread = options->per_thread,
-		.may_batch = true,
+		.may_use_uprobe_multi = true,
 		.tids = &options->target.tids,
 	};
 
-	ARRAY_EACH(anchor, &session->anchors) {
-		wanted.may_batch &= anchor->tid == anchor->pid;
+	ARRAY_EACH(process, &session->processes) {
+		wanted.may_use_uprobe_multi &= process->tid == process->pid;
 		if (options->per_thread || options->events.count || wanted.tids->count)
-			TRY(tracer_check_namespace(anchor->tid));
+			TRY(tracer_check_namespace(process->tid));
 	}
 	TRY(tracer_create(&wanted, &session->tracer));
 	TRY(probe_cost_measure(session->tracer, spare_function, &session->cost));
@@ -121,30 +121,30 @@ static struct error *load_tracer(struct session *session)
 	return NULL;
 }
 
-static struct error *attach(struct session *session)
+static struct error *attach(struct calls_session *session)
 {
-	AUTO_ARRAY struct probe_sites sites = { 0 };
+	AUTO_ARRAY struct uprobes probes = { 0 };
 
 	for (size_t i = 0; i < session->objects.count; i++) {
 		const struct probe_object *object = &session->objects.items[i];
 
-		TRY(sites_list(&session->plan.sites, i, &sites));
-		ARRAY_EACH(anchor, &session->anchors)
+		TRY(probe_set_list(&session->traced.probes, i, &probes));
+		ARRAY_EACH(process, &session->processes)
 			TRY(error_context(
-				tracer_attach(session->tracer, anchor->tid, object->fd, &sites),
-				"cannot trace %s in process %u", object->name, anchor->pid));
+				tracer_attach(session->tracer, process->tid, object->fd, &probes),
+				"cannot trace %s in process %u", object->name, process->pid));
 	}
-	ARRAY_EACH(anchor, &session->anchors)
-		if (anchor->tid != anchor->pid)
+	ARRAY_EACH(process, &session->processes)
+		if (process->tid != process->pid)
 			notice(session->options->messages,
 			       "process %u has lost its main thread, and is traced only as long as "
 			       "thread %u lives",
-			       anchor->pid, anchor->tid);
+			       process->pid, process->tid);
 	return NULL;
 }
 
 /* After target_create, so that a command does not inherit the blocked signal. */
-static struct error *listen_for_orders(struct session *session)
+static struct error *listen_for_orders(struct calls_session *session)
 {
 	const struct calls_options *options = session->options;
 	const char *path = options->control;
@@ -161,11 +161,11 @@ static struct error *listen_for_orders(struct session *session)
 	return path ? control_create(path, options->messages, &session->control) : NULL;
 }
 
-static struct error *start(struct session *session)
+static struct error *start(struct calls_session *session)
 {
-	size_t count = session->plan.functions.count;
+	size_t count = session->traced.functions.count;
 
-	/* A command's own first instruction starts the counting, so our exec is left out. */
+	/* For a command, PROBE_START does this at its first instruction, so the exec is not counted. */
 	if (target_kind(session->target) != TARGET_COMMAND)
 		session->tracer->control->is_running = true;
 	notice(session->options->messages,
@@ -177,7 +177,7 @@ static struct error *start(struct session *session)
 	return target_start(session->target);
 }
 
-static struct error *update_ledger(struct session *session)
+static struct error *update_totals(struct calls_session *session)
 {
 	const struct tracer *tracer = session->tracer;
 	size_t function_count = tracer->control->function_count;
@@ -186,20 +186,20 @@ static struct error *update_ledger(struct session *session)
 
 	for (size_t i = 0; i < row_count; i++) {
 		const volatile struct probe_row *row = &tracer->rows[i];
-		struct ledger_key key = { .tid = __atomic_load_n(&row->tid, __ATOMIC_ACQUIRE) };
+		struct call_total_key key = { .tid = __atomic_load_n(&row->tid, __ATOMIC_ACQUIRE) };
 
 		key.function = key.tid ? row->function : i % function_count;
-		if ((key.tid || i < shared_count) && key.function < session->plan.functions.count)
-			TRY(ledger_absorb(&session->ledger, i, key, row));
+		if ((key.tid || i < shared_count) && key.function < session->traced.functions.count)
+			TRY(call_totals_update(&session->totals, i, key, row));
 	}
 	return NULL;
 }
 
-static struct error *write_snapshot(struct session *session, bool is_last)
+static struct error *write_snapshot(struct calls_session *session, bool is_last)
 {
 	struct calls_snapshot snapshot = {
-		.ledger = &session->ledger,
-		.functions = session->plan.functions.rows,
+		.totals = &session->totals,
+		.functions = session->traced.functions.items,
 		.cost = session->cost,
 		.elapsed_ns = clock_now_ns() - session->start_ns,
 		.is_last = is_last,
@@ -210,24 +210,24 @@ static struct error *write_snapshot(struct session *session, bool is_last)
 	return calls_write(session->options, &snapshot);
 }
 
-/* Each order is answered by a snapshot, so a script knows when it has taken effect. */
-static struct error *obey(struct session *session, enum order order)
+/* Each control command is answered by a snapshot, so a script knows when it has taken effect. */
+static struct error *apply_order(struct calls_session *session, enum order order)
 {
 	if (order == ORDER_QUIT) {
 		target_stop(session->target);
 		return NULL;
 	}
-	if (order == ORDER_RESET || (order == ORDER_RESUME && session->ledger.is_paused))
+	if (order == ORDER_RESET || (order == ORDER_RESUME && session->totals.is_paused))
 		session->tracer->control->since_ns = clock_now_ns();
-	TRY(update_ledger(session));
+	TRY(update_totals(session));
 	if (order == ORDER_PAUSE || order == ORDER_RESUME)
-		session->ledger.is_paused = order == ORDER_PAUSE;
+		session->totals.is_paused = order == ORDER_PAUSE;
 	if (order == ORDER_RESET)
-		ledger_reset(&session->ledger);
+		call_totals_reset(&session->totals);
 	return write_snapshot(session, false);
 }
 
-static struct error *await_orders(struct session *session, uint64_t until_ns, struct orders *orders)
+static struct error *await_orders(struct calls_session *session, uint64_t until_ns, struct orders *orders)
 {
 	struct pollfd waits[] = {
 		{ session->control ? control_fd(session->control) : -1, POLLIN },
@@ -244,7 +244,7 @@ static struct error *await_orders(struct session *session, uint64_t until_ns, st
 	return NULL;
 }
 
-static struct error *watch(struct session *session)
+static struct error *watch(struct calls_session *session)
 {
 	uint64_t interval_ns = session->options->interval_ns;
 	uint64_t next_ns = interval_ns ? session->start_ns + interval_ns : UINT64_MAX;
@@ -255,50 +255,49 @@ static struct error *watch(struct session *session)
 
 		if (interval_ns && now_ns >= next_ns) {
 			next_ns += ((now_ns - next_ns) / interval_ns + 1) * interval_ns;
-			TRY(obey(session, ORDER_SNAPSHOT));
+			TRY(apply_order(session, ORDER_SNAPSHOT));
 		}
 		orders.count = 0;
 		TRY(await_orders(session, next_ns, &orders));
 		ARRAY_EACH(order, &orders)
-			TRY(obey(session, *order));
+			TRY(apply_order(session, *order));
 	}
 	return NULL;
 }
 
-static void warn_of_gaps(const struct session *session)
+static void warn_of_gaps(const struct calls_session *session)
 {
 	const volatile struct probe_control *control = session->tracer->control;
 	FILE *messages = session->options->messages;
 	uint64_t cut_count = 0;
 
-	for (size_t i = 0; i < session->ledger.entries.count; i++)
-		cut_count +=
-			((struct ledger_entry *)table_row(&session->ledger.entries, i))->sums.cut;
+	ARRAY_EACH(entry, &session->totals.entries)
+		cut_count += entry->sums.cut;
 	if (cut_count)
 		notice(messages,
-		       "calls whose time is cut short, as they ended in a jump through a pointer or "
-		       "on another stack: %s",
+		       "the time of %s calls is too short: they ended in an indirect jump or on "
+		       "another stack, where no probe saw them return",
 		       text_count(cut_count).text);
 	if (control->untimed_calls)
 		notice(messages,
-		       "calls whose time went to their callers, as they were over %d traced calls "
-		       "deep or the kernel had no memory: %s",
-		       PROBE_DEEPEST, text_count(control->untimed_calls).text);
+		       "the time of %s calls went to their callers: they were over %d traced calls "
+		       "deep, or the kernel had no memory",
+		       text_count(control->untimed_calls).text, PROBE_DEEPEST);
 	if (control->uncounted_calls)
 		notice(messages,
-		       "calls whose events are missing, as their thread's counters could not be "
-		       "opened or read: %s",
+		       "the events of %s calls are missing: their thread's counters could not be "
+		       "opened or read",
 		       text_count(control->uncounted_calls).text);
 	if (control->has_forked)
 		notice(messages, "the target started other processes, whose calls are not counted: "
 				 "trace those with -p");
-	if (control->has_lost_main_thread && !session->tracer->attachments.is_batched)
-		notice(messages, "calls after the main thread's exit are missing: that takes Linux "
-				 "6.10, or tracing again with -p");
+	if (control->has_lost_main_thread && !session->tracer->attachments.uses_uprobe_multi)
+		notice(messages, "calls after the main thread's exit are missing: use Linux 6.10 or "
+				 "later, or trace again with -p");
 }
 
-/* The probes go before the command is waited for, which may take long. */
-static struct error *trace(struct session *session)
+/* The probes are removed before we wait for the command, which may take long. */
+static struct error *trace(struct calls_session *session)
 {
 	struct error *error = watch(session);
 
@@ -306,7 +305,7 @@ static struct error *trace(struct session *session)
 	control_cleanup(&session->control);
 	session->control = NULL;
 	if (!error)
-		error = update_ledger(session) ?: write_snapshot(session, true);
+		error = update_totals(session) ?: write_snapshot(session, true);
 	warn_of_gaps(session);
 	attachments_release(&session->tracer->attachments);
 	return error;
@@ -314,14 +313,14 @@ static struct error *trace(struct session *session)
 
 struct error *calls_run(const struct calls_options *options, int *status)
 {
-	SCOPED(session) session = { options, .signal_fd = -1, .ledger = ledger_empty() };
+	SCOPED(calls_session) session = { options, .signal_fd = -1 };
 
-	session.plan = plan_empty(&session.objects);
+	session.traced = traced_functions_empty(&session.objects);
 	TRY(check_options(options));
 	TRY(tracer_check_privilege());
 	TRY(target_create(&options->target, &session.target));
 	TRY(listen_for_orders(&session));
-	TRY(choose_anchors(&session));
+	TRY(list_processes(&session));
 	TRY(find_functions(&session));
 	TRY(load_tracer(&session));
 	TRY(attach(&session));

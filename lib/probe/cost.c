@@ -8,7 +8,7 @@
 #include "probe/instruction.h"
 
 enum {
-	ROUNDS = 8, /* the quickest counts, as others may have been interrupted */
+	ROUNDS = 8, /* only the fastest is used: the others may have been interrupted */
 	CALLS_IN_ROUND = 25,
 };
 
@@ -27,12 +27,12 @@ static int to_file_offset(struct dl_phdr_info *program, size_t size, void *argum
 	return 1;
 }
 
-static struct probe_site site_at(uintptr_t address, uint32_t actions, uint32_t function)
+static struct uprobe uprobe_at(uintptr_t address, uint32_t actions, uint32_t function)
 {
-	struct probe_site site = { address, { { actions, function } } };
+	struct uprobe probe = { address, { { actions, function } } };
 
-	dl_iterate_phdr(to_file_offset, &site.offset);
-	return site;
+	dl_iterate_phdr(to_file_offset, &probe.offset);
+	return probe;
 }
 
 static uint64_t time_call_ns(void (*call)(void))
@@ -56,32 +56,32 @@ struct error *probe_cost_measure(struct tracer *tracer, uint32_t spare_function,
 				 struct probe_cost *out)
 {
 	AUTO_CLOSE int self_fd = open("/proc/self/exe", O_PATH | O_CLOEXEC);
-	struct probe_site items[2 * SPECIMEN_COUNT];
-	struct probe_sites sites = { items };
+	struct uprobe items[2 * CALIBRATION_FUNCTIONS];
+	struct uprobes probes = { items };
 
 	if (self_fd < 0)
 		return error_system(errno, "cannot open /proc/self/exe");
-	for (size_t i = 0; i < SPECIMEN_COUNT; i++) {
-		const struct specimen *specimen = &instruction_specimens[i];
+	for (size_t i = 0; i < CALIBRATION_FUNCTIONS; i++) {
+		const struct calibration_function *function = &calibration_functions[i];
 
-		items[sites.count++] =
-			site_at((uintptr_t)specimen->call, PROBE_ENTER, spare_function);
-		if (!specimen->return_instruction && !attach_can_probe_returns())
+		items[probes.count++] =
+			uprobe_at((uintptr_t)function->call, PROBE_ENTER, spare_function);
+		if (!function->return_instruction && !attach_allows_uretprobes())
 			continue;
-		items[sites.count++] =
-			specimen->return_instruction
-				? site_at((uintptr_t)specimen->return_instruction, PROBE_EXIT, 0)
-				: site_at((uintptr_t)specimen->call, PROBE_EXIT | PROBE_RETURNED,
+		items[probes.count++] =
+			function->return_instruction
+				? uprobe_at((uintptr_t)function->return_instruction, PROBE_EXIT, 0)
+				: uprobe_at((uintptr_t)function->call, PROBE_EXIT | PROBE_RETURNED,
 					  0);
 	}
-	TRY(tracer_attach(tracer, getpid(), self_fd, &sites));
+	TRY(tracer_attach(tracer, getpid(), self_fd, &probes));
 
 	tracer->control->is_running = true;
 
-	uint64_t cheap_ns = time_call_ns(instruction_specimens[0].call);
-	uint64_t dear_ns = time_call_ns(instruction_specimens[1].call);
+	uint64_t cheap_ns = time_call_ns(calibration_functions[0].call);
+	uint64_t costly_ns = time_call_ns(calibration_functions[1].call);
 
 	tracer->control->is_running = false;
-	*out = (struct probe_cost){ MIN(cheap_ns, dear_ns), MAX(cheap_ns, dear_ns) };
+	*out = (struct probe_cost){ MIN(cheap_ns, costly_ns), MAX(cheap_ns, costly_ns) };
 	return NULL;
 }

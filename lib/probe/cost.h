@@ -9,6 +9,6 @@ struct probe_cost {
 	uint64_t most_ns;
 };
 
-/* Comes before tracer_configure. The calls are counted as those of `spare_function`. */
+/* Call it before tracer_configure. The calls are counted as those of `spare_function`. */
 MUST_CHECK struct error *probe_cost_measure(struct tracer *tracer, uint32_t spare_function,
 					    struct probe_cost *out);

@@ -22,7 +22,7 @@ struct thread_counters {
 	uint32_t next_slot;
 };
 
-/* Pinned, since a counter that takes turns with others would not be exact. */
+/* Pinned, because a multiplexed counter would not be exact. */
 static struct error *open_counter(const struct event *event, uint32_t tid, int *fd)
 {
 	struct perf_event_attr attr = event->encodings.items[0].attr;
@@ -34,7 +34,7 @@ static struct error *open_counter(const struct event *event, uint32_t tid, int *
 	return perf_open(event, &attr, &place, fd);
 }
 
-/* Goes round the slots, so that one is looked at again only after all the others. */
+/* Takes the next slot, round robin, that is free or whose thread has exited. */
 static bool take_slot(struct thread_counters *counters, uint32_t tid, uint32_t *slot)
 {
 	for (size_t i = 0; i < PROBE_COUNTED_THREADS; i++) {
@@ -67,7 +67,7 @@ static bool fill_slot(struct thread_counters *counters, uint32_t tid, uint32_t s
 	return true;
 }
 
-/* A thread that gets nothing is let go all the same, and its calls are reported as uncounted. */
+/* A thread that gets no counters is released too; its calls are then reported as uncounted. */
 static int serve_request(void *context, void *data, size_t size)
 {
 	struct thread_counters *counters = context;
@@ -121,7 +121,7 @@ struct error *thread_counters_create(const struct tracer *tracer, const struct e
 		counters->requests = ring_buffer__new(tracer_map_fd(tracer, "counter_requests"),
 						      serve_request, counters, NULL);
 	if (!counters->requests)
-		return error_system(errno, "cannot listen to the probes");
+		return error_system(errno, "cannot open the BPF ring buffer");
 	ARRAY_EACH(event, events)
 		TRY(try_event(event));
 	TRY(thread_start(&counters->thread, "counters", serve, counters));

@@ -1,4 +1,4 @@
-/* As much of this machine's instructions as it takes to find the ways out of a function. */
+/* Decodes this machine's instructions as far as it takes to find a function's exits. */
 #pragma once
 
 #include "base/cursor.h"
@@ -10,7 +10,7 @@ enum instruction_kind {
 	INSTRUCTION_JUMP,	   /* to target */
 	INSTRUCTION_BRANCH,	   /* to target, or on to the next */
 	INSTRUCTION_INDIRECT_JUMP, /* a tail call, or a switch */
-	INSTRUCTION_TABLE_JUMP,	   /* surely a switch */
+	INSTRUCTION_TABLE_JUMP,	   /* certainly a switch */
 	INSTRUCTION_TRAP,
 };
 
@@ -25,13 +25,13 @@ struct instruction {
 	enum stack_effect stack;
 	size_t size;
 	uint64_t target;
-	uint64_t data_address;	/* of data that it names relative to itself, or 0 */
-	unsigned sum_register;	/* in which it leaves a sum, as before a switch's jump; or 0 */
+	uint64_t data_address;	/* of a PC-relative operand, or 0 */
+	unsigned sum_register;	/* the destination of an add, as before a switch's jump; or 0 */
 	unsigned jump_register; /* of an indirect jump, or 0 */
 	bool can_be_probed;
 	bool is_cheap; /* to probe: the kernel emulates it, and need not single-step */
-	/* It leaves the stack pointer and the return address alone, but for what follows. */
-	bool is_orderly;
+	/* It uses the stack pointer only as the three members below describe. */
+	bool has_simple_stack;
 	bool drops_frame;     /* it pops all that was pushed */
 	int64_t pushed_bytes; /* negative: popped */
 	int64_t stack_reach;  /* it may use memory below the stack pointer plus this */
@@ -40,14 +40,14 @@ struct instruction {
 /* Decodes the instruction at address and steps over it. False if there is no valid one. */
 bool instruction_decode(struct cursor *code, uint64_t address, struct instruction *out);
 
-/* Two functions in assembly that do nothing: the cheapest kind to probe, and the dearest. */
-struct specimen {
+/* Empty functions that measure the cost of probes: the cheapest kind, and the most costly. */
+struct calibration_function {
 	void (*call)(void);
-	const char *return_instruction; /* NULL: it takes a return probe */
+	const char *return_instruction; /* NULL: use a uretprobe */
 };
 
 enum {
-	SPECIMEN_COUNT = 2
+	CALIBRATION_FUNCTIONS = 2
 };
 
-extern const struct specimen instruction_specimens[SPECIMEN_COUNT];
+extern const struct calibration_function calibration_functions[CALIBRATION_FUNCTIONS];

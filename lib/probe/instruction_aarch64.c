@@ -1,34 +1,34 @@
 #include "probe/instruction.h"
 
-void cheap_specimen(void), dear_specimen(void);
-extern const char cheap_specimen_return[], dear_specimen_return[];
+void cheap_calibration(void), costly_calibration(void);
+extern const char cheap_calibration_return[], costly_calibration_return[];
 
 __asm__(".pushsection .text\n"
-	".globl cheap_specimen, cheap_specimen_return, dear_specimen, dear_specimen_return\n"
+	".globl cheap_calibration, cheap_calibration_return, costly_calibration, costly_calibration_return\n"
 	".balign 4\n"
-	"cheap_specimen: b cheap_specimen_return\n"
-	"cheap_specimen_return: ret\n"
-	"dear_specimen: mov x0, x1\n"
-	"dear_specimen_return: ret\n"
+	"cheap_calibration: b cheap_calibration_return\n"
+	"cheap_calibration_return: ret\n"
+	"costly_calibration: mov x0, x1\n"
+	"costly_calibration_return: ret\n"
 	".popsection");
 
-const struct specimen instruction_specimens[SPECIMEN_COUNT] = {
-	{ cheap_specimen, cheap_specimen_return },
-	{ dear_specimen, dear_specimen_return },
+const struct calibration_function calibration_functions[CALIBRATION_FUNCTIONS] = {
+	{ cheap_calibration, cheap_calibration_return },
+	{ costly_calibration, costly_calibration_return },
 };
 
-/* A class of instructions: those whose bits under mask are `bits`. The first match holds. */
-struct form {
+/* A class of instructions: those whose bits under mask are `bits`. The first match wins. */
+struct arm64_form {
 	uint32_t mask;
 	uint32_t bits;
 	enum instruction_kind kind;
 	enum stack_effect stack;
-	bool is_refused;    /* by the kernel, as the place of a probe */
-	unsigned low_bit;   /* of its distance to an address, in words */
+	bool is_refused;    /* the kernel puts no uprobe on it */
+	unsigned low_bit;   /* of its PC-relative offset, which counts words */
 	unsigned bit_count; /* 0: it has none */
 };
 
-static const struct form forms[] = {
+static const struct arm64_form forms[] = {
 	{ 0xfc000000, 0x14000000, INSTRUCTION_JUMP, .bit_count = 26 },		       /* b */
 	{ 0xfc000000, 0x94000000, INSTRUCTION_CALL, STACK_GROWS },		       /* bl */
 	{ 0xff000000, 0x54000000, INSTRUCTION_BRANCH, .low_bit = 5, .bit_count = 19 }, /* b.cond */
@@ -60,7 +60,7 @@ static const struct form forms[] = {
 	{ 0 },
 };
 
-static uint64_t distance_of(uint32_t word, const struct form *form)
+static uint64_t distance_of(uint32_t word, const struct arm64_form *form)
 {
 	uint64_t sign = UINT64_C(1) << (form->bit_count - 1);
 	uint64_t field = (word >> form->low_bit) & (2 * sign - 1);
@@ -68,11 +68,11 @@ static uint64_t distance_of(uint32_t word, const struct form *form)
 	return ((field ^ sign) - sign) * 4;
 }
 
-/* None is called orderly: a probe on `ret` is cheap here, so return probes gain nothing. */
+/* Never reports a simple stack: a uprobe on `ret` is cheap here, so uretprobes gain nothing. */
 bool instruction_decode(struct cursor *code, uint64_t address, struct instruction *out)
 {
 	uint32_t word = cursor_u32(code);
-	const struct form *form = forms;
+	const struct arm64_form *form = forms;
 	bool is_extended_add = (word & 0xffe00000) == 0x8b200000;
 	bool is_shifted_add = (word & 0xff200000) == 0x8b000000;
 

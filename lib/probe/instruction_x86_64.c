@@ -2,19 +2,19 @@
 
 #include <Zydis/Zydis.h>
 
-void cheap_specimen(void), dear_specimen(void);
-extern const char dear_specimen_return[];
+void cheap_calibration(void), costly_calibration(void);
+extern const char costly_calibration_return[];
 
 __asm__(".pushsection .text\n"
-	".globl cheap_specimen, dear_specimen, dear_specimen_return\n"
-	"cheap_specimen: push %rbx; pop %rbx; ret\n"
-	"dear_specimen: mov %rdi, %rax\n"
-	"dear_specimen_return: ret\n"
+	".globl cheap_calibration, costly_calibration, costly_calibration_return\n"
+	"cheap_calibration: push %rbx; pop %rbx; ret\n"
+	"costly_calibration: mov %rdi, %rax\n"
+	"costly_calibration_return: ret\n"
 	".popsection");
 
-const struct specimen instruction_specimens[SPECIMEN_COUNT] = {
-	{ cheap_specimen },
-	{ dear_specimen, dear_specimen_return },
+const struct calibration_function calibration_functions[CALIBRATION_FUNCTIONS] = {
+	{ cheap_calibration },
+	{ costly_calibration, costly_calibration_return },
 };
 
 struct decoded {
@@ -135,7 +135,7 @@ static bool measure_frame(const struct decoded *decoded, struct instruction *out
 	return true;
 }
 
-static bool is_orderly(const struct decoded *decoded, struct instruction *out)
+static bool has_simple_stack(const struct decoded *decoded, struct instruction *out)
 {
 	ZydisInstructionCategory category = decoded->head.meta.category;
 
@@ -173,7 +173,7 @@ bool instruction_decode(struct cursor *code, uint64_t address, struct instructio
 		.can_be_probed = kind != INSTRUCTION_TRAP && can_be_probed(&decoded),
 		.is_cheap = head->mnemonic == ZYDIS_MNEMONIC_PUSH && first_register,
 	};
-	out->is_orderly = is_orderly(&decoded, out);
+	out->has_simple_stack = has_simple_stack(&decoded, out);
 	for (size_t i = 0; i < head->operand_count_visible; i++)
 		if (decoded.operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY &&
 		    decoded.operands[i].mem.base == ZYDIS_REGISTER_RIP)

@@ -44,15 +44,15 @@ analyser_sources += custom_target(
 )
 analyser_sources += files(
   'attach.c',
+  'call_totals.c',
   'calls.c',
+  'control_flow.c',
   'cost.c',
   'counters.c',
-  'flow.c',
   'instruction_' + probe_arch + '.c',
-  'ledger.c',
   'objects.c',
   'output.c',
-  'plan.c',
-  'sites.c',
+  'probe_set.c',
+  'traced_functions.c',
   'tracer.c',
 )

@@ -35,11 +35,11 @@ void probe_objects_release(struct probe_objects *objects)
 	symbolizer_cleanup(&objects->symbolizer);
 }
 
-static struct error *open_object(struct probe_object *object, const char *way, const char *path)
+static struct error *open_object(struct probe_object *object, const char *open_path, const char *path)
 {
 	TRY_ALLOC(object->path = strdup(path));
 	object->name = basename(object->path);
-	object->fd = open(way, O_RDONLY | O_CLOEXEC);
+	object->fd = open(open_path, O_RDONLY | O_CLOEXEC);
 	if (object->fd < 0)
 		return error_system(errno, "cannot read %s", path);
 	TRY(error_context(elf_file_open(fcntl(object->fd, F_DUPFD_CLOEXEC, 0), &object->file), "%s",
@@ -52,13 +52,13 @@ static struct error *open_object(struct probe_object *object, const char *way, c
 	return NULL;
 }
 
-/* Opens the file by `way`, and calls it `path`. One that is known already is not added again. */
-static struct error *add(struct probe_objects *objects, const char *way, const char *path,
+/* Opens open_path, and shows it as `path`. A file that is there already is not added again. */
+static struct error *add(struct probe_objects *objects, const char *open_path, const char *path,
 			 size_t *index)
 {
 	SCOPED(probe_object) object = { .fd = -1 };
 
-	if (stat(way, &object.status))
+	if (stat(open_path, &object.status))
 		return error_system(errno, "cannot read %s", path);
 	if (!S_ISREG(object.status.st_mode))
 		return error_create("%s is not a file", path);
@@ -66,13 +66,13 @@ static struct error *add(struct probe_objects *objects, const char *way, const c
 		if (objects->items[*index].status.st_ino == object.status.st_ino &&
 		    objects->items[*index].status.st_dev == object.status.st_dev)
 			return NULL;
-	TRY(open_object(&object, way, path));
+	TRY(open_object(&object, open_path, path));
 	TRY(ARRAY_PUSH(objects, object));
 	object = (struct probe_object){ .fd = -1 };
 	return NULL;
 }
 
-/* Names it as /proc would, so that a command and a running process show the same. */
+/* Resolves links as /proc does, so that a command and -p show the same name. */
 static struct error *add_path(struct probe_objects *objects, const char *path, size_t *index)
 {
 	AUTO_FREE char *real_path = realpath(path, NULL);
@@ -112,7 +112,7 @@ static struct error *add_listed(struct probe_objects *objects, FILE *list)
 	return NULL;
 }
 
-/* Only the loader knows all of its rules. With --list it runs none of the program's code. */
+/* Only ld.so knows all of its search rules. With --list it runs none of the program's code. */
 static struct error *add_libraries(struct probe_objects *objects, char *loader, char *program)
 {
 	char *words[] = { loader, "--list", program, NULL };
@@ -163,7 +163,7 @@ struct error *probe_objects_add_program(struct probe_objects *objects, const cha
 /* The links in map_files lead to the mapped files, also if deleted or in a container. */
 struct error *probe_objects_add_mapped(struct probe_objects *objects, uint32_t tid)
 {
-	char folder_path[32], way[sizeof(folder_path) + NAME_MAX + 1], path[PATH_MAX];
+	char folder_path[32], open_path[sizeof(folder_path) + NAME_MAX + 1], path[PATH_MAX];
 	size_t index = 0;
 
 	snprintf(folder_path, sizeof(folder_path), "/proc/%u/map_files", tid);
@@ -173,15 +173,15 @@ struct error *probe_objects_add_mapped(struct probe_objects *objects, uint32_t t
 	if (!folder)
 		return error_system(errno, "cannot read %s", folder_path);
 	for (const struct dirent *entry; (entry = readdir(folder));) {
-		snprintf(way, sizeof(way), "%s/%s", folder_path, entry->d_name);
+		snprintf(open_path, sizeof(open_path), "%s/%s", folder_path, entry->d_name);
 
-		ssize_t length = readlink(way, path, sizeof(path) - 1);
+		ssize_t length = readlink(open_path, path, sizeof(path) - 1);
 
 		if (length <= 0)
 			continue;
 		path[length] = '\0';
-		/* Most that fail are data. */
-		error_destroy(add(objects, way, path, &index));
+		/* Most failures are mapped files that are not ELF. */
+		error_destroy(add(objects, open_path, path, &index));
 	}
 	closedir(folder);
 	if (!objects->count)
@@ -245,11 +245,11 @@ static struct error *index_definitions(struct probe_objects *objects)
 		for (uint32_t i = 0; i < elf_symbols_count(symbols); i++)
 			TRY(ARRAY_PUSH(
 				&objects->definitions,
-				(struct definition){ hash_of(elf_symbols_at(symbols, i).name),
+				(struct function_definition){ hash_of(elf_symbols_at(symbols, i).name),
 						     object, i }));
 	}
 	return array_sort_by_key(objects->definitions.items, objects->definitions.count,
-				 sizeof(struct definition));
+				 sizeof(struct function_definition));
 }
 
 struct error *probe_objects_choose(struct probe_objects *objects, const char *const *choices,
@@ -290,13 +290,13 @@ bool probe_object_imports(const struct probe_object *object, const char *name)
 bool probe_objects_next_named(const struct probe_objects *objects, const char *name,
 			      size_t *position, uint32_t *object, struct elf_symbol *symbol)
 {
-	const struct definition *definitions = objects->definitions.items;
+	const struct function_definition *definitions = objects->definitions.items;
 	uint64_t hash = hash_of(name);
 	size_t end = array_count_up_to(definitions, objects->definitions.count,
 				       sizeof(*definitions), hash);
 
 	while (*position < end && definitions[end - 1 - *position].name_hash == hash) {
-		const struct definition *definition = &definitions[end - ++*position];
+		const struct function_definition *definition = &definitions[end - ++*position];
 
 		*object = definition->object;
 		*symbol = elf_symbols_at(objects->items[*object].symbols, definition->symbol);

@@ -15,12 +15,12 @@ struct probe_object {
 	struct elf_file *file;
 	const struct elf_symbols *symbols; /* from its debug file, if it has one */
 	struct elf_symbols *own_symbols;   /* only these have its PLT stubs */
-	struct cfi *cfi;		   /* bounds the functions that have no symbol */
+	struct cfi *cfi;		   /* gives the ranges of functions without a symbol */
 	bool is_chosen;			   /* patterns apply to it */
 	bool starts_first;		   /* its entry point is a command's first instruction */
 };
 
-struct definition {
+struct function_definition {
 	uint64_t name_hash;
 	uint32_t object;
 	uint32_t symbol;
@@ -29,24 +29,24 @@ struct definition {
 struct probe_objects {
 	ARRAY_MEMBERS(struct probe_object);
 	struct symbolizer *symbolizer;
-	ARRAY(struct definition) definitions; /* by hash */
+	ARRAY(struct function_definition) definitions; /* by hash */
 };
 
 void probe_objects_release(struct probe_objects *objects);
 
-/* A program that is yet to run, and the libraries that its loader says it will start with. */
+/* Adds a program that has not started, and the libraries that `ld.so --list` names for it. */
 MUST_CHECK struct error *probe_objects_add_program(struct probe_objects *objects, const char *path);
-/* What is mapped in the process of a thread. */
+/* Adds the ELF files that are mapped in a thread's process. */
 MUST_CHECK struct error *probe_objects_add_mapped(struct probe_objects *objects, uint32_t tid);
 
 /*
- * Chooses objects by patterns for their names, or by paths, which need not be loaded yet; with
- * neither, all. Then reads the symbols. Nothing is added after this.
+ * Applies --object: each choice is a pattern for a file name, or the path of a file that need not
+ * be loaded yet. With no choices all are chosen. Then reads the symbols; add no objects afterwards.
  */
 MUST_CHECK struct error *probe_objects_choose(struct probe_objects *objects,
 					      const char *const *choices, size_t count);
 
-/* The object takes that symbol from another. */
+/* Whether the name is an undefined symbol in its .dynsym. */
 bool probe_object_imports(const struct probe_object *object, const char *name);
 
 /* Yields each function of that name in turn. *position starts at 0. */

@@ -11,13 +11,13 @@ enum {
 	THREAD_NAME_COLUMNS = 15,
 };
 
-struct entries {
-	ARRAY_MEMBERS(struct ledger_entry);
+struct call_total_list {
+	ARRAY_MEMBERS(struct call_total);
 };
 
 static int heaviest_first(const void *left, const void *right)
 {
-	const struct ledger_entry *a = left, *b = right;
+	const struct call_total *a = left, *b = right;
 
 	return COMPARE(b->sums.total[PROBE_TIME], a->sums.total[PROBE_TIME])
 		       ?: COMPARE(b->sums.calls, a->sums.calls)
@@ -25,16 +25,16 @@ static int heaviest_first(const void *left, const void *right)
 		       ?: COMPARE(a->key.tid, b->key.tid);
 }
 
-static bool is_idle(const struct ledger_entry *entry)
+static bool is_idle(const struct call_total *entry)
 {
 	return !entry->sums.calls && !entry->sums.total[PROBE_TIME] && !entry->sums.bytes;
 }
 
-static struct error *list_entries(const struct calls_options *options, const struct ledger *ledger,
-				  struct entries *entries)
+static struct error *list_entries(const struct calls_options *options, const struct call_totals *totals,
+				  struct call_total_list *entries)
 {
-	for (size_t i = 0; i < ledger->entries.count; i++) {
-		struct ledger_entry entry = *(struct ledger_entry *)table_row(&ledger->entries, i);
+	ARRAY_EACH(total, &totals->entries) {
+		struct call_total entry = *total;
 
 		if (options->per_thread && !entry.key.tid && is_idle(&entry))
 			continue;
@@ -64,12 +64,12 @@ static struct error *add_json_events(json_t *row, const struct event_list *event
 
 static struct error *add_json_row(json_t *rows, const struct calls_options *options,
 				  const struct traced_function *function,
-				  const struct ledger_entry *entry)
+				  const struct call_total *entry)
 {
 	const struct probe_sums *sums = &entry->sums;
 	json_t *row =
-		json_pack("{so so sI sI sI sI}", "name", json_text(function->name), "object",
-			  json_text(function->object), "calls", (json_int_t)sums->calls,
+		json_pack("{so so sI sI sI sI}", "name", json_text(function->key.name), "object",
+			  json_text(function->key.object), "calls", (json_int_t)sums->calls,
 			  "nanoseconds", (json_int_t)sums->total[PROBE_TIME], "own_nanoseconds",
 			  (json_int_t)sums->own[PROBE_TIME], "cut_calls", (json_int_t)sums->cut);
 
@@ -85,7 +85,7 @@ static struct error *add_json_row(json_t *rows, const struct calls_options *opti
 
 static struct error *write_json(const struct calls_options *options,
 				const struct calls_snapshot *snapshot,
-				const struct entries *entries)
+				const struct call_total_list *entries)
 {
 	json_auto_t *rows = json_array();
 
@@ -94,7 +94,7 @@ static struct error *write_json(const struct calls_options *options,
 		TRY(add_json_row(rows, options, &snapshot->functions[entry->key.function], entry));
 	return json_write_line(
 		json_pack("{sO sI sb sb s[II]}", "functions", rows, "elapsed_nanoseconds",
-			  (json_int_t)snapshot->elapsed_ns, "paused", snapshot->ledger->is_paused,
+			  (json_int_t)snapshot->elapsed_ns, "paused", snapshot->totals->is_paused,
 			  "final", snapshot->is_last, "probe_nanoseconds",
 			  (json_int_t)snapshot->cost.least_ns, (json_int_t)snapshot->cost.most_ns),
 		options->output);
@@ -130,7 +130,7 @@ static void write_time(FILE *out, uint64_t time_ns)
 }
 
 static void write_row(const struct calls_options *options, const struct traced_function *function,
-		      const struct ledger_entry *entry)
+		      const struct call_total *entry)
 {
 	const struct probe_sums *sums = &entry->sums;
 	FILE *out = options->output;
@@ -150,9 +150,9 @@ static void write_row(const struct calls_options *options, const struct traced_f
 				  THREAD_NAME_COLUMNS);
 	}
 	fputs("  ", out);
-	text_write(out, function->name, "");
+	text_write(out, function->key.name, "");
 	fputs("  [", out);
-	text_write(out, function->object, "");
+	text_write(out, function->key.object, "");
 	fputc(']', out);
 	if (sums->cut)
 		fprintf(out, "  (%s cut)", text_count(sums->cut).text);
@@ -160,7 +160,7 @@ static void write_row(const struct calls_options *options, const struct traced_f
 }
 
 static void write_table(const struct calls_options *options, const struct calls_snapshot *snapshot,
-			const struct entries *entries)
+			const struct call_total_list *entries)
 {
 	FILE *out = options->output;
 	size_t idle_count = 0;
@@ -168,7 +168,7 @@ static void write_table(const struct calls_options *options, const struct calls_
 	if (!snapshot->is_only)
 		fprintf(out, "%s after %s%s\n", snapshot->is_last ? "Totals" : "Snapshot",
 			text_duration(snapshot->elapsed_ns).text,
-			snapshot->ledger->is_paused ? ", paused" : "");
+			snapshot->totals->is_paused ? ", paused" : "");
 	write_heading(options);
 	ARRAY_EACH(entry, entries) {
 		if (is_idle(entry) && entries->count > 1)
@@ -186,9 +186,9 @@ static void write_table(const struct calls_options *options, const struct calls_
 struct error *calls_write(const struct calls_options *options,
 			  const struct calls_snapshot *snapshot)
 {
-	AUTO_ARRAY struct entries entries = { 0 };
+	AUTO_ARRAY struct call_total_list entries = { 0 };
 
-	TRY(list_entries(options, snapshot->ledger, &entries));
+	TRY(list_entries(options, snapshot->totals, &entries));
 	if (options->json)
 		TRY(write_json(options, snapshot, &entries));
 	else

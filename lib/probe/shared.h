@@ -1,4 +1,4 @@
-/* What the BPF programs and the library agree on. */
+/* The constants and map values that calls.bpf.c shares with user space. */
 #pragma once
 
 #include <linux/types.h>
@@ -8,7 +8,7 @@ enum {
 	PROBE_MOST_EVENTS = 4,
 	PROBE_DEEPEST = 224, /* traced calls in progress on one thread; direct recursion is one */
 	PROBE_THREAD_ROWS = 131072,   /* pairs of thread and function */
-	PROBE_COUNTED_THREADS = 4096, /* living threads that have counters */
+	PROBE_COUNTED_THREADS = 4096, /* live threads that can have counters */
 };
 
 /* What a probe does. One instruction may have several of these. */
@@ -18,9 +18,9 @@ enum probe_action {
 	PROBE_LOOPS = 1 << 2,	   /* ... which also jumps back to its beginning */
 	PROBE_TAIL_CALLS = 1 << 3, /* ... which may end by jumping to another function */
 	PROBE_EXIT = 1 << 4,	   /* the calls that began at this stack pointer end */
-	PROBE_RETURNED = 1 << 5, /* ... and have returned: this is a return probe of the kernel's */
-	PROBE_LEAVE = 1 << 6,	 /* they jump to where no probe will see them return */
-	PROBE_BOOK = 1 << 7,	 /* the calls in progress may never return: book their time */
+	PROBE_RETURNED = 1 << 5, /* ... and have returned already: this is a uretprobe */
+	PROBE_LEAVE = 1 << 6,	 /* the calls leave by a jump whose target has no exit probe */
+	PROBE_FLUSH = 1 << 7,	 /* the process may exit: charge the calls in progress now */
 	PROBE_THROW = 1 << 8,
 	PROBE_CATCH = 1 << 9,
 	PROBE_SET_JUMP = 1 << 10,
@@ -34,7 +34,7 @@ enum probe_action {
 	PROBE_ALLOCATE = PROBE_SIZE_FIRST | PROBE_SIZE_SECOND | PROBE_SIZE_THIRD,
 };
 
-/* A probe's cookie. */
+/* A uprobe's BPF cookie, which bpf_get_attach_cookie returns. */
 union probe_cookie {
 	struct {
 		__u32 actions;
@@ -43,25 +43,26 @@ union probe_cookie {
 	__u64 bits;
 };
 
-/* An amount that is booked to calls in progress: time, and then each event. */
+/* The amounts that are charged to calls in progress: time, and then each event. */
 enum {
 	PROBE_TIME,
 	PROBE_FIRST_EVENT,
 	PROBE_AMOUNTS = PROBE_FIRST_EVENT + PROBE_MOST_EVENTS,
 };
 
-/* Numbers that only grow, each by atomic additions. */
+/* These only grow, by atomic additions. */
 struct probe_sums {
 	__u64 calls;
 	__u64 cut; /* calls whose end was not seen */
 	__u64 bytes;
-	__u64 own[PROBE_AMOUNTS]; /* grows after total does, so it is read first */
+	__u64 own[PROBE_AMOUNTS]; /* updated after total, so read it before total */
 	__u64 total[PROBE_AMOUNTS];
 };
 
 /*
- * The first rows are shards, each with a row for every function, which CPUs share out. With
- * per_thread, rows for pairs of thread and function are taken after them, until none is left.
+ * The map `rows` begins with shard_count copies of a row for each function. A CPU uses one copy, to
+ * limit contention. With per_thread, a row for each pair of thread and function follows, allocated
+ * on first use until the map is full.
  */
 struct probe_row {
 	struct probe_sums sums;
@@ -71,10 +72,10 @@ struct probe_row {
 };
 
 struct probe_control {
-	/* Set by the library. */
-	__u64 since_ns; /* no time before this is booked */
+	/* Set by user space. */
+	__u64 since_ns; /* no time before this is charged */
 	__u64 namespace_device;
-	__u64 namespace_inode; /* of our pid namespace; 0 in the first */
+	__u64 namespace_inode; /* of our PID namespace; 0 for the initial one */
 	__u32 function_count;
 	__u32 shard_count;
 	__u32 event_count;

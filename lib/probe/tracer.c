@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#define FIRST_PID_NAMESPACE 0xeffffffc /* its inode, which is fixed */
+#define INITIAL_PID_NAMESPACE 0xeffffffc /* PROC_PID_INIT_INO */
 
 enum {
 	MOST_SHARDS = 16
@@ -30,14 +30,14 @@ struct error *tracer_check_privilege(void)
 			  "run it as root; `pmcprof record` shows where time goes without that");
 }
 
-/* All zeroes for the first namespace, whose numbers every thread has. */
+/* All zeroes for the initial namespace, in which every thread has a TID. */
 static struct stat pid_namespace_of(uint32_t tid)
 {
 	char path[32];
 	struct stat status;
 
 	snprintf(path, sizeof(path), "/proc/%u/ns/pid", tid);
-	if (stat(path, &status) || status.st_ino == FIRST_PID_NAMESPACE)
+	if (stat(path, &status) || status.st_ino == INITIAL_PID_NAMESPACE)
 		return (struct stat){ 0 };
 	return status;
 }
@@ -48,8 +48,8 @@ struct error *tracer_check_namespace(uint32_t tid)
 
 	if (!own || own == pid_namespace_of(tid).st_ino)
 		return NULL;
-	return error_hint(error_create("cannot tell the threads of %u apart: it is in a container "
-				       "inside this one",
+	return error_hint(error_create("cannot tell the threads of %u apart: it is in a PID "
+"namespace nested in this one",
 				       tid),
 			  "run pmcprof on the host, or in the same container");
 }
@@ -69,11 +69,11 @@ static struct error *load(struct tracer *tracer, const struct tracer_options *op
 {
 	size_t counted_threads = options->event_count ? PROBE_COUNTED_THREADS : 0;
 	struct bpf_program *program = program_named(tracer, "on_probe");
-	struct bpf_program *gate = program_named(tracer, "await_counters");
+	struct bpf_program *waiter = program_named(tracer, "await_counters");
 
 	bpf_program__set_expected_attach_type(program, attach_type(&tracer->attachments));
-	bpf_program__set_expected_attach_type(gate, attach_type(&tracer->attachments));
-	bpf_program__set_autoload(gate, options->event_count);
+	bpf_program__set_expected_attach_type(waiter, attach_type(&tracer->attachments));
+	bpf_program__set_autoload(waiter, options->event_count);
 	size_map(tracer, "rows", tracer->row_capacity);
 	size_map(tracer, "thread_rows", options->per_thread ? PROBE_THREAD_ROWS : 0);
 	size_map(tracer, "chosen_threads", options->tids->count);
@@ -87,7 +87,7 @@ static struct error *load(struct tracer *tracer, const struct tracer_options *op
 	return NULL;
 }
 
-static void *share(const struct tracer *tracer, const char *name, size_t size, int protection)
+static void *map_into_memory(const struct tracer *tracer, const char *name, size_t size, int protection)
 {
 	void *memory = mmap(NULL, size, protection, MAP_SHARED, tracer_map_fd(tracer, name), 0);
 
@@ -102,7 +102,7 @@ struct error *tracer_create(const struct tracer_options *options, struct tracer 
 	TRY_ALLOC(tracer);
 	if (!getenv("LIBBPF_LOG_LEVEL"))
 		libbpf_set_print(NULL);
-	tracer->attachments.is_batched = options->may_batch && attach_can_batch();
+	tracer->attachments.uses_uprobe_multi = options->may_use_uprobe_multi && attach_has_uprobe_multi();
 	tracer->row_capacity = shard_count * options->function_count +
 			       (options->per_thread ? PROBE_THREAD_ROWS : 0);
 	tracer->object = bpf_object__open_mem(image, sizeof(image), NULL);
@@ -110,9 +110,9 @@ struct error *tracer_create(const struct tracer_options *options, struct tracer 
 		return error_system(errno, "cannot read the BPF program");
 	TRY(load(tracer, options));
 
-	TRY_ALLOC(tracer->control = share(tracer, "controls", sizeof(*tracer->control),
+	TRY_ALLOC(tracer->control = map_into_memory(tracer, "controls", sizeof(*tracer->control),
 					  PROT_READ | PROT_WRITE));
-	TRY_ALLOC(tracer->rows = share(tracer, "rows", tracer->row_capacity * sizeof(*tracer->rows),
+	TRY_ALLOC(tracer->rows = map_into_memory(tracer, "rows", tracer->row_capacity * sizeof(*tracer->rows),
 				       PROT_READ));
 	tracer->control->function_count = options->function_count;
 	tracer->control->shard_count = shard_count;
@@ -148,27 +148,27 @@ struct error *tracer_configure(struct tracer *tracer, const struct tracer_option
 }
 
 struct error *tracer_attach(struct tracer *tracer, uint32_t tid, int file_fd,
-			    const struct probe_sites *sites)
+			    const struct uprobes *probes)
 {
-	AUTO_ARRAY struct probe_sites instructions = { 0 };
-	AUTO_ARRAY struct probe_sites returns = { 0 };
-	AUTO_ARRAY struct probe_sites entries = { 0 };
-	struct attach_place place = { tracer->program_fd, tid, file_fd };
+	AUTO_ARRAY struct uprobes instructions = { 0 };
+	AUTO_ARRAY struct uprobes returns = { 0 };
+	AUTO_ARRAY struct uprobes entries = { 0 };
+	struct attach_target place = { tracer->program_fd, tid, file_fd };
 
-	ARRAY_EACH(site, sites) {
-		struct probe_sites *kind =
-			site->cookie.actions & PROBE_RETURNED ? &returns : &instructions;
+	ARRAY_EACH(probe, probes) {
+		struct uprobes *kind =
+			probe->cookie.actions & PROBE_RETURNED ? &returns : &instructions;
 
-		TRY(ARRAY_PUSH(kind, *site));
-		if (tracer->control->event_count && (site->cookie.actions & PROBE_ENTER))
-			TRY(ARRAY_PUSH(&entries, *site));
+		TRY(ARRAY_PUSH(kind, *probe));
+		if (tracer->control->event_count && (probe->cookie.actions & PROBE_ENTER))
+			TRY(ARRAY_PUSH(&entries, *probe));
 	}
-	TRY(attach_sites(&tracer->attachments, place, &returns));
-	TRY(attach_sites(&tracer->attachments, place, &instructions));
+	TRY(attach_uprobes(&tracer->attachments, place, &returns));
+	TRY(attach_uprobes(&tracer->attachments, place, &instructions));
 
 	/* Of the programs on one instruction, the kernel runs the newest first. */
 	place.program_fd = bpf_program__fd(program_named(tracer, "await_counters"));
-	return attach_sites(&tracer->attachments, place, &entries);
+	return attach_uprobes(&tracer->attachments, place, &entries);
 }
 
 int tracer_map_fd(const struct tracer *tracer, const char *name)

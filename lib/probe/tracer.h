@@ -1,4 +1,4 @@
-/* The BPF programs, loaded, and the memory that they share with us. */
+/* The loaded BPF programs, and their maps that are mapped into our memory. */
 #pragma once
 
 #include "base/parse.h"
@@ -8,7 +8,7 @@ struct tracer_options {
 	size_t function_count;
 	size_t event_count;
 	bool per_thread;
-	bool may_batch;
+	bool may_use_uprobe_multi;
 	const struct id_list *tids; /* the only threads that count; empty: all */
 };
 
@@ -24,21 +24,21 @@ struct tracer {
 /* Fails unless this process may trace. */
 MUST_CHECK struct error *tracer_check_privilege(void);
 
-/* Fails if probes in that thread cannot tell its number as we know it. */
+/* Fails if BPF cannot get that thread's TID in our PID namespace. */
 MUST_CHECK struct error *tracer_check_namespace(uint32_t tid);
 
-/* Nothing is counted until tracer_configure and then control->is_running say so. */
+/* Nothing is counted until control->is_running is set. */
 MUST_CHECK struct error *tracer_create(const struct tracer_options *options, struct tracer **out);
 void tracer_destroy(struct tracer *tracer);
 DEFINE_AUTO(tracer)
 
-/* Until this call, calls of any thread are counted in total, and without events. */
+/* Applies tids, per_thread and event_count. Calibration runs before this, without them. */
 MUST_CHECK struct error *tracer_configure(struct tracer *tracer,
 					  const struct tracer_options *options);
 
-/* Probes a file in the process of tid; see attach_sites. */
+/* Probes a file in the process of tid; see attach_uprobes. */
 MUST_CHECK struct error *tracer_attach(struct tracer *tracer, uint32_t tid, int file_fd,
-				       const struct probe_sites *sites);
+				       const struct uprobes *probes);
 
 int tracer_map_fd(const struct tracer *tracer, const char *name);
 /* How many of the rows may be in use. */

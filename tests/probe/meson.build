@@ -1,3 +1,3 @@
 if has_bpf and probe_arch == 'x86_64'
-  units += 'flow'
+  units += 'control_flow'
 endif

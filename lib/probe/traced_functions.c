@@ -1,4 +1,4 @@
-#include "probe/plan.h"
+#include "probe/traced_functions.h"
 
 #include <fnmatch.h>
 #include <limits.h>
@@ -6,13 +6,13 @@
 #include "base/text.h"
 #include "symbol/demangle.h"
 
-/* Functions of the runtime that bear on the calls in progress. */
-struct landmark {
+/* A runtime function that needs a probe of its own, because it affects the calls in progress. */
+struct runtime_hook {
 	const char *name;
 	uint32_t actions;
 };
 
-static const struct landmark landmarks[] = {
+static const struct runtime_hook hooks[] = {
 	{ "_Unwind_RaiseException", PROBE_THROW },
 	{ "__cxa_begin_catch", PROBE_CATCH },
 	{ "__rust_panic_cleanup", PROBE_CATCH },
@@ -22,7 +22,7 @@ static const struct landmark landmarks[] = {
 	{ "longjmp", PROBE_LONG_JUMP },
 	{ "siglongjmp", PROBE_LONG_JUMP },
 	{ "__longjmp_chk", PROBE_LONG_JUMP },
-	{ "_exit", PROBE_BOOK },
+	{ "_exit", PROBE_FLUSH },
 	{ "pthread_exit", PROBE_THREAD_EXIT | PROBE_THROW },
 	{ "fork", PROBE_FORK },
 	{ "vfork", PROBE_FORK },
@@ -31,7 +31,7 @@ static const struct landmark landmarks[] = {
 	{ 0 },
 };
 
-static const struct landmark allocators[] = {
+static const struct runtime_hook allocators[] = {
 	{ "malloc", PROBE_SIZE_FIRST },
 	{ "valloc", PROBE_SIZE_FIRST },
 	{ "pvalloc", PROBE_SIZE_FIRST },
@@ -48,8 +48,8 @@ static const struct landmark allocators[] = {
 	{ 0 },
 };
 
-/* The best that has come of a pattern so far. */
-enum outcome {
+/* The best result of a pattern so far, from worst to best. */
+enum pattern_outcome {
 	MATCHED_NOTHING,
 	MATCHED_UNPROBEABLE,
 	MATCHED_INDIRECT,
@@ -57,34 +57,32 @@ enum outcome {
 	MATCHED,
 };
 
-struct search {
-	struct plan *plan;
+struct function_search {
+	struct traced_functions *traced;
 	const struct calls_options *options;
-	enum outcome *outcomes; /* by pattern */
+	enum pattern_outcome *outcomes; /* by pattern */
 	size_t left_out_count;
 	const char *left_out_example;
 };
 
 /* A symbol's name in the forms that a pattern may match. */
-struct spelling {
+struct name_forms {
 	const char *mangled;
 	const char *suffix; /* of a copy that the compiler made, such as ".isra.0"; or "" */
 	struct demangled bare;
 	char shown[sizeof(struct demangled) + NAME_MAX];
 };
 
-struct plan plan_empty(const struct probe_objects *objects)
+struct traced_functions traced_functions_empty(const struct probe_objects *objects)
 {
-	return (struct plan){ names_empty(),
-			      TABLE_OF(struct traced_function, struct traced_function),
-			      sites_empty(objects) };
+	return (struct traced_functions){ names_empty(), .probes = { objects } };
 }
 
-void plan_release(struct plan *plan)
+void traced_functions_release(struct traced_functions *traced)
 {
-	names_release(&plan->names);
-	table_release(&plan->functions);
-	sites_release(&plan->sites);
+	names_release(&traced->names);
+	TABLE_RELEASE(&traced->functions);
+	probe_set_release(&traced->probes);
 }
 
 static const char *suffix_of(const char *name)
@@ -99,7 +97,7 @@ static const char *suffix_of(const char *name)
 	return "";
 }
 
-static void spell(const char *name, struct spelling *out)
+static void list_forms(const char *name, struct name_forms *out)
 {
 	out->mangled = name;
 	out->suffix = suffix_of(name);
@@ -115,31 +113,31 @@ static bool fits(const char *pattern, const char *name)
 	return strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0;
 }
 
-static bool matches(const char *pattern, const struct spelling *spelling)
+static bool matches(const char *pattern, const struct name_forms *forms)
 {
-	return fits(pattern, spelling->bare.text) || fits(pattern, spelling->mangled) ||
-	       (*spelling->suffix && fits(pattern, spelling->shown));
+	return fits(pattern, forms->bare.text) || fits(pattern, forms->mangled) ||
+	       (*forms->suffix && fits(pattern, forms->shown));
 }
 
-static bool is_wanted(const struct search *search, const struct spelling *spelling)
+static bool is_wanted(const struct function_search *search, const struct name_forms *forms)
 {
 	/* A cold part is jumped to, not called: it is followed with its function. */
-	if (strstr(spelling->suffix, ".cold"))
+	if (strstr(forms->suffix, ".cold"))
 		return false;
 	for (size_t i = 0; i < search->options->pattern_count; i++)
-		if (matches(search->options->patterns[i], spelling))
+		if (matches(search->options->patterns[i], forms))
 			return true;
 	return false;
 }
 
-static void note_outcome(struct search *search, const struct spelling *spelling,
-			 enum outcome outcome)
+static void note_outcome(struct function_search *search, const struct name_forms *forms,
+			 enum pattern_outcome outcome)
 {
 	if (outcome != MATCHED && !search->left_out_count++)
-		search->left_out_example = spelling->mangled;
+		search->left_out_example = forms->mangled;
 	for (size_t i = 0; i < search->options->pattern_count; i++)
 		if (search->outcomes[i] < outcome &&
-		    matches(search->options->patterns[i], spelling))
+		    matches(search->options->patterns[i], forms))
 			search->outcomes[i] = outcome;
 }
 
@@ -151,74 +149,76 @@ static bool is_go(const struct probe_object *object)
 	       elf_file_section(object->file, ".gopclntab", &header);
 }
 
-static struct error *trace(struct search *search, struct code_range range, const char *name,
+static struct error *trace(struct function_search *search, struct code_range range, const char *name,
 			   bool *is_probed)
 {
-	struct plan *plan = search->plan;
-	struct traced_function function = {
-		.object = plan->sites.objects->items[range.start.object].name
+	struct traced_functions *traced = search->traced;
+	struct traced_function_key key = {
+		.object = traced->probes.objects->items[range.start.object].name
 	};
-	struct entry_wish wish = { PROBE_ENTER, .may_be_late = !search->options->events.count,
+	struct entry_request request = { PROBE_ENTER, .may_be_late = !search->options->events.count,
 				   .wants_exits = true };
+	struct traced_function *function;
 	bool is_new;
 
-	TRY(names_keep(&plan->names, name, &function.name));
-	TRY(table_intern(&plan->functions, &function, &wish.function, &is_new));
-	if (plan->functions.count > PROBE_MOST_FUNCTIONS)
+	TRY(names_keep(&traced->names, name, &key.name));
+	TRY(TABLE_INTERN(&traced->functions, key, &function, &is_new));
+	request.function = function - traced->functions.items;
+	if (traced->functions.count > PROBE_MOST_FUNCTIONS)
 		return error_hint(error_create("the patterns match more than %d functions",
 					       PROBE_MOST_FUNCTIONS),
 				  "narrow them, or choose objects with --object");
-	TRY(sites_add_function(&plan->sites, range, wish, is_probed));
+	TRY(probe_set_add_function(&traced->probes, range, request, is_probed));
 	if (!*is_probed && is_new)
-		table_remove(&plan->functions, &function);
+		TABLE_REMOVE(&traced->functions, key);
 	return NULL;
 }
 
-/* Of several names for one function, the best known is shown if it matches, or else the first. */
-static struct error *consider(struct search *search, size_t index, struct elf_symbol symbol,
-			      enum outcome *outcome)
+/* Of a function's aliases, show the one that reports would, if it matches; else the first match. */
+static struct error *trace_symbol(struct function_search *search, size_t index, struct elf_symbol symbol,
+			      enum pattern_outcome *outcome)
 {
-	const struct elf_symbols *symbols = search->plan->sites.objects->items[index].symbols;
+	const struct elf_symbols *symbols = search->traced->probes.objects->items[index].symbols;
 	struct code_range range = { { index, symbol.address }, symbol.size };
-	struct spelling spelling;
+	struct name_forms forms;
 	struct elf_symbol best;
 	bool is_probed = false;
 
 	if (!elf_symbols_find(symbols, symbol.address, &best) || best.address != symbol.address ||
 	    best.is_indirect)
 		best = symbol;
-	spell(best.name, &spelling);
-	if (!is_wanted(search, &spelling))
-		spell(symbol.name, &spelling);
-	TRY(trace(search, range, spelling.shown, &is_probed));
+	list_forms(best.name, &forms);
+	if (!is_wanted(search, &forms))
+		list_forms(symbol.name, &forms);
+	TRY(trace(search, range, forms.shown, &is_probed));
 	*outcome = is_probed ? MATCHED : MATCHED_UNPROBEABLE;
 	return NULL;
 }
 
-static struct error *search_object(struct search *search, size_t index)
+static struct error *search_object(struct function_search *search, size_t index)
 {
-	const struct probe_object *object = &search->plan->sites.objects->items[index];
+	const struct probe_object *object = &search->traced->probes.objects->items[index];
 	bool is_refused = is_go(object);
-	enum outcome outcome = MATCHED_GO;
+	enum pattern_outcome outcome = MATCHED_GO;
 	uint64_t last_address = 0;
-	struct spelling spelling;
+	struct name_forms forms;
 
 	for (size_t i = 0; i < elf_symbols_count(object->symbols); i++) {
 		struct elf_symbol symbol = elf_symbols_at(object->symbols, i);
 
-		if (symbol.is_label || sites_is_stub(symbol.name))
+		if (symbol.is_label || is_plt_stub(symbol.name))
 			continue;
-		spell(symbol.name, &spelling);
-		if (!is_wanted(search, &spelling))
+		list_forms(symbol.name, &forms);
+		if (!is_wanted(search, &forms))
 			continue;
 		if (symbol.is_indirect) {
-			note_outcome(search, &spelling, MATCHED_INDIRECT);
+			note_outcome(search, &forms, MATCHED_INDIRECT);
 			continue;
 		}
 		if (!is_refused && symbol.address != last_address)
-			TRY(consider(search, index, symbol, &outcome));
+			TRY(trace_symbol(search, index, symbol, &outcome));
 		last_address = symbol.address;
-		note_outcome(search, &spelling, outcome);
+		note_outcome(search, &forms, outcome);
 	}
 	return NULL;
 }
@@ -231,14 +231,14 @@ static struct error *refuse_go(const char *name)
 			  "sample it with `pmcprof record`");
 }
 
-static struct error *explain(const struct probe_objects *objects, const char *pattern,
-			     enum outcome outcome)
+static struct error *check_outcome(const struct probe_objects *objects, const char *pattern,
+			     enum pattern_outcome outcome)
 {
 	if (outcome == MATCHED)
 		return NULL;
 	if (outcome == MATCHED_INDIRECT)
-		return error_hint(error_create("cannot trace '%s': the loader chooses one of its "
-					       "several versions (it is an IFUNC)",
+		return error_hint(error_create("cannot trace '%s': it is an IFUNC, so the loader "
+"chooses one of several versions",
 					       pattern),
 				  "with the library's debug symbols installed, name the versions, "
 				  "as in -f '__%s_*'",
@@ -257,24 +257,24 @@ static struct error *explain(const struct probe_objects *objects, const char *pa
 		"stripped, in a child (use -p), or in a library loaded later (--object PATH)");
 }
 
-static struct error *add_landmarks(struct sites *sites, const struct landmark *list)
+static struct error *add_hooks(struct probe_set *probes, const struct runtime_hook *list)
 {
-	for (const struct landmark *landmark = list; landmark->name; landmark++) {
-		struct entry_wish wish = { landmark->actions,
-					   .wants_exits = landmark->actions & PROBE_ALLOCATE };
+	for (const struct runtime_hook *hook = list; hook->name; hook++) {
+		struct entry_request request = { hook->actions,
+					   .wants_exits = hook->actions & PROBE_ALLOCATE };
 		struct elf_symbol symbol;
 		size_t position = 0;
 		uint32_t object;
 		bool is_probed = false;
 
-		while (probe_objects_next_named(sites->objects, landmark->name, &position, &object,
+		while (probe_objects_next_named(probes->objects, hook->name, &position, &object,
 						&symbol))
 			if (!symbol.is_indirect)
-				TRY(sites_add_function(
-					sites,
+				TRY(probe_set_add_function(
+					probes,
 					(struct code_range){ { object, symbol.address },
 							     symbol.size },
-					wish, &is_probed));
+					request, &is_probed));
 	}
 	return NULL;
 }
@@ -288,22 +288,22 @@ static bool is_defined(const struct probe_objects *objects, const char *name)
 	return probe_objects_next_named(objects, name, &position, &object, &symbol);
 }
 
-static struct error *add_allocators(struct sites *sites)
+static struct error *add_allocators(struct probe_set *probes)
 {
-	if (!is_defined(sites->objects, "malloc"))
+	if (!is_defined(probes->objects, "malloc"))
 		return error_hint(error_create("cannot count bytes: the target has no malloc"),
 				  "a static program must keep its symbols; or leave out --memory");
-	return add_landmarks(sites, allocators);
+	return add_hooks(probes, allocators);
 }
 
-static struct error *add_starts(struct sites *sites)
+static struct error *add_starts(struct probe_set *probes)
 {
-	for (size_t i = 0; i < sites->objects->count; i++) {
-		const struct probe_object *object = &sites->objects->items[i];
+	for (size_t i = 0; i < probes->objects->count; i++) {
+		const struct probe_object *object = &probes->objects->items[i];
 
 		if (object->starts_first)
-			TRY(sites_add(
-				sites,
+			TRY(probe_set_add(
+				probes,
 				(struct code_place){ i, elf_file_header(object->file)->e_entry },
 				PROBE_START, 0));
 	}
@@ -319,48 +319,48 @@ static bool imports_any(const struct probe_objects *objects, const char *const *
 	return false;
 }
 
-/* Whether a signal handler might throw or change stacks, or code might come that does. */
+/* Whether a signal handler, or code loaded later, might unwind or switch a stack under a uretprobe. */
 static bool may_disturb_stacks(const struct probe_objects *objects)
 {
 	static const char *const libc[] = { "__libc_start_main", NULL };
-	static const char *const unknowns[] = { "dlopen", "dlmopen", "pthread_setcanceltype",
+	static const char *const escapes[] = { "dlopen", "dlmopen", "pthread_setcanceltype",
 						NULL };
 	static const char *const handlers[] = { "sigaction",	 "__sigaction", "signal",
 						"__sysv_signal", "sysv_signal", "bsd_signal",
 						"sigset",	 NULL };
-	static const char *const means[] = { "sigaltstack", "makecontext", "swapcontext",
+	static const char *const stack_users[] = { "sigaltstack", "makecontext", "swapcontext",
 					     "backtrace", NULL };
 	GElf_Shdr header;
 
 	ARRAY_EACH(object, objects)
 		if (is_go(object) || !elf_file_section(object->file, ".dynsym", &header))
 			return true;
-	/* A program that holds its own libc imports nothing that would tell. */
-	if (!imports_any(objects, libc) || imports_any(objects, unknowns))
+	/* With libc linked statically, the imports do not show what the program can do. */
+	if (!imports_any(objects, libc) || imports_any(objects, escapes))
 		return true;
 	return imports_any(objects, handlers) &&
-	       (imports_any(objects, means) || is_defined(objects, "_Unwind_RaiseException"));
+	       (imports_any(objects, stack_users) || is_defined(objects, "_Unwind_RaiseException"));
 }
 
-struct error *plan_make(struct plan *plan, const struct calls_options *options)
+struct error *traced_functions_find(struct traced_functions *traced, const struct calls_options *options)
 {
-	const struct probe_objects *objects = plan->sites.objects;
-	AUTO_FREE enum outcome *outcomes = calloc(options->pattern_count, sizeof(*outcomes));
-	struct search search = { plan, options, outcomes };
+	const struct probe_objects *objects = traced->probes.objects;
+	AUTO_FREE enum pattern_outcome *outcomes = calloc(options->pattern_count, sizeof(*outcomes));
+	struct function_search search = { traced, options, outcomes };
 
 	TRY_ALLOC(outcomes);
-	plan->sites.may_probe_returns = attach_can_probe_returns() && !may_disturb_stacks(objects);
+	traced->probes.may_use_uretprobes = attach_allows_uretprobes() && !may_disturb_stacks(objects);
 	for (size_t i = 0; i < objects->count; i++)
 		if (objects->items[i].is_chosen)
 			TRY(search_object(&search, i));
 	for (size_t i = 0; i < options->pattern_count; i++)
-		TRY(explain(objects, options->patterns[i], outcomes[i]));
+		TRY(check_outcome(objects, options->patterns[i], outcomes[i]));
 	if (search.left_out_count)
 		notice(options->messages, "left out %s that cannot be probed, such as %s",
 		       search.left_out_count == 1 ? "a function" : "functions",
 		       search.left_out_example);
 	if (options->memory)
-		TRY(add_allocators(&plan->sites));
-	TRY(add_landmarks(&plan->sites, landmarks));
-	return add_starts(&plan->sites);
+		TRY(add_allocators(&traced->probes));
+	TRY(add_hooks(&traced->probes, hooks));
+	return add_starts(&traced->probes);
 }
