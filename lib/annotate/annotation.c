@@ -271,6 +271,8 @@ static struct error *add_body(struct annotation_builder *builder, const struct e
 
 	AUTO(error) *refusal = disassembler_create(file, &disassembler);
 
+	if (refusal == error_no_memory())
+		return TAKE(refusal);
 	if (refusal)
 		return add_sampled_addresses(builder, refusal->message);
 	TRY(add_code(builder, disassembler, code, start.address));

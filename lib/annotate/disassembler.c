@@ -61,8 +61,11 @@ struct error *disassembler_create(const struct elf_file *file, struct disassembl
 		return error_create("only x86 and arm64 code is disassembled");
 	if (!load(created))
 		return error_create("disassembly needs Capstone: install " LIBRARY);
-	if (created->open(created->machine->arch, created->machine->mode, &created->handle) !=
-	    CS_ERR_OK)
+
+	cs_err code = created->open(created->machine->arch, created->machine->mode, &created->handle);
+
+	TRY_ALLOC(code != CS_ERR_MEM);
+	if (code != CS_ERR_OK)
 		return error_create(LIBRARY " was built without this architecture");
 	/* The syntax of objdump, gdb and perf. */
 	if (created->machine->arch == CS_ARCH_X86)

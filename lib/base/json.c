@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include "base/buffer.h"
 #include "base/text.h"
 
 #define DUMP_FLAGS (JSON_ENSURE_ASCII | JSON_ENCODE_ANY | JSON_REAL_PRECISION(12))
@@ -28,11 +29,27 @@ struct error *json_set(json_t *object, const char *key, json_t *value)
 	return json_object_set_new(object, key, value) == 0 ? NULL : error_no_memory();
 }
 
-char *json_encode(json_t *value)
+static int append_text(const char *text, size_t size, void *buffer)
+{
+	buffer_append(buffer, text, size);
+	return 0;
+}
+
+/* Not json_dumps: in Jansson 2.14 that can lose a key without an error when memory runs out. */
+static char *encode(json_t *value, size_t flags)
 {
 	json_auto_t *owned = value;
+	SCOPED(buffer) text = { 0 };
 
-	return json_dumps(owned, DUMP_FLAGS);
+	if (json_dump_callback(owned, append_text, &text, DUMP_FLAGS | flags) != 0)
+		return NULL;
+	buffer_append(&text, "", 1);
+	return text.failed ? NULL : (char *)TAKE(text.bytes);
+}
+
+char *json_encode(json_t *value)
+{
+	return encode(value, 0);
 }
 
 struct error *json_write_line(json_t *value, FILE *stream)
@@ -101,9 +118,7 @@ void json_stream_encoded(struct json_stream *stream, const char *key, const char
 
 static void dump(struct json_stream *stream, const char *key, json_t *value, size_t flags)
 {
-	json_auto_t *owned = value;
-	AUTO_FREE char *encoded =
-		json_dumps(owned, DUMP_FLAGS | flags | (stream->is_compact ? JSON_COMPACT : 0));
+	AUTO_FREE char *encoded = encode(value, flags | (stream->is_compact ? JSON_COMPACT : 0));
 
 	if (encoded)
 		json_stream_encoded(stream, key, encoded);

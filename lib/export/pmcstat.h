@@ -30,12 +30,6 @@ static inline struct label_options pmcstat_label_options(bool with_lines)
 				       .skips_inlines = !with_lines };
 }
 
-/* Going: what cmd/pmcstat still calls the labels. */
-#define sites labels
-#define sites_cleanup labels_cleanup
-#define sites_create(catalog, detail, out)                                                         \
-	labels_create(catalog, pmcstat_label_options((detail) == SYMBOL_LINES), out)
-
 /* Whether a node of the catalog is a frame, and a proved one. */
 static inline bool pmcstat_shows_node(const struct catalog *catalog, uint32_t node)
 {

@@ -275,18 +275,17 @@ static void warn_of_gaps(const struct calls_session *session)
 		cut_count += entry->sums.cut;
 	if (cut_count)
 		notice(messages,
-		       "the time of %s calls is too short: they ended in an indirect jump or on "
-		       "another stack, where no probe saw them return",
+		       "calls whose time is cut short, because they ended in an indirect jump or on "
+"another stack: %s",
 		       text_count(cut_count).text);
 	if (control->untimed_calls)
 		notice(messages,
-		       "the time of %s calls went to their callers: they were over %d traced calls "
-		       "deep, or the kernel had no memory",
-		       text_count(control->untimed_calls).text, PROBE_DEEPEST);
+		       "calls whose time went to their callers, because they were over %d traced calls "
+"deep or the kernel had no memory: %s", PROBE_DEEPEST, text_count(control->untimed_calls).text);
 	if (control->uncounted_calls)
 		notice(messages,
-		       "the events of %s calls are missing: their thread's counters could not be "
-		       "opened or read",
+		       "calls whose events are missing, because their thread's counters could not be "
+"opened or read: %s",
 		       text_count(control->uncounted_calls).text);
 	if (control->has_forked)
 		notice(messages, "the target started other processes, whose calls are not counted: "

@@ -4,9 +4,6 @@ bpf = bpf.require(probe_arch in ['x86_64', 'aarch64'], error_message: 'needs x86
 
 bpf_compiler = find_program('clang', required: bpf, native: true)
 probe_libraries = [dependency('libbpf', version: '>=1.0', required: bpf)]
-if probe_arch == 'x86_64'
-  probe_libraries += cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h', required: bpf)
-endif
 
 has_bpf = bpf_compiler.found()
 foreach needed : probe_libraries

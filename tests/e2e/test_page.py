@@ -313,7 +313,7 @@ def test_what_the_profile_lacks_is_on_the_page(page, tmp_path):
     show(page, tmp_path, log.count("cycles", 100000, 100000, 1000 * MS, 500 * MS)
          .write(tmp_path / "log"))
     assert "50% coverage  \u00b7  90% of stacks whole" in page.text("subtitle")
-    assert "lost 7 samples" in page.text("notes")
+    assert "lost 7 samples" in page.text("notes") and "covers 50" in page.text("notes")
 
 
 def test_a_guessed_caller_is_marked_in_every_view(page, tmp_path):

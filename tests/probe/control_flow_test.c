@@ -28,6 +28,16 @@ static void a_return_byte_inside_an_instruction_is_no_return(void **state)
 	assert_true(flow.has_simple_stack);
 }
 
+static void avx_512_is_stepped_over_and_never_probed(void **state)
+{
+	SCOPED(control_flow) flow = { 0 };
+
+	/* vpcmpb $0xc3, (%rdi), %ymm16, %k0; kmovd %k0, %eax; ret */
+	ANALYSE(&flow, "\x62\xf3\x7d\x20\x3f\x07\xc3\xc5\xfb\x93\xc0\xc3");
+	assert_exits(&flow, "return@11 ");
+	assert_int_equal(flow.entry, BASE + 11);
+}
+
 static void the_cases_of_a_switch_are_found_and_its_jump_is_no_exit(void **state)
 {
 	SCOPED(control_flow) flow = { 0 };
@@ -124,6 +134,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_return_byte_inside_an_instruction_is_no_return),
+		cmocka_unit_test(avx_512_is_stepped_over_and_never_probed),
 		cmocka_unit_test(the_cases_of_a_switch_are_found_and_its_jump_is_no_exit),
 		cmocka_unit_test(data_among_the_code_is_never_probed),
 		cmocka_unit_test(an_indirect_jump_is_an_exit_only_without_a_frame),
