@@ -62,7 +62,8 @@ struct error *disassembler_create(const struct elf_file *file, struct disassembl
 	if (!load(created))
 		return error_create("disassembly needs Capstone: install " LIBRARY);
 
-	cs_err code = created->open(created->machine->arch, created->machine->mode, &created->handle);
+	cs_err code =
+		created->open(created->machine->arch, created->machine->mode, &created->handle);
 
 	TRY_ALLOC(code != CS_ERR_MEM);
 	if (code != CS_ERR_OK)

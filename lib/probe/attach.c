@@ -142,7 +142,7 @@ static struct error *attach_each(struct attachments *attachments, struct attach_
 }
 
 struct error *attach_uprobes(struct attachments *attachments, struct attach_target place,
-			   const struct uprobes *probes)
+			     const struct uprobes *probes)
 {
 	/* Name the open file, as its path may since lead to another. */
 	char path[32];
@@ -151,8 +151,8 @@ struct error *attach_uprobes(struct attachments *attachments, struct attach_targ
 		return NULL;
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", place.file_fd);
 	TRY(ARRAY_RESERVE(&attachments->fds, attachments->fds.count + probes->count));
-	return (attachments->uses_uprobe_multi ? attach_multi : attach_each)(attachments, place, path,
-								      probes);
+	return (attachments->uses_uprobe_multi ? attach_multi : attach_each)(attachments, place,
+									     path, probes);
 }
 
 struct link_closing {

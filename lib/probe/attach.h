@@ -34,6 +34,6 @@ struct attach_target {
 
 /* Probes a file in the process of one thread. All of the uprobes have PROBE_RETURNED, or none. */
 MUST_CHECK struct error *attach_uprobes(struct attachments *attachments, struct attach_target place,
-				      const struct uprobes *probes);
+					const struct uprobes *probes);
 /* Removes the probes, and waits for those that are running. */
 void attachments_release(struct attachments *attachments);

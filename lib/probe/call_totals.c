@@ -12,8 +12,8 @@ void call_totals_release(struct call_totals *totals)
 	free(totals->seen.items);
 }
 
-struct error *call_totals_update(struct call_totals *totals, size_t index, struct call_total_key key,
-			    const volatile struct probe_row *row)
+struct error *call_totals_update(struct call_totals *totals, size_t index,
+				 struct call_total_key key, const volatile struct probe_row *row)
 {
 	struct call_total *entry;
 

@@ -1,7 +1,7 @@
 /*
- * The BPF programs behind the uprobes. Each thread has a shadow stack of the traced calls that it is
- * in, told apart by their stack pointers. At each probe, the time and events since the previous one
- * are charged to those calls. Nothing here writes to the traced program.
+ * The BPF programs behind the uprobes. Each thread has a shadow stack of the traced calls that it
+ * is in, told apart by their stack pointers. At each probe, the time and events since the previous
+ * one are charged to those calls. Nothing here writes to the traced program.
  *
  * Functions that are not static are BPF global functions: the verifier checks each once, not once
  * for every path to it, which keeps loading quick. It requires them to check their pointers and to
@@ -281,7 +281,8 @@ static __always_inline void cut_top(struct traced_thread *thread, const struct s
 }
 
 /* A call that began at this very stack pointer is still in progress if it jumped here. */
-static __always_inline bool may_have_jumped(const struct shadow_frame *top, union probe_cookie cookie)
+static __always_inline bool may_have_jumped(const struct shadow_frame *top,
+					    union probe_cookie cookie)
 {
 	return top->makes_tail_calls ||
 	       (top->function == cookie.function && (cookie.actions & PROBE_LOOPS));
@@ -358,13 +359,14 @@ __noinline int enter(struct traced_thread *thread, struct probe_control *control
 		return 0;
 	}
 	*frame = (struct shadow_frame){ hit->sp, row, cookie.function, !hit->is_recursive,
-				 (cookie.actions & PROBE_TAIL_CALLS) != 0 };
+					(cookie.actions & PROBE_TAIL_CALLS) != 0 };
 	thread->depth++;
 	return 0;
 }
 
 /* One allocator may call another, as realloc does malloc. Only the outermost counts. */
-__noinline int begins_allocation(struct traced_thread *thread, __u64 allocator, __u64 return_address)
+__noinline int begins_allocation(struct traced_thread *thread, __u64 allocator,
+				 __u64 return_address)
 {
 	if (!thread)
 		return false;
@@ -482,8 +484,8 @@ int on_probe(struct uprobe_registers *registers)
 		return 0;
 	}
 	thread->hit = (struct probe_hit){ .sp = registers->sp - (actions & PROBE_RETURNED ? 8 : 0),
-				    .cookie = cookie,
-				    .has_events = control->event_count };
+					  .cookie = cookie,
+					  .has_events = control->event_count };
 	if (actions & PROBE_START)
 		thread->allocation.sp = thread->depth = 0;
 	measure(thread, control);
@@ -540,7 +542,7 @@ int await_counters(struct uprobe_registers *registers)
 		return 0;
 
 	struct counter_wait wait = { bpf_ktime_get_ns() + longest_wait_ns, registers->sp,
-			     this_tid(control) };
+				     this_tid(control) };
 	__u32 tid = wait.tid;
 
 	if (!thread->has_asked_for_counters) {

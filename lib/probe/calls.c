@@ -14,7 +14,8 @@
 struct calls_session {
 	const struct calls_options *options;
 	struct target *target;
-	struct target_threads processes; /* a live thread of each process; the main one if possible */
+	struct target_threads
+		processes; /* a live thread of each process; the main one if possible */
 	struct probe_objects objects;
 	struct traced_functions traced;
 	struct tracer *tracer;
@@ -165,7 +166,8 @@ static struct error *start(struct calls_session *session)
 {
 	size_t count = session->traced.functions.count;
 
-	/* For a command, PROBE_START does this at its first instruction, so the exec is not counted. */
+	/* For a command, PROBE_START does this at its first instruction, so the exec is not
+	 * counted. */
 	if (target_kind(session->target) != TARGET_COMMAND)
 		session->tracer->control->is_running = true;
 	notice(session->options->messages,
@@ -227,7 +229,8 @@ static struct error *apply_order(struct calls_session *session, enum order order
 	return write_snapshot(session, false);
 }
 
-static struct error *await_orders(struct calls_session *session, uint64_t until_ns, struct orders *orders)
+static struct error *await_orders(struct calls_session *session, uint64_t until_ns,
+				  struct orders *orders)
 {
 	struct pollfd waits[] = {
 		{ session->control ? control_fd(session->control) : -1, POLLIN },
@@ -276,23 +279,25 @@ static void warn_of_gaps(const struct calls_session *session)
 	if (cut_count)
 		notice(messages,
 		       "calls whose time is cut short, because they ended in an indirect jump or on "
-"another stack: %s",
+		       "another stack: %s",
 		       text_count(cut_count).text);
 	if (control->untimed_calls)
 		notice(messages,
 		       "calls whose time went to their callers, because they were over %d traced calls "
-"deep or the kernel had no memory: %s", PROBE_DEEPEST, text_count(control->untimed_calls).text);
+		       "deep or the kernel had no memory: %s",
+		       PROBE_DEEPEST, text_count(control->untimed_calls).text);
 	if (control->uncounted_calls)
 		notice(messages,
 		       "calls whose events are missing, because their thread's counters could not be "
-"opened or read: %s",
+		       "opened or read: %s",
 		       text_count(control->uncounted_calls).text);
 	if (control->has_forked)
 		notice(messages, "the target started other processes, whose calls are not counted: "
 				 "trace those with -p");
 	if (control->has_lost_main_thread && !session->tracer->attachments.uses_uprobe_multi)
-		notice(messages, "calls after the main thread's exit are missing: use Linux 6.10 or "
-				 "later, or trace again with -p");
+		notice(messages,
+		       "calls after the main thread's exit are missing: use Linux 6.10 or "
+		       "later, or trace again with -p");
 }
 
 /* The probes are removed before we wait for the command, which may take long. */

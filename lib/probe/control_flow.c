@@ -65,14 +65,14 @@ static void mark(struct flow_scan *scan, size_t offset, const struct instruction
 }
 
 static struct error *add_exit(struct flow_scan *scan, enum exit_kind kind, size_t offset,
-			     const struct instruction *instruction)
+			      const struct instruction *instruction)
 {
 	return ARRAY_PUSH(&scan->flow->exits, (struct function_exit){
-						     .kind = kind,
-						     .address = scan->address + offset,
-						     .target = instruction->target,
-						     .can_be_probed = instruction->can_be_probed,
-					     });
+						      .kind = kind,
+						      .address = scan->address + offset,
+						      .target = instruction->target,
+						      .can_be_probed = instruction->can_be_probed,
+					      });
 }
 
 static struct error *follow_jump(struct flow_scan *scan, struct flow_path from,
@@ -83,8 +83,9 @@ static struct error *follow_jump(struct flow_scan *scan, struct flow_path from,
 	if (!holds(scan, jump->target)) {
 		scan->flow->has_simple_stack &= !from.pushed_bytes;
 		TRY(ARRAY_PUSH(&scan->flow->callees, jump->target));
-		return add_exit(scan, jump->kind == INSTRUCTION_JUMP ? EXIT_BY_JUMP : EXIT_BY_BRANCH,
-			       from.offset, jump);
+		return add_exit(scan,
+				jump->kind == INSTRUCTION_JUMP ? EXIT_BY_JUMP : EXIT_BY_BRANCH,
+				from.offset, jump);
 	}
 	scan->marks[offset] |= BYTE_TARGET;
 	return ARRAY_PUSH(&scan->pending,

@@ -9,8 +9,8 @@
 
 enum exit_kind {
 	EXIT_BY_RETURN,
-	EXIT_BY_JUMP,     /* to target, outside the function */
-	EXIT_BY_BRANCH,   /* the same, on a condition */
+	EXIT_BY_JUMP,	  /* to target, outside the function */
+	EXIT_BY_BRANCH,	  /* the same, on a condition */
 	EXIT_BY_INDIRECT, /* what may be a tail call through a pointer */
 };
 
@@ -22,7 +22,8 @@ struct function_exit {
 };
 
 struct control_flow {
-	/* An instruction that every call runs before it moves the stack pointer; 0 if none can be probed. */
+	/* An instruction that every call runs before it moves the stack pointer; 0 if none can be
+	 * probed. */
 	uint64_t entry;
 	/* The same, or a little further on where a probe costs less; arguments may have changed. */
 	uint64_t cheap_entry;
@@ -37,5 +38,6 @@ struct control_flow {
 };
 
 /* code is the whole function, which lies at address. */
-MUST_CHECK struct error *control_flow_analyse(struct cursor code, uint64_t address, struct control_flow *out);
+MUST_CHECK struct error *control_flow_analyse(struct cursor code, uint64_t address,
+					      struct control_flow *out);
 void control_flow_release(struct control_flow *flow);

@@ -72,7 +72,7 @@ struct error *probe_cost_measure(struct tracer *tracer, uint32_t spare_function,
 			function->return_instruction
 				? uprobe_at((uintptr_t)function->return_instruction, PROBE_EXIT, 0)
 				: uprobe_at((uintptr_t)function->call, PROBE_EXIT | PROBE_RETURNED,
-					  0);
+					    0);
 	}
 	TRY(tracer_attach(tracer, getpid(), self_fd, &probes));
 

@@ -37,13 +37,14 @@ struct x86_instruction {
 	size_t prefix_count;
 	struct x86_fields fields;
 	struct insn insn;
-	unsigned opcode; /* for VEX and EVEX, none that is tested for */
+	unsigned opcode;    /* for VEX and EVEX, none that is tested for */
 	unsigned extension; /* of the opcode, in ModRM.reg */
 };
 
 static size_t count_prefixes(const uint8_t *bytes, size_t size)
 {
-	static const uint8_t legacy[] = { 0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65, 0x66, 0x67, 0xf0, 0xf2, 0xf3 };
+	static const uint8_t legacy[] = { 0x26, 0x2e, 0x36, 0x3e, 0x64, 0x65,
+					  0x66, 0x67, 0xf0, 0xf2, 0xf3 };
 	size_t count = 0;
 
 	while (count < size &&
@@ -100,7 +101,8 @@ static unsigned sum_register_of(const struct x86_instruction *x86)
 		return 0;
 	if (x86->opcode == 0x03 || x86->opcode == 0x05)
 		return fields->reg + 1;
-	return fields->is_rm_register && (x86->opcode == 0x01 || adds_immediate) ? fields->rm + 1 : 0;
+	return fields->is_rm_register && (x86->opcode == 0x01 || adds_immediate) ? fields->rm + 1
+										 : 0;
 }
 
 static bool writes_stack_pointer(const struct insn *insn)
@@ -122,7 +124,8 @@ static bool is_pop_of_register(const struct x86_instruction *x86)
 	return (x86->opcode & ~7U) == 0x58;
 }
 
-static enum stack_effect stack_effect_of(const struct x86_instruction *x86, enum instruction_kind kind)
+static enum stack_effect stack_effect_of(const struct x86_instruction *x86,
+					 enum instruction_kind kind)
 {
 	if (kind == INSTRUCTION_CALL)
 		return STACK_GROWS;
@@ -150,8 +153,8 @@ static bool enters_kernel(const struct x86_instruction *x86)
 }
 
 /*
- * The kernel refuses these prefixes, silently if the file is not mapped yet. It accepts VEX and EVEX
- * instructions, but some versions mistake a few of them for jumps or no-ops.
+ * The kernel refuses these prefixes, silently if the file is not mapped yet. It accepts VEX and
+ * EVEX instructions, but some versions mistake a few of them for jumps or no-ops.
  */
 static bool can_be_probed(const struct x86_instruction *x86)
 {
@@ -206,13 +209,15 @@ static bool measure_frame(const struct x86_instruction *x86, struct instruction 
 		out->pushed_bytes = is_push_of_register(x86) ? 8 : -8;
 		return !fields->is_16_bit && ((x86->opcode & 7) != RSP || fields->rex & REX_B);
 	}
-	if ((x86->opcode == 0x81 || x86->opcode == 0x83) && is_wide_on_register && fields->rm == RSP) {
+	if ((x86->opcode == 0x81 || x86->opcode == 0x83) && is_wide_on_register &&
+	    fields->rm == RSP) {
 		out->pushed_bytes = x86->extension ? fields->immediate : -fields->immediate;
 		return x86->extension == 0 || x86->extension == 5; /* add and sub */
 	}
 	/* mov %rsp, %rbp */
-	if (is_wide_on_register && ((x86->opcode == 0x89 && fields->reg == RSP && fields->rm == RBP) ||
-				    (x86->opcode == 0x8b && fields->reg == RBP && fields->rm == RSP)))
+	if (is_wide_on_register &&
+	    ((x86->opcode == 0x89 && fields->reg == RSP && fields->rm == RBP) ||
+	     (x86->opcode == 0x8b && fields->reg == RBP && fields->rm == RSP)))
 		return true;
 	if (writes_stack_pointer(&x86->insn) || has_stack_pointer_operand(x86))
 		return false;

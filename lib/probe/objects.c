@@ -35,7 +35,8 @@ void probe_objects_release(struct probe_objects *objects)
 	symbolizer_cleanup(&objects->symbolizer);
 }
 
-static struct error *open_object(struct probe_object *object, const char *open_path, const char *path)
+static struct error *open_object(struct probe_object *object, const char *open_path,
+				 const char *path)
 {
 	TRY_ALLOC(object->path = strdup(path));
 	object->name = basename(object->path);
@@ -245,8 +246,8 @@ static struct error *index_definitions(struct probe_objects *objects)
 		for (uint32_t i = 0; i < elf_symbols_count(symbols); i++)
 			TRY(ARRAY_PUSH(
 				&objects->definitions,
-				(struct function_definition){ hash_of(elf_symbols_at(symbols, i).name),
-						     object, i }));
+				(struct function_definition){
+					hash_of(elf_symbols_at(symbols, i).name), object, i }));
 	}
 	return array_sort_by_key(objects->definitions.items, objects->definitions.count,
 				 sizeof(struct function_definition));

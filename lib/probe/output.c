@@ -30,8 +30,8 @@ static bool is_idle(const struct call_total *entry)
 	return !entry->sums.calls && !entry->sums.total[PROBE_TIME] && !entry->sums.bytes;
 }
 
-static struct error *list_entries(const struct calls_options *options, const struct call_totals *totals,
-				  struct call_total_list *entries)
+static struct error *list_entries(const struct calls_options *options,
+				  const struct call_totals *totals, struct call_total_list *entries)
 {
 	ARRAY_EACH(total, &totals->entries) {
 		struct call_total entry = *total;

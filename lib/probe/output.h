@@ -1,9 +1,9 @@
 /* A snapshot of the totals, as a table or a line of JSON. */
 #pragma once
 
+#include "probe/call_totals.h"
 #include "probe/calls.h"
 #include "probe/cost.h"
-#include "probe/call_totals.h"
 #include "probe/traced_functions.h"
 
 struct calls_snapshot {

@@ -6,7 +6,8 @@
 
 enum {
 	LARGEST_FUNCTION = 16 << 20,
-	/* The depth of a function where a uretprobe is unsafe. The kernel nests at most 64 of them. */
+	/* The depth of a function where a uretprobe is unsafe. The kernel nests at most 64 of them.
+	 */
 	UNSAFE_DEPTH = 24,
 };
 
@@ -23,7 +24,7 @@ static const struct probe_object *object_at(const struct probe_set *probes, stru
 }
 
 struct error *probe_set_add(struct probe_set *probes, struct code_place place, uint32_t actions,
-			uint32_t function)
+			    uint32_t function)
 {
 	struct probe_point *point;
 
@@ -39,7 +40,8 @@ struct error *probe_set_add(struct probe_set *probes, struct code_place place, u
 }
 
 /* Code that cannot be read has no entry and no exit. */
-static struct error *analyse(const struct probe_set *probes, struct code_range range, struct control_flow *flow)
+static struct error *analyse(const struct probe_set *probes, struct code_range range,
+			     struct control_flow *flow)
 {
 	if (!range.size || range.size > LARGEST_FUNCTION)
 		return NULL;
@@ -64,7 +66,8 @@ static struct error *follow(struct probe_set *probes, struct code_range range)
 	return NULL;
 }
 
-/* Follows every definition of the name: ld.so's choice is unknown, and spare probes are harmless. */
+/* Follows every definition of the name: ld.so's choice is unknown, and spare probes are harmless.
+ */
 static struct error *follow_stub(struct probe_set *probes, const char *stub, bool *is_followed)
 {
 	AUTO_FREE char *name = strndup(stub, strlen(stub) - strlen(STUB_SUFFIX));
@@ -114,7 +117,8 @@ static struct error *function_around(const struct probe_set *probes, struct code
 	return NULL;
 }
 
-static struct error *follow_jump(struct probe_set *probes, struct code_place target, bool *is_followed)
+static struct error *follow_jump(struct probe_set *probes, struct code_place target,
+				 bool *is_followed)
 {
 	const char *stub = stub_at(probes, target);
 	struct code_range range;
@@ -132,9 +136,10 @@ static bool ends_program(const char *stub)
 	       !strcmp(stub, "__assert_fail" STUB_SUFFIX) || !strcmp(stub, "abort" STUB_SUFFIX);
 }
 
-/* `level` counts the callers being measured. A function is unsafe meanwhile, and so is recursion. */
-static struct error *measure_depth(struct probe_set *probes, struct code_place place, unsigned level,
-				   unsigned *depth)
+/* `level` counts the callers being measured. A function is unsafe meanwhile, and so is recursion.
+ */
+static struct error *measure_depth(struct probe_set *probes, struct code_place place,
+				   unsigned level, unsigned *depth)
 {
 	const char *stub = stub_at(probes, place);
 	struct call_depth *known = TABLE_FIND(&probes->depths, place);
@@ -175,7 +180,8 @@ static struct error *add_exit(struct probe_set *probes, struct code_place start,
 				&is_followed));
 	if (is_followed || exit_point->kind == EXIT_BY_BRANCH || !exit_point->can_be_probed)
 		return NULL;
-	return probe_set_add(probes, place, exit_point->kind == EXIT_BY_RETURN ? PROBE_EXIT : PROBE_LEAVE, 0);
+	return probe_set_add(probes, place,
+			     exit_point->kind == EXIT_BY_RETURN ? PROBE_EXIT : PROBE_LEAVE, 0);
 }
 
 static struct error *add_exits(struct probe_set *probes, struct code_range function)
@@ -204,7 +210,7 @@ static uint32_t entry_actions(const struct control_flow *flow)
 }
 
 struct error *probe_set_add_function(struct probe_set *probes, struct code_range function,
-				 struct entry_request request, bool *is_probed)
+				     struct entry_request request, bool *is_probed)
 {
 	SCOPED(control_flow) flow = { 0 };
 

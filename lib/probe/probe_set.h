@@ -3,9 +3,9 @@
  *
  * The end of a call is normally seen by a uprobe on each return instruction, which changes nothing
  * in the program. A uretprobe is much cheaper on x86-64, but it replaces the return address, which
- * kills a program that throws, walks or switches its stack meanwhile. So one is used only where none
- * of that can happen: in a function that has a simple stack (see control_flow.h) and calls only such
- * functions, and only if no signal handler can do it either.
+ * kills a program that throws, walks or switches its stack meanwhile. So one is used only where
+ * none of that can happen: in a function that has a simple stack (see control_flow.h) and calls
+ * only such functions, and only if no signal handler can do it either.
  */
 #pragma once
 
@@ -51,18 +51,18 @@ struct probe_set {
 	TABLE(struct probe_point) points;
 	TABLE(struct call_depth) depths;
 	TABLE(struct followed_function) followed; /* also the work list */
-	size_t followed_count; /* how many of those are done */
+	size_t followed_count;			  /* how many of those are done */
 };
 
 void probe_set_release(struct probe_set *probes);
 
-MUST_CHECK struct error *probe_set_add(struct probe_set *probes, struct code_place place, uint32_t actions,
-				   uint32_t function);
+MUST_CHECK struct error *probe_set_add(struct probe_set *probes, struct code_place place,
+				       uint32_t actions, uint32_t function);
 
 struct entry_request {
 	uint32_t actions;
 	uint32_t function; /* with PROBE_ENTER */
-	bool may_be_late; /* the probe may lie a few instructions in, if that is cheaper */
+	bool may_be_late;  /* the probe may lie a few instructions in, if that is cheaper */
 	bool wants_exits;
 };
 
@@ -70,12 +70,13 @@ struct entry_request {
  * Adds a probe at a function's entry, unless the kernel cannot put one there. Its exits are its
  * return instructions and those of all code that it jumps to: its cold part and its tail calls.
  */
-MUST_CHECK struct error *probe_set_add_function(struct probe_set *probes, struct code_range function,
-					    struct entry_request request, bool *is_probed);
+MUST_CHECK struct error *probe_set_add_function(struct probe_set *probes,
+						struct code_range function,
+						struct entry_request request, bool *is_probed);
 
 /* Replaces list with the uprobes of one object. */
 MUST_CHECK struct error *probe_set_list(const struct probe_set *probes, size_t object,
-				    struct uprobes *list);
+					struct uprobes *list);
 
 /* Whether the symbol is a PLT stub, NAME@plt. */
 bool is_plt_stub(const char *name);

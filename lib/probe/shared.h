@@ -18,9 +18,9 @@ enum probe_action {
 	PROBE_LOOPS = 1 << 2,	   /* ... which also jumps back to its beginning */
 	PROBE_TAIL_CALLS = 1 << 3, /* ... which may end by jumping to another function */
 	PROBE_EXIT = 1 << 4,	   /* the calls that began at this stack pointer end */
-	PROBE_RETURNED = 1 << 5, /* ... and have returned already: this is a uretprobe */
-	PROBE_LEAVE = 1 << 6,	 /* the calls leave by a jump whose target has no exit probe */
-	PROBE_FLUSH = 1 << 7,	 /* the process may exit: charge the calls in progress now */
+	PROBE_RETURNED = 1 << 5,   /* ... and have returned already: this is a uretprobe */
+	PROBE_LEAVE = 1 << 6,	   /* the calls leave by a jump whose target has no exit probe */
+	PROBE_FLUSH = 1 << 7,	   /* the process may exit: charge the calls in progress now */
 	PROBE_THROW = 1 << 8,
 	PROBE_CATCH = 1 << 9,
 	PROBE_SET_JUMP = 1 << 10,

@@ -136,8 +136,7 @@ static void note_outcome(struct function_search *search, const struct name_forms
 	if (outcome != MATCHED && !search->left_out_count++)
 		search->left_out_example = forms->mangled;
 	for (size_t i = 0; i < search->options->pattern_count; i++)
-		if (search->outcomes[i] < outcome &&
-		    matches(search->options->patterns[i], forms))
+		if (search->outcomes[i] < outcome && matches(search->options->patterns[i], forms))
 			search->outcomes[i] = outcome;
 }
 
@@ -149,15 +148,15 @@ static bool is_go(const struct probe_object *object)
 	       elf_file_section(object->file, ".gopclntab", &header);
 }
 
-static struct error *trace(struct function_search *search, struct code_range range, const char *name,
-			   bool *is_probed)
+static struct error *trace(struct function_search *search, struct code_range range,
+			   const char *name, bool *is_probed)
 {
 	struct traced_functions *traced = search->traced;
 	struct traced_function_key key = {
 		.object = traced->probes.objects->items[range.start.object].name
 	};
 	struct entry_request request = { PROBE_ENTER, .may_be_late = !search->options->events.count,
-				   .wants_exits = true };
+					 .wants_exits = true };
 	struct traced_function *function;
 	bool is_new;
 
@@ -175,8 +174,8 @@ static struct error *trace(struct function_search *search, struct code_range ran
 }
 
 /* Of a function's aliases, show the one that reports would, if it matches; else the first match. */
-static struct error *trace_symbol(struct function_search *search, size_t index, struct elf_symbol symbol,
-			      enum pattern_outcome *outcome)
+static struct error *trace_symbol(struct function_search *search, size_t index,
+				  struct elf_symbol symbol, enum pattern_outcome *outcome)
 {
 	const struct elf_symbols *symbols = search->traced->probes.objects->items[index].symbols;
 	struct code_range range = { { index, symbol.address }, symbol.size };
@@ -232,13 +231,13 @@ static struct error *refuse_go(const char *name)
 }
 
 static struct error *check_outcome(const struct probe_objects *objects, const char *pattern,
-			     enum pattern_outcome outcome)
+				   enum pattern_outcome outcome)
 {
 	if (outcome == MATCHED)
 		return NULL;
 	if (outcome == MATCHED_INDIRECT)
 		return error_hint(error_create("cannot trace '%s': it is an IFUNC, so the loader "
-"chooses one of several versions",
+					       "chooses one of several versions",
 					       pattern),
 				  "with the library's debug symbols installed, name the versions, "
 				  "as in -f '__%s_*'",
@@ -261,7 +260,7 @@ static struct error *add_hooks(struct probe_set *probes, const struct runtime_ho
 {
 	for (const struct runtime_hook *hook = list; hook->name; hook++) {
 		struct entry_request request = { hook->actions,
-					   .wants_exits = hook->actions & PROBE_ALLOCATE };
+						 .wants_exits = hook->actions & PROBE_ALLOCATE };
 		struct elf_symbol symbol;
 		size_t position = 0;
 		uint32_t object;
@@ -319,17 +318,17 @@ static bool imports_any(const struct probe_objects *objects, const char *const *
 	return false;
 }
 
-/* Whether a signal handler, or code loaded later, might unwind or switch a stack under a uretprobe. */
+/* Whether a signal handler, or code loaded later, might unwind or switch a stack under a uretprobe.
+ */
 static bool may_disturb_stacks(const struct probe_objects *objects)
 {
 	static const char *const libc[] = { "__libc_start_main", NULL };
-	static const char *const escapes[] = { "dlopen", "dlmopen", "pthread_setcanceltype",
-						NULL };
+	static const char *const escapes[] = { "dlopen", "dlmopen", "pthread_setcanceltype", NULL };
 	static const char *const handlers[] = { "sigaction",	 "__sigaction", "signal",
 						"__sysv_signal", "sysv_signal", "bsd_signal",
 						"sigset",	 NULL };
 	static const char *const stack_users[] = { "sigaltstack", "makecontext", "swapcontext",
-					     "backtrace", NULL };
+						   "backtrace", NULL };
 	GElf_Shdr header;
 
 	ARRAY_EACH(object, objects)
@@ -342,14 +341,17 @@ static bool may_disturb_stacks(const struct probe_objects *objects)
 	       (imports_any(objects, stack_users) || is_defined(objects, "_Unwind_RaiseException"));
 }
 
-struct error *traced_functions_find(struct traced_functions *traced, const struct calls_options *options)
+struct error *traced_functions_find(struct traced_functions *traced,
+				    const struct calls_options *options)
 {
 	const struct probe_objects *objects = traced->probes.objects;
-	AUTO_FREE enum pattern_outcome *outcomes = calloc(options->pattern_count, sizeof(*outcomes));
+	AUTO_FREE enum pattern_outcome *outcomes =
+		calloc(options->pattern_count, sizeof(*outcomes));
 	struct function_search search = { traced, options, outcomes };
 
 	TRY_ALLOC(outcomes);
-	traced->probes.may_use_uretprobes = attach_allows_uretprobes() && !may_disturb_stacks(objects);
+	traced->probes.may_use_uretprobes =
+		attach_allows_uretprobes() && !may_disturb_stacks(objects);
 	for (size_t i = 0; i < objects->count; i++)
 		if (objects->items[i].is_chosen)
 			TRY(search_object(&search, i));

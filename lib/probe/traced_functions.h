@@ -23,4 +23,5 @@ struct traced_functions traced_functions_empty(const struct probe_objects *objec
 void traced_functions_release(struct traced_functions *traced);
 
 /* Fails if a pattern matches nothing that can be traced. */
-MUST_CHECK struct error *traced_functions_find(struct traced_functions *traced, const struct calls_options *options);
+MUST_CHECK struct error *traced_functions_find(struct traced_functions *traced,
+					       const struct calls_options *options);

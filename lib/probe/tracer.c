@@ -49,7 +49,7 @@ struct error *tracer_check_namespace(uint32_t tid)
 	if (!own || own == pid_namespace_of(tid).st_ino)
 		return NULL;
 	return error_hint(error_create("cannot tell the threads of %u apart: it is in a PID "
-"namespace nested in this one",
+				       "namespace nested in this one",
 				       tid),
 			  "run pmcprof on the host, or in the same container");
 }
@@ -87,7 +87,8 @@ static struct error *load(struct tracer *tracer, const struct tracer_options *op
 	return NULL;
 }
 
-static void *map_into_memory(const struct tracer *tracer, const char *name, size_t size, int protection)
+static void *map_into_memory(const struct tracer *tracer, const char *name, size_t size,
+			     int protection)
 {
 	void *memory = mmap(NULL, size, protection, MAP_SHARED, tracer_map_fd(tracer, name), 0);
 
@@ -102,7 +103,8 @@ struct error *tracer_create(const struct tracer_options *options, struct tracer 
 	TRY_ALLOC(tracer);
 	if (!getenv("LIBBPF_LOG_LEVEL"))
 		libbpf_set_print(NULL);
-	tracer->attachments.uses_uprobe_multi = options->may_use_uprobe_multi && attach_has_uprobe_multi();
+	tracer->attachments.uses_uprobe_multi =
+		options->may_use_uprobe_multi && attach_has_uprobe_multi();
 	tracer->row_capacity = shard_count * options->function_count +
 			       (options->per_thread ? PROBE_THREAD_ROWS : 0);
 	tracer->object = bpf_object__open_mem(image, sizeof(image), NULL);
@@ -111,9 +113,9 @@ struct error *tracer_create(const struct tracer_options *options, struct tracer 
 	TRY(load(tracer, options));
 
 	TRY_ALLOC(tracer->control = map_into_memory(tracer, "controls", sizeof(*tracer->control),
-					  PROT_READ | PROT_WRITE));
-	TRY_ALLOC(tracer->rows = map_into_memory(tracer, "rows", tracer->row_capacity * sizeof(*tracer->rows),
-				       PROT_READ));
+						    PROT_READ | PROT_WRITE));
+	TRY_ALLOC(tracer->rows = map_into_memory(
+			  tracer, "rows", tracer->row_capacity * sizeof(*tracer->rows), PROT_READ));
 	tracer->control->function_count = options->function_count;
 	tracer->control->shard_count = shard_count;
 	*out = TAKE(tracer);

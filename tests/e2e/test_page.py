@@ -215,6 +215,15 @@ def test_the_timeline_colours_running_and_both_kinds_of_waiting(page, tmp_path):
     assert "waiting for 600.00 ms" in page.text("tooltip") and "lock_row" in page.text("tooltip")
 
 
+def test_the_timeline_has_the_cycles_of_both_kinds_of_core(page, tmp_path):
+    log = Log(events=("cpu_core/cycles/", "cpu_atom/cycles/"))
+    for tick in range(2000):
+        log.add("main", event=tick // 1000, seconds=tick / 1e6)
+    show(page, tmp_path, log.write(tmp_path / "log"))
+    assert page.text("amount").endswith("2,000,000 cycles")
+    assert track_colour(page, 0, 0.25) == track_colour(page, 0, 0.75) != [0, 0, 0, 0]
+
+
 def test_a_selection_of_time_filters_every_view_and_cuts_waits(page, tmp_path):
     show(page, tmp_path, waiting_log(), "-e", "wall", "--thread", "server")
     assert page.text("amount").endswith("1.00 s")
@@ -313,7 +322,7 @@ def test_what_the_profile_lacks_is_on_the_page(page, tmp_path):
     show(page, tmp_path, log.count("cycles", 100000, 100000, 1000 * MS, 500 * MS)
          .write(tmp_path / "log"))
     assert "50% coverage  \u00b7  90% of stacks whole" in page.text("subtitle")
-    assert "lost 7 samples" in page.text("notes") and "covers 50" in page.text("notes")
+    assert "lost 7 samples" in page.text("notes") and "multiplexing" in page.text("notes")
 
 
 def test_a_guessed_caller_is_marked_in_every_view(page, tmp_path):

@@ -6,7 +6,8 @@ enum {
 	BASE = 0x1000
 };
 
-#define ANALYSE(flow, code) assert_ok(control_flow_analyse(cursor_over(code, sizeof(code) - 1), BASE, flow))
+#define ANALYSE(flow, code)                                                                        \
+	assert_ok(control_flow_analyse(cursor_over(code, sizeof(code) - 1), BASE, flow))
 
 static void assert_exits(const struct control_flow *flow, const char *expected)
 {
@@ -107,7 +108,8 @@ static void what_touches_its_return_address_or_its_stack_is_not_simple(void **st
 	for (size_t i = 0; i < COUNT_OF(codes); i++) {
 		SCOPED(control_flow) flow = { 0 };
 
-		assert_ok(control_flow_analyse(cursor_over(codes[i], strlen(codes[i])), BASE, &flow));
+		assert_ok(
+			control_flow_analyse(cursor_over(codes[i], strlen(codes[i])), BASE, &flow));
 		assert_false(flow.has_simple_stack);
 	}
 }

@@ -101,13 +101,9 @@ export class FlameGraph {
     this.#scroller.onkeydown = event => this.#onKey(event);
     canvas.onmousemove = event => this.#hover(event, this.#boxAt(event));
     canvas.onmouseleave = event => this.#hover(event, undefined);
-    canvas.onclick = event => {
-      showTooltip(event, []);
-      this.#zoomTo(this.#boxAt(event));
-    };
+    canvas.onclick = event => this.#zoomTo(this.#boxAt(event));
     canvas.oncontextmenu = event => {
       event.preventDefault();
-      showTooltip(event, []);
       this.#select(this.#boxAt(event));
     };
   }
@@ -171,7 +167,8 @@ export class FlameGraph {
    * @param {Box | undefined} box
    */
   #hover(event, box) {
-    if (box !== this.#current) this.#point(box);
+    // The pointer also leaves when another view takes this one's place, and with it the footer.
+    if (box !== this.#current && !this.#scroller.hidden) this.#point(box);
     this.#canvas.style.cursor = box ? "pointer" : "";
     showTooltip(event, !box || !this.#shown ? [] : [
       create("b", "", this.#profile.functions[box.node.func].name),

@@ -31,6 +31,7 @@ class Page {
   /** @type {Update} */
   #update = (changes, mode = "step") => {
     this.#state = { ...this.#state, ...changes };
+    element("tooltip").hidden = true;
     this.#render();
     const fragment = encodeState(this.#state);
     if (mode === "preview" || fragment === location.hash.slice(1)) return;

@@ -154,6 +154,7 @@ export class Table {
     }
     this.#cursor = Math.max(0, Math.min(this.#cursor, this.#rows.length - 1));
     this.#body.style.height = `${this.#rows.length * ROW_HEIGHT}px`;
+    this.#scroller.parentElement?.style.setProperty("--rows", String(this.#rows.length));
     this.#scroller.ariaRowCount = String(this.#rows.length + 1);
     this.#draw();
   }
@@ -244,11 +245,13 @@ export class Table {
     const { scene, contents } = this.#shown, scroller = this.#scroller, { top, height, width } = this.#viewport;
     const first = Math.floor(Math.max(0, Math.min(top, this.#rows.length * ROW_HEIGHT - height)) / ROW_HEIGHT);
     const rows = this.#rows.slice(first, first + Math.ceil(height / ROW_HEIGHT) + 2);
-    // Deep rows move left together, so that their names stay in view.
-    const shift = Math.max(0, Math.floor(Math.max(...rows.map(({ depth }) => depth)) - width / 2 / INDENT));
+    // Deep rows move left together, and then closer together, so that their names stay in view.
+    const depths = rows.map(({ depth }) => depth), deepest = Math.max(...depths), room = width * 0.4;
+    const shift = Math.min(...depths, Math.max(0, Math.ceil(deepest - room / INDENT)));
+    const step = Math.min(INDENT, room / (deepest - shift || 1));
 
     this.#body.replaceChildren(...rows.map((row, i) => {
-      const index = first + i, indent = Math.max(0, row.depth - shift) * INDENT;
+      const index = first + i, indent = (row.depth - shift) * step;
       const line = create("div", "row", ...contents.columns.map(
         column => this.#cell(row, column, { scene, contents, indent, width })));
       Object.assign(line, { id: `${scroller.id}-${index}`, role: "row", ariaLevel: row.depth + 1,

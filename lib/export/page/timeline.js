@@ -21,7 +21,7 @@ const STATE_NAMES = { running: "running", queued: "waiting for a CPU", waiting: 
  * @typedef {object} Plot
  * @property {number[]} span
  * @property {number} width
- * @property {number} running  the event that stands for running
+ * @property {number[]} running  the event that stands for running; on a hybrid CPU, one for each PMU
  * @property {number} peak  of that event: what fills a thread's track
  * @property {number[]} events  those that are highlighted
  * @property {Uint8Array | null} highlight
@@ -42,15 +42,16 @@ export class Timeline {
                                stacks: Stacks, palette: Palette) => Plot} */
     (span, width, events, highlight, stacks, palette) => {
       const { header, series } = this.#profile;
-      const running = [...events, ...series.map(({ event }) => event).sort((a, b) => a - b)]
-        .find(event => header.events[event].state === "running") ?? -1;
+      const running = [events, ...header.choices.map(choice => choice.events)]
+        .map(list => list.filter(event => header.events[event].state === "running"))
+        .find(list => series.some(({ event }) => list.includes(event))) ?? [];
       return { span, width, running, peak: this.#peak(running, span, width), events, highlight, stacks, palette };
     });
 
-  #peak = memoized(/** @type {(event: number, span: number[], width: number) => number} */
-    (event, span, width) => event < 0 || this.#profile.header.events[event].isTime ? 1
+  #peak = memoized(/** @type {(events: number[], span: number[], width: number) => number} */
+    (events, span, width) => !events.length || this.#profile.header.events[events[0]].isTime ? 1
       : this.#profile.tracks.reduce((peak, { series }) => Math.max(peak, peakOf(binActivity(
-        this.#profile, series.filter(one => one.event === event), span, width))), Number.MIN_VALUE));
+        this.#profile, series.filter(one => events.includes(one.event)), span, width))), Number.MIN_VALUE));
 
   /**
    * @param {Profile} profile
@@ -61,7 +62,7 @@ export class Timeline {
     this.#profile = profile;
     this.#update = update;
     element("tracks").style.height = `${profile.tracks.length * TRACK_HEIGHT}px`;
-    scroller.style.height = `${Math.min(scroller.scrollHeight + 8, Math.round(innerHeight * 0.3))}px`;
+    scroller.style.height = `${Math.min(scroller.scrollHeight + 8, Math.round(innerHeight * 0.27))}px`;
     scroller.onscroll = () => this.#drawTracks();
     scroller.onkeydown = event => this.#onKey(event);
     scroller.onpointerdown = event => this.#startDrag(event);
@@ -123,8 +124,9 @@ export class Timeline {
   #drawLegend({ running, highlight, palette: { theme } }) {
     const { events } = this.#profile.header;
     const items = THREAD_STATES.filter(state => events.some(event => event.state === state)).map(state => {
-      const event = state === "running" && !events[running]?.isTime ? events[running] : undefined;
-      return create("span", "", swatch(theme[state]), event?.name ?? STATE_NAMES[state]);
+      const isRate = state === "running" && running.some(event => !events[event].isTime);
+      return create("span", "", swatch(theme[state]),
+                    isRate ? running.map(event => events[event].name).join(" + ") : STATE_NAMES[state]);
     });
     if (highlight) items.push(create("span", "", swatch(theme.highlight), "function or match"));
     element("states").replaceChildren(...items);
@@ -152,7 +154,7 @@ export class Timeline {
 
     for (const state of isSum ? THREAD_STATES.slice(0, 1) : THREAD_STATES) {
       const own = series.filter(({ event }) =>
-        state === "running" ? event === running : profile.header.events[event].state === state);
+        state === "running" ? running.includes(event) : profile.header.events[event].state === state);
       if (!own.length) continue;
       const bins = binActivity(profile, own, span, width), base = filled.slice();
       const full = state !== "running" ? 1 : isSum ? Math.max(peak, peakOf(bins)) : peak;
@@ -248,7 +250,7 @@ export class Timeline {
                                  create("p", "faint wrapped", profile.header.commands[thread.command])]);
     const { span, width, running, stacks, palette } = this.#shown.plot, { events } = profile.header;
     const moment = this.#momentAt(event.clientX), pixel = (span[1] - span[0]) / width;
-    const found = sampleAt(profile, series.filter(one => one.event === running || events[one.event].state !== "running"),
+    const found = sampleAt(profile, series.filter(one => running.includes(one.event) || events[one.event].state !== "running"),
                            moment, Math.max(2 * pixel, profile.header.resolution));
     const state = found && events[found.series.event].state;
     const doing = !found || !state ? "no sample" : state === "running" ? STATE_NAMES[state]
