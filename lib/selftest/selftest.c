@@ -196,7 +196,7 @@ static struct error *check_loop(struct selftest *test, const struct loop_check *
 struct sampling_check {
 	const char *name;
 	const char *flags[5];
-	bool is_precise; /* its stacks may be incomplete */
+	bool is_precise; /* its callers may be guessed or missing */
 };
 
 /* The first is what `pmcprof record -- COMMAND` does. */

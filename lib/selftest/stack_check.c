@@ -51,8 +51,9 @@ static enum stack_verdict judge(char *const *frames, size_t leaf)
 	if (is_function(frames[at], "stacks") &&
 	    (depth == WORKLOAD_DEPTH || (depth < WORKLOAD_DEPTH && !caller_of(frames[leaf]))))
 		return STACK_RIGHT;
+	/* A guessed caller is "NAME [guessed]". */
 	for (size_t i = 1; i <= at; i++)
-		if (frames[i][0] == '[')
+		if (strchr(frames[i], '['))
 			return STACK_INCOMPLETE;
 	return at == 1 && (!depth || is_function(frames[at], "recurse")) ? STACK_INCOMPLETE
 									 : STACK_WRONG;

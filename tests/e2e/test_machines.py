@@ -75,6 +75,21 @@ def test_where_cycles_cannot_be_sampled_the_default_is_the_timer(exclusion, tmp_
     assert " cycles " in machine.pmcprof("list", "hardware").stdout
 
 
+def test_an_event_that_one_kind_of_core_lacks_counts_on_the_other(tmp_path):
+    machine, event = Machine("intel-hybrid"), "L1-dcache-load-misses"
+    script = "; ".join(" ".join(map(str, on_cpu(cpu))) for cpu in (0, 1))
+    rows = counts(machine, "-e", f"cycles,{event}", "--", "sh", "-c", script)
+    assert 100 * rows[event]["value"] / rows["cycles"]["value"] == pytest.approx(
+        rows[event]["coverage"], abs=1)
+    assert 30 < rows[event]["coverage"] < 70 and rows["cycles"]["coverage"] == 100
+
+    result = machine.pmcprof("record", "-e", event, "-o", tmp_path / "log", "sh", "-c", script)
+    assert "only one kind of core has it" in result.stderr
+    assert info(tmp_path / "log")["samples"] > 50
+    assert "only one kind of core has it" in machine.pmcstat("-d", "-p", event, "sh", "-c",
+                                                             script).stderr
+
+
 def test_generic_events_work_on_big_little_before_linux_6_6():
     machine = Machine("arm-big-little", kernel="5.10")
     rows = counts(machine, "-e", "branches,L1-dcache-load-misses,LLC-loads", "--", "true")

@@ -257,7 +257,7 @@ def test_events_are_listed_and_described_under_both_names():
     assert {"\tcpu-clock", "\tinstructions",
             "\tdc-misses"} <= set(pmcstat("-L").stdout.splitlines())
     described = pmcstat("-u", "-p", "Branch-Mispredicts").stdout
-    assert "branch-mispredicts:\tmispredicted branches\n" in described
+    assert "branch-mispredicts:\tthe same as branch-misses\n" in described
     assert "no event" in pmcstat("-u", "nonesuch", status=1).stderr
 
 

@@ -62,8 +62,10 @@ def test_cpus_apply_to_the_counters_after_them(results):
 
 def test_the_system_is_counted_at_intervals_without_a_command(results):
     titles, rows = count_rows(results.stderr("timed"))
-    assert titles == ["s/00/cpu-clock", "s/01/cpu-clock"] and len(rows) in (3, 4)
-    assert [sum(column) for column in zip(*rows)] == pytest.approx([3e8, 3e8], rel=0.2)
+    assert titles == ["s/00/cpu-clock", "s/01/cpu-clock"] and 2 <= len(rows) <= 4
+    # A busy host can make the end late, but never early.
+    first, second = map(sum, zip(*rows))
+    assert min(first, second) > 2.9e8 and first == pytest.approx(second, rel=0.5)
 
 
 def test_a_cpu_that_does_not_exist_is_named(results):

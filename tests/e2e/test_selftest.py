@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import PMCPROF, needs, not_sanitized, run
+from harness import PMCPROF, needs, not_sanitized, run, scratch
 from machines import MACHINES, Machine
 
 ROUNDS = 300_000_000
@@ -14,6 +14,12 @@ QUICK = ["selftest", "-d", "100ms"]
 
 pytestmark = pytest.mark.skipif(platform.machine() not in ("x86_64", "aarch64"),
                                 reason="the counted loop is written for x86-64 and arm64")
+
+
+@pytest.fixture(autouse=True)
+def logs_in_tmp_path(tmp_path, monkeypatch):
+    scratch()  # which must not be made there
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
 
 
 def loop_counts(instructions=2 * ROUNDS + 900_000, branches=ROUNDS + 200_000):
@@ -36,8 +42,7 @@ def test_it_passes_on_a_machine_that_works(name):
     assert len(checks(text, "ok")) == 1 + 7 * kinds - (name == "guest")
 
 
-def test_wrong_counts_and_stacks_fail_with_what_a_report_needs(tmp_path, monkeypatch):
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
+def test_wrong_counts_and_stacks_fail_with_what_a_report_needs(tmp_path):
     machine = Machine("guest", registers="wrong", counts=loop_counts(instructions=1.1 * 2 * ROUNDS))
     text = machine.pmcprof(*QUICK, status=1).stdout
     assert checks(text, "FAILED") == ["count instructions", "sample the default event",
@@ -50,19 +55,17 @@ def test_wrong_counts_and_stacks_fail_with_what_a_report_needs(tmp_path, monkeyp
 
 
 @not_sanitized
-def test_interrupts_that_never_come_fail(tmp_path, monkeypatch):
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
+def test_interrupts_that_never_come_fail():
     machine = Machine("guest", interrupts="lost", counts=loop_counts())
     text = machine.pmcprof(*QUICK, status=1).stdout
     assert re.search(r"FAILED +sample the default event +cycles: only 0 samples", text)
 
 
 @needs("strip")
-def test_without_a_pmu_a_stripped_program_says_what_it_could_not_check(tmp_path, monkeypatch):
+def test_without_a_pmu_a_stripped_program_says_what_it_could_not_check(tmp_path):
     machine = Machine("guest")
     shutil.rmtree(machine.root / "sys/bus/event_source/devices/cpu")
     run("strip", PMCPROF, "-o", tmp_path / "pmcprof")
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
     text = machine.run(tmp_path / "pmcprof", "selftest", "-d", "300ms").stdout
     assert checks(text, "ok") == ["count page-faults", "sample the default event"]
     assert len(checks(text, "skipped")) == 6 and "says nothing about hardware counters" in text
