@@ -20,7 +20,7 @@ enum {
 	MULTIPLEXED_COPIES = 16, /* more than any core has counters */
 	FEWEST_SAMPLES = 30,
 	LEAST_WHOLE_PERCENT = 99,
-	LEAST_COVERAGE_PERCENT = 80,
+	LEAST_SAMPLED_PERCENT = 75,
 };
 
 enum check_outcome {
@@ -43,6 +43,7 @@ struct selftest {
 	size_t transcript_size;
 	long kept_size; /* what follows is dropped unless the current check fails */
 
+	double default_weight; /* the cycles that the workload took with the default event */
 	int cpu; /* of the kind of core that is being checked; -1 if there is one kind */
 };
 
@@ -208,7 +209,8 @@ static const struct sampling_check sampling_checks[] = {
 
 struct recording_facts {
 	struct phrase event;
-	double coverage;
+	double frequency_hz; /* 0 at a fixed period */
+	double weight;
 	double whole_percent;
 	int precision;
 	struct stack_scores stacks;
@@ -231,7 +233,8 @@ static struct error *read_recording(struct selftest *test, const char *log,
 	json_t *event = json_array_get(json_object_get(json, "events"), 0);
 
 	*facts = (struct recording_facts){
-		.coverage = json_number_value(json_object_get(event, "coverage")),
+		.frequency_hz = json_number_value(json_object_get(event, "frequency_hz")),
+		.weight = json_number_value(json_object_get(event, "weight")),
 		.whole_percent = json_number_value(json_object_get(json, "whole_stacks")),
 		.precision = (int)json_integer_value(json_object_get(event, "precision")),
 		.stacks = stacks_check((char *)folded.output.bytes, test->transcript),
@@ -239,6 +242,19 @@ static struct error *read_recording(struct selftest *test, const char *log,
 	snprintf(facts->event.text, sizeof(facts->event.text), "%s",
 		 json_string_value(json_object_get(event, "name")) ?: "no event");
 	return NULL;
+}
+
+/*
+ * How much of the work the samples stand for. The log's own coverage is no truth to check by, and
+ * for a timer it also falls when the host takes the CPU away from a guest.
+ */
+static double sampled_percent(const struct selftest *test, const struct recording_facts *facts,
+			      uint64_t samples)
+{
+	if (facts->frequency_hz)
+		return 100 * (double)samples * NS_PER_S /
+		       (facts->frequency_hz * (double)test->options->duration_ns);
+	return test->default_weight ? 100 * facts->weight / test->default_weight : 100;
 }
 
 static void judge_recording(struct selftest *test, const struct sampling_check *check,
@@ -272,11 +288,11 @@ static void judge_recording(struct selftest *test, const struct sampling_check *
 	conclude(test,
 		 outcome_of(!stacks->wrong && (is_whole || check->is_precise) &&
 			    fabs(heavy - WORKLOAD_HEAVY_PERCENT) <= tolerance &&
-			    facts->coverage >= LEAST_COVERAGE_PERCENT),
+			    sampled_percent(test, facts, inside) >= LEAST_SAMPLED_PERCENT),
 		 check->name,
-		 "%s: %s samples, coverage %.0f%%; a share of %d%% shows as %.1f%%;\n"
+		 "%s: %s samples, %.0f%% of those due; a share of %d%% shows as %.1f%%;\n"
 		 "%37sstacks %.1f%% whole, %.1f%% right, %" PRIu64 " with a false caller",
-		 facts->event.text, text_count(inside).text, facts->coverage,
+		 facts->event.text, text_count(inside).text, sampled_percent(test, facts, inside),
 		 WORKLOAD_HEAVY_PERCENT, heavy, "", facts->whole_percent, right, stacks->wrong);
 }
 
@@ -303,6 +319,8 @@ static struct error *check_sampling(struct selftest *test, const struct sampling
 	}
 	TRY(read_recording(test, log, &facts));
 	*samples_cycles = text_starts_with(facts.event.text, "cycles");
+	if (check == sampling_checks)
+		test->default_weight = facts.weight;
 	judge_recording(test, check, &facts);
 	if (test->outcomes[CHECK_FAILED] == failed_before)
 		unlink(log);
