@@ -7,6 +7,7 @@ enum {
 	LONGEST_PATTERN = 200,
 	MOST_REPEATS = 3,
 	MOST_LINES = 10000,
+	MOST_FILES = 64,
 };
 
 enum {
@@ -120,6 +121,8 @@ struct error *mapfile_parse(const char *path, char *text, const struct cpu_id *i
 			continue;
 		if (is_hybrid && !row.core)
 			return damaged(path, number, "the role of the core is missing or unknown");
+		if (rows->count == MOST_FILES)
+			return damaged(path, number, "too many files for one processor");
 		TRY(ARRAY_PUSH(rows, row));
 		/* perf names a folder, and takes only the first row that matches. */
 		if (!strcasestr(row.path, ".json"))

@@ -16,7 +16,7 @@
 #define REAL(name)                                                                                 \
 	({                                                                                         \
 		static __typeof__(name) *real_;                                                    \
-		real_ = real_ ?: (__typeof__(name) *)dlsym(RTLD_NEXT, #name);                                          \
+		real_ = real_ ?: (__typeof__(name) *)dlsym(RTLD_NEXT, #name);                      \
 	})
 
 #define EXPORTED __attribute__((visibility("default")))

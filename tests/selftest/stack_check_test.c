@@ -48,7 +48,8 @@ static void a_short_or_marked_stack_is_incomplete(void **state)
 {
 	assert_int_equal(verdicts_of("", 0, HEAVY).incomplete, 7);
 	assert_int_equal(verdicts_of("", 5, HEAVY).incomplete, 7);
-	assert_int_equal(verdicts_of("", 0, "workload_light [guessed];workload_heavy_leaf").incomplete, 7);
+	assert_int_equal(
+		verdicts_of("", 0, "workload_light [guessed];workload_heavy_leaf").incomplete, 7);
 	assert_int_equal(verdicts_of("[cut];", 5, HEAVY).incomplete, 7);
 	assert_int_equal(verdicts_of("main [guessed];", 0, HEAVY).incomplete, 7);
 }
