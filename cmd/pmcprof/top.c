@@ -3,7 +3,10 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "pmcprof/command.h"
+#include "pmcprof/event_flags.h"
+#include "pmcprof/profile_flags.h"
 #include "pmcprof/record_flags.h"
 #include "pmcprof/symbol_flags.h"
 #include "pmcprof/target_flags.h"
@@ -14,6 +17,7 @@ struct top_flags {
 	struct recorder_command recorder;
 	struct record_flags record;
 	struct target_options target;
+	struct profile_options profile; /* its order and its filter */
 	struct word_list source_maps;
 };
 
@@ -31,11 +35,8 @@ static struct error *flag_speed(void *field, const char *text)
 
 static struct error *flag_rows(void *field, const char *text)
 {
-	static const char *const names[] = {
-		"function", "object", "thread", "process", "cpu", NULL
-	};
-	static const enum grouping groupings[] = { BY_FUNCTION, BY_OBJECT, BY_THREAD, BY_PROCESS,
-						   BY_CPU };
+	static const char *const names[] = { "function", "object", "thread", "process", "cpu", "command", NULL };
+	static const enum grouping groupings[] = { BY_FUNCTION, BY_OBJECT, BY_THREAD, BY_PROCESS, BY_CPU, BY_COMMAND };
 	unsigned choice;
 
 	TRY(parse_choice(text, names, &choice));
@@ -48,7 +49,8 @@ static struct error *flag_rows(void *field, const char *text)
 static const struct flag own_flags[] = {
 	{ 'I', "interval", "TIME", flag_duration, FIELD(top.interval_ns),
 	  "refresh this often (1s)" },
-	{ 0, "by", "KEY", flag_rows, FIELD(top.by), "function, object, thread, process or cpu" },
+	{ 0, "by", "KEY", flag_rows, FIELD(top.by), "function, object, thread, process, cpu or command" },
+	{ 0, "function", "PATTERN", flag_pattern, FIELD(top.function), "start with this function's callers and callees" },
 	{ 0, "recent", NULL, flag_switch, FIELD(top.shows_recent),
 	  "show the last five seconds, not all so far" },
 	{ 0, "speed", "N|max", flag_speed, FIELD(top.speed),
@@ -62,12 +64,18 @@ static const struct flag own_flags[] = {
 	  "sample the TARGET on [USER@]HOST, through ssh" },
 	{ 0, "remote-program", "PATH", flag_text, FIELD(recorder.program),
 	  "pmcprof's path on that host" },
+	FLAG_OF_PERF(0, "stdio", "use --batch for plain text; a pipe or a file gets that anyway"),
+	FLAG_OF_PERF(0, "children", "the TOTAL column includes callees; order by it with --sort total"),
+	FLAG_OF_PERF(0, "no-children", "leave it out: rows are ordered by SELF unless you add --sort total"),
 	{ 0 },
 };
 
 static const struct flag_group flags[] = {
 	{ own_flags, 0 },
+	{ profile_sort_flags, FIELD(profile) },
+	{ profile_stack_flags, FIELD(profile) },
 	{ record_flags, FIELD(record) },
+	{ event_tables_flags, FIELD(record.event_tables) },
 	{ target_flags, FIELD(target) },
 	{ symbol_flags, FIELD(top.symbols) },
 	{ 0 },
@@ -100,13 +108,19 @@ static struct error *prepare_source(struct top_flags *options, const struct invo
 				    struct command_line *line)
 {
 	TRY(flags_repeat(flags, top_command.operand_style, invocation->arguments,
-			 (const struct flag *[]){ record_flags, NULL }, line));
-	if (options->recorder.host || line->words.count) {
-		const char *flag = options->recorder.host ? "--ssh" : line->words.items[0];
+			 (const struct flag *[]){ record_flags, event_tables_flags, NULL }, line));
+	/* With a SOURCE, -e chooses the event to show, as it does for report. */
+	const char *flag = options->recorder.host ? "--ssh" : NULL;
 
+	ARRAY_EACH(word, &line->words)
+		if (!flag && !text_starts_with(*word, "--event="))
+			flag = *word;
+	if (flag)
 		return error_hint(error_usage("%.*s needs a TARGET", (int)strcspn(flag, "="), flag),
-				  "add -- COMMAND, -p, -t, -a, -C or --cgroup");
-	}
+				  "add -- COMMAND, -p, --name, -t, -a, -C or --cgroup");
+	if (options->record.events.count > 1)
+		return error_usage("with a SOURCE, -e names the one event to show first");
+	options->top.event = options->record.events.count ? options->record.events.items[0] : NULL;
 	options->top.duration_ns = options->target.duration_ns;
 	return NULL;
 }
@@ -119,11 +133,15 @@ static struct error *run(struct invocation *invocation)
 
 	top->out = stdout;
 	top->messages = stderr;
+	top->order = options->profile.order;
+	top->filter = options->profile.filter;
 	top->leave = print_totals;
 	top->source_maps = options->source_maps.items;
 	top->source_map_count = options->source_maps.count;
 	top->source.name = invocation->operands.count ? invocation->operands.words[0] : NULL;
 	options->target.command = invocation->operands.command;
+	if (top->function && top->by != BY_FUNCTION)
+		return error_usage("--function shows functions, so it does not go with --by");
 	if (options->recorder.program && !options->recorder.host)
 		return error_usage("--remote-program goes with --ssh");
 	TRY(target_options_are_set(&options->target) ? prepare_target(options, invocation, &line)
@@ -136,6 +154,7 @@ static void release(void *argument)
 	struct top_flags *options = argument;
 
 	free(options->source_maps.items);
+	filter_release(&options->profile.filter);
 	record_flags_release(&options->record);
 	target_options_release(&options->target);
 }
@@ -145,12 +164,13 @@ const struct command top_command = {
 	.summary = "watch a profile live, or play a log again",
 	.usage = "[FLAGS] [SOURCE | TARGET]",
 	.details =
-		"SOURCE is a log (profile.pmc), also one that is still being written, - for stdin,\n"
-		"or HOST:PORT to wait for a recorder. TARGET is -- COMMAND, -p, -t, -a, -C or\n"
-		"--cgroup. Press ? for the keys. The totals are printed on leaving.\n",
+		"SOURCE is a log (profile.pmc) or a folder of logs, also while they are being written;\n"
+		"- for stdin; or HOST:PORT to wait for a recorder. TARGET is -- COMMAND, -p, --name,\n"
+		"-t, -a, -C or --cgroup. Press ? for the keys. The totals are printed on leaving.\n",
 	.examples =
 		"  pmcprof top -- make -j8                     watch a command\n"
 		"  pmcprof top -p 4242 --save server.pmc       watch a process, and keep its log\n"
+		"  pmcprof top --name redis-server --sort total --hide @kernel\n"
 		"  pmcprof top server.pmc --speed 10           play that log again\n"
 		"  pmcprof top --ssh root@device -a --sysroot symbols/\n"
 		"                                              watch a device that has no symbols\n",

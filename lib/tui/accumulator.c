@@ -1,106 +1,105 @@
 #include "tui/accumulator.h"
 
-#include "base/clock.h"
-
-void accumulator_init(struct accumulator *accumulator, struct catalog *catalog, bool shows_deltas)
+void accumulator_init(struct accumulator *accumulator, struct catalog *catalog, bool is_for_pmcstat)
 {
 	struct stack_counts empty = stack_counts_empty(catalog);
 
-	*accumulator = (struct accumulator){ .whole = profile_empty(catalog, 0),
-					     .shows_deltas = shows_deltas };
-	accumulator->accumulated = accumulator->held = accumulator->recent = empty;
-	for (size_t i = 0; i < ACCUMULATOR_SLICES; i++)
-		accumulator->slices[i] = empty;
+	*accumulator = (struct accumulator){ .catalog = catalog,
+					     .is_for_pmcstat = is_for_pmcstat,
+					     .totals = profile_empty(catalog, 0) };
+	accumulator->accumulated = accumulator->pending = empty;
+	accumulator->open_delta = accumulator->last_delta = empty;
 }
 
-static void each_view(struct accumulator *accumulator, void (*apply)(struct stack_counts *))
+static void each_stack_counts(struct accumulator *accumulator, void (*apply)(struct stack_counts *))
 {
 	apply(&accumulator->accumulated);
-	apply(&accumulator->held);
-	apply(&accumulator->recent);
-	for (size_t i = 0; i < ACCUMULATOR_SLICES; i++)
-		apply(&accumulator->slices[i]);
+	apply(&accumulator->pending);
+	apply(&accumulator->open_delta);
+	apply(&accumulator->last_delta);
 }
 
 void accumulator_release(struct accumulator *accumulator)
 {
-	profile_release(&accumulator->whole);
-	each_view(accumulator, stack_counts_release);
+	profile_release(&accumulator->totals);
+	reservoir_release(&accumulator->reservoir);
+	recent_samples_release(&accumulator->recent);
+	recent_samples_release(&accumulator->frozen_recent);
+	each_stack_counts(accumulator, stack_counts_release);
 }
 
 struct error *accumulator_count(struct accumulator *accumulator, const struct log_sample *samples,
 				size_t count)
 {
-	const struct log_event *events = accumulator->whole.catalog->events.items;
+	struct catalog *catalog = accumulator->catalog;
 
-	for (size_t i = 0; i < count; i++)
-		if (events[samples[i].event].leader == samples[i].event)
-			time_histogram_add(&accumulator->histogram, samples[i].time_ns);
-	return profile_add(&accumulator->whole, samples, count);
-}
+	if (accumulator->is_for_pmcstat)
+		return profile_add(&accumulator->totals, samples, count);
+	for (size_t i = 0; i < count; i++) {
+		struct log_sample sample = samples[i];
+		struct catalog_node innermost = *catalog_node(catalog, sample.stack);
 
-void accumulator_age(struct accumulator *accumulator, uint64_t now_ns)
-{
-	uint64_t second = accumulator->shows_deltas ? 0 : now_ns / NS_PER_S;
-
-	if (second > accumulator->second + ACCUMULATOR_SLICES)
-		accumulator->second = second - ACCUMULATOR_SLICES;
-	while (accumulator->second < second)
-		stack_counts_clear(
-			&accumulator->slices[++accumulator->second % ACCUMULATOR_SLICES]);
+		if (catalog->events.items[sample.event].leader == sample.event)
+			time_histogram_add(&accumulator->histogram, sample.time_ns);
+		TRY(catalog_add_node(catalog, innermost.end, innermost.frame, &sample.stack));
+		TRY(profile_add(&accumulator->totals, &sample, 1));
+	}
+	return reservoir_add(&accumulator->reservoir, catalog, samples, count);
 }
 
 struct error *accumulator_show(struct accumulator *accumulator, const struct log_sample *samples,
 			       size_t count)
 {
-	for (size_t i = 0; i < count; i++) {
-		accumulator_age(accumulator, samples[i].time_ns);
-		TRY(stack_counts_add(&accumulator->slices[accumulator->second % ACCUMULATOR_SLICES],
-				     &samples[i], 1));
-	}
-	return stack_counts_add(accumulator->is_frozen ? &accumulator->held
+	TRY(accumulator->is_for_pmcstat ? stack_counts_add(&accumulator->open_delta, samples, count)
+					: recent_samples_add(&accumulator->recent, samples, count));
+	return stack_counts_add(accumulator->is_frozen ? &accumulator->pending
 						       : &accumulator->accumulated,
 				samples, count);
 }
 
 void accumulator_reset(struct accumulator *accumulator, uint64_t now_ns)
 {
-	each_view(accumulator, stack_counts_clear);
-	accumulator->second = 0;
-	accumulator->reset_ns = now_ns;
+	each_stack_counts(accumulator, stack_counts_clear);
+	recent_samples_clear(&accumulator->recent, now_ns);
+	recent_samples_clear(&accumulator->frozen_recent, now_ns);
 }
 
-struct error *accumulator_freeze(struct accumulator *accumulator, bool is_frozen)
+struct error *accumulator_freeze(struct accumulator *accumulator, bool is_frozen, uint64_t now_ns)
 {
-	accumulator->is_frozen = is_frozen;
-	if (is_frozen)
+	if (is_frozen == accumulator->is_frozen)
 		return NULL;
-	TRY(stack_counts_merge(&accumulator->accumulated, &accumulator->held));
-	stack_counts_clear(&accumulator->held);
+	accumulator->is_frozen = is_frozen;
+	accumulator->frozen_ns = now_ns;
+	if (is_frozen)
+		return recent_samples_copy(&accumulator->frozen_recent, &accumulator->recent,
+					   now_ns);
+	TRY(stack_counts_merge(&accumulator->accumulated, &accumulator->pending));
+	stack_counts_release(&accumulator->pending);
+	recent_samples_release(&accumulator->frozen_recent);
 	return NULL;
 }
 
-struct error *accumulator_refresh(struct accumulator *accumulator)
+void accumulator_end_delta(struct accumulator *accumulator)
 {
 	if (accumulator->is_frozen)
-		return NULL;
-	stack_counts_clear(&accumulator->recent);
-	for (size_t i = 0; i < ACCUMULATOR_SLICES; i++)
-		TRY(stack_counts_merge(&accumulator->recent, &accumulator->slices[i]));
-	if (accumulator->shows_deltas)
-		stack_counts_clear(&accumulator->slices[0]);
-	return NULL;
+		return;
+
+	struct stack_counts older = accumulator->last_delta;
+
+	accumulator->last_delta = accumulator->open_delta;
+	accumulator->open_delta = older;
+	stack_counts_clear(&accumulator->open_delta);
 }
 
-double accumulator_rate(const struct accumulator *accumulator, const struct selection *selection,
-			uint64_t now_ns)
+struct error *accumulator_sum_recent(const struct accumulator *accumulator, uint64_t now_ns,
+				     struct profile *profile, uint64_t *length_ns)
 {
-	uint64_t oldest = accumulator->second -
-			  MIN(accumulator->second, (uint64_t)ACCUMULATOR_RECENT_SECONDS);
-	uint64_t since_ns = MAX(oldest * NS_PER_S, accumulator->reset_ns);
-	uint64_t samples = 0;
+	const struct recent_samples *recent = &accumulator->recent;
 
-	for (size_t i = 0; i < ACCUMULATOR_SLICES; i++)
-		samples += selection_total(selection, &accumulator->slices[i].by_stack).samples;
-	return now_ns > since_ns ? (double)samples * NS_PER_S / (double)(now_ns - since_ns) : 0;
+	if (accumulator->is_frozen) {
+		recent = &accumulator->frozen_recent;
+		now_ns = accumulator->frozen_ns;
+	}
+	*length_ns = now_ns - recent_samples_since_ns(recent, now_ns);
+	return recent_samples_sum(recent, now_ns, profile);
 }

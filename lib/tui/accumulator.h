@@ -1,48 +1,57 @@
-/* The sums behind top's views. They are kept apart so that no key can disturb the totals. */
+/*
+ * All that top keeps of the samples. The totals are apart from what the views show, so that a
+ * reset, a pause or a seek cannot change them.
+ */
 #pragma once
 
-#include "profile/selection.h"
 #include "tui/histogram.h"
+#include "tui/recent_samples.h"
+#include "tui/reservoir.h"
 #include "tui/stack_counts.h"
 
-enum {
-	ACCUMULATOR_RECENT_SECONDS = 5,
-	ACCUMULATOR_SLICES =
-		ACCUMULATOR_RECENT_SECONDS + 1 /* one for each second, and the one that has begun */
-};
-
 struct accumulator {
-	struct profile whole;		 /* every sample once, by stack alone */
-	struct time_histogram histogram; /* of the same */
+	struct catalog *catalog;
+	/* For pmcstat: the totals keep whole stacks, and "recent" means since the last refresh. */
+	bool is_for_pmcstat;
 
-	struct stack_counts accumulated; /* since the start or the last reset */
-	struct stack_counts held;	 /* what came while it was frozen */
-	struct stack_counts recent;	 /* the slices, as of the last accumulator_refresh */
-	struct stack_counts slices[ACCUMULATOR_SLICES];
-	uint64_t second;   /* of the newest slice */
-	uint64_t reset_ns; /* when the views were last emptied */
+	/* Each sample once. */
+	struct profile totals; /* a stack is cut down to its root and its innermost frame */
+	struct time_histogram histogram;
+	struct reservoir reservoir;
+
+	/* The samples that have been played since the start or the last reset. */
+	struct stack_counts accumulated;
+	struct recent_samples recent;
+	struct stack_counts open_delta; /* for pmcstat: since the last refresh */
+	struct stack_counts last_delta; /* and between the last two */
+
+	/* While a live view is paused. */
 	bool is_frozen;
-	bool shows_deltas; /* recent means since the last refresh */
+	uint64_t frozen_ns;
+	struct stack_counts pending; /* goes into `accumulated` afterwards */
+	struct recent_samples frozen_recent;
 };
 
-void accumulator_init(struct accumulator *accumulator, struct catalog *catalog, bool shows_deltas);
+void accumulator_init(struct accumulator *accumulator, struct catalog *catalog,
+		      bool is_for_pmcstat);
 void accumulator_release(struct accumulator *accumulator);
 
-/* Each sample is counted once, and is shown as often as it is played. */
+/* Adds to the totals: call it once for each sample. */
 MUST_CHECK struct error *accumulator_count(struct accumulator *accumulator,
 					   const struct log_sample *samples, size_t count);
+/* Adds to the views: call it each time a sample is played. */
 MUST_CHECK struct error *accumulator_show(struct accumulator *accumulator,
 					  const struct log_sample *samples, size_t count);
 
 /* Empties the views. */
 void accumulator_reset(struct accumulator *accumulator, uint64_t now_ns);
-/* While it is frozen, `accumulated` and `recent` stand still. They catch up afterwards. */
-MUST_CHECK struct error *accumulator_freeze(struct accumulator *accumulator, bool is_frozen);
-/* Lets the slices that are too old at this time go. */
-void accumulator_age(struct accumulator *accumulator, uint64_t now_ns);
-/* Makes `recent` of the slices. */
-MUST_CHECK struct error *accumulator_refresh(struct accumulator *accumulator);
+/* While it is frozen, the views do not change. They catch up afterwards. */
+MUST_CHECK struct error *accumulator_freeze(struct accumulator *accumulator, bool is_frozen,
+					    uint64_t now_ns);
+/* Makes open_delta the last_delta, and starts a new one. */
+void accumulator_end_delta(struct accumulator *accumulator);
 
-/* Samples a second, of late. */
-double accumulator_rate(const struct accumulator *accumulator, const struct selection *selection,
-			uint64_t now_ns);
+/* Adds the recent samples to profile, and says how much time they cover. */
+MUST_CHECK struct error *accumulator_sum_recent(const struct accumulator *accumulator,
+						uint64_t now_ns, struct profile *profile,
+						uint64_t *length_ns);

@@ -7,27 +7,27 @@ enum {
 	LEAST_COLUMNS_FOR_BAR = 70,
 };
 
-struct call_row {
+struct caller_or_callee {
 	uint32_t label;
 	bool is_callee;
 	struct weight weight;
 };
 
-struct call_rows {
-	ARRAY_MEMBERS(struct call_row);
+struct callers_and_callees {
+	ARRAY_MEMBERS(struct caller_or_callee);
 };
 
 static struct error *find_call_rows(const struct top_snapshot *snapshot, uint32_t subject,
-				    struct call_rows *call_rows)
+				    struct callers_and_callees *rows)
 {
 	ARRAY_EACH(call, &snapshot->calls)
 		if (call->callee == subject)
-			TRY(ARRAY_PUSH(call_rows,
-				       (struct call_row){ call->caller, false, call->weight }));
+			TRY(ARRAY_PUSH(rows,
+				       (struct caller_or_callee){ call->caller, false, call->weight }));
 	ARRAY_EACH(call, &snapshot->calls)
 		if (call->caller == subject)
-			TRY(ARRAY_PUSH(call_rows,
-				       (struct call_row){ call->callee, true, call->weight }));
+			TRY(ARRAY_PUSH(rows,
+				       (struct caller_or_callee){ call->callee, true, call->weight }));
 	return NULL;
 }
 
@@ -49,7 +49,7 @@ static void draw_subject(const struct top_snapshot *snapshot, struct flat_row ro
 	canvas_end_line(canvas);
 }
 
-static void draw_call_row(const struct top_snapshot *snapshot, const struct call_row *call_row,
+static void draw_call_row(const struct top_snapshot *snapshot, const struct caller_or_callee *call_row,
 			  struct weight subject, int bar, struct canvas *canvas)
 {
 	double share = percent_of(call_row->weight.amount, subject.amount);
@@ -63,36 +63,58 @@ static void draw_call_row(const struct top_snapshot *snapshot, const struct call
 	canvas_end_line(canvas);
 }
 
+/* LABEL_NONE while nothing matches --function. */
+static uint32_t subject_of(struct screen *screen)
+{
+	uint32_t subject = screen_page(screen)->subject;
+
+	if (subject != SUBJECT_NAMED)
+		return subject;
+	return screen->snapshot && screen->snapshot->state.subject == SUBJECT_NAMED ? screen->snapshot->subject : LABEL_NONE;
+}
+
 static struct error *draw(struct screen *screen, struct canvas *canvas)
 {
 	const struct top_snapshot *snapshot = screen->snapshot;
 	struct view_page *page = screen_page(screen);
 	int bar = canvas->extent.width >= LEAST_COLUMNS_FOR_BAR ? BAR_COLUMNS : 0;
-	AUTO_ARRAY struct call_rows call_rows = { 0 };
+	AUTO_ARRAY struct callers_and_callees rows = { 0 };
 
 	if (screen_explain_emptiness(screen, canvas) || snapshot->state.by != BY_FUNCTION)
 		return NULL;
 
-	struct flat_row subject = find_row(snapshot, page->subject);
+	uint32_t label = subject_of(screen);
 
-	TRY(find_call_rows(snapshot, page->subject, &call_rows));
+	page->selected = label == LABEL_NONE ? LABEL_NONE : page->selected;
+	if (label == LABEL_NONE) {
+		canvas_format(canvas, ATTR_FAINT, "  no function matches '%s'", screen->options->function);
+		canvas_end_line(canvas);
+		return NULL;
+	}
+
+	struct flat_row subject = find_row(snapshot, label);
+
+	if (snapshot->has_all_calls || snapshot->subject == label)
+		TRY(find_call_rows(snapshot, label, &rows));
+	if (canvas->stream)
+		canvas->extent.width = CANVAS_MAX_WIDTH;
 	draw_subject(snapshot, subject, canvas);
 	canvas->line_attr = ATTR_HEADING;
 	canvas_format(canvas, ATTR_HEADING, "%*s  SHARE %*s  OF ALL  FUNCTION", RELATION_COLUMNS,
 		      "", bar, "");
 	canvas_end_line(canvas);
 
-	ARRAY_EACH(call_row, &call_rows)
+	ARRAY_EACH(call_row, &rows)
 		if (page->has_moved && call_row->label == page->selected &&
 		    call_row->is_callee == page->selected_is_callee)
-			page->cursor = call_row - call_rows.items;
+			page->cursor = call_row - rows.items;
 	page->selected = LABEL_NONE;
-	if (!call_rows.count)
+	if (!rows.count)
 		return NULL;
-	page_move_cursor(page, call_rows.count, canvas);
-	for (long i = page->first_shown; i < (long)call_rows.count && canvas_rows_left(canvas) > 0;
+	page_move_cursor(page, rows.count, canvas);
+	for (long i = page->first_shown; i < (long)rows.count && canvas_rows_left(canvas) > 0;
 	     i++) {
-		const struct call_row *call_row = &call_rows.items[i];
+		const struct caller_or_callee *call_row = &rows.items[i];
 
 		if (i == page->cursor) {
 			canvas->line_attr = ATTR_SELECTED;
@@ -107,11 +129,11 @@ static struct error *draw(struct screen *screen, struct canvas *canvas)
 	return NULL;
 }
 
-/* Here it is the page's own function that one wants to read. */
+/* In this view, a annotates the subject and not the row under the cursor. */
 static bool handle_key(struct screen *screen, int key)
 {
-	if (key == 'a')
-		screen_open(screen, &annotate_view, screen_page(screen)->subject);
+	if (key == 'a' && subject_of(screen) != LABEL_NONE)
+		screen_open(screen, &annotate_view, subject_of(screen));
 	return key == 'a';
 }
 

@@ -99,7 +99,7 @@ void canvas_cell(struct canvas *canvas, enum text_attr attr, const char *text, i
 {
 	int end = MIN(canvas->column + columns, canvas->extent.width);
 
-	if (canvas->stream || (int)text_columns(text) <= end - canvas->column) {
+	if ((int)text_columns(text) <= end - canvas->column) {
 		canvas_text(canvas, attr, text);
 	} else {
 		put_untrusted(canvas, attr, text, end - 1);

@@ -1,6 +1,6 @@
 /*
  * Writes lines from left to right and top to bottom, on a terminal or to a stream. All text is
- * untrusted, and what does not fit is left out, so views need no care for a small screen.
+ * untrusted, and what does not fit is left out, so views need not check the size of the screen.
  */
 #pragma once
 
@@ -11,13 +11,13 @@ enum {
 };
 
 struct canvas {
-	struct terminal *terminal; /* or else */
+	struct terminal *terminal; /* NULL for a stream */
 	FILE *stream;
 	struct terminal_extent extent;
 	int row;
 	int column;
-	int streamed; /* columns of this line that the stream has got: it ends in no spaces */
-	enum text_attr line_attr; /* unless plain, the attr of all the rest of this line */
+	int streamed; /* columns of this line written to the stream; trailing spaces are not */
+	enum text_attr line_attr; /* unless ATTR_PLAIN, overrides the rest of this line */
 };
 
 struct canvas canvas_on_terminal(struct terminal *terminal);
@@ -44,7 +44,7 @@ PRINTF_LIKE(3)
 void canvas_format(struct canvas *canvas, enum text_attr attr, const char *format, ...);
 /* In exactly this many columns: cut, or padded. */
 void canvas_cut(struct canvas *canvas, enum text_attr attr, const char *text, int columns);
-/* The same with a mark where it is cut. A stream, which has room, gets the whole text. */
+/* The same with a mark where it is cut. */
 void canvas_cell(struct canvas *canvas, enum text_attr attr, const char *text, int columns);
 /* A bar that fills this fraction of the columns. */
 void canvas_bar(struct canvas *canvas, enum text_attr attr, double fraction, int columns);
@@ -52,5 +52,5 @@ void canvas_bar(struct canvas *canvas, enum text_attr attr, double fraction, int
 void canvas_skip_to(struct canvas *canvas, int column);
 void canvas_end_line(struct canvas *canvas);
 
-/* The attr for a percentage. */
+/* The colour of a percentage: warmer as it grows. */
 enum text_attr attr_of_share(double percent);

@@ -64,7 +64,7 @@ static enum text_attr attr_of_node(const struct flame_drawing *flame, uint32_t i
 	if (*flame->screen->search && id != TREE_ROOT &&
 	    screen_matches_search(flame->screen, label))
 		return ATTR_FLAME_FOUND;
-	if (label->kind != BY_FUNCTION || label->is_unresolved)
+	if (label->kind != BY_FUNCTION || label->is_unresolved || label->is_guess)
 		return ATTR_FLAME_OTHER;
 	if (attr_of_object(label) == ATTR_KERNEL)
 		return ATTR_FLAME_KERNEL;
@@ -83,17 +83,17 @@ static void draw_level(const struct flame_drawing *flame, const struct flame_row
 {
 	for (const struct flame_box *box = level->boxes; box < level->boxes + level->count; box++) {
 		int right = (int)lround(box->left + columns_of(flame, box->node));
-		const char *name = label_of(flame->screen->snapshot, box->node)->name;
+		const struct label *label = label_of(flame->screen->snapshot, box->node);
 
 		canvas_skip_to(canvas, (int)lround(box->left));
 
-		/* A column of background keeps it apart from its neighbour. */
+		/* An empty column separates it from the next box. */
 		int columns = MAX(right - canvas->column - 1, 1);
 
 		if (columns < 3)
 			canvas_cut(canvas, attr_of_node(flame, box->node), "", columns);
 		else
-			canvas_cell(canvas, attr_of_node(flame, box->node), name, columns);
+			draw_name(label, attr_of_node(flame, box->node), columns, canvas);
 	}
 	canvas_end_line(canvas);
 }
@@ -126,11 +126,10 @@ static void draw_selected(const struct top_snapshot *snapshot, uint32_t id, stru
 	draw_function(label_of(snapshot, id), canvas);
 	canvas_text(canvas, ATTR_FAINT, node->flags & TREE_INLINED ? "  inlined" : "");
 	canvas_text(canvas, ATTR_FAINT, node->flags & TREE_RECURSIVE ? "  recursive" : "");
-	canvas_text(canvas, ATTR_WARM, node->flags & TREE_GUESSED ? "  guessed" : "");
 	canvas_end_line(canvas);
 }
 
-/* The trunk that nearly all stacks share says little, so the cursor starts where it forks. */
+/* The cursor starts below the callers that nearly all stacks share. */
 static void skip_trunk(const struct top_snapshot *snapshot, struct flame_path *path)
 {
 	const struct tree_node *node = tree_node(snapshot->tree, TREE_ROOT);
@@ -151,6 +150,10 @@ static struct error *draw(struct screen *screen, struct canvas *canvas)
 	page->selected = LABEL_NONE;
 	if (screen_explain_emptiness(screen, canvas))
 		return NULL;
+	if (!screen->snapshot->tree) {
+		canvas_text(canvas, ATTR_FAINT, " building the tree");
+		return NULL;
+	}
 	if (!page->rows && !path->depth)
 		skip_trunk(screen->snapshot, path);
 
@@ -215,7 +218,7 @@ static bool handle_key(struct screen *screen, int key)
 	struct flame_path *path = &screen->flame;
 	long page_rows = MAX(screen_page(screen)->rows / 2, 1);
 
-	if (!screen->snapshot)
+	if (!screen->snapshot || !screen->snapshot->tree)
 		return false;
 	if (key == KEYCODE_DOWN || key == KEYCODE_PAGE_DOWN || key == KEYCODE_END)
 		step_down(screen->snapshot->tree, path,

@@ -6,13 +6,17 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "log/coverage.h"
 #include "profile/load.h"
+#include "profile/warnings.h"
+#include "tui/event_choices.h"
 #include "tui/player.h"
+#include "tui/snapshot_builder.h"
 
 #define PROGRESS_NS (200 * NS_PER_MS)
 
 enum {
-	/* A profile so large that a snapshot takes long gets fewer: this is rest against work. */
+	/* A snapshot that takes long is made less often: at most a 20th of the time goes to it. */
 	IDLE_TO_WORK_RATIO = 20,
 	REPLAY_STEP_MS = 25,
 };
@@ -41,7 +45,7 @@ struct model {
 	struct error *error;
 	struct accumulator accumulator;
 	struct player player;
-	struct label_cache label_cache;
+	struct snapshot_builder builder;
 	struct view_state state;
 	struct top_progress progress;
 	uint64_t snapshots;
@@ -66,6 +70,13 @@ static enum top_phase phase_of(const struct player *player)
 	return player_is_paced(player) ? PHASE_REPLAY : PHASE_LIVE;
 }
 
+static struct selection selected_event(const struct model *model)
+{
+	uint32_t index = model->state.event;
+
+	return event_choices_get(&model->accumulator.totals, model->options->event, &index);
+}
+
 static void update_progress(struct model *model)
 {
 	const struct player *player = &model->player;
@@ -84,15 +95,18 @@ static void update_progress(struct model *model)
 	if (!catalog->events.count)
 		return;
 
-	struct selection selection = view_state_selection(&model->state, &model->accumulator.whole);
+	struct selection selection = selected_event(model);
+	const struct log_event_count *counts = &catalog->event_counts[selection.event];
 
 	progress->command = catalog_recording(catalog, player->input.recording)->header.command;
 	progress->event = selection.name;
-	progress->samples = selection_total(&selection, &model->accumulator.whole).samples;
-	progress->rate = accumulator_rate(&model->accumulator, &selection, player->position_ns);
+	progress->samples = selection_total(&selection, &model->accumulator.totals).samples;
+	progress->rate = recent_samples_rate(&model->accumulator.recent, &selection, player->position_ns);
+	progress->has_coverage = !selection.is_sum && log_event_count_is_known(counts);
+	progress->coverage = log_event_coverage(counts, &player->status.totals);
 }
 
-/* Takes snapshot, which may be NULL. */
+/* Hands the progress and a snapshot to the main thread. Takes the snapshot, which may be NULL. */
 static void publish(struct model *model, struct top_snapshot *snapshot, bool is_busy)
 {
 	struct model_mailbox *mailbox = &model->mailbox;
@@ -113,50 +127,57 @@ static void publish(struct model *model, struct top_snapshot *snapshot, bool is_
 	eventfd_write(model->update_fd, 1);
 }
 
-/* Of every event if selection is NULL. */
-static struct error *count_unresolved(struct model *model, const struct selection *selection,
-				      uint64_t *out)
+/* Each line of text becomes a note, without the program's name in front. */
+static struct error *keep_notes(struct top_snapshot *snapshot, char *text)
 {
-	const struct profile *whole = &model->accumulator.whole;
-	struct labels *functions;
-	uint32_t label;
+	for (char *line; (line = strsep(&text, "\n")) && *line;) {
+		const char *colon = strstr(line, ": ");
+		const char *note;
 
-	TRY(label_cache_get(&model->label_cache, BY_FUNCTION, &functions));
-	*out = 0;
-	for (size_t id = 0; id < whole->entries.count; id++) {
-		const struct profile_entry *entry = profile_entry(whole, id);
-
-		if (selection && !selection_has(selection, entry->event))
-			continue;
-		TRY(labels_of_self(functions, entry, &label));
-		if (labels_get(functions, label)->is_unresolved)
-			*out += entry->weight.samples;
+		TRY_ALLOC(note = arena_strdup(&snapshot->text, colon ? colon + 2 : line));
+		TRY(ARRAY_PUSH(&snapshot->notes, note));
 	}
 	return NULL;
 }
 
+/* The warnings that report would print. */
+static struct error *add_notes(struct model *model, const struct unresolved *unresolved,
+			       struct top_snapshot *snapshot)
+{
+	const struct catalog *catalog = model->player.catalog;
+	AUTO_FREE char *text = NULL;
+	size_t size;
+	FILE *stream = open_memstream(&text, &size);
+
+	TRY_ALLOC(stream);
+
+	struct error *error = snapshot_builder_warn(&model->builder, stream);
+
+	load_warn_events(NULL, catalog, &model->player.status.totals, stream);
+	unresolved_warn(unresolved, catalog, stream);
+	if (fclose(stream) != 0)
+		error = error_first(error, error_no_memory());
+	return error ?: keep_notes(snapshot, text);
+}
+
 static struct error *make_snapshot(struct model *model)
 {
-	struct accumulator *accumulator = &model->accumulator;
-	const struct view_state *state = &model->state;
-	struct selection selection = view_state_selection(state, &accumulator->whole);
-	struct top_snapshot *snapshot;
+	const struct profile *totals = &model->accumulator.totals;
+	struct selection selection = selected_event(model);
+	AUTO(top_snapshot) *snapshot = NULL;
+	struct unresolved unresolved;
 
-	selection_stack_ends(&selection, &accumulator->whole, model->progress.stack_ends);
+	model->progress.stack_ends = selection_count_ends(&selection, totals);
 	publish(model, NULL, true);
-	TRY(count_unresolved(model, &selection, &model->progress.unresolved));
-	if (state->shows_recent && !accumulator->shows_deltas)
-		TRY(accumulator_refresh(accumulator));
-	TRY(top_snapshot_create(
-		&model->label_cache,
-		stack_counts_profile(state->shows_recent ? &accumulator->recent
-							 : &accumulator->accumulated,
-				     state->by, state->splits_cpus ? BY_CPU : state->drill_down.by),
-		state, selection, &snapshot));
+	TRY(unresolved_count(&selection, totals, &unresolved));
+	model->progress.unresolved = unresolved.samples;
+	TRY(snapshot_build(&model->builder, &model->state, model->player.position_ns, &snapshot));
+	if (model->options->layout == TOP_NATIVE)
+		TRY(add_notes(model, &unresolved, snapshot));
 	model->snapshots += snapshot->rows.count > 0;
 	model->is_snapshot_requested = false;
 	model->has_final_snapshot = model->player.has_ended;
-	publish(model, snapshot, false);
+	publish(model, TAKE(snapshot), false);
 	return NULL;
 }
 
@@ -170,11 +191,11 @@ static uint64_t pause_after_snapshot_ns(const struct model *model, uint64_t work
 	return MAX(interval_ns, MIN(work_ns * IDLE_TO_WORK_RATIO, 10 * NS_PER_S));
 }
 
-/* Such a period would wipe the snapshot that is meant to stay, or print it twice. */
+/* An empty last delta would wipe the final snapshot from the screen, or print it twice. */
 static bool ends_with_empty_delta(const struct model *model)
 {
-	return model->accumulator.shows_deltas && model->player.has_ended && model->snapshots &&
-	       !model->accumulator.slices[0].by_stack.entries.count;
+	return model->accumulator.is_for_pmcstat && model->player.has_ended && model->snapshots &&
+	       !model->accumulator.open_delta.by_stack.rows.count;
 }
 
 static struct error *refresh(struct model *model)
@@ -182,14 +203,13 @@ static struct error *refresh(struct model *model)
 	uint64_t start_ns = clock_now_ns();
 	uint64_t start_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
-	if (model->accumulator.shows_deltas && !ends_with_empty_delta(model))
-		TRY(accumulator_refresh(&model->accumulator));
-	accumulator_age(&model->accumulator, model->player.position_ns);
+	if (model->accumulator.is_for_pmcstat && !ends_with_empty_delta(model))
+		accumulator_end_delta(&model->accumulator);
 	model->refreshed_position_ns = model->player.position_ns;
 	model->was_moved = false;
 	TRY(make_snapshot(model));
 
-	/* One slow snapshot is a debug file being read, and says nothing of the next. */
+	/* One slow snapshot may only have loaded a debug file, so it takes two to slow the rate. */
 	uint64_t work_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns;
 
 	model->refresh_due_ns =
@@ -255,10 +275,8 @@ static struct error *apply_commands(struct model *model, struct player_commands 
 		TRY(player_seek(player, commands.seeks_tenths));
 	model->is_snapshot_requested = true;
 	model->was_moved |= commands.resets || commands.seeks_tenths || (was_paused && !is_paused);
-	if (is_paused && !was_paused && !model->accumulator.shows_deltas)
-		TRY(accumulator_refresh(&model->accumulator));
-	/* In a replay it is the clock that stops. */
-	return accumulator_freeze(&model->accumulator, is_paused && !player_is_paced(player));
+	/* A replay pauses by stopping its clock. Live samples keep coming, and are held back. */
+	return accumulator_freeze(&model->accumulator, is_paused && !player_is_paced(player), player->position_ns);
 }
 
 static struct error *take_request(struct model *model, bool *must_quit)
@@ -283,13 +301,13 @@ static void wait_for_work(struct model *model, enum player_need need)
 	const struct player *player = &model->player;
 	struct pollfd fds[] = { { model->request_fd, POLLIN },
 				{ source_fd(player->source), POLLIN } };
-	bool is_still = player->is_paused || (player->has_ended && model->has_final_snapshot);
+	bool is_idle = player->is_paused || (player->has_ended && model->has_final_snapshot);
 	/* Past the due time, only a block or the clock of a replay can bring something new. */
 	int timeout_ms = player_is_paced(player) ? REPLAY_STEP_MS
 						 : clock_ms_until(model->refresh_due_ns) ?: -1;
 	eventfd_t requests;
 
-	poll(fds, need == PLAYER_NEEDS_INPUT ? 2 : 1, is_still ? -1 : timeout_ms);
+	poll(fds, need == PLAYER_NEEDS_INPUT ? 2 : 1, is_idle ? -1 : timeout_ms);
 	eventfd_read(model->request_fd, &requests);
 }
 
@@ -353,7 +371,7 @@ struct error *model_create(const struct top_options *options, struct source *sou
 	if (model->request_fd < 0 || model->update_fd < 0)
 		return error_system(errno, "cannot make an eventfd");
 	accumulator_init(&model->accumulator, catalog, options->layout == TOP_PMCSTAT);
-	model->label_cache = (struct label_cache){ catalog, options };
+	TRY(snapshot_builder_init(&model->builder, &model->accumulator, options));
 	model->player = (struct player){ source, catalog, &options->filter, &model->accumulator,
 					 options->speed };
 	player_start(&model->player);
@@ -383,7 +401,7 @@ void model_destroy(struct model *model)
 	join(model);
 	error_destroy(model->error);
 	top_snapshot_cleanup(&model->mailbox.update.snapshot);
-	label_cache_release(&model->label_cache);
+	snapshot_builder_release(&model->builder);
 	player_release(&model->player);
 	accumulator_release(&model->accumulator);
 	cleanup_close(&model->request_fd);
@@ -436,9 +454,10 @@ struct error *model_finish(struct model *model, struct top_totals *totals)
 	TRY(TAKE(model->error));
 	*totals = (struct top_totals){
 		.source = source_name(model->player.source),
-		.profile = &model->accumulator.whole,
+		.profile = &model->accumulator.totals,
 		.status = model->player.status,
 		.was_left_early = model->was_left_early,
 	};
-	return count_unresolved(model, NULL, &totals->unresolved);
+	TRY(snapshot_builder_warn(&model->builder, model->options->messages));
+	return unresolved_count(NULL, totals->profile, &totals->unresolved);
 }

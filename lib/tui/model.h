@@ -1,6 +1,6 @@
 /*
- * The thread that reads the source, counts, and makes snapshots. It may be busy for long, as with a
- * large debug file, so none of the calls here waits for it, except model_finish.
+ * The thread that reads the source, sums samples and makes snapshots. It may be busy for long, as
+ * with a large debug file, so none of the calls here waits for it, except model_finish.
  */
 #pragma once
 
@@ -9,13 +9,13 @@
 
 enum top_phase {
 	PHASE_WAITING, /* for the first block */
-	PHASE_READING, /* a file, to its end or to where the user went */
+	PHASE_READING, /* a file, for the first time, or to carry out a seek */
 	PHASE_LIVE,
 	PHASE_REPLAY,
 	PHASE_ENDED,
 };
 
-/* How the whole run stands. Its strings are untrusted, and last as long as the model. */
+/* The state of the whole run. Its strings are untrusted, and last as long as the model. */
 struct top_progress {
 	enum top_phase phase;
 	bool can_seek;
@@ -30,11 +30,13 @@ struct top_progress {
 	uint64_t samples; /* of the event */
 	uint64_t lost;
 	uint64_t unresolved;
-	uint64_t stack_ends[LOG_STACK_ENDS];
+	bool has_coverage;
+	double coverage; /* percent */
+	struct stack_ends stack_ends;
 	struct time_histogram histogram;
 };
 
-/* Orders add up until the model gets to them. */
+/* Commands add up until the model's thread takes them. */
 struct player_commands {
 	bool resets;
 	int seeks_tenths;
@@ -52,14 +54,14 @@ struct model_update {
 
 struct model;
 
-/* All three must outlive the model, whose thread alone uses the source and the catalog. */
+/* options, source and catalog must outlive the model. Only its thread uses the last two. */
 MUST_CHECK struct error *model_create(const struct top_options *options, struct source *source,
 				      struct catalog *catalog, const struct view_state *state,
 				      struct model **out);
 void model_destroy(struct model *model);
 DEFINE_AUTO(model)
 
-/* Readable when there is update. */
+/* Readable when there is an update. */
 int model_fd(const struct model *model);
 struct model_update model_take(struct model *model);
 void model_request(struct model *model, const struct view_state *state, bool is_paused,

@@ -14,7 +14,12 @@ static void start(struct screen *screen)
 {
 	screen->state.by = screen->options->by;
 	screen->state.shows_recent = screen->options->shows_recent;
+	screen->sorts_by_total = screen->options->order == SORT_TOTAL;
 	screen_open(screen, &table_view, LABEL_NONE);
+	if (screen->options->function) {
+		screen_open(screen, &calls_view, SUBJECT_NAMED);
+		screen->state.subject = SUBJECT_NAMED;
+	}
 }
 
 static void draw_hints(struct canvas *canvas, const char *hints)
@@ -35,6 +40,10 @@ static void draw_footer(struct screen *screen, struct canvas *canvas)
 		canvas_text(canvas, ATTR_ACCENT, " search: ");
 		canvas_text(canvas, ATTR_STRONG, screen->search);
 		canvas_text(canvas, ATTR_SELECTED, " ");
+		return;
+	}
+	if (screen->is_choosing_range) {
+		draw_hints(canvas, "Left/Right move\t+- widen, narrow\tEnter keep\tEsc all time\t");
 		return;
 	}
 	draw_hints(canvas, "? help\tq quit\t");
@@ -125,7 +134,7 @@ static enum grouping next_grouping(const struct view_state *state, int step)
 
 	do
 		by = (by + GROUPINGS + step) % GROUPINGS;
-	while (by == BY_LINE || !stack_counts_can_combine(by, state->drill_down.by));
+	while (by == BY_LINE || by == BY_ADDRESS || !stack_counts_can_combine(by, state->drill_down.by));
 	return by;
 }
 
@@ -137,6 +146,8 @@ static void go_back(struct screen *screen)
 		screen->page_count--;
 	} else if (*screen->search) {
 		*screen->search = '\0';
+	} else if (screen->state.range.until_ns) {
+		screen->state.range = (struct time_range){ 0 };
 	} else if (drill_down != BY_FUNCTION) {
 		screen->state.drill_down = (struct drill_down){ BY_FUNCTION };
 		regroup(screen, drill_down);
@@ -224,6 +235,8 @@ static void handle_global_key(struct screen *screen, int key)
 		break;
 	case 'm':
 		state->shows_recent = !state->shows_recent;
+		state->range = (struct time_range){ 0 };
+		screen->is_choosing_range = false;
 		break;
 	case 'e':
 		screen_next_event(screen);
@@ -249,6 +262,8 @@ static void dispatch_key(struct screen *screen, int key)
 	if (screen->is_typing && edit_search(screen, key))
 		return;
 	key = as_arrow(key);
+	if (chart_handle_key(screen, key))
+		return;
 	if (page->view->handle_key && page->view->handle_key(screen, key))
 		return;
 	page->move = rows_to_move(page, key);
@@ -264,6 +279,8 @@ static void handle_key(struct screen *screen, int key)
 
 	const struct view_page *page = screen_page(screen);
 
+	screen->state.shows_tree = page->view == &flame_view;
+	screen->state.subject = page->view == &calls_view ? page->subject : LABEL_NONE;
 	screen->state.annotated = page->view == &annotate_view ? page->subject : LABEL_NONE;
 }
 

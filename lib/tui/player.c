@@ -46,7 +46,13 @@ static struct error *read_block(struct player *player, int timeout_ms, bool *has
 		player->status = source_status(player->source);
 	if (!block)
 		return NULL;
-	TRY(catalog_add_block(player->catalog, &player->input, block));
+
+	/* The catalog sums counts, so a block that is played again must not bring them twice. */
+	struct log_block once = *block;
+
+	if (player->blocks_read <= player->blocks_counted)
+		once.event_counts.count = 0;
+	TRY(catalog_add_block(player->catalog, &player->input, &once));
 	filter_apply(player->filter, player->catalog, &player->input);
 	player->shown = 0;
 	if (player->blocks_read <= player->blocks_counted)
@@ -87,7 +93,7 @@ static struct error *show_due_samples(struct player *player)
 	const struct log_sample *samples = player->input.samples.items;
 	size_t first = player->shown;
 
-	/* A file that will be played from its start is only counted now. */
+	/* In the first pass, a file that will be replayed adds only to the totals. */
 	if (player->is_in_first_pass && isfinite(player->speed) &&
 	    !source_is_arriving(player->source))
 		first = player->shown = player->input.samples.count;
@@ -121,21 +127,21 @@ struct error *player_step(struct player *player, enum player_need *need)
 	move_clock(player);
 	TRY(show_due_samples(player));
 
-	bool is_starved = player->shown == player->input.samples.count;
+	bool needs_block = player->shown == player->input.samples.count;
 	bool has_read = false;
 
 	*need = PLAYER_NEEDS_NOTHING;
-	if (is_starved && !source_has_ended(player->source)) {
+	if (needs_block && !source_has_ended(player->source)) {
 		TRY(read_block(player, 0, &has_read));
 		if (has_read || source_has_ended(player->source) || has_input(player->source))
 			return NULL;
 	}
 	if (player->is_in_first_pass)
 		return end_first_pass(player);
-	*need = is_starved && !source_has_ended(player->source) ? PLAYER_NEEDS_INPUT
+	*need = needs_block && !source_has_ended(player->source) ? PLAYER_NEEDS_INPUT
 								: PLAYER_NEEDS_TIME;
 	player->is_seeking = false;
-	player->has_ended = is_starved && source_has_ended(player->source) &&
+	player->has_ended = needs_block && source_has_ended(player->source) &&
 			    player->position_ns == player->length_ns;
 	return NULL;
 }

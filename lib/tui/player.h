@@ -1,5 +1,5 @@
 /*
- * Moves samples from a source into a accumulator: as they come, or in recorded time. A file is
+ * Moves samples from a source into an accumulator: as they come, or in recorded time. A file is
  * first read to its end, which gives its length and its totals. If it is finished it is then played
  * from the start; if it is still being written it is followed.
  */
@@ -50,7 +50,7 @@ bool player_is_paced(const struct player *player);
 bool player_can_seek(const struct player *player);
 /* By tenths of the length, back if negative. It stops at either end. */
 MUST_CHECK struct error *player_seek(struct player *player, int tenths);
-/* Stops the clock of a replay. Samples that come by themselves still do. */
+/* Stops the clock of a replay. A live source is still read. */
 void player_pause(struct player *player, bool is_paused);
 /* Doubles the speed this many times, or halves it. */
 void player_change_speed(struct player *player, int doublings);

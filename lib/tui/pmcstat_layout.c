@@ -42,7 +42,7 @@ static void draw_summary(const struct screen *screen, struct canvas *canvas)
 		canvas_format(canvas, ATTR_PLAIN, "PMC: [%s]", snapshot->selection.name);
 	canvas_format(canvas, ATTR_PLAIN, " Samples: %" PRIu64 " ", samples);
 	canvas_format(canvas, attr_of_share(percent), "(%.1f%%) ", percent);
-	canvas_format(canvas, ATTR_PLAIN, ", %" PRIu64 " unresolved", snapshot->rows.unresolved);
+	canvas_format(canvas, ATTR_PLAIN, ", %" PRIu64 " unresolved", snapshot->unresolved);
 }
 
 static bool is_above_threshold(const struct screen *screen, struct weight weight)
@@ -54,15 +54,15 @@ static bool is_above_threshold(const struct screen *screen, struct weight weight
 static void draw_callers(const struct screen *screen, uint32_t row, struct canvas *canvas)
 {
 	const struct top_snapshot *snapshot = screen->snapshot;
-	const struct related_function *link = snapshot_first_related(snapshot, row);
+	const struct related_function *caller = snapshot_first_related(snapshot, row);
 	const struct related_function *second =
-		link ? snapshot_related(snapshot, link->next) : NULL;
+		caller ? snapshot_related(snapshot, caller->next) : NULL;
 	bool has_several = second && is_above_threshold(screen, second->weight);
 
-	for (; link && is_above_threshold(screen, link->weight);
-	     link = snapshot_related(snapshot, link->next)) {
-		const char *name = snapshot->functions.items[link->function].name;
-		double percent = snapshot_percent(snapshot, link->weight);
+	for (; caller && is_above_threshold(screen, caller->weight);
+	     caller = snapshot_related(snapshot, caller->next)) {
+		const char *name = snapshot->functions.items[caller->function].name;
+		double percent = snapshot_percent(snapshot, caller->weight);
 		char share[16] = "";
 
 		if (has_several)
@@ -179,8 +179,8 @@ static struct error *draw(struct screen *screen, struct canvas *canvas)
 			    ?: screen->is_paused ? "paused; space goes on"
 						 : "");
 	canvas_end_line(canvas);
-	if (screen->shows_call_tree)
-		return draw_call_tree(screen, canvas);
+	if (screen->state.shows_tree)
+		return screen->snapshot->tree ? draw_call_tree(screen, canvas) : NULL;
 	draw_call_graph(screen, canvas);
 	return NULL;
 }
@@ -197,7 +197,7 @@ static const char *set_mode(struct screen *screen, bool accumulates)
 	return accumulates ? "accumulating" : "showing deltas";
 }
 
-/* With CPUs apart, each event's CPUs come in turn, like the counters that FreeBSD has on each. */
+/* Without merging, p steps through each CPU of each event, as FreeBSD does through its PMCs. */
 static const char *next_counter(struct screen *screen)
 {
 	struct view_state *state = &screen->state;
@@ -232,7 +232,7 @@ static const char *apply_key(struct screen *screen, int key)
 	case 'm':
 		return toggle(&state->splits_cpus, "merging off", "merging on");
 	case 'n':
-		return toggle(&screen->shows_call_tree, "view: calltree", "view: callgraph");
+		return toggle(&state->shows_tree, "view: calltree", "view: callgraph");
 	case 'p':
 		return next_counter(screen);
 	case ' ':

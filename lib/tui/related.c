@@ -3,18 +3,32 @@
 #include <inttypes.h>
 #include <string.h>
 
-static struct table empty_related(void)
-{
-	return (struct table){ .key_size = offsetof(struct related_function, weight),
-			       .row_size = sizeof(struct related_function) };
-}
+struct related_sum {
+	struct related_key {
+		WITHOUT_PADDING(uint32_t row; uint32_t function;)
+	} key;
+	struct weight weight;
+};
 
-static struct error *add_related(struct table *links, struct related_function more)
-{
-	uint32_t id;
+struct related_sums {
+	TABLE_MEMBERS(struct related_sum);
+};
 
-	TRY(table_intern(links, &more, &id, NULL));
-	weight_add(&((struct related_function *)table_row(links, id))->weight, more.weight);
+/* A row of pmcstat's table. Its id in the table is the row's label. */
+struct sampled_row {
+	uint32_t key; /* a function's label, or a frame */
+};
+
+struct sampled_rows {
+	TABLE_MEMBERS(struct sampled_row);
+};
+
+static struct error *add_related(struct related_sums *sums, struct related_function more)
+{
+	struct related_sum *sum;
+
+	TRY(TABLE_INTERN(sums, ((struct related_key){ more.row, more.function }), &sum, NULL));
+	weight_add(&sum->weight, more.weight);
 	return NULL;
 }
 
@@ -26,41 +40,31 @@ static int compare_related(const void *left, const void *right)
 	return COMPARE(b->weight.amount, a->weight.amount) ?: COMPARE(a->function, b->function);
 }
 
-static struct error *keep_related(struct top_snapshot *snapshot, const struct table *links)
+static struct error *keep_related(struct top_snapshot *snapshot, const struct related_sums *sums)
 {
-	for (size_t id = 0; id < links->count; id++)
+	ARRAY_EACH(sum, sums)
 		TRY(ARRAY_PUSH(&snapshot->related,
-			       *(const struct related_function *)table_row(links, id)));
-	ARRAY_SORT(&snapshot->related, compare_related);
-	return NULL;
-}
-
-struct error *related_of_calls(struct top_snapshot *snapshot)
-{
-	ARRAY_EACH(call, &snapshot->calls)
-		TRY(ARRAY_PUSH(
-			&snapshot->related,
-			(struct related_function){ call->callee, call->caller, call->weight }));
+			       (struct related_function){ sum->key.row, sum->key.function,
+							  sum->weight }));
 	return NULL;
 }
 
 struct error *related_of_groups(struct top_snapshot *snapshot, const struct profile *profile,
 				struct labels *groups, struct labels *functions)
 {
-	SCOPED(table) links = empty_related();
+	AUTO_TABLE struct related_sums sums = { 0 };
 
-	for (size_t id = 0; id < profile->entries.count; id++) {
-		const struct profile_entry *entry = profile_entry(profile, id);
-		struct related_function link = { .weight = selection_weigh(&snapshot->selection,
+	ARRAY_EACH(entry, &profile->rows) {
+		struct related_function related = { .weight = selection_weigh(&snapshot->selection,
 									   entry->weight) };
 
 		if (!selection_has(&snapshot->selection, entry->event))
 			continue;
-		TRY(labels_of_self(groups, entry, &link.row));
-		TRY(labels_of_self(functions, entry, &link.function));
-		TRY(add_related(&links, link));
+		TRY(labels_of_self(groups, entry, &related.row));
+		TRY(labels_of_self(functions, entry, &related.function));
+		TRY(add_related(&sums, related));
 	}
-	return keep_related(snapshot, &links);
+	return keep_related(snapshot, &sums);
 }
 
 /* The function that was sampled, and its caller or LABEL_NONE. */
@@ -98,14 +102,16 @@ static struct error *name_address(struct top_snapshot *snapshot, const struct ca
 
 /* Finds or adds the row of a sample, by its function or by its frame. */
 static struct error *find_row(struct top_snapshot *snapshot, const struct catalog *catalog,
-			      struct table *keys, const struct label *function,
+			      struct sampled_rows *keys, const struct label *function,
 			      uint32_t function_id, uint32_t frame, uint32_t *row)
 {
 	bool is_by_frame = snapshot->state.shows_addresses || snapshot->state.shows_offsets;
 	struct label label = *function;
+	struct sampled_row *found;
 	bool is_new;
 
-	TRY(table_intern(keys, is_by_frame ? &frame : &function_id, row, &is_new));
+	TRY(TABLE_INTERN(keys, is_by_frame ? frame : function_id, &found, &is_new));
+	*row = found - keys->items;
 	if (!is_new)
 		return NULL;
 	if (is_by_frame)
@@ -126,11 +132,10 @@ struct error *related_of_sampled_code(struct top_snapshot *snapshot, const struc
 				      struct labels *functions)
 {
 	const struct catalog *catalog = profile->catalog;
-	SCOPED(table) keys = TABLE_OF(uint32_t, uint32_t);
-	SCOPED(table) links = empty_related();
+	AUTO_TABLE struct sampled_rows keys = { 0 };
+	AUTO_TABLE struct related_sums sums = { 0 };
 
-	for (size_t id = 0; id < profile->entries.count; id++) {
-		const struct profile_entry *entry = profile_entry(profile, id);
+	ARRAY_EACH(entry, &profile->rows) {
 		struct weight weight = selection_weigh(&snapshot->selection, entry->weight);
 		uint32_t innermost[2];
 		uint32_t row;
@@ -143,26 +148,27 @@ struct error *related_of_sampled_code(struct top_snapshot *snapshot, const struc
 		weight_add(&snapshot->rows.items[row].self, weight);
 		weight_add(&snapshot->rows.whole, weight);
 		if (snapshot->groups.items[row].is_unresolved)
-			snapshot->rows.unresolved += weight.samples;
+			snapshot->unresolved += weight.samples;
 		if (innermost[1] != LABEL_NONE)
-			TRY(add_related(&links,
+			TRY(add_related(&sums,
 					(struct related_function){ row, innermost[1], weight }));
 	}
 	ARRAY_SORT(&snapshot->rows, compare_rows);
-	return keep_related(snapshot, &links);
+	return keep_related(snapshot, &sums);
 }
 
 struct error *related_chain(struct top_snapshot *snapshot)
 {
+	ARRAY_SORT(&snapshot->related, compare_related);
 	TRY(ARRAY_RESIZE(&snapshot->first_related,
 			 MAX(snapshot->groups.count, snapshot->functions.count)));
 	ARRAY_EACH(first, &snapshot->first_related)
 		*first = RELATED_NONE;
 	for (size_t id = snapshot->related.count; id-- > 0;) {
-		struct related_function *link = &snapshot->related.items[id];
+		struct related_function *related = &snapshot->related.items[id];
 
-		link->next = snapshot->first_related.items[link->row];
-		snapshot->first_related.items[link->row] = id;
+		related->next = snapshot->first_related.items[related->row];
+		snapshot->first_related.items[related->row] = id;
 	}
 	return NULL;
 }

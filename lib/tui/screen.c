@@ -2,6 +2,12 @@
 
 #include <string.h>
 
+#include "profile/short_name.h"
+
+enum {
+	LEAST_COLUMNS_TO_SHORTEN = 16 /* in fewer, the start of a name says more than both ends */
+};
+
 void screen_open(struct screen *screen, const struct view *view, uint32_t subject)
 {
 	if (screen->page_count == SCREEN_MOST_PAGES)
@@ -17,7 +23,7 @@ void screen_next_event(struct screen *screen)
 	uint32_t *event = &screen->state.event;
 
 	if (snapshot)
-		*event = ((*event == EVENT_FIRST_SAMPLED ? snapshot->state.event : *event) + 1) %
+		*event = ((*event == EVENT_DEFAULT ? snapshot->state.event : *event) + 1) %
 			 snapshot->event_count;
 }
 
@@ -72,12 +78,34 @@ enum text_attr attr_of_object(const struct label *label)
 	return strcmp(label->path, LOG_KERNEL_PATH) == 0 ? ATTR_KERNEL : ATTR_OBJECT;
 }
 
+enum text_attr attr_of_name(const struct label *label)
+{
+	return label->is_guess ? ATTR_WARM : label->is_unresolved ? ATTR_FAINT : ATTR_STRONG;
+}
+
+void draw_name(const struct label *label, enum text_attr attr, int columns, struct canvas *canvas)
+{
+	struct short_name room;
+	int width = MAX(MIN(columns, canvas_columns_left(canvas)), 0);
+	int end = canvas->column + width;
+	const char *name = label->name;
+
+	/* However little room there is, a guess keeps a mark. */
+	if (label->is_guess && (int)text_columns(name) > width && width) {
+		canvas_text(canvas, attr, "?");
+		name = label->unmarked_name;
+		width--;
+	}
+	if (width >= LEAST_COLUMNS_TO_SHORTEN)
+		name = short_name(name, width, &room);
+	canvas_cell(canvas, attr, name, end - canvas->column);
+}
+
 void draw_function(const struct label *label, struct canvas *canvas)
 {
 	int room = MAX(canvas_columns_left(canvas) * 2 / 3, 1);
 
-	canvas_cell(canvas, label->is_unresolved ? ATTR_FAINT : ATTR_STRONG, label->name,
-		    MIN((int)text_columns(label->name), room));
+	draw_name(label, attr_of_name(label), MIN((int)text_columns(label->name), room), canvas);
 	if (*label->object)
 		canvas_format(canvas, attr_of_object(label), "  %s", label->object);
 }

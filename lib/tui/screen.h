@@ -1,4 +1,4 @@
-/* Where the user is, and what each layout and view must offer. It all runs on the main thread. */
+/* The state of the user interface, and what layouts and views implement. Main thread only. */
 #pragma once
 
 #include "tui/canvas.h"
@@ -15,24 +15,24 @@ struct screen;
 
 struct view {
 	struct error *(*draw)(struct screen *screen, struct canvas *canvas);
-	/* Whether it had a use for the key. May be NULL. */
+	/* Returns whether it used the key. May be NULL. */
 	bool (*handle_key)(struct screen *screen, int key);
 	const char *hints; /* "KEY what" pairs, each ended by a tab */
 };
 
-/* A view that is open. Pictures come and go under it, so it remembers labels and not indexes. */
+/* A view that is open. Rows move from one snapshot to the next, so it remembers labels. */
 struct view_page {
 	const struct view *view;
 	uint32_t subject;  /* the function that it is about */
 	uint32_t selected; /* the label under the cursor, or LABEL_NONE */
 	bool selected_is_callee;
-	bool has_moved; /* the cursor then follows its label; before that it keeps to the top */
+	bool has_moved; /* if so the cursor follows its label; if not it stays on top */
 	long cursor;
-	long move; /* yet to be made */
+	long move; /* rows to move by, at the next draw */
 	long first_shown;
-	uint64_t anchor; /* in a annotation, the address of an instruction near the cursor */
+	uint64_t anchor; /* in an annotation, the address of an instruction near the cursor */
 	long anchor_row;
-	int rows; /* that it had when last drawn */
+	int rows; /* its height when it was last drawn */
 };
 
 /* The labels from the root to the box under the cursor. */
@@ -59,11 +59,11 @@ struct screen {
 	struct flame_path flame;
 	char search[SCREEN_LONGEST_SEARCH + 1];
 	bool is_typing;
+	bool is_choosing_range; /* the arrow keys then move state.range */
 	bool sorts_by_total;
 
 	/* For the layout of pmcstat. */
-	const char *status_line; /* to the last key */
-	bool shows_call_tree;
+	const char *status_line; /* the response to the last key */
 	bool skips_links;
 };
 
@@ -92,7 +92,7 @@ static inline struct view_page *screen_page(struct screen *screen)
 	return &screen->pages[screen->page_count - 1];
 }
 
-/* The oldest page but the first gives way if there are too many. */
+/* With too many pages open, the oldest after the first is closed. */
 void screen_open(struct screen *screen, const struct view *view, uint32_t subject);
 void screen_next_event(struct screen *screen);
 /* Whether a label's name or object holds the text that is searched for. */
@@ -104,8 +104,16 @@ bool screen_explain_emptiness(const struct screen *screen, struct canvas *canvas
 void page_move_cursor(struct view_page *page, size_t count, const struct canvas *canvas);
 
 enum text_attr attr_of_object(const struct label *label);
-/* Its name and its object. */
+enum text_attr attr_of_name(const struct label *label);
+/* A name in exactly this many columns. A long one is shortened where it says least. */
+void draw_name(const struct label *label, enum text_attr attr, int columns, struct canvas *canvas);
+/* A function's name and its object. */
 void draw_function(const struct label *label, struct canvas *canvas);
 
-/* The title, the totals and what is shown: as many of the three lines as there is room for. */
+/* The title, the totals, what is shown and any warnings: as much as there is room for. */
 void header_draw(const struct screen *screen, struct canvas *canvas);
+
+/* The chart of samples over time, in this many columns at the right end of the line. */
+void chart_draw(const struct screen *screen, int columns, struct canvas *canvas);
+/* Starts choosing a range of the chart, or moves it. Returns whether it used the key. */
+bool chart_handle_key(struct screen *screen, int key);

@@ -1,43 +1,49 @@
 /*
  * All that the views draw of a profile at one moment. The model's thread makes it, and the
- * terminal's thread then owns it. It shares nothing with the model but strings, which last.
+ * terminal's thread then owns it. Only its strings point into the model, and those never change.
  */
 #pragma once
 
 #include "annotate/annotation.h"
 #include "base/text.h"
 #include "profile/flat.h"
+#include "tui/reservoir.h"
 #include "tui/top.h"
 
-#define EVENT_FIRST_SAMPLED UINT32_MAX
+#define EVENT_DEFAULT UINT32_MAX
 #define RELATED_NONE UINT32_MAX
+/* As the subject of a view: the heaviest function that --function matches. */
+#define SUBJECT_NAMED (LABEL_NONE - 1)
 
-/* One object, thread, process or CPU, to which a snapshot is confined. */
+/* The one object, thread, process, command or CPU that the user has opened. */
 struct drill_down {
-	enum grouping by; /* BY_FUNCTION: there is no drill_down */
+	enum grouping by; /* BY_FUNCTION: none */
 	uint32_t label;
 };
 
-/* What the user has asked to see. */
+/* What the user has chosen to see. */
 struct view_state {
-	uint32_t event; /* the catalog's number; the one after the last is wall time */
+	uint32_t event; /* an index for tui/event_choices.h, or EVENT_DEFAULT */
 	enum grouping by;
 	struct drill_down drill_down;
+	struct time_range range;
+	uint32_t subject;   /* the function whose callers and callees are open, or LABEL_NONE */
 	uint32_t annotated; /* the function to disassemble, or LABEL_NONE */
 	bool shows_recent;
+	bool shows_tree; /* the flame view or pmcstat's call tree */
 	/* For the layout of pmcstat. */
 	bool shows_addresses;
 	bool shows_offsets;
 	bool splits_cpus;
-	uint32_t cpu_index; /* which of the CPUs that have samples */
+	uint32_t cpu_index; /* among the CPUs that have samples */
 };
 
-/* A function that belongs with a row: a caller, or one that a thread, say, spends its time in. */
+/* An entry of a row's last column: a function's caller, or a thread's hot function. */
 struct related_function {
-	uint32_t row; /* a label of the rows */
+	uint32_t row; /* the row's label */
 	uint32_t function;
 	struct weight weight;
-	uint32_t next; /* of the same row, lighter; or RELATED_NONE */
+	uint32_t next; /* the next lighter one of the same row, or RELATED_NONE */
 };
 
 struct label_array {
@@ -45,50 +51,37 @@ struct label_array {
 };
 
 struct top_snapshot {
-	struct view_state state; /* that it answers, with the event and the CPU's turn settled */
+	struct view_state state; /* that it was made for, with `event` and `cpu_index` resolved */
 	struct selection selection;
-	uint32_t event_count;
+	uint32_t event_count; /* to choose from */
 	uint32_t cpu_count;
-	uint32_t cpu;		 /* if CPUs are split */
-	uint64_t samples_of_all; /* events, in the same period */
-	struct weight unfocused; /* the whole, were there no drill_down */
-	const char *drill_down_name;
+	uint32_t cpu;		     /* with splits_cpus */
+	uint64_t samples_of_all;     /* of all events, in the same time */
+	uint64_t unresolved;	     /* for pmcstat: samples in the rows that have no name */
+	uint64_t recent_ns;	     /* with shows_recent: the time that the samples cover */
+	uint64_t range_scale;	     /* with a range: how many samples each one used stands for */
+	const char *drill_down_name; /* or NULL */
+	uint32_t subject;	     /* state.subject, with SUBJECT_NAMED resolved */
+	ARRAY(const char *) notes;   /* warnings about what the profile lacks */
 
 	struct label_array functions; /* the labels of the tree and the calls */
-	struct label_array groups;    /* those of the rows, if these are not functions */
+	struct label_array groups;    /* the labels of the rows, if these are not functions */
 	struct flat rows;
-	ARRAY(uint32_t) by_total; /* indexes in rows */
+	ARRAY(uint32_t) by_total; /* indexes into rows */
 	ARRAY(struct related_function) related;
 	ARRAY(uint32_t) first_related; /* by the label of a row */
-	struct tree *tree;
+	struct tree *tree;	       /* NULL for a large profile, unless state.shows_tree */
 	struct calls calls;
+	bool has_all_calls; /* otherwise only the subject has all of its own */
 
 	size_t column_count; /* for the events of a group, and their ratios */
 	ARRAY(const char *) titles;
 	ARRAY(const char *) cells; /* column_count for each row */
 
-	struct annotation *annotation; /* if the state name a function */
+	struct annotation *annotation; /* of state.annotated, or NULL */
 	struct arena text;
 };
 
-/* What snapshots are made with. The labels are made on first use, and keep their numbers. */
-struct label_cache {
-	const struct catalog *catalog;
-	const struct top_options *options;
-	struct labels *labels[GROUPINGS];
-};
-
-void label_cache_release(struct label_cache *label_cache);
-MUST_CHECK struct error *label_cache_get(struct label_cache *label_cache, enum grouping by,
-					 struct labels **out);
-
-/* The event of state. The catalog must have one. */
-struct selection view_state_selection(const struct view_state *state, const struct profile *whole);
-
-MUST_CHECK struct error *top_snapshot_create(struct label_cache *label_cache,
-					     const struct profile *profile,
-					     const struct view_state *state,
-					     struct selection selection, struct top_snapshot **out);
 void top_snapshot_destroy(struct top_snapshot *snapshot);
 DEFINE_AUTO(top_snapshot)
 
@@ -104,8 +97,7 @@ static inline const struct related_function *snapshot_related(const struct top_s
 	return id == RELATED_NONE ? NULL : &snapshot->related.items[id];
 }
 
-/* Heaviest first: `for (link = snapshot_first_related(p, row); link; link = snapshot_related(p,
- * link->next))` */
+/* A row's heaviest related function, or NULL. Pass its `next` to snapshot_related for the rest. */
 static inline const struct related_function *
 snapshot_first_related(const struct top_snapshot *snapshot, uint32_t row)
 {

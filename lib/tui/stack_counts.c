@@ -1,5 +1,11 @@
 #include "tui/stack_counts.h"
 
+/* The limit on pairs grows with the catalog, which takes far more memory than they do. */
+enum {
+	BASE_PAIRS = 50000,
+	NODES_PER_EXTRA_PAIR = 64,
+};
+
 struct stack_counts stack_counts_empty(struct catalog *catalog)
 {
 	return (struct stack_counts){
@@ -24,7 +30,7 @@ void stack_counts_clear(struct stack_counts *counts)
 	profile_clear(&counts->by_cpu);
 }
 
-/* A stack like any other, so that every view shows what is missing without knowing of it. */
+/* It is an ordinary stack of one frame, so every view shows it without a special case. */
 static struct error *define_unkept_stack(struct stack_counts *counts)
 {
 	struct catalog_recording recording = *catalog_recording(counts->catalog, 0);
@@ -48,8 +54,9 @@ static struct error *define_unkept_stack(struct stack_counts *counts)
 static struct error *add_pair(struct stack_counts *counts, struct profile *profile,
 			      struct profile_entry entry)
 {
-	if (profile->entries.count >= STACK_COUNTS_MOST_PAIRS &&
-	    !table_find(&profile->entries, &entry)) {
+	size_t limit = BASE_PAIRS + counts->catalog->nodes.count / NODES_PER_EXTRA_PAIR;
+
+	if (profile->rows.count >= limit && !profile_has_entry(profile, &entry)) {
 		if (!counts->unkept_stack)
 			TRY(define_unkept_stack(counts));
 		entry.stack = counts->unkept_stack;
@@ -76,10 +83,11 @@ struct error *stack_counts_add(struct stack_counts *counts, const struct log_sam
 
 struct error *stack_counts_merge(struct stack_counts *counts, const struct stack_counts *more)
 {
-	for (size_t id = 0; id < more->by_thread.entries.count; id++)
+	for (size_t id = 0; id < more->by_thread.rows.count; id++)
 		TRY(add_pair(counts, &counts->by_thread, *profile_entry(&more->by_thread, id)));
-	for (size_t id = 0; id < more->by_cpu.entries.count; id++)
+	for (size_t id = 0; id < more->by_cpu.rows.count; id++)
 		TRY(add_pair(counts, &counts->by_cpu, *profile_entry(&more->by_cpu, id)));
+	counts->unkept_stack = counts->unkept_stack ?: more->unkept_stack;
 	return profile_merge(&counts->by_stack, &more->by_stack);
 }
 

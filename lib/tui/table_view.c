@@ -1,4 +1,4 @@
-/* The table: a row for each function, object, thread, process or CPU. */
+/* The table: a row for each function, object, thread, process, CPU or command. */
 #include <ctype.h>
 
 #include "tui/screen.h"
@@ -13,6 +13,7 @@ enum {
 	WIDEST_OBJECT = 22,
 	LEAST_EVENT_COLUMNS = 8,
 	RELATED_IN_TEXT = 3,
+	WIDEST_NAME_IN_TEXT = 200,
 	GAP = 2,
 };
 
@@ -26,6 +27,8 @@ struct column_widths {
 	int total;
 	int name;
 	int object;
+	int longest_name; /* what these two would need to cut nothing */
+	int longest_object;
 	size_t events; /* how many of the group's columns */
 };
 
@@ -79,6 +82,8 @@ static struct column_widths choose_widths(const struct top_snapshot *snapshot,
 			widths.object =
 				MAX(widths.object, round_up(MAX(text_columns(label->object), 6)));
 	}
+	widths.longest_name = widths.name;
+	widths.longest_object = widths.object;
 	while (widths.events < snapshot->column_count &&
 	       left - GAP - event_width(snapshot, widths.events) >= LEAST_NAME_COLUMNS)
 		left -= GAP + event_width(snapshot, widths.events++);
@@ -128,18 +133,18 @@ static void draw_related(const struct top_snapshot *snapshot, const struct flat_
 	size_t most = canvas->stream ? RELATED_IN_TEXT : SIZE_MAX;
 	size_t shown = 0;
 
-	for (const struct related_function *link = first; link;
-	     link = snapshot_related(snapshot, link->next)) {
-		const char *name = snapshot->functions.items[link->function].name;
-		double percent = percent_of(link->weight.amount, whole);
-		int columns = (int)text_columns(name);
+	for (const struct related_function *related = first; related;
+	     related = snapshot_related(snapshot, related->next)) {
+		const struct label *label = &snapshot->functions.items[related->function];
+		double percent = percent_of(related->weight.amount, whole);
+		int columns = (int)MIN(text_columns(label->name), WIDEST_NAME_IN_TEXT);
 		int room = canvas_columns_left(canvas) - (int)sizeof(" 100%");
 
-		if (link != first && (percent < 0.5 || columns + GAP > room || shown == most))
+		if (related != first && (percent < 0.5 || columns + GAP > room || shown == most))
 			break;
 		canvas_text(canvas, ATTR_FAINT, shown++ ? ", " : "");
-		canvas_cell(canvas, ATTR_PLAIN, name, MIN(columns, room));
-		if (link->weight.amount != whole)
+		draw_name(label, label->is_guess ? ATTR_WARM : ATTR_PLAIN, MIN(columns, room), canvas);
+		if (related->weight.amount != whole)
 			canvas_format(canvas, ATTR_FAINT, " %.0f%%", percent);
 	}
 }
@@ -166,8 +171,7 @@ static void draw_row(const struct top_snapshot *snapshot, const struct column_wi
 		canvas_format(canvas, ATTR_PLAIN, "  %*s", event_width(snapshot, column),
 			      snapshot->cells.items[index * snapshot->column_count + column]);
 	canvas_text(canvas, ATTR_PLAIN, "  ");
-	canvas_cell(canvas, label->is_unresolved ? ATTR_FAINT : ATTR_STRONG, label->name,
-		    widths->name);
+	draw_name(label, attr_of_name(label), widths->name, canvas);
 	canvas_text(canvas, ATTR_PLAIN, "  ");
 	if (widths->object) {
 		canvas_cell(canvas, attr_of_object(label), label->object, widths->object);
@@ -191,7 +195,7 @@ static struct error *draw(struct screen *screen, struct canvas *canvas)
 	page->selected = LABEL_NONE;
 	if (!indexes.count) {
 		canvas_end_line(canvas);
-		canvas_format(canvas, ATTR_FAINT, "  no name holds '%s'", screen->search);
+		canvas_format(canvas, ATTR_FAINT, "  no name contains '%s'", screen->search);
 		canvas_end_line(canvas);
 		return NULL;
 	}
@@ -206,6 +210,8 @@ static struct error *draw(struct screen *screen, struct canvas *canvas)
 
 	if (canvas->stream) {
 		widths.bar = 0;
+		widths.name = MIN(widths.longest_name, WIDEST_NAME_IN_TEXT);
+		widths.object = MIN(widths.longest_object, WIDEST_NAME_IN_TEXT);
 		widths.events = snapshot->column_count;
 		canvas->extent.width = CANVAS_MAX_WIDTH;
 	}
@@ -221,5 +227,5 @@ static struct error *draw(struct screen *screen, struct canvas *canvas)
 
 const struct view table_view = {
 	draw, NULL,
-	"Enter open\tf flame\ta annotate\t/ search\tg group\tSpace pause\tm recent\te event\t"
+	"Enter open\tf flame\ta annotate\t/ search\tg group\tv range\tSpace pause\tm recent\te event\t"
 };

@@ -27,7 +27,7 @@ struct terminal {
 	attr_t attrs[ATTRS];
 	sigset_t caught;
 	struct termios modes;	    /* as they were found */
-	char restore_sequence[256]; /* what gives the screen back */
+	char restore_sequence[256]; /* the escape sequences that restore the screen */
 };
 
 struct attr_style {
@@ -72,10 +72,10 @@ static const struct attr_style styles[ATTRS] = {
 	BOX(220, COLOR_YELLOW, A_UNDERLINE),
 };
 
-/* A signal handler has no argument to find it by. */
+/* For the signal handler, which takes no argument. */
 static const struct terminal *volatile open_terminal;
 
-static void restore_and_die(int number)
+static void restore_and_raise(int number)
 {
 	const struct terminal *terminal = open_terminal;
 
@@ -98,9 +98,9 @@ static bool ends_process(int number)
 	return true;
 }
 
-static void catch_deadly_signals(struct terminal *terminal)
+static void catch_fatal_signals(struct terminal *terminal)
 {
-	const struct sigaction action = { .sa_handler = restore_and_die, .sa_flags = SA_RESETHAND };
+	const struct sigaction action = { .sa_handler = restore_and_raise, .sa_flags = SA_RESETHAND };
 	struct sigaction old;
 
 	for (int number = 1; number < NSIG; number++)
@@ -146,7 +146,7 @@ int terminal_open_keyboard(void)
 				    : open("/dev/tty", O_RDONLY | O_CLOEXEC);
 }
 
-static struct error *unfit_terminal(void)
+static struct error *unsupported_terminal(void)
 {
 	const char *name = getenv("TERM");
 
@@ -165,12 +165,12 @@ struct error *terminal_create(FILE *out, int keyboard, struct terminal **result)
 		return error_system(errno, "cannot use the terminal");
 
 	open_terminal = terminal;
-	catch_deadly_signals(terminal);
+	catch_fatal_signals(terminal);
 	setlocale(LC_CTYPE, "");
 	use_tioctl(TRUE);
 	terminal->screen = newterm(NULL, out, terminal->keyboard);
 	if (!terminal->screen || !tigetstr("cup"))
-		return unfit_terminal();
+		return unsupported_terminal();
 	prepare_restore_sequence(terminal);
 	init_attrs(terminal);
 	cbreak();

@@ -10,7 +10,7 @@ enum {
 	FLAME_ATTRS = 6
 };
 
-/* What text means. The terminal's colours decide how that styles. */
+/* The roles of text. terminal.c maps each to curses attributes that the terminal has. */
 enum text_attr {
 	ATTR_PLAIN,
 	ATTR_FAINT,
@@ -64,7 +64,7 @@ DEFINE_AUTO(terminal)
 /* Never waits. */
 int terminal_key(struct terminal *terminal);
 
-/* The answers to SIGWINCH and SIGTSTP, and to Ctrl-L. */
+/* The handlers for SIGWINCH, SIGTSTP and Ctrl-L. */
 void terminal_resize(struct terminal *terminal);
 void terminal_suspend(struct terminal *terminal);
 void terminal_repaint(struct terminal *terminal);

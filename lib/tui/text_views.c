@@ -1,4 +1,4 @@
-/* Views that only scroll: the keys, and what was held back from stderr. */
+/* Views that only scroll: the keys, and the output that was held back while top has the terminal. */
 #include "tui/screen.h"
 
 enum {
@@ -12,10 +12,11 @@ static const char *const keys[][2] = {
 	{ "a", "annotate: source and disassembly; n goes to the next sampled line" },
 	{ "Esc  Backspace", "go back" },
 	{ "/", "search for a function or an object" },
-	{ "g  G", "group by function, object, thread, process or CPU" },
+	{ "g  G", "group by function, object, thread, process, CPU or command" },
 	{ "s", "sort by self or by total" },
 	{ "e", "next event" },
 	{ "m", "accumulate, or show recent samples only" },
+	{ "v", "select a range of the chart: Left and Right move it, + and - resize it" },
 	{ "Space  p", "pause; no sample is lost" },
 	{ "r", "reset the view; the totals go on" },
 	{ "Left Right  [ ]", "in a log, seek back or forth by a tenth" },
@@ -26,7 +27,7 @@ static const char *const keys[][2] = {
 	{ "q", "quit, and print the totals" },
 };
 
-/* The cursor is not seen: it is the first line shown. */
+/* These views show no cursor: it stands for the first line on the screen. */
 static void scroll(struct view_page *page, size_t count, const struct canvas *canvas)
 {
 	page_move_cursor(page, MAX((long)count - canvas_rows_left(canvas) + 1, 1), canvas);
@@ -62,7 +63,7 @@ static struct error *draw_output(struct screen *screen, struct canvas *canvas)
 	uint64_t first = count > TRANSCRIPT_LINES ? count - TRANSCRIPT_LINES : 0;
 
 	draw_heading(" OUTPUT", canvas);
-	/* It keeps to the newest line until the user scrolls away from there. */
+	/* It follows the newest line until the user scrolls up. */
 	if (!page->has_moved && !page->move)
 		page->cursor = TRANSCRIPT_LINES;
 	scroll(page, count - first, canvas);

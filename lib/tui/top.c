@@ -76,10 +76,10 @@ static bool same_view_state(const struct view_state *a, const struct view_state 
 	       a->drill_down.label == b->drill_down.label && a->annotated == b->annotated &&
 	       a->shows_recent == b->shows_recent && a->shows_addresses == b->shows_addresses &&
 	       a->shows_offsets == b->shows_offsets && a->splits_cpus == b->splits_cpus &&
-	       a->cpu_index == b->cpu_index;
+	       a->cpu_index == b->cpu_index && a->subject == b->subject && a->shows_tree == b->shows_tree && a->range.from_ns == b->range.from_ns && a->range.until_ns == b->range.until_ns;
 }
 
-/* Drawing settles the cursor, which the next key may act on, so it follows every key. */
+/* The cursor moves when it is drawn, and the next key may act on it: so draw after every key. */
 static struct error *handle_key(struct top_session *session, int key)
 {
 	struct screen *screen = &session->screen;
@@ -195,7 +195,7 @@ static struct error *run_session(struct top_session *session, struct source *sou
 	struct top_totals totals;
 
 	screen->state =
-		(struct view_state){ .event = EVENT_FIRST_SAMPLED, .annotated = LABEL_NONE };
+		(struct view_state){ .event = EVENT_DEFAULT, .subject = LABEL_NONE, .annotated = LABEL_NONE };
 	session->layout = options->layout == TOP_PMCSTAT ? &pmcstat_layout : &native_layout;
 	session->layout->start(screen);
 	session->deadline_ns =
@@ -237,7 +237,7 @@ struct error *top_run(const struct top_options *given, int *status)
 	options.source.sysroot = options.symbols.sysroot;
 	options.source.messages = options.symbols.messages = transcript_stream(transcript);
 	TRY(catalog_create(&options.symbols, &catalog));
-	/* A command may print at once. What ssh says while it connects must be seen at once. */
+	/* A local command may print at once, so hold its output now. ssh may prompt, so not its. */
 	if (!options.is_batch && options.recorder && !options.recorder->host)
 		transcript_hold(transcript);
 	TRY(options.recorder ? source_spawn(&options.source, options.recorder, &source)

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "profile/filter.h"
-#include "profile/labels.h"
+#include "profile/flat.h"
+#include "profile/unresolved.h"
 #include "source/source.h"
 
 enum top_layout {
@@ -21,17 +22,17 @@ struct pmcstat_settings {
 /* The whole run, whatever was shown, reset or played twice. */
 struct top_totals {
 	const char *source;
-	const struct profile
-		*profile; /* of every event, by stack; its catalog has the symbolizer */
+	/* Of every event. Only under TOP_PMCSTAT do its stacks have more than their last frame. */
+	const struct profile *profile;
 	struct log_status status;
-	uint64_t unresolved; /* samples in code that has no name */
-	bool was_left_early; /* so a log that has no end is not cut */
+	struct unresolved unresolved;
+	bool was_left_early; /* the user quit first, so a missing end is no fault of the log */
 };
 
 struct top_options {
 	/* A pipe that the caller holds is named /dev/fd/N. Top sets is_live and messages. */
 	struct source_options source;
-	const struct recorder_command *recorder; /* if set, it is spawned and is the source */
+	const struct recorder_command *recorder; /* if set, it is spawned, and its log is the source */
 	struct symbolizer_options symbols;	 /* top sets its messages */
 	struct filter filter;
 	const char *const *source_maps; /* each OLD=NEW, as for annotate */
@@ -40,6 +41,9 @@ struct top_options {
 	enum top_layout layout;
 	struct pmcstat_settings pmcstat;
 	enum grouping by;
+	enum flat_order order;
+	const char *event;    /* to show first; NULL: the first that has samples */
+	const char *function; /* a PATTERN: start with its callers and callees; or NULL */
 	bool shows_recent;    /* TOP_PMCSTAT always starts with deltas */
 	uint64_t interval_ns; /* between refreshes; 0: a second */
 	uint64_t duration_ns; /* leave after this long; 0: no limit */
@@ -48,7 +52,7 @@ struct top_options {
 	bool leaves_at_end;   /* on a terminal too, where the last snapshot would stay */
 
 	FILE *out;
-	FILE *messages; /* what is meant for it is held back while the terminal is taken */
+	FILE *messages; /* held back while top has the terminal */
 
 	/*
 	 * Optional. Called on another thread when the user leaves before the source has ended, to

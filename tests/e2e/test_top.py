@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from harness import IS_SANITIZED, PMCPROF, flat, needs, pmcprof, run, running, wait_until
+from harness import (IS_SANITIZED, PMCPROF, flat, flat_rows, needs, pmcprof, run, running,
+                     share_tolerance, wait_until)
 from synthetic import Log
 from terminal import terminal
 
@@ -49,11 +50,11 @@ def sees_rows(window, *names):
     window.await_screen(lambda text: list(rows(text)) == list(names), names)
 
 
-def test_last_picture_equals_report(log):
+def test_last_screen_equals_report(log):
     result = pmcprof("top", log, "--speed", 2000, "-I", "50ms")
-    pictures = result.stdout.split("\n\n")
-    assert len(pictures) > 2
-    assert rows(pictures[-2]) == {name: pytest.approx((row["self"], row["total"]), abs=0.006)
+    screens = result.stdout.split("\n\n")
+    assert len(screens) > 2
+    assert rows(screens[-2]) == {name: pytest.approx((row["self"], row["total"]), abs=0.006)
                                   for name, row in flat(log).items()}
     assert "\x1b" not in result.stdout
     assert "in all: 1,007 samples in 1000.00 s, 3 lost, 20 unresolved, 98.0% whole" in result.stderr
@@ -66,9 +67,82 @@ def test_plain_text_groups_and_shows_recent_samples(log):
     assert list(recent) == ["late", "demo+0x42", "main"]
 
 
-def test_plain_text_that_is_left_early_ends_with_a_picture(log):
+def test_plain_text_that_is_left_early_ends_with_a_screen(log):
     result = pmcprof("top", log, "-I", "1h", "-d", "1s")
     assert result.stdout.count("pmcprof top") == 1 and "cut short" not in result.stderr
+
+
+@pytest.mark.parametrize("flags", [
+    ["--focus", "OUTER"], ["--ignore", "@libc*"], ["--hide", "heavy", "--hide", "o*"],
+    ["--sort", "total"], ["--by", "command"], ["-e", "page-faults"]])
+def test_flags_of_report_give_the_same_rows(log, flags):
+    shown, expected = rows(pmcprof("top", log, "--speed", "max", *flags).stdout), flat(log, *flags)
+    assert shown == {name.split()[0]: pytest.approx((row["self"], row["total"]), abs=0.006)
+                     for name, row in expected.items()}
+    assert next(iter(shown)) == flat_rows(log, *flags)[0]["name"].split()[0]
+
+
+def test_function_opens_its_callers_and_callees(log):
+    text = pmcprof("top", log, "--speed", "max", "--function", "out*").stdout
+    assert re.search(r"^ outer  demo .* total 70.00%\n.*\n called by +100.0% .* main .*\n"
+                     r" calls +64.3% .* heavy", text, re.MULTILINE)
+
+
+@pytest.mark.parametrize("flag", ["--function", "--focus", "--hide"])
+def test_pattern_that_matches_nothing_says_so_with_the_nearest_names(log, flag):
+    result = pmcprof("top", log, "--speed", "max", flag, "haevy")
+    for text in (result.stdout, result.stderr):
+        assert re.search(f"{flag} 'haevy' matches no function.*heavy", text)
+
+
+def test_table_of_waits_charges_the_function_that_waited(tmp_path):
+    made = Log(events=("cpu-clock", "off-cpu")).add("main work", period=250)
+    made.add("main lock_row libc.so.6!pthread_cond_wait libc.so.6!__futex_abstimed_wait_common",
+             period=750, event=1).write(tmp_path / "log")
+    for event, share in (("off-cpu", 100), ("wall", 75)):
+        shown = rows(pmcprof("top", tmp_path / "log", "--speed", "max", "-e", event).stdout)
+        assert next(iter(shown.items())) == ("lock_row", (share, share))
+
+
+def test_guessed_callers_are_marked_however_narrow_the_screen(tmp_path):
+    made = Log().add("main ?a_caller_with_quite_a_long_name leaf", 5, end="guessed")
+    with top(made.write(tmp_path / "log"), "--speed", "max") as window:
+        window.sees(r"%  a_caller_with_quite_a_long_name \[guessed\] +demo +main \[guessed\]")
+        window.resize(36, 20)
+        window.sees(r"%  \?a_")
+
+
+def test_long_names_keep_the_columns_of_plain_text(tmp_path):
+    name = "outer::Container<" + "std::pair<int, long>, " * 40 + "int>::insert"
+    Log().add([("demo", name)], 2).add("short").write(tmp_path / "log")
+    lines = pmcprof("top", tmp_path / "log", "--speed", "max").stdout.splitlines()[3:6]
+    assert "Container<...>::insert" in lines[1]
+    assert lines[0].index("OBJECT") == lines[1].index("demo") == lines[2].index("demo")
+
+
+def test_range_of_the_chart_confines_every_view(ended):
+    ended.press("v")
+    sees_rows(ended, "late", "demo+0x42", "main")
+    ended.press("Home", "Right")
+    ended.sees(r"from 25.00s until 50.00s: 100 shown")
+    ended.press(*"+" * 20)
+    ended.sees(": 850 shown")
+    ended.press("Right", "Enter", "g")
+    ended.sees(r"750 shown(.|\n)*66.67% .* demo(.|\n)*33.33% .* libc.so")
+    ended.press("Escape")
+    ended.sees("accumulated: 1,000 shown")
+
+
+def test_range_of_a_long_run_is_an_estimate_and_says_so(tmp_path):
+    made = Log().add("main first", 100_000, seconds=1)
+    made.add("main heavy", 60_000, seconds=100).add("main light", 40_000, seconds=100)
+    with top(made.write(tmp_path / "log"), "--speed", "max") as window:
+        window.sees(r"ended(.|\n)*first")
+        window.press("v")
+        window.sees("estimated from 1 in 4")
+        shown = rows(window.screen())
+    assert "first" not in shown
+    assert shown["heavy"][0] == pytest.approx(60, abs=share_tolerance(60, 25_000))
 
 
 def test_cut_log_is_shown_with_a_warning(log, tmp_path):
@@ -157,7 +231,7 @@ def test_flame_boxes_are_as_wide_as_their_shares(ended):
 
 def test_search_keeps_matching_names_and_objects(ended):
     ended.type("/ HEAq")
-    ended.sees("no name holds")
+    ended.sees("no name contains")
     ended.press("BSpace", "Enter")
     sees_rows(ended, "heavy")
     ended.type("/libc \n")
@@ -178,6 +252,8 @@ def test_groups_cycle_and_enter_confines_the_view(ended):
     ended.sees(r"PROCESS(.|\n)* 100.00%  demo")
     ended.press("g")
     ended.sees(r"CPU +HOTTEST.*\n +75.00%.*\n +25.00%")
+    ended.press("g")
+    ended.sees(r"COMMAND +HOTTEST.*\n +100.00%.* demo")
 
 
 def test_replay_seeks_resets_and_keeps_its_totals(log):
@@ -240,7 +316,7 @@ def test_names_stay_text_and_wide_ones_keep_the_columns(tmp_path):
     made.add([("demo", "長" * 100)], 3).add("plain", 2).write(tmp_path / "log")
     with top("log", "--speed", "max", cwd=tmp_path) as window:
         text = window.sees(r"(.|\n)*plain.*")[0]
-        assert r"evil\x1b[2J\x0a\xff" in text and r"a\x1b]0;title\x07b" in text and "長…" in text
+        assert r"evil\x1b[2J\x0a\xff" in text and r"a\x1b]0;title\x07b" in text and "長...長" in text
         starts = {sum(2 if character > "\u3000" else 1 for character in line[:line.index("demo")])
                   for line in text.splitlines() if "demo" in line}
         assert len(starts) == 1

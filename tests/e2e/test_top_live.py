@@ -1,15 +1,19 @@
 """pmcprof top on programs that run: its own targets, a socket, a growing log and ssh."""
 
 import json
+import os
 import re
+import shlex
+import shutil
 import socket
 from pathlib import Path
 
 import pytest
 
-from harness import (PMCPROF, flat, free_port, info, needs, not_sanitized, pmcprof, record, run,
-                     running, wait_until, workload)
-from links import SSHD, sshd
+from harness import (AS_NOBODY, PMCPROF, flat, free_port, info, needs, needs_root, not_sanitized,
+                     pmcprof, record, run, running, scratch, share_tolerance, wait_until, workload)
+from links import sshd
+from servers import needs_packages
 from synthetic import large_log
 from terminal import terminal
 from test_top import rows, top
@@ -33,7 +37,8 @@ def test_plain_text_of_a_command_gives_its_shares_output_and_status(tmp_path):
                      script, status=7)
     last = rows(result.stdout.split("\n\n")[-2])
     assert last["heavy"][0] == pytest.approx(flat(tmp_path / "log")["heavy"]["self"], abs=0.006)
-    assert last["heavy"][0] == pytest.approx(60, abs=12)
+    assert last["heavy"][0] == pytest.approx(
+        60, abs=3 + share_tolerance(60, total(result.stderr)))
     assert "said\n" in result.stderr and "said" not in result.stdout.replace(script, "")
     assert total(result.stderr) == info(tmp_path / "log")["samples"]
 
@@ -44,6 +49,34 @@ def test_sampling_flags_reach_the_recorder(tmp_path):
     assert [event["name"].split(":")[0] for event in info(tmp_path / "log")["events"]] == [
         "page-faults"]
     assert "no stacks" in result.stdout and "--save -e\n" in result.stderr
+
+
+def test_recorder_gets_the_flags_that_were_given_and_no_other(tmp_path):
+    (tmp_path / "ssh").write_text(f'#!/bin/sh\necho "$4" > {tmp_path}/line\n')
+    (tmp_path / "ssh").chmod(0o755)
+
+    def passed(*flags):
+        pmcprof("top", "--ssh", "mock", "--sort", "total", "--hide", "x", *flags, status=1,
+                env={**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"})
+        return shlex.split((tmp_path / "line").read_text())[2:]
+
+    usual = ["record", "--until-stdin-closes", "-o", "-", "--quiet"]
+    newer = ["--name=db", "--tree", "--delay=1s", "--paused", "--control=orders",
+             f"--event-tables={tmp_path}", "--no-command-lines"]
+    assert passed("-p", 1) == [*usual, "--pid=1"]
+    assert passed(*newer) == usual + newer
+
+
+@needs_root
+@not_sanitized
+def test_header_shows_coverage_and_that_the_kernel_was_left_out():
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) != 2:
+        pytest.skip("needs kernel.perf_event_paranoid 2")
+    program = shutil.copy(PMCPROF, scratch() / "pmcprof-for-top")
+    result = run(*AS_NOBODY, program, "top", *SAMPLING, "--", workload("shares.c"), 300)
+    last = result.stdout.split("\n\n")[-2]
+    assert int(re.search(r"(\d+)% coverage", last)[1]) > 50
+    assert re.search(r"(?i)kernel.*CAP_PERFMON", last.replace("\n", ""))
 
 
 def test_recorder_that_cannot_start_says_why_and_gives_the_status():
@@ -60,7 +93,7 @@ def test_duration_leaves_a_running_process_alone():
         assert process.poll() is None
 
 
-def test_output_is_held_back_and_the_last_picture_stays():
+def test_output_is_held_back_and_the_last_screen_stays():
     script = rf"printf '\033[2J\033[31mfirst\nsecond\n'; {workload('shares.c')} 200; exit 3"
     with top(*SAMPLING, "--", "sh", "-c", script) as window:
         window.sees(r"ended .*, status 3\n(.|\n)*heavy +shares +outer")
@@ -109,7 +142,8 @@ def test_log_that_is_being_written_is_followed(tmp_path):
             recorder.wait(60)
 
 
-@needs("ssh", "ssh-keygen", SSHD, "busybox")
+@needs("ssh", "ssh-keygen", "busybox")
+@needs_packages
 def test_ssh_shows_a_remote_command_and_leaving_ends_it(tmp_path):
     script = f"echo $$ > {tmp_path}/pid; exec {workload('shares.c')} {FOR_LONG}"
     with sshd(tmp_path) as environment:
