@@ -5,3 +5,6 @@ bash_completions = datadir / 'bash-completion' / 'completions'
 install_data('completion/pmcprof.bash', rename: 'pmcprof', install_dir: bash_completions)
 install_symlink('pmcstat', pointing_to: 'pmcprof', install_dir: bash_completions)
 install_data('completion/_pmcprof', install_dir: datadir / 'zsh' / 'site-functions')
+
+# An example to copy, so it goes where systemd does not look.
+install_data('systemd/pmcprof.service', install_dir: datadir / 'doc' / 'pmcprof' / 'examples')

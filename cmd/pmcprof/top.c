@@ -35,8 +35,10 @@ static struct error *flag_speed(void *field, const char *text)
 
 static struct error *flag_rows(void *field, const char *text)
 {
-	static const char *const names[] = { "function", "object", "thread", "process", "cpu", "command", NULL };
-	static const enum grouping groupings[] = { BY_FUNCTION, BY_OBJECT, BY_THREAD, BY_PROCESS, BY_CPU, BY_COMMAND };
+	static const char *const names[] = { "function", "object",  "thread", "process",
+					     "cpu",	 "command", NULL };
+	static const enum grouping groupings[] = { BY_FUNCTION, BY_OBJECT, BY_THREAD,
+						   BY_PROCESS,	BY_CPU,	   BY_COMMAND };
 	unsigned choice;
 
 	TRY(parse_choice(text, names, &choice));
@@ -49,8 +51,10 @@ static struct error *flag_rows(void *field, const char *text)
 static const struct flag own_flags[] = {
 	{ 'I', "interval", "TIME", flag_duration, FIELD(top.interval_ns),
 	  "refresh this often (1s)" },
-	{ 0, "by", "KEY", flag_rows, FIELD(top.by), "function, object, thread, process, cpu or command" },
-	{ 0, "function", "PATTERN", flag_pattern, FIELD(top.function), "start with this function's callers and callees" },
+	{ 0, "by", "KEY", flag_rows, FIELD(top.by),
+	  "function, object, thread, process, cpu or command" },
+	{ 0, "function", "PATTERN", flag_pattern, FIELD(top.function),
+	  "start with this function's callers and callees" },
 	{ 0, "recent", NULL, flag_switch, FIELD(top.shows_recent),
 	  "show the last five seconds, not all so far" },
 	{ 0, "speed", "N|max", flag_speed, FIELD(top.speed),
@@ -65,8 +69,10 @@ static const struct flag own_flags[] = {
 	{ 0, "remote-program", "PATH", flag_text, FIELD(recorder.program),
 	  "pmcprof's path on that host" },
 	FLAG_OF_PERF(0, "stdio", "use --batch for plain text; a pipe or a file gets that anyway"),
-	FLAG_OF_PERF(0, "children", "the TOTAL column includes callees; order by it with --sort total"),
-	FLAG_OF_PERF(0, "no-children", "leave it out: rows are ordered by SELF unless you add --sort total"),
+	FLAG_OF_PERF(0, "children",
+		     "the TOTAL column includes callees; order by it with --sort total"),
+	FLAG_OF_PERF(0, "no-children",
+		     "leave it out: rows are ordered by SELF unless you add --sort total"),
 	{ 0 },
 };
 

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -141,6 +142,22 @@ static struct error *list_own_parts(struct log_folder *folder)
 	return error;
 }
 
+/* In the largest unit that divides it, which is nearly always the one that was typed. */
+static struct phrase whole_units(uint64_t time_ns)
+{
+	static const struct {
+		uint64_t seconds;
+		char letter;
+	} units[] = { { 86400, 'd' }, { 3600, 'h' }, { 60, 'm' } };
+	struct phrase phrase = text_duration(time_ns);
+
+	for (size_t i = COUNT_OF(units); i-- > 0;)
+		if (time_ns % (units[i].seconds * NS_PER_S) == 0)
+			snprintf(phrase.text, sizeof(phrase.text), "%" PRIu64 "%c",
+				 time_ns / (units[i].seconds * NS_PER_S), units[i].letter);
+	return phrase;
+}
+
 struct error *log_folder_open(const char *path, const char *writer,
 			      const struct log_rotation *rotation, FILE *messages,
 			      struct log_folder **out)
@@ -165,7 +182,7 @@ struct error *log_folder_open(const char *path, const char *writer,
 	/* 10m and 10M are easily confused, so say which one was understood. */
 	if (rotation->keep_ns)
 		notice(messages, "keeping the logs of the last %s in %s",
-		       text_duration(rotation->keep_ns).text, path);
+		       whole_units(rotation->keep_ns).text, path);
 	if (rotation->keep_bytes)
 		notice(messages, "keeping the newest %s of logs in %s",
 		       text_size(rotation->keep_bytes).text, path);

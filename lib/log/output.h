@@ -1,4 +1,4 @@
-/* The files that logs are converted to. None of them ever takes the place of a recording. */
+/* The files that logs are converted to. None of them may overwrite a recording. */
 #pragma once
 
 #include "base/error.h"
@@ -20,7 +20,7 @@ struct output {
 MUST_CHECK struct error *output_open(struct output *output);
 /* Returns `error`, which it takes, or else any failure to write. */
 MUST_CHECK struct error *output_close(struct output *output, struct error *error);
-/* Passes on what has been written so far. */
+/* fflush, with an error for the user. */
 MUST_CHECK struct error *output_flush(FILE *stream);
 NEW_ERROR struct error *output_failure(int code);
 

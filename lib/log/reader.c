@@ -144,25 +144,13 @@ static uint64_t saturating_add(uint64_t a, uint64_t b)
 	return a + MIN(b, UINT64_MAX - a);
 }
 
-static struct log_totals totals_since(struct log_totals totals, const struct log_totals *start)
-{
-	uint64_t now[sizeof(totals) / sizeof(uint64_t)];
-	uint64_t then[COUNT_OF(now)];
-
-	memcpy(now, &totals, sizeof(now));
-	memcpy(then, start, sizeof(then));
-	for (size_t i = 0; i < COUNT_OF(now); i++)
-		now[i] = saturating_sub(now[i], then[i]);
-	memcpy(&totals, now, sizeof(now));
-	return totals;
-}
-
 struct log_status log_reader_status(const struct log_reader *reader)
 {
 	const struct recording_state *recording = &reader->recording;
 	struct log_status status = reader->status;
-	struct log_totals counted = totals_since(recording->totals, &recording->uncounted);
+	struct log_totals counted = recording->totals;
 
+	log_totals_subtract(&counted, &recording->uncounted);
 	counted.time_ns = saturating_sub(recording->totals.time_ns, recording->origin.time_ns);
 	totals_add(&status.totals, &counted);
 	status.missing += saturating_sub(counted.samples, recording->samples_read);
@@ -375,7 +363,7 @@ static void move_to_origin(struct log_reader *reader)
 	const struct log_totals *origin = &reader->recording.origin;
 	struct log_block *block = &reader->block;
 
-	block->totals = totals_since(block->totals, origin);
+	log_totals_subtract(&block->totals, origin);
 	if (!origin->time_ns)
 		return;
 	reader->header = *block->header;

@@ -11,6 +11,7 @@ struct log_series;
 MUST_CHECK struct error *log_series_create(struct log_folder *folder, const char *peer,
 					   FILE *messages, struct log_series **out);
 void log_series_destroy(struct log_series *series);
+DEFINE_AUTO(log_series)
 
 /* Appends a block. A new part is started, if one is due, where a segment starts. */
 MUST_CHECK struct error *log_series_write(struct log_series *series,

@@ -44,8 +44,9 @@ static bool is_loopback(const struct addrinfo *address)
 }
 
 /*
- * A tunnel accepts first, and hangs up when it finds that nothing listens behind it. Some netcats
- * only close their own direction. An urgent byte tells the two apart and is no part of the stream.
+ * A tunnel accepts first, and closes when it finds that nothing listens behind it. Some netcats
+ * only shut down their sending side, which looks the same (POLLRDHUP). So send a MSG_OOB byte: a
+ * closed socket answers with RST, and an open one leaves it out of the stream.
  */
 static bool hangs_up(const struct sink_link *link)
 {

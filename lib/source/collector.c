@@ -12,14 +12,15 @@
 #include "log/part_name.h"
 #include "source/collected_log.h"
 
-/* With --keep, the open part of a recorder that stays away this long becomes one that can go. */
+/* A recorder that is disconnected for this long has its part closed, so --keep can delete it. */
 #define LONGEST_ABSENCE_NS (60 * NS_PER_S)
 
 enum {
 	TIDY_MS = 1000,
 	CHUNK_BYTES = 64 << 10,
-	DESCRIPTORS_EACH = 4, /* a socket, a file, and as many again for strangers and ourselves */
-	LAST_STEPS = 8192,    /* to take what has already arrived, from peers that never pause */
+	DESCRIPTORS_EACH =
+		4,	   /* a socket, a file, and as many again for other clients and our own */
+	LAST_STEPS = 8192, /* bounds the final drain, in case a peer never stops sending */
 };
 
 struct collector {
@@ -72,7 +73,7 @@ static void remove_log(struct collector *collector, struct collected_log **place
 	memmove(place, place + 1, (end - place - 1) * sizeof(*place));
 }
 
-/* A recording that has ended goes first, and then the oldest whose recorder is away. */
+/* Frees a slot: that of an ended recording, or else of the oldest that is disconnected. */
 static bool make_room(struct collector *collector)
 {
 	struct collected_log **chosen = NULL;
@@ -139,7 +140,7 @@ static struct error *receive(struct collected_log *log, bool *had_bytes)
 	return NULL;
 }
 
-/* The recorder takes what was acknowledged for delivered, so its old connection is drained. */
+/* The recorder counts what TCP acknowledged as delivered, so none of that may be left unread. */
 static struct error *drain_old_connection(struct collected_log *log)
 {
 	bool had_bytes = true;
@@ -178,7 +179,7 @@ static struct error *accept_connection(struct collector *collector)
 	return NULL;
 }
 
-/* Logs grow old also while no recorder sends anything. */
+/* Logs must expire even while no recorder sends anything. */
 static struct error *tidy_folder(struct collector *collector)
 {
 	struct log_folder *folder = collector->output.rotated_folder;

@@ -1,4 +1,4 @@
-/* The bytes behind a source. Each kind of input begins with this struct. */
+/* The bytes behind a source. The struct of each kind of input begins with a source_input. */
 #pragma once
 
 #include "source/log_files.h"
@@ -11,12 +11,12 @@ enum {
 	INPUT_TIMEOUT_S = 5, /* for a recorder to return, or to end when it is asked to */
 };
 
-/* The name in the options of a source that reads stdin. It is told by its address. */
+/* The name of a source that reads stdin. Compare the pointer: a file may have that name too. */
 extern const char input_stdin_name[];
 
 enum input_event {
-	INPUT_NOTHING,	     /* until the poller or wake_ns says otherwise */
-	INPUT_BYTES,	     /* perhaps none: there is more to do at once */
+	INPUT_NOTHING,	     /* read again when the poller is readable, or at wake_ns */
+	INPUT_BYTES,	     /* read again at once; the size may be 0 */
 	INPUT_DISCONTINUITY, /* what follows does not continue what came before */
 	INPUT_END,
 };
@@ -39,7 +39,7 @@ struct source_input {
 };
 
 struct input_type {
-	/* Never waits. chunk comes as INPUT_NOTHING, without an alarm. */
+	/* Never waits. chunk is preset to INPUT_NOTHING and POLLER_NEVER. */
 	struct error *(*read)(struct source_input *input, struct input_chunk *chunk);
 	/* Makes an INPUT_END come soon. */
 	void (*stop)(struct source_input *input);

@@ -12,7 +12,7 @@
 #include "source/input.h"
 
 enum {
-	QUIET_S = 3, /* a file that no sink holds is finished once it stays the same this long */
+	QUIET_S = 3, /* an unlocked file counts as finished once it is unchanged for this long */
 };
 
 struct file_input {
@@ -133,7 +133,7 @@ static struct error *file_input_read(struct source_input *input, struct input_ch
 	}
 	if (file->perfdata)
 		return read_perfdata(file, chunk);
-	/* Others share the flags of stdin, so it stays blocking. */
+	/* O_NONBLOCK on stdin would affect other processes that share it, so poll first. */
 	if (input->kind == SOURCE_PIPE && poll(&(struct pollfd){ file->fd, POLLIN }, 1, 0) <= 0)
 		return NULL;
 	return read_log(file, chunk);

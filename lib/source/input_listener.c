@@ -13,8 +13,8 @@ struct listener_input {
 	struct connection next; /* the same recorder again, while its old connection is drained */
 	bool has_recording;
 	bool has_refused;
-	uint64_t give_up_ns; /* on a recorder that is away */
-	uint64_t silent_ns;  /* when a connection that brings nothing is taken for broken */
+	uint64_t give_up_ns; /* when to stop waiting for a reconnect */
+	uint64_t silent_ns;  /* when a silent connection counts as broken */
 	uint64_t stop_ns;
 	uint8_t chunk[INPUT_CHUNK_BYTES];
 };
@@ -98,7 +98,8 @@ static struct error *receive(struct listener_input *self, struct input_chunk *ch
 		read_current(self, chunk);
 	else if (self->next.fd >= 0)
 		TRY(switch_to_next(self, chunk));
-	/* A tunnel answers keep-alives for a dead machine, but a living recorder never pauses. */
+	/* A tunnel answers TCP keep-alives for a dead peer, so go by the blocks, which never pause.
+	 */
 	if (chunk->size)
 		self->silent_ns = clock_now_ns() + ENDPOINT_SILENCE_S * NS_PER_S;
 	return NULL;
@@ -122,7 +123,7 @@ static struct error *listener_input_read(struct source_input *input, struct inpu
 	return NULL;
 }
 
-/* What has already arrived is still taken, but not for ever from a sender that never pauses. */
+/* What has already arrived is still read, but for a second at most. */
 static void listener_input_stop(struct source_input *input)
 {
 	struct listener_input *self = (struct listener_input *)input;

@@ -19,7 +19,7 @@ enum {
 struct recorder_input {
 	struct source_input input;
 	struct recorder_process process;
-	uint64_t give_up_ns; /* set once it is asked to stop, and put off while it sends */
+	uint64_t give_up_ns; /* set when it is asked to stop, and extended while it sends */
 	size_t held;	     /* the first bytes of the log, in the chunk */
 	uint8_t chunk[INPUT_CHUNK_BYTES];
 };
@@ -100,7 +100,7 @@ static void recorder_input_destroy(struct source_input *input)
 static const struct input_type recorder_type = { recorder_input_read, recorder_input_stop, NULL,
 						 recorder_input_destroy };
 
-/* A remote shell's start-up files may print first. That text joins the messages. */
+/* A remote shell's start-up files may print first. That text is passed on as a message. */
 static bool find_log(struct recorder_input *self)
 {
 	uint64_t recording;

@@ -1,11 +1,11 @@
-/* Listens on HOST:PORT, and tells recorders from strangers without waiting for either. */
+/* Listens on HOST:PORT, and tells recorders from other clients without blocking on either. */
 #pragma once
 
 #include "log/reader.h"
 
 enum {
 	LISTENER_MOST_UNIDENTIFIED =
-		512 /* connections that have not spoken; the oldest makes room */
+		512 /* connections with no whole head yet; the oldest is closed first */
 };
 
 /* A connection that has begun with the header of a block. */
@@ -17,12 +17,12 @@ struct connection {
 	uint8_t first_bytes[LOG_IDENTIFY_BYTES];
 };
 
-/* Closes the connection so that the recorder knows that its bytes were not taken. */
+/* Closes it with a TCP RST, so that the recorder knows that its bytes were not read. */
 void connection_reset(struct connection *connection);
 
 struct listener;
 
-/* Binds the addresses of HOST and no others. News of strangers goes to messages. */
+/* Binds the addresses of HOST and no others. Clients that send no log are noted in messages. */
 MUST_CHECK struct error *listener_create(const char *name, FILE *messages, struct listener **out);
 void listener_destroy(struct listener *listener);
 DEFINE_AUTO(listener)

@@ -1,4 +1,5 @@
-/* One descriptor that is readable when any of several is, or when an alarm rings. */
+/* An epoll descriptor with a timer: readable when any watched descriptor is, or the time has come.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -17,8 +18,8 @@ struct poller {
 MUST_CHECK struct error *poller_open(struct poller *poller);
 void poller_release(struct poller *poller);
 
-/* Until fd is closed. One that is always readable, such as a regular file, is passed over. */
+/* Until fd is closed. One that is always readable, such as a regular file, is ignored. */
 MUST_CHECK struct error *poller_watch(struct poller *poller, int fd);
-/* Replaces the alarm, and silences one that has rung. */
+/* Sets the timer to a CLOCK_MONOTONIC time, which also clears one that has expired. */
 void poller_set_timer(struct poller *poller, uint64_t time_ns);
 void poller_wait(struct poller *poller, uint64_t deadline_ns);

@@ -30,7 +30,7 @@ static struct error *add_words(struct argument_list *words, const char *const *m
 	return NULL;
 }
 
-/* Within quotes fish gives a meaning to \ and csh to !, so like ' they go outside. */
+/* Inside single quotes, fish still interprets \ and csh !. So they are escaped outside, like '. */
 static void append_quoted(struct buffer *line, const char *word)
 {
 	buffer_append(line, "'", 1);
@@ -146,7 +146,7 @@ struct error *recorder_process_start(const struct recorder_command *command,
 	const char *program = command->program;
 
 	*process = (struct recorder_process){ .stdin_fd = -1, .log_fd = -1, .message_fd = -1 };
-	/* By its real name, which the recorder's messages begin with. */
+	/* Resolve the link, since the recorder's messages begin with its argv[0]. */
 	if (!program && !command->host)
 		program = own_path = realpath("/proc/self/exe", NULL);
 	TRY(ARRAY_PUSH(&words, program ?: "pmcprof"));

@@ -66,12 +66,6 @@ static struct error *spawn_recorder(const struct source_options *options,
 	return source_spawn(options, &command, out);
 }
 
-struct error *remote_record(const struct recorder_command *command, const char *sink_name,
-			    FILE *messages, int *status)
-{
-	return remote_record_to(command, &(struct sink_options){ sink_name, messages }, status);
-}
-
 struct error *remote_record_to(const struct recorder_command *command,
 			       const struct sink_options *sink_options, int *status)
 {

@@ -10,5 +10,3 @@
  */
 MUST_CHECK struct error *remote_record_to(const struct recorder_command *command,
 					  const struct sink_options *sink_options, int *status);
-MUST_CHECK struct error *remote_record(const struct recorder_command *command,
-				       const char *sink_name, FILE *messages, int *status);

@@ -12,7 +12,7 @@
 #include "source/input.h"
 
 enum {
-	/* How far to look for a first block that reads, before the input is taken for no log. */
+	/* Input with no readable block in this many bytes is not a log. */
 	LONGEST_SEARCH_BYTES = 256 << 20
 };
 

@@ -23,10 +23,9 @@ struct source_options {
 	 * Otherwise Ctrl-C ends a source that is no file, and what came can be reported.
 	 */
 	bool is_live;
-	/* News of the link, progress and a spawned recorder's stderr. Used only within calls. */
+	/* For notices about the link, progress, and a spawned recorder's stderr. */
 	FILE *messages;
-	/* If it is set, gets the status of a spawned recorder that ends before it has sent a log.
-	 */
+	/* If not NULL, gets the status of a spawned recorder that ends without sending a log. */
 	int *failure_status;
 	struct log_window window; /* what lies outside is skipped, as far as is cheap */
 	bool may_be_empty;	  /* a log without one whole block is no error */
@@ -79,7 +78,7 @@ int source_fd(const struct source *source);
  * for that: go on with source_next until the source has ended.
  */
 void source_stop(struct source *source);
-/* Starts a SOURCE_FILE again, and its status with it. A copy gets no block twice. */
+/* Starts a SOURCE_FILE again, and its status with it. save_path gets no block twice. */
 MUST_CHECK struct error *source_rewind(struct source *source);
 
 enum source_kind source_kind(const struct source *source);

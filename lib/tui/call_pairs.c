@@ -40,8 +40,8 @@ static uint32_t choose_pair(const void *context, uint32_t caller, uint32_t calle
 	    !(is_of_subject ||
 	      (callee < finder->wants_callers.count && finder->wants_callers.items[callee])))
 		return LABEL_NONE;
-	finder->error =
-		TABLE_INTERN(&finder->pairs, ((struct call_pair_key){ caller, callee }), &pair, NULL);
+	finder->error = TABLE_INTERN(&finder->pairs, ((struct call_pair_key){ caller, callee }),
+				     &pair, NULL);
 	finder->is_full = !is_of_subject && finder->pairs.count >= MOST_PAIRS;
 	return finder->error ? LABEL_NONE : pair - finder->pairs.items;
 }

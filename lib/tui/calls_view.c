@@ -22,12 +22,12 @@ static struct error *find_call_rows(const struct top_snapshot *snapshot, uint32_
 {
 	ARRAY_EACH(call, &snapshot->calls)
 		if (call->callee == subject)
-			TRY(ARRAY_PUSH(rows,
-				       (struct caller_or_callee){ call->caller, false, call->weight }));
+			TRY(ARRAY_PUSH(rows, (struct caller_or_callee){ call->caller, false,
+									call->weight }));
 	ARRAY_EACH(call, &snapshot->calls)
 		if (call->caller == subject)
-			TRY(ARRAY_PUSH(rows,
-				       (struct caller_or_callee){ call->callee, true, call->weight }));
+			TRY(ARRAY_PUSH(rows, (struct caller_or_callee){ call->callee, true,
+									call->weight }));
 	return NULL;
 }
 
@@ -49,8 +49,9 @@ static void draw_subject(const struct top_snapshot *snapshot, struct flat_row ro
 	canvas_end_line(canvas);
 }
 
-static void draw_call_row(const struct top_snapshot *snapshot, const struct caller_or_callee *call_row,
-			  struct weight subject, int bar, struct canvas *canvas)
+static void draw_call_row(const struct top_snapshot *snapshot,
+			  const struct caller_or_callee *call_row, struct weight subject, int bar,
+			  struct canvas *canvas)
 {
 	double share = percent_of(call_row->weight.amount, subject.amount);
 
@@ -70,7 +71,9 @@ static uint32_t subject_of(struct screen *screen)
 
 	if (subject != SUBJECT_NAMED)
 		return subject;
-	return screen->snapshot && screen->snapshot->state.subject == SUBJECT_NAMED ? screen->snapshot->subject : LABEL_NONE;
+	return screen->snapshot && screen->snapshot->state.subject == SUBJECT_NAMED
+		       ? screen->snapshot->subject
+		       : LABEL_NONE;
 }
 
 static struct error *draw(struct screen *screen, struct canvas *canvas)
@@ -87,7 +90,8 @@ static struct error *draw(struct screen *screen, struct canvas *canvas)
 
 	page->selected = label == LABEL_NONE ? LABEL_NONE : page->selected;
 	if (label == LABEL_NONE) {
-		canvas_format(canvas, ATTR_FAINT, "  no function matches '%s'", screen->options->function);
+		canvas_format(canvas, ATTR_FAINT, "  no function matches '%s'",
+			      screen->options->function);
 		canvas_end_line(canvas);
 		return NULL;
 	}

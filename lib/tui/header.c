@@ -19,7 +19,8 @@ static struct phrase clock_text(uint64_t time_ns, int decimals)
 	uint64_t seconds = time_ns / NS_PER_S;
 
 	if (seconds < 60)
-		snprintf(phrase.text, sizeof(phrase.text), "%.*fs", decimals, (double)time_ns / NS_PER_S);
+		snprintf(phrase.text, sizeof(phrase.text), "%.*fs", decimals,
+			 (double)time_ns / NS_PER_S);
 	else
 		snprintf(phrase.text, sizeof(phrase.text), "%" PRIu64 ":%02u:%02u", seconds / 3600,
 			 (unsigned)(seconds / 60 % 60), (unsigned)(seconds % 60));
@@ -98,7 +99,8 @@ static void draw_coverage(const struct top_progress *progress, struct canvas *ca
 
 	snprintf(share.text, sizeof(share.text), "%.0f%%", progress->coverage);
 	if (progress->has_coverage)
-		draw_figure(canvas, progress->coverage < 90 ? ATTR_HOT : ATTR_STRONG, share.text, " coverage");
+		draw_figure(canvas, progress->coverage < 90 ? ATTR_HOT : ATTR_STRONG, share.text,
+			    " coverage");
 }
 
 static void draw_totals(const struct top_progress *progress, struct canvas *canvas)
@@ -124,7 +126,8 @@ static void draw_time(const struct screen *screen, struct canvas *canvas)
 	uint64_t recent_ns = snapshot ? snapshot->recent_ns : 0;
 
 	if (range.until_ns)
-		canvas_format(canvas, ATTR_ACCENT, "  from %s until %s", clock_text(range.from_ns, 2).text,
+		canvas_format(canvas, ATTR_ACCENT, "  from %s until %s",
+			      clock_text(range.from_ns, 2).text,
 			      clock_text(range.until_ns, 2).text);
 	else if (screen->state.shows_recent && recent_ns && recent_ns < RECENT_SECONDS * NS_PER_S)
 		canvas_format(canvas, ATTR_ACCENT, "  last %.1f s", (double)recent_ns / NS_PER_S);
@@ -158,7 +161,9 @@ static void draw_view_state(const struct screen *screen, struct canvas *canvas)
 	canvas_text(canvas, ATTR_STRONG, grouping_names[state->by]);
 	if (snapshot && snapshot->drill_down_name && state->drill_down.by != BY_FUNCTION) {
 		canvas_format(canvas, ATTR_FAINT, " in %s ", grouping_names[state->drill_down.by]);
-		canvas_cell(canvas, ATTR_ACCENT, snapshot->drill_down_name, (int)MIN(text_columns(snapshot->drill_down_name), LONGEST_DRILL_DOWN_NAME));
+		canvas_cell(
+			canvas, ATTR_ACCENT, snapshot->drill_down_name,
+			(int)MIN(text_columns(snapshot->drill_down_name), LONGEST_DRILL_DOWN_NAME));
 	}
 	draw_time(screen, canvas);
 	draw_patterns("focus", &screen->options->filter.focus, canvas);
@@ -171,8 +176,10 @@ static void draw_view_state(const struct screen *screen, struct canvas *canvas)
 	/* A range needs the chart in sight, so it then gets a line of its own. */
 	if (state->range.until_ns)
 		canvas_end_line(canvas);
-	chart_draw(screen, state->range.until_ns ? canvas_columns_left(canvas) - 2
-				 : MIN(canvas_columns_left(canvas) - 3, WIDEST_CHART), canvas);
+	chart_draw(screen,
+		   state->range.until_ns ? canvas_columns_left(canvas) - 2
+					 : MIN(canvas_columns_left(canvas) - 3, WIDEST_CHART),
+		   canvas);
 	canvas_end_line(canvas);
 }
 

@@ -101,7 +101,8 @@ static void update_progress(struct model *model)
 	progress->command = catalog_recording(catalog, player->input.recording)->header.command;
 	progress->event = selection.name;
 	progress->samples = selection_total(&selection, &model->accumulator.totals).samples;
-	progress->rate = recent_samples_rate(&model->accumulator.recent, &selection, player->position_ns);
+	progress->rate =
+		recent_samples_rate(&model->accumulator.recent, &selection, player->position_ns);
 	progress->has_coverage = !selection.is_sum && log_event_count_is_known(counts);
 	progress->coverage = log_event_coverage(counts, &player->status.totals);
 }
@@ -276,7 +277,8 @@ static struct error *apply_commands(struct model *model, struct player_commands 
 	model->is_snapshot_requested = true;
 	model->was_moved |= commands.resets || commands.seeks_tenths || (was_paused && !is_paused);
 	/* A replay pauses by stopping its clock. Live samples keep coming, and are held back. */
-	return accumulator_freeze(&model->accumulator, is_paused && !player_is_paced(player), player->position_ns);
+	return accumulator_freeze(&model->accumulator, is_paused && !player_is_paced(player),
+				  player->position_ns);
 }
 
 static struct error *take_request(struct model *model, bool *must_quit)

@@ -134,7 +134,8 @@ static enum grouping next_grouping(const struct view_state *state, int step)
 
 	do
 		by = (by + GROUPINGS + step) % GROUPINGS;
-	while (by == BY_LINE || by == BY_ADDRESS || !stack_counts_can_combine(by, state->drill_down.by));
+	while (by == BY_LINE || by == BY_ADDRESS ||
+	       !stack_counts_can_combine(by, state->drill_down.by));
 	return by;
 }
 

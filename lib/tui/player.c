@@ -139,7 +139,7 @@ struct error *player_step(struct player *player, enum player_need *need)
 	if (player->is_in_first_pass)
 		return end_first_pass(player);
 	*need = needs_block && !source_has_ended(player->source) ? PLAYER_NEEDS_INPUT
-								: PLAYER_NEEDS_TIME;
+								 : PLAYER_NEEDS_TIME;
 	player->is_seeking = false;
 	player->has_ended = needs_block && source_has_ended(player->source) &&
 			    player->position_ns == player->length_ns;

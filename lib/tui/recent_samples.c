@@ -26,7 +26,8 @@ struct error *recent_samples_add(struct recent_samples *recent, const struct log
 			continue;
 		}
 
-		struct log_sample *oldest = &recent->ring.items[recent->added % RECENT_MOST_SAMPLES];
+		struct log_sample *oldest =
+			&recent->ring.items[recent->added % RECENT_MOST_SAMPLES];
 
 		recent->start_ns = MAX(recent->start_ns, oldest->time_ns);
 		*oldest = samples[i];

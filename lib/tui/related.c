@@ -43,9 +43,9 @@ static int compare_related(const void *left, const void *right)
 static struct error *keep_related(struct top_snapshot *snapshot, const struct related_sums *sums)
 {
 	ARRAY_EACH(sum, sums)
-		TRY(ARRAY_PUSH(&snapshot->related,
-			       (struct related_function){ sum->key.row, sum->key.function,
-							  sum->weight }));
+		TRY(ARRAY_PUSH(
+			&snapshot->related,
+			(struct related_function){ sum->key.row, sum->key.function, sum->weight }));
 	return NULL;
 }
 
@@ -56,7 +56,7 @@ struct error *related_of_groups(struct top_snapshot *snapshot, const struct prof
 
 	ARRAY_EACH(entry, &profile->rows) {
 		struct related_function related = { .weight = selection_weigh(&snapshot->selection,
-									   entry->weight) };
+									      entry->weight) };
 
 		if (!selection_has(&snapshot->selection, entry->event))
 			continue;

@@ -143,7 +143,8 @@ static void draw_related(const struct top_snapshot *snapshot, const struct flat_
 		if (related != first && (percent < 0.5 || columns + GAP > room || shown == most))
 			break;
 		canvas_text(canvas, ATTR_FAINT, shown++ ? ", " : "");
-		draw_name(label, label->is_guess ? ATTR_WARM : ATTR_PLAIN, MIN(columns, room), canvas);
+		draw_name(label, label->is_guess ? ATTR_WARM : ATTR_PLAIN, MIN(columns, room),
+			  canvas);
 		if (related->weight.amount != whole)
 			canvas_format(canvas, ATTR_FAINT, " %.0f%%", percent);
 	}

@@ -100,7 +100,8 @@ static bool ends_process(int number)
 
 static void catch_fatal_signals(struct terminal *terminal)
 {
-	const struct sigaction action = { .sa_handler = restore_and_raise, .sa_flags = SA_RESETHAND };
+	const struct sigaction action = { .sa_handler = restore_and_raise,
+					  .sa_flags = SA_RESETHAND };
 	struct sigaction old;
 
 	for (int number = 1; number < NSIG; number++)

@@ -76,7 +76,9 @@ static bool same_view_state(const struct view_state *a, const struct view_state 
 	       a->drill_down.label == b->drill_down.label && a->annotated == b->annotated &&
 	       a->shows_recent == b->shows_recent && a->shows_addresses == b->shows_addresses &&
 	       a->shows_offsets == b->shows_offsets && a->splits_cpus == b->splits_cpus &&
-	       a->cpu_index == b->cpu_index && a->subject == b->subject && a->shows_tree == b->shows_tree && a->range.from_ns == b->range.from_ns && a->range.until_ns == b->range.until_ns;
+	       a->cpu_index == b->cpu_index && a->subject == b->subject &&
+	       a->shows_tree == b->shows_tree && a->range.from_ns == b->range.from_ns &&
+	       a->range.until_ns == b->range.until_ns;
 }
 
 /* The cursor moves when it is drawn, and the next key may act on it: so draw after every key. */
@@ -194,8 +196,9 @@ static struct error *run_session(struct top_session *session, struct source *sou
 	AUTO(model) *model = NULL;
 	struct top_totals totals;
 
-	screen->state =
-		(struct view_state){ .event = EVENT_DEFAULT, .subject = LABEL_NONE, .annotated = LABEL_NONE };
+	screen->state = (struct view_state){ .event = EVENT_DEFAULT,
+					     .subject = LABEL_NONE,
+					     .annotated = LABEL_NONE };
 	session->layout = options->layout == TOP_PMCSTAT ? &pmcstat_layout : &native_layout;
 	session->layout->start(screen);
 	session->deadline_ns =

@@ -32,8 +32,9 @@ struct top_totals {
 struct top_options {
 	/* A pipe that the caller holds is named /dev/fd/N. Top sets is_live and messages. */
 	struct source_options source;
-	const struct recorder_command *recorder; /* if set, it is spawned, and its log is the source */
-	struct symbolizer_options symbols;	 /* top sets its messages */
+	const struct recorder_command
+		*recorder;		   /* if set, it is spawned, and its log is the source */
+	struct symbolizer_options symbols; /* top sets its messages */
 	struct filter filter;
 	const char *const *source_maps; /* each OLD=NEW, as for annotate */
 	size_t source_map_count;

@@ -55,7 +55,7 @@ def test_last_screen_equals_report(log):
     screens = result.stdout.split("\n\n")
     assert len(screens) > 2
     assert rows(screens[-2]) == {name: pytest.approx((row["self"], row["total"]), abs=0.006)
-                                  for name, row in flat(log).items()}
+                                 for name, row in flat(log).items()}
     assert "\x1b" not in result.stdout
     assert "in all: 1,007 samples in 1000.00 s, 3 lost, 20 unresolved, 98.0% whole" in result.stderr
 

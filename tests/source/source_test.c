@@ -191,7 +191,10 @@ static struct source *listen_on(struct phrase *name)
 {
 	struct source *source;
 
-	close(scratch_socket(name));
+	/* The port stays bound until the listener has it, so that nobody else is given it. */
+	AUTO_CLOSE int held = scratch_socket(name);
+
+	require(setsockopt(held, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) == 0);
 	assert_ok(source_open(&(struct source_options){ name->text, .is_live = true }, &source));
 	return source;
 }
