@@ -173,6 +173,10 @@ enum step_result step_leave_frame(struct unwinder *unwinder, const struct unwind
 		return STEP_FAILED;
 	if (!restore_registers(unwinder, rule, cfa, &unwinder->registers))
 		return STEP_CUT;
+
+	/* glibc 2.36's _dl_runtime_resolve on arm64 leaves what the PLT pushed out of its CFA. */
+	if (rule->return_address.kind == LOCATION_AT_CFA && slot >= cfa)
+		cfa = slot + STACK_WORD_BYTES;
 	step_enter_caller(unwinder, &caller, slot, cfa);
 	unwinder->is_guess = rule->flags & RULE_UNCERTAIN && check != CALL_CONFIRMED;
 	if (rule->flags & RULE_POPS_ARGUMENTS)

@@ -166,6 +166,23 @@ static struct stack_copy copy_stack(struct stepper *stepper, pid_t tid, uint64_t
 	return (struct stack_copy){ sp, stepper->copy, MAX(size, 0) };
 }
 
+/* On arm64 a step makes every store-exclusive fail, and its loop would never end. So do it here. */
+static void complete_exclusive_store(pid_t tid, const struct registers *registers,
+				     const struct iovec *regset)
+{
+	uint32_t word = ptrace(PTRACE_PEEKTEXT, tid, registers->pc, 0);
+	uint64_t *values = regset->iov_base; /* x0 to x30, sp and pc */
+	uint64_t value = (word & 31) == 31 ? 0 : values[word & 31];
+	struct iovec local = { &value, 1U << (word >> 30) };
+	struct iovec remote = { (void *)(uintptr_t)values[word >> 5 & 31], local.iov_len };
+
+	if ((word & 0x3fe00000) != 0x08000000 || process_vm_writev(tid, &local, 1, &remote, 1, 0) < 0)
+		return;
+	values[word >> 16 & 31] = 0;
+	values[32] += sizeof(word);
+	ptrace(PTRACE_SETREGSET, tid, NT_PRSTATUS, regset);
+}
+
 static void examine(struct stepper *stepper, struct stepped_thread *stepped)
 {
 	uint64_t values[64];
@@ -191,6 +208,8 @@ static void examine(struct stepper *stepper, struct stepped_thread *stepped)
 	must(walker_walk(stepper->walker, thread->process, &registers, &copy, &stepper->stack));
 	stepper->steps++;
 	judge(stepper, stepped);
+	if (stepper->arch == &arch_arm64)
+		complete_exclusive_store(stepped->tid, &registers, &vector);
 }
 
 static struct stepped_thread *find_thread(struct stepper *stepper, pid_t tid)
