@@ -54,12 +54,10 @@ static enum code_kind kind_by_instructions(struct code_source *code, uint64_t ad
 		return CODE_FILE;
 	if (code->arch->is_signal_return(&window))
 		return CODE_SIGNAL_RETURN;
-	if (!is_return)
-		return CODE_FILE;
-	if (!code->arch->follows_call(&window, &target))
+	if (is_return && !code->arch->follows_call(&window, &target))
 		return root_is_coroutine_end(code, address) ? CODE_COROUTINE_ROOT
 							    : CODE_AFTER_NO_CALL;
-	return !site->rule && !target && root_is_thread_start(code, address) ? CODE_ROOT
+	return !site->rule && root_is_thread_start(code, address, is_return) ? CODE_ROOT
 									     : CODE_FILE;
 }
 

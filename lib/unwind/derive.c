@@ -9,6 +9,7 @@ enum {
 	SHORT_SEARCH_INSNS = 1024,
 	LONGEST_FUNCTION_BYTES = 128 << 10,
 	ENTRY_SWEEP_BYTES = 2048,
+	LONGEST_PROLOGUE_BYTES = 64,
 	MOST_ENTRIES = 8,
 };
 
@@ -329,7 +330,9 @@ static size_t list_entries(struct code_source *code, uint64_t address, uint64_t 
 	size_t count = 0;
 	struct insn insn;
 
-	for (uint64_t at = address - MIN(address, ENTRY_SWEEP_BYTES); at < address;) {
+	/* The address may be in a prologue, before the frame is built. */
+	for (uint64_t at = address - MIN(address, ENTRY_SWEEP_BYTES);
+	     at <= address || (block && !is_between && at - address < LONGEST_PROLOGUE_BYTES);) {
 		if (!code_decode(code, at, &insn)) {
 			is_between = true;
 			at++;
@@ -351,19 +354,16 @@ static size_t list_entries(struct code_source *code, uint64_t address, uint64_t 
 }
 
 /* At a call, a whole frame is aligned. What lies between a false entry and the call is not. */
-static bool has_whole_frame(const struct arch *arch, const struct emulator *emulator,
-			    bool is_return)
+static bool has_whole_frame(const struct arch *arch, const struct emulator *emulator)
 {
 	struct formula sp = emulator->registers[arch->sp];
 	struct formula cfa = cfa_at_entry(arch);
 
-	if (arch->link != NO_REGISTER && is_return &&
+	if (arch->link != NO_REGISTER &&
 	    !emulator_find_saved(emulator, formula_of_register(arch->link)))
 		return false;
-	if (!formula_is_near(sp, cfa))
-		return true;
-	return sp.offset < 0 &&
-	       (!is_return || formula_distance(cfa, sp) % CALL_ALIGNMENT_BYTES == 0);
+	return !formula_is_near(sp, cfa) ||
+	       (sp.offset < 0 && formula_distance(cfa, sp) % CALL_ALIGNMENT_BYTES == 0);
 }
 
 static bool emulate_from_likely_entry(struct code_source *code, uint64_t address, bool is_return,
@@ -373,7 +373,7 @@ static bool emulate_from_likely_entry(struct code_source *code, uint64_t address
 
 	for (size_t i = list_entries(code, address, entries); i-- > 0;)
 		if (emulate_from_entry(code, entries[i], address, is_return, false, out) &&
-		    has_whole_frame(code->arch, out, is_return))
+		    (!is_return || has_whole_frame(code->arch, out)))
 			return true;
 	return false;
 }

@@ -7,7 +7,7 @@ enum {
 	LONGEST_START_BYTES = 256,
 	LONGEST_CLONE_TAIL_BYTES = 48, /* from the system call to the end of the child's call */
 	MOST_CLONE_TAIL_INSNS = 24,
-	MOST_INSNS_TO_EXIT = 5,
+	MOST_STRAIGHT_INSNS = 5,
 	MOST_INSNS_TO_LINK = 2,
 };
 
@@ -25,6 +25,7 @@ bool root_is_program_start(struct code_source *code, uint64_t entry, uint64_t ad
 	uint64_t called = 0;
 	bool is_start = false; /* a library's entry point may be that of any function */
 	bool is_within = false;
+	bool follows_call = false;
 	struct insn insn;
 
 	if (address - entry >= LONGEST_START_BYTES)
@@ -36,22 +37,31 @@ bool root_is_program_start(struct code_source *code, uint64_t entry, uint64_t ad
 		is_start |= insn.flow == INSN_CALL || clears_frame_pointer(code->arch, &insn);
 		if (insn.flow == INSN_CALL)
 			called = insn.target;
-		if (insn_ends_block(&insn) || (is_within && is_start))
+		/* glibc calls abort after __libc_start_main, and other code follows. */
+		if (insn_ends_block(&insn) || (is_within && is_start) ||
+		    (follows_call && insn.flow == INSN_CALL))
 			break;
+		follows_call = insn.flow == INSN_CALL;
 	}
 	return is_within && is_start;
+}
+
+/* The first of the next few instructions that does more than go on to the next. */
+static bool skip_straight_code(struct code_source *code, uint64_t address, struct insn *out)
+{
+	for (size_t i = 0; i < MOST_STRAIGHT_INSNS && code_decode(code, address, out); i++) {
+		if (out->flow != INSN_NEXT)
+			return true;
+		address = insn_end(out);
+	}
+	return false;
 }
 
 static bool runs_into_syscall(struct code_source *code, uint64_t address)
 {
 	struct insn insn;
 
-	for (size_t i = 0; i < MOST_INSNS_TO_EXIT && code_decode(code, address, &insn); i++) {
-		if (insn.flow != INSN_NEXT)
-			return insn.flow == INSN_SYSCALL;
-		address = insn_end(&insn);
-	}
-	return false;
+	return skip_straight_code(code, address, &insn) && insn.flow == INSN_SYSCALL;
 }
 
 /*
@@ -75,10 +85,16 @@ static uint64_t find_thread_call(struct code_source *code, uint64_t address)
 	return 0;
 }
 
-bool root_is_thread_start(struct code_source *code, uint64_t return_address)
+bool root_is_thread_start(struct code_source *code, uint64_t address, bool is_return)
 {
+	uint64_t return_address = address;
 	struct insn insn;
 
+	if (!is_return) {
+		if (!skip_straight_code(code, address, &insn) || insn.flow != INSN_CALL)
+			return false;
+		return_address = insn_end(&insn);
+	}
 	if (!runs_into_syscall(code, return_address))
 		return false;
 	for (size_t back = 1; back <= LONGEST_CLONE_TAIL_BYTES; back++)

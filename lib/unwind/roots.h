@@ -7,8 +7,8 @@
 bool root_is_program_start(struct code_source *code, uint64_t entry, uint64_t address,
 			   bool is_return);
 
-/* Whether it follows the call with which a wrapper of clone(2) starts a thread's function. */
-bool root_is_thread_start(struct code_source *code, uint64_t return_address);
+/* Whether it is at the call with which a wrapper of clone(2) starts a thread's function. */
+bool root_is_thread_start(struct code_source *code, uint64_t address, bool is_return);
 
 /* Whether these are the registers of a new thread that has not yet come to that call. */
 bool root_is_new_thread(struct code_source *code, const struct registers *registers);

@@ -5,8 +5,6 @@
 #include "log/records.h"
 #include "unwind/facts.h"
 
-struct site; /* goes with object_describe_site */
-
 struct frame {
 	struct object *object;
 	uint64_t offset;

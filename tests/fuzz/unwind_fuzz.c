@@ -32,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		return 0;
 	registers_load(&arch->perf_order, arch->perf_mask, &in, &registers);
 
-	struct made_up_code code = { .end = UINT64_C(1) << 47,
+	struct made_up_code code = { .end = 1 << 24,
 				     .text = in,
 				     .cfi = cfi,
 				     .kind = kinds[choice / 2 % COUNT_OF(kinds)],

@@ -143,9 +143,6 @@ static void judge(struct stepper *stepper, const struct stepped_thread *thread)
 		stepper->whole++;
 	} else if (stack->end == LOG_STACK_GUESSED) {
 		stepper->guessed++;
-		for (last = stack->items; !(last[1].flags & LOG_FRAME_GUESS);)
-			last++;
-		show(stepper, "right guess", last);
 	} else {
 		stepper->shortened++;
 		show(stepper, "short", last);
@@ -176,7 +173,8 @@ static void complete_exclusive_store(pid_t tid, const struct registers *register
 	struct iovec local = { &value, 1U << (word >> 30) };
 	struct iovec remote = { (void *)(uintptr_t)values[word >> 5 & 31], local.iov_len };
 
-	if ((word & 0x3fe00000) != 0x08000000 || process_vm_writev(tid, &local, 1, &remote, 1, 0) < 0)
+	if ((word & 0x3fe00000) != 0x08000000 ||
+	    process_vm_writev(tid, &local, 1, &remote, 1, 0) < 0)
 		return;
 	values[word >> 16 & 31] = 0;
 	values[32] += sizeof(word);
