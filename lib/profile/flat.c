@@ -2,40 +2,6 @@
 
 #include "profile/totals.h"
 
-/* Detects recursion during a depth-first walk: whether an ancestor of a node has the same key. */
-struct nesting {
-	struct id_map path;	 /* by depth: the node */
-	struct id_map outermost; /* by key: the last node that had it and was not nested */
-};
-
-static void nesting_release(struct nesting *nesting)
-{
-	free(nesting->path.items);
-	free(nesting->outermost.items);
-}
-
-/* Adds a node's total to the sum for its key, unless a node above it has done so. */
-static struct error *add_once(struct nesting *nesting, const struct tree *tree, uint32_t id,
-			      uint32_t key, struct weight *sum)
-{
-	const struct tree_node *node = tree_node(tree, id);
-
-	if (node->depth >= nesting->path.count)
-		TRY(ARRAY_RESIZE(&nesting->path, node->depth + 1));
-	if (key >= nesting->outermost.count)
-		TRY(ARRAY_RESIZE(&nesting->outermost, key + 1));
-	nesting->path.items[node->depth] = id;
-
-	uint32_t outer = nesting->outermost.items[key];
-	uint32_t outer_depth = tree_node(tree, outer)->depth;
-
-	if (outer && outer_depth < node->depth && nesting->path.items[outer_depth] == outer)
-		return NULL;
-	nesting->outermost.items[key] = id;
-	weight_add(sum, node->total);
-	return NULL;
-}
-
 void flat_release(struct flat *flat)
 {
 	free(flat->items);
@@ -76,7 +42,6 @@ static void finish_rows(struct flat *flat, const struct labels *labels, enum fla
 	size_t kept = 0;
 
 	flat->whole = (struct weight){ 0 };
-	flat->unresolved = 0;
 	for (uint32_t label = 0; label < flat->count; label++) {
 		struct flat_row row = flat->items[label];
 
@@ -84,28 +49,10 @@ static void finish_rows(struct flat *flat, const struct labels *labels, enum fla
 			continue;
 		row.label = label;
 		weight_add(&flat->whole, row.self);
-		flat->unresolved += labels_get(labels, label)->is_unresolved ? row.self.samples : 0;
 		flat->items[kept++] = row;
 	}
 	flat->count = kept;
 	flat_sort(flat, labels, order);
-}
-
-struct error *flat_of_tree(struct flat *flat, const struct tree *tree, const struct labels *labels)
-{
-	SCOPED(nesting) nesting = { 0 };
-
-	flat->count = 0;
-	TRY(ARRAY_RESIZE(flat, labels_count(labels)));
-	for (uint32_t id = tree_next(tree, TREE_ROOT); id; id = tree_next(tree, id)) {
-		const struct tree_node *node = tree_node(tree, id);
-		struct flat_row *row = &flat->items[node->label];
-
-		weight_add(&row->self, node->self);
-		TRY(add_once(&nesting, tree, id, node->label, &row->total));
-	}
-	finish_rows(flat, labels, SORT_SELF);
-	return NULL;
 }
 
 static struct error *row_of(struct flat *flat, uint32_t label, struct flat_row **out)
@@ -210,48 +157,5 @@ struct error *neighbors_of_profile(struct neighbors *neighbors, const struct pro
 		       &(struct total_rule){ callee_of_match, is_match }));
 	finish_rows(&neighbors->callers, labels, SORT_TOTAL);
 	finish_rows(&neighbors->callees, labels, SORT_TOTAL);
-	return NULL;
-}
-
-void calls_release(struct calls *calls)
-{
-	free(calls->items);
-	*calls = (struct calls){ 0 };
-}
-
-static int compare_calls(const void *first, const void *second)
-{
-	const struct call *a = first, *b = second;
-	int order = COMPARE(b->weight.amount, a->weight.amount);
-
-	if (!order)
-		order = COMPARE(a->caller, b->caller);
-	return order ? order : COMPARE(a->callee, b->callee);
-}
-
-struct summed_call {
-	struct sibling_key key; /* the labels of the caller and the callee */
-	struct weight weight;
-};
-
-struct error *calls_of_tree(struct calls *calls, const struct tree *tree)
-{
-	AUTO_TABLE TABLE(struct summed_call) pairs = { 0 };
-	SCOPED(nesting) nesting = { 0 };
-
-	for (uint32_t id = tree_next(tree, TREE_ROOT); id; id = tree_next(tree, id)) {
-		const struct tree_node *node = tree_node(tree, id);
-		struct sibling_key key = { tree_node(tree, node->parent)->label, node->label };
-		struct summed_call *pair;
-
-		TRY(TABLE_INTERN(&pairs, key, &pair, NULL));
-		TRY(add_once(&nesting, tree, id, pair - pairs.items, &pair->weight));
-	}
-	calls->count = 0;
-	ARRAY_EACH(pair, &pairs)
-		if (pair->key.parent != LABEL_NONE)
-			TRY(ARRAY_PUSH(calls, (struct call){ pair->key.parent, pair->key.name,
-							     pair->weight }));
-	ARRAY_SORT(calls, compare_calls);
 	return NULL;
 }

@@ -1,4 +1,5 @@
-/* Sums by label, and by pairs of caller and callee. A sample counts once, however it recurses. */
+/* Sums by label, and by the callers and callees of some. A sample counts once, however it recurses.
+ */
 #pragma once
 
 #include "profile/tree.h"
@@ -21,7 +22,6 @@ extern const char *const flat_order_names[];
 struct flat {
 	ARRAY_MEMBERS(struct flat_row);
 	struct weight whole;
-	uint64_t unresolved; /* going: use profile/unresolved.h */
 };
 
 void flat_release(struct flat *flat);
@@ -32,11 +32,6 @@ void flat_release(struct flat *flat);
  */
 MUST_CHECK struct error *flat_of_profile(struct flat *flat, const struct profile *profile,
 					 const struct selection *selection, struct labels *labels);
-/* The same from a top-down tree, with waits charged to their innermost frame. Its marks and its top
- * level become rows too. */
-MUST_CHECK struct error *flat_of_tree(struct flat *flat, const struct tree *tree,
-				      const struct labels *labels);
-
 void flat_sort(struct flat *flat, const struct labels *labels, enum flat_order order);
 
 /* The surroundings of the functions that match a pattern. All zeroes is an empty one. */
@@ -55,18 +50,20 @@ MUST_CHECK struct error *neighbors_of_profile(struct neighbors *neighbors,
 					      const struct selection *selection,
 					      struct labels *labels, const char *pattern);
 
+/* The samples in which one function calls another directly. */
 struct call {
 	uint32_t caller; /* labels */
 	uint32_t callee;
 	struct weight weight;
 };
 
-/* Heaviest first. All zeroes is an empty one. */
+/* All zeroes is an empty one. */
 struct calls {
 	ARRAY_MEMBERS(struct call);
 };
 
-void calls_release(struct calls *calls);
-
-/* Replaces what calls held with every pair in a top-down tree. */
-MUST_CHECK struct error *calls_of_tree(struct calls *calls, const struct tree *tree);
+static inline void calls_release(struct calls *calls)
+{
+	free(calls->items);
+	*calls = (struct calls){ 0 };
+}

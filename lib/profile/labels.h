@@ -57,10 +57,7 @@ struct label {
 struct label_options {
 	enum grouping by;
 	/* Equal names are one label, whatever their objects, threads or files. */
-	union {
-		bool merges_equal_names;
-		bool merges_namesakes; /* going */
-	};
+	bool merges_equal_names;
 	bool skips_inlines; /* even if the symbolizer would give them */
 	bool keeps_hidden;  /* also the functions that --hide names */
 	/* For labels_place_of_node. Each build of an object then has labels of its own. */

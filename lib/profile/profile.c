@@ -7,13 +7,13 @@ struct profile profile_empty(const struct catalog *catalog, unsigned keys)
 
 void profile_release(struct profile *profile)
 {
-	TABLE_RELEASE(&profile->rows);
+	TABLE_RELEASE(&profile->entries);
 	profile_clear(profile);
 }
 
 void profile_clear(struct profile *profile)
 {
-	TABLE_CLEAR(&profile->rows);
+	TABLE_CLEAR(&profile->entries);
 	memset(profile->by_event, 0, sizeof(profile->by_event));
 }
 
@@ -21,7 +21,7 @@ struct error *profile_add_entry(struct profile *profile, const struct profile_en
 {
 	struct profile_entry *entry;
 
-	TRY(TABLE_INTERN(&profile->rows, more->key, &entry, NULL));
+	TRY(TABLE_INTERN(&profile->entries, more->key, &entry, NULL));
 	weight_add(&entry->weight, more->weight);
 	weight_add(&profile->by_event[more->event], more->weight);
 	return NULL;
@@ -29,7 +29,7 @@ struct error *profile_add_entry(struct profile *profile, const struct profile_en
 
 bool profile_has_entry(const struct profile *profile, const struct profile_entry *entry)
 {
-	return TABLE_FIND(&profile->rows, entry->key) != NULL;
+	return TABLE_FIND(&profile->entries, entry->key) != NULL;
 }
 
 static uint32_t kept_thread(const struct profile *profile, uint32_t thread)
@@ -74,7 +74,7 @@ struct error *profile_add(struct profile *profile, const struct log_sample *samp
 							.weight = { 1,
 								    samples[first + i].period } };
 		for (size_t i = 0; i < size; i++)
-			TABLE_PREFETCH(&profile->rows, entries[i].key);
+			TABLE_PREFETCH(&profile->entries, entries[i].key);
 		for (size_t i = 0; i < size; i++)
 			TRY(profile_add_entry(profile, &entries[i]));
 	}

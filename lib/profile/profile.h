@@ -44,8 +44,8 @@ struct profile {
 	const struct catalog *catalog;
 	unsigned keys;
 	union {
-		struct table entries; /* going: use profile_has_entry */
-		TABLE(struct profile_entry) rows;
+		TABLE(struct profile_entry) entries;
+		TABLE(struct profile_entry) rows; /* going: the same as `entries` */
 	};
 	struct weight by_event[LOG_MOST_EVENTS];
 };
@@ -70,5 +70,5 @@ bool profile_has_entry(const struct profile *profile, const struct profile_entry
 /* Entries are numbered below profile->entries.count. */
 static inline const struct profile_entry *profile_entry(const struct profile *profile, size_t id)
 {
-	return &profile->rows.items[id];
+	return &profile->entries.items[id];
 }

@@ -4,7 +4,6 @@
 
 #include "base/buffer.h"
 #include "log/coverage.h"
-#include "profile/unresolved.h"
 
 #define BLANKS " \t\r\n"
 #define MODIFIERS "ukhpPGHIDSWe"
@@ -20,7 +19,6 @@ static void add_member(struct selection *selection, uint32_t event)
 {
 	selection->members[event / 64] |= UINT64_C(1) << event % 64;
 	selection->is_sum |= event != selection->event;
-	selection->added_event = event;
 }
 
 struct selection selection_of(const struct catalog *catalog, uint32_t event, enum weighing weighing)
@@ -265,22 +263,4 @@ struct stack_ends selection_count_ends(const struct selection *selection,
 	for (size_t end = 0; all > 0 && end < LOG_STACK_ENDS; end++)
 		ends.percent[end] = 100 * (ends.percent[end] / all);
 	return ends;
-}
-
-void selection_stack_ends(const struct selection *selection, const struct profile *profile,
-			  uint64_t samples[LOG_STACK_ENDS])
-{
-	struct stack_ends ends = selection_count_ends(selection, profile);
-
-	memcpy(samples, ends.samples, sizeof(ends.samples));
-}
-
-struct error *selection_unresolved(const struct selection *selection, const struct profile *profile,
-				   uint64_t *samples)
-{
-	struct unresolved unresolved;
-
-	TRY(unresolved_count(selection, profile, &unresolved));
-	*samples = unresolved.samples;
-	return NULL;
 }

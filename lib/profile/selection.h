@@ -17,9 +17,8 @@ struct selection {
 	const char *name;
 	enum log_unit unit; /* of amounts */
 	enum weighing weighing;
-	uint32_t event;	      /* the first of its events */
-	bool is_sum;	      /* of several events: wall time, or one event on each kind of core */
-	uint32_t added_event; /* going: use is_sum */
+	uint32_t event; /* the first of its events */
+	bool is_sum;	/* of several events: wall time, or one event on each kind of core */
 	uint64_t members[LOG_MOST_EVENTS / 64]; /* a bit for each of its events */
 };
 
@@ -72,9 +71,3 @@ struct stack_ends {
 /* Of the selected samples, or of all if selection is NULL. */
 struct stack_ends selection_count_ends(const struct selection *selection,
 				       const struct profile *profile);
-
-/* Going: use selection_count_ends and profile/unresolved.h. */
-void selection_stack_ends(const struct selection *selection, const struct profile *profile,
-			  uint64_t samples[LOG_STACK_ENDS]);
-MUST_CHECK struct error *selection_unresolved(const struct selection *selection,
-					      const struct profile *profile, uint64_t *samples);

@@ -139,19 +139,21 @@ static void forgotten_frames_leave_no_names_behind(void **state)
 
 static void recursive_call_counts_once_in_a_sample(void **state)
 {
-	SCOPED(calls) calls = { 0 };
+	struct fixture *fixture = *state;
+	SCOPED(neighbors) neighbors = { 0 };
 
-	add_stack(*state, "ababab");
-	add_stack(*state, "ab");
-	add_name(*state, "a");
+	add_stack(fixture, "ababab");
+	add_stack(fixture, "ab");
+	add_name(fixture, "a");
 
-	AUTO(tree) *tree = grow_tree(*state);
+	struct selection selection = selection_of(fixture->catalog, 0, WEIGH_EVENTS);
 
-	assert_ok(calls_of_tree(&calls, tree));
-	assert_int_equal(calls.count, 2);
-	assert_string_equal(name_of(*state, calls.items[0].caller), "a");
-	assert_int_equal(calls.items[0].weight.samples, 2);
-	assert_int_equal(calls.items[1].weight.samples, 1);
+	assert_ok(neighbors_of_profile(&neighbors, &fixture->profile, &selection, fixture->labels,
+				       "a"));
+	assert_int_equal(neighbors.callers.count, 1);
+	assert_int_equal(neighbors.callers.items[0].total.samples, 1);
+	assert_int_equal(neighbors.callees.count, 1);
+	assert_int_equal(neighbors.callees.items[0].total.samples, 2);
 }
 
 static void every_child_is_found_by_its_label(void **state)
