@@ -7,12 +7,17 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "unwind/x86_64.h"
 
 #define QUOTED(number) #number
 #define LIBRARY_OF(version) "libcapstone.so." QUOTED(version)
 #define LIBRARY LIBRARY_OF(CS_API_MAJOR)
 #define MEMBER(name) __typeof__(cs_##name) *name
 #define BIND(owner, name) ((owner)->name = dlsym((owner)->library, "cs_" #name))
+
+enum {
+	LONGEST_X86_BYTES = 15
+};
 
 struct capstone_machine {
 	unsigned number;
@@ -102,14 +107,29 @@ static uint64_t branch_target(const struct capstone_machine *machine, const cs_i
 	return 0;
 }
 
+/*
+ * Capstone 4 does not know much of AVX-512, and gets a few lengths wrong. Ours keeps the
+ * instructions that follow such a one in step. 0 if it is not known.
+ */
+static size_t known_size(const struct capstone_machine *machine, const uint8_t *code, size_t size)
+{
+	struct cursor rest = cursor_over(code, MIN(size, LONGEST_X86_BYTES));
+	struct x86_fields fields;
+
+	return machine->number == EM_X86_64 && x86_64_read_fields(&rest, &fields) ? rest.at - code : 0;
+}
+
 struct disassembly disassembler_decode(struct disassembler *disassembler, const uint8_t *code,
 				       size_t size, uint64_t address)
 {
 	const cs_insn *decoded = disassembler->decoded;
-	struct disassembly out = { .size = MIN(size, disassembler->machine->shortest) };
+	size_t known = known_size(disassembler->machine, code, size);
+	struct disassembly out = { .size = known ?: MIN(size, disassembler->machine->shortest) };
+	const uint8_t *next = code;
 
-	if (!disassembler->disasm_iter(disassembler->handle, &code, &size, &address,
-				       disassembler->decoded)) {
+	if (!disassembler->disasm_iter(disassembler->handle, &next, &size, &address,
+				       disassembler->decoded) ||
+	    (known && decoded->size != known)) {
 		for (size_t i = 0; i < out.size; i++)
 			sprintf(strchr(out.text, 0), "%s0x%02x", i ? ", " : ".byte   ", code[i]);
 		return out;

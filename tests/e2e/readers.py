@@ -2,7 +2,7 @@
 
 import re
 
-from harness import PMCSTAT, run
+from harness import PMCSTAT, run, share_tolerance
 
 
 def pmcstat(*arguments, **options):
@@ -49,10 +49,10 @@ def callgrind_shares(path, inclusive=False):
     return shares
 
 
-def assert_shares_of_workload(shares, least_sum=75):
-    """Among themselves, as a busy machine adds time in the kernel."""
+def assert_shares_of_workload(shares, least_sum=75, samples=2000):
+    """Compares them with their own sum, because a busy machine adds time in the kernel."""
     whole = shares["heavy"] + shares["medium"] + shares["light"]
     assert least_sum < whole < 101, shares
     expected = {"heavy": 60, "medium": 30, "light": 10}
     for name, percent in expected.items():
-        assert abs(100 * shares[name] / whole - percent) < 6, shares
+        assert abs(100 * shares[name] / whole - percent) < share_tolerance(percent, samples), shares

@@ -1,12 +1,13 @@
 """pmcprof annotate, against a workload with known shares and against objdump."""
 
 import functools
+import platform
 import re
 
 import pytest
 
 from harness import (PMCPROF, WORKLOADS, flat, needs, not_sanitized, pmcprof, record, run, scratch,
-                     workload)
+                     share_tolerance, workload)
 from symbol_tools import copy, functions_of, inside, nameless_log, offset_of, stripped_recording
 from synthetic import Log
 from terminal import terminal
@@ -36,7 +37,8 @@ def test_shares_fall_on_the_lines_that_spend_them():
     text = annotate(inlined_log(), "--function", "host")
     shares = {name: float(share) for share, name in
               re.findall(r"([\d.]+)%  inlined\.c:\d+ .*the (\w+) line", text)}
-    assert shares == {"hot": pytest.approx(75, abs=10), "cool": pytest.approx(25, abs=10)}
+    slack = share_tolerance(75, flat(inlined_log())["hot"]["samples"] / 0.75)
+    assert shares == pytest.approx({"hot": 75, "cool": 25}, abs=slack)
     assert re.search(r"\d+ \| {9}BURN_MS\(75\)", text) and "inlined.c, inlined hot" in text
     rows = instructions(text)
     assert list(rows) == objdump_addresses(workload("inlined.c"), "host")
@@ -78,6 +80,17 @@ def test_another_architecture_is_disassembled(tmp_path):
     assert list(rows) == objdump_addresses(program, "host", "aarch64-linux-gnu-objdump")
     assert rows[functions_of(program)["host"][0] + 8][0] == 100
     assert re.search(r"bl +#0x\w+ <clock_gettime@plt>", text)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="x86-64 code")
+def test_an_instruction_that_capstone_lacks_leaves_the_rest_in_step(tmp_path):
+    (tmp_path / "wide.s").write_text(""".globl main; .type main, @function
+        main: vpcmpb $0, (%rdi), %ymm16, %k0; kmovd %k0, %eax; incl %eax; ret
+        .size main, . - main; .section .note.GNU-stack, "", @progbits\n""")
+    program = tmp_path / "wide"
+    run("gcc", tmp_path / "wide.s", "-o", program)
+    log = nameless_log(tmp_path / "log", "file", program, program, offset_of(program, "main"))
+    assert list(instructions(annotate(log))) == objdump_addresses(program, "main")
 
 
 def test_source_map_finds_sources_that_a_sysroot_lacks(tmp_path):

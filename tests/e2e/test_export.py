@@ -13,7 +13,7 @@ import pytest
 from export_logs import (HOSTILE_AS_TEXT, KNOWN_SHARES, MS, assert_printable, guessed_log,
                          hostile_log, known_log, waiting_log)
 from harness import (PMCPROF, flat, needs, not_sanitized, pmcprof, record, run, running, scratch,
-                     shares_log, wait_until, workload)
+                     share_tolerance, shares_log, wait_until, workload)
 from readers import (assert_shares_of_workload, callgrind_shares, gprof_flat, gprof_totals,
                      pmcstat)
 from synthetic import Log
@@ -108,7 +108,8 @@ def test_gprof_shows_the_shares_the_seconds_and_the_calls(tmp_path):
     assert_shares_of_workload({name: percent for name, (percent, _) in rows.items()})
     assert rows["heavy"][1] == pytest.approx(flat(shares_log())["heavy"]["samples"] / 2000,
                                              abs=0.02)
-    assert gprof_totals(workload("shares.c"), gmon)["outer"] == pytest.approx(90, abs=6)
+    assert gprof_totals(workload("shares.c"), gmon)["outer"] == pytest.approx(
+        90, abs=share_tolerance(90, 2000))
 
 
 @needs("gprof")
