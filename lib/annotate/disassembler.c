@@ -116,7 +116,8 @@ static size_t known_size(const struct capstone_machine *machine, const uint8_t *
 	struct cursor rest = cursor_over(code, MIN(size, LONGEST_X86_BYTES));
 	struct x86_fields fields;
 
-	return machine->number == EM_X86_64 && x86_64_read_fields(&rest, &fields) ? rest.at - code : 0;
+	return machine->number == EM_X86_64 && x86_64_read_fields(&rest, &fields) ? rest.at - code
+										  : 0;
 }
 
 struct disassembly disassembler_decode(struct disassembler *disassembler, const uint8_t *code,

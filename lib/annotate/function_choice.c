@@ -85,7 +85,7 @@ static struct error *list_candidates(const struct profile *profile,
 	AUTO_FREE bool *has_node = calloc(catalog->nodes.count, sizeof(*has_node));
 
 	TRY_ALLOC(own && has_frame && has_node);
-	ARRAY_EACH(entry, &profile->rows) {
+	ARRAY_EACH(entry, &profile->entries) {
 		if (!selection_has(selection, entry->event) || entry->stack < LOG_FIRST_NODE)
 			continue;
 		weight_add(&own[catalog_node(catalog, entry->stack)->frame],

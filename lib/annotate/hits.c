@@ -7,7 +7,7 @@ struct error *annotate_hits_gather(const struct profile *profile, const struct s
 	AUTO_ARRAY ARRAY(struct weight) by_frame = { 0 };
 
 	TRY(ARRAY_RESIZE(&by_frame, catalog->frames.count));
-	for (size_t id = 0; id < profile->rows.count; id++) {
+	for (size_t id = 0; id < profile->entries.count; id++) {
 		const struct profile_entry *entry = profile_entry(profile, id);
 
 		if (selection_has(selection, entry->event) && entry->stack >= LOG_FIRST_NODE)

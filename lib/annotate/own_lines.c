@@ -111,7 +111,7 @@ struct error *own_lines_sum(const struct profile *profile, const struct selectio
 	AUTO_FREE struct frame_role *roles = NULL;
 
 	TRY_ALLOC(roles = calloc(profile->catalog->frames.count + 1, sizeof(*roles)));
-	ARRAY_EACH(entry, &profile->rows)
+	ARRAY_EACH(entry, &profile->entries)
 		if (selection_has(selection, entry->event))
 			TRY(add_stack(out, profile->catalog, function, roles, entry->stack,
 				      selection_weigh(selection, entry->weight)));

@@ -169,7 +169,7 @@ static struct error *add_stacks(struct page_export *export)
 	TRY(ARRAY_RESIZE(&export->node_of, export->catalog->nodes.count));
 	ARRAY_EACH(node, &export->node_of)
 		*node = NO_NODE;
-	ARRAY_EACH(entry, &export->profile.rows) {
+	ARRAY_EACH(entry, &export->profile.entries) {
 		TRY(add_stack(export, entry->stack));
 		if (catalog_event_is_wait(export->catalog, entry->event))
 			TRY(charge_wait(export, entry));

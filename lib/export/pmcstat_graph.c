@@ -177,7 +177,7 @@ static struct error *write_event(const struct pmcstat_graph *graph, struct label
 	struct pmcstat_node *root;
 	struct error *error = TABLE_INTERN(&forest.nodes, root_key, &root, NULL);
 
-	for (size_t id = 0; !error && id < profile->rows.count; id++) {
+	for (size_t id = 0; !error && id < profile->entries.count; id++) {
 		const struct profile_entry *entry = profile_entry(profile, id);
 
 		if (selection_has(selection, entry->event))

@@ -78,7 +78,7 @@ struct error *pmcstat_statistics_add(struct pmcstat_statistics *statistics,
 			statistics->counts[statistic]++;
 	}
 	TRY(labels_create(catalog, pmcstat_label_options(false), &labels));
-	for (size_t id = 0; id < profile->rows.count; id++)
+	for (size_t id = 0; id < profile->entries.count; id++)
 		TRY(add_entry(statistics, labels, catalog, profile_entry(profile, id)));
 	return NULL;
 }

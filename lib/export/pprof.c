@@ -210,7 +210,7 @@ static struct error *put_samples(struct pprof_writer *writer)
 	const struct series *series = writer->series;
 	SCOPED(buffer) list = { 0 };
 
-	for (size_t id = 0; id < series->profile->rows.count; id++) {
+	for (size_t id = 0; id < series->profile->entries.count; id++) {
 		const struct profile_entry *entry = profile_entry(series->profile, id);
 		const struct catalog_thread *thread =
 			catalog_thread(writer->catalog, entry->thread);

@@ -49,7 +49,7 @@ def callgrind_shares(path, inclusive=False):
     return shares
 
 
-def assert_shares_of_workload(shares, least_sum=75, samples=2000):
+def assert_shares_of_workload(shares, least_sum=75, samples=600):
     """Compares them with their own sum, because a busy machine adds time in the kernel."""
     whole = shares["heavy"] + shares["medium"] + shares["light"]
     assert least_sum < whole < 101, shares

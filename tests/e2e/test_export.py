@@ -60,7 +60,8 @@ def test_pprof_can_choose_a_thread(tmp_path):
 @needs("go")
 def test_pprof_of_a_real_program_has_its_shares_and_its_name(tmp_path):
     path = export(tmp_path, "pprof", shares_log())
-    assert_shares_of_workload({name: total for name, (_, total) in pprof_top(path).items()})
+    assert_shares_of_workload({name: total for name, (_, total) in pprof_top(path).items()},
+                              samples=2000)
     assert "File: shares\n" in pprof(path, "-top")
 
 
@@ -105,7 +106,8 @@ def test_callgrind_shows_hostile_names_as_text(tmp_path):
 def test_gprof_shows_the_shares_the_seconds_and_the_calls(tmp_path):
     gmon = export(tmp_path, "gmon", shares_log()) / "cpu-clock" / "shares.gmon"
     rows = gprof_flat(workload("shares.c"), gmon)
-    assert_shares_of_workload({name: percent for name, (percent, _) in rows.items()})
+    assert_shares_of_workload({name: percent for name, (percent, _) in rows.items()},
+                              samples=2000)
     assert rows["heavy"][1] == pytest.approx(flat(shares_log())["heavy"]["samples"] / 2000,
                                              abs=0.02)
     assert gprof_totals(workload("shares.c"), gmon)["outer"] == pytest.approx(
@@ -204,7 +206,8 @@ def test_the_firefox_profiler_itself_shows_the_known_shares(tmp_path):
         wait_until((scratch() / "firefox" / "current.txt").exists, "the daemon")
         wait_until(lambda: ask("thread", "select", "t-0", status=None).returncode == 0, "loading")
         functions = json.loads(ask("thread", "functions", "--json").stdout)["functions"]
-    assert_shares_of_workload({row["name"]: row["totalPercentage"] for row in functions})
+    assert_shares_of_workload({row["name"]: row["totalPercentage"] for row in functions},
+                              samples=2000)
 
 
 def jsonl(*arguments):
