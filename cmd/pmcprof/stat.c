@@ -136,6 +136,7 @@ const struct command stat_command = {
 	.examples =
 		"  pmcprof stat -- make\n"
 		"  pmcprof stat -e '{cycles,instructions}' --per thread -p 1234 -d 5\n"
+		"  pmcprof stat --name postgres --tree -d 10\n"
 		"  pmcprof stat -a --per cpu -I 1 --json\n"
 		"  pmcprof stat --rotate 2 --slice 100ms -e cycles,instructions,branches,branch-misses -p 1234\n",
 	.flags = (const struct flag_group[]){ { flags, 0 },

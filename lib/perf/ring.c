@@ -34,24 +34,6 @@ struct perf_event_attr ring_dummy_attr(void)
 	return attr;
 }
 
-int ring_map(struct ring *ring, int fd, size_t size_bytes)
-{
-	uint8_t *pages =
-		mmap(NULL, getpagesize() + size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-
-	if (pages == MAP_FAILED)
-		return errno;
-	*ring = (struct ring){ (void *)pages, pages + getpagesize(), size_bytes };
-	return 0;
-}
-
-void ring_unmap(struct ring *ring)
-{
-	if (ring->control)
-		munmap(ring->control, getpagesize() + ring->size_bytes);
-	*ring = (struct ring){ 0 };
-}
-
 uint64_t ring_head(const struct ring *ring)
 {
 	return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
@@ -75,7 +57,6 @@ struct error *ring_set_add(struct ring_set *set, const struct ring_options *opti
 			   const struct event *event)
 {
 	struct perf_event_attr attr = ring_dummy_attr();
-	struct ring ring;
 	AUTO_CLOSE int fd = -1;
 
 	attr.watermark = options->wakeup_bytes != 0;
@@ -84,18 +65,22 @@ struct error *ring_set_add(struct ring_set *set, const struct ring_options *opti
 	TRY(perf_open(event, &attr, &(struct perf_place){ options->tid, (int)options->cpu, -1, -1 },
 		      &fd));
 
-	int code = ring_map(&ring, fd, MAX(options->size_bytes, (size_t)getpagesize()));
+	size_t size_bytes = MAX(options->size_bytes, (size_t)getpagesize());
+	uint8_t *pages =
+		mmap(NULL, getpagesize() + size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
-	if (code == EPERM || code == ENOMEM)
+	if (pages == MAP_FAILED && (errno == EPERM || errno == ENOMEM))
 		return error_hint(
 			error_create(CANNOT_LOCK),
 			"end your other profilers, or raise `ulimit -l` or kernel.perf_event_mlock_kb");
-	if (code)
-		return error_system(code, "cannot map a ring buffer");
-	ring.fd = take_fd(&fd);
-	ring.cpu = options->cpu;
-	ring.tag = options->tag;
-	set->items[set->count++] = ring;
+	if (pages == MAP_FAILED)
+		return error_system(errno, "cannot map a ring buffer");
+	set->items[set->count++] = (struct ring){ .control = (void *)pages,
+						  .data = pages + getpagesize(),
+						  .size_bytes = size_bytes,
+						  .fd = take_fd(&fd),
+						  .cpu = options->cpu,
+						  .tag = options->tag };
 	return NULL;
 }
 
@@ -116,7 +101,7 @@ void ring_set_release(struct ring_set *set)
 {
 	ARRAY_EACH(ring, set) {
 		close(ring->fd);
-		ring_unmap(ring);
+		munmap(ring->control, getpagesize() + ring->size_bytes);
 	}
 	free(set->items);
 	free(set->entries.items);

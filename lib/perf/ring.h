@@ -89,7 +89,3 @@ uint64_t ring_head(const struct ring *ring);
 void ring_copy(const struct ring *ring, uint64_t position, void *out, size_t size);
 /* Gives the oldest bytes back to the kernel. */
 void ring_consume(struct ring *ring, size_t size);
-
-/* size_bytes is a power of two, and at least a page. Returns 0 or an errno value. */
-int ring_map(struct ring *ring, int fd, size_t size_bytes);
-void ring_unmap(struct ring *ring);

@@ -104,6 +104,7 @@ STACK_BUILDS = {
     "static": ("-static",),
     "signed": ("-mbranch-protection=pac-ret+leaf",),
     "debug_frame": ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables"),
+    "bare": ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-g0"),
     "frame_pointers": ("-fno-omit-frame-pointer",),
 }
 STACK_RUNS = [(build, case) for build in STACK_BUILDS for case in stack_cases.CASES
@@ -171,7 +172,7 @@ def stacks():
     files = {f"bin/{build}": workload("stacks.c", *flags, compiler=guest.CROSS + "gcc")
              for build, flags in STACK_BUILDS.items()}
     steps = {f"{build}.{case}": f"pmcprof record -e cpu-clock:u -F 10000 -o {build}.{case}.pmc "
-                                f"-- {build} {case} {100 if case == 'beyond_copy' else 25}"
+                                f"-- {build} {case} 25"
              for build, case in STACK_RUNS}
     results = guest.boot(steps, {**files, **guest.shared_libraries()}, cpu="max,pauth-impdef=on")
     results.analysis = ("--sysroot", guest.make_tree(results.folder / "root", files))
