@@ -34,8 +34,8 @@ subdir('cmd')
 
 # Made here, so that the programs lie at the top of the build folder.
 program_options = {'dependencies': library, 'include_directories': 'cmd', 'install': true}
-executable('pmcprof', cli_sources, pmcprof_sources, kwargs: program_options)
-executable('pmcstat', cli_sources, pmcstat_sources, kwargs: program_options)
+pmcprof_program = executable('pmcprof', cli_sources, pmcprof_sources, kwargs: program_options)
+pmcstat_program = executable('pmcstat', cli_sources, pmcstat_sources, kwargs: program_options)
 if not recorder_only
   subdir('man')
   subdir('scripts')

@@ -13,6 +13,24 @@ foreach layer : layers
   endforeach
 endforeach
 
+# The programs again, with an allocation that can be made to fail.
+if cmocka.found()
+  wrapped = []
+  foreach function : ['malloc', 'calloc', 'realloc', 'reallocarray', 'aligned_alloc', 'strdup',
+                      'strndup', 'vasprintf', 'open_memstream']
+    wrapped += '-Wl,--wrap=' + function
+  endforeach
+  foreach program : [pmcprof_program, pmcstat_program]
+    executable(
+      'failing-' + program.name(),
+      'support/failing_allocations.c',
+      objects: program.extract_all_objects(recursive: false),
+      dependencies: library,
+      link_args: wrapped,
+    )
+  endforeach
+endif
+
 if get_option('fuzzers')
   subdir('fuzz')
 endif

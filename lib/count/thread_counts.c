@@ -357,7 +357,8 @@ static bool expects_exit_counts(const struct thread_counts *counts,
 
 static bool has_all_exit_counts(const struct counted_thread *thread)
 {
-	return thread->root && thread->exit_count_count && thread->exit_count_count >= thread->root->rings.count;
+	return thread->root && thread->exit_count_count &&
+	       thread->exit_count_count >= thread->root->rings.count;
 }
 
 /* Its counts so far. */
