@@ -1,5 +1,6 @@
 #include "tui/top.h"
 
+#include <malloc.h>
 #include <math.h>
 #include <string.h>
 
@@ -137,6 +138,8 @@ static struct error *run(struct invocation *invocation)
 	struct top_options *top = &options->top;
 	SCOPED(command_line) line = { 0 };
 
+	/* glibc raises this as large blocks are freed, and then keeps each snapshot's scratch. */
+	mallopt(M_MMAP_THRESHOLD, 128 << 10);
 	top->out = stdout;
 	top->messages = stderr;
 	top->order = options->profile.order;

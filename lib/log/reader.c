@@ -80,12 +80,10 @@ struct error *log_reader_create(struct log_reader **out)
 	return NULL;
 }
 
-void log_reader_destroy(struct log_reader *reader)
+void log_reader_free_buffers(struct log_reader *reader)
 {
-	if (!reader)
-		return;
 	buffer_release(&reader->input);
-	decoder_destroy(reader->decoder);
+	decoder_destroy(TAKE(reader->decoder));
 	free(reader->block.objects.items);
 	free(reader->block.threads.items);
 	free(reader->block.symbols.items);
@@ -95,6 +93,15 @@ void log_reader_destroy(struct log_reader *reader)
 	free(reader->block.counts.items);
 	free(reader->block.event_counts.items);
 	free(reader->block.lines.items);
+	reader->block = (struct log_block){ 0 };
+	reader->position = 0;
+}
+
+void log_reader_destroy(struct log_reader *reader)
+{
+	if (!reader)
+		return;
+	log_reader_free_buffers(reader);
 	free(reader);
 }
 

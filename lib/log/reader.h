@@ -108,6 +108,9 @@ MUST_CHECK struct error *log_reader_next(struct log_reader *reader, const struct
 /* No more input will come: call log_reader_next until NULL to take what is left. */
 void log_reader_finish(struct log_reader *reader);
 
+/* Frees what decoding needs. Afterwards, only the status may be asked for. */
+void log_reader_free_buffers(struct log_reader *reader);
+
 /* A connection broke or a file ended: drops the unfinished block, since its rest will not come. */
 void log_reader_restart(struct log_reader *reader);
 

@@ -226,6 +226,7 @@ static struct error *end(struct source *source)
 	interrupts_take(&source->interrupts);
 	interrupts_release(&source->interrupts);
 	source->progress.has_ended = true;
+	log_reader_free_buffers(source->reader);
 	source->copy_is_whole |= source_status(source).has_ended;
 	if (source->copy.path)
 		TRY(sink_file_verify(&source->copy, 0));

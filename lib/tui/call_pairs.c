@@ -3,7 +3,7 @@
 #include "profile/totals.h"
 
 enum {
-	MOST_PAIRS = 65536,
+	MOST_PAIRS = 32768,
 	FIRST_ROW_LIMIT = 2048,
 	ROW_LIMIT_DIVISOR = 4,
 };

@@ -44,6 +44,13 @@ static struct error *read_block(struct player *player, int timeout_ms, bool *has
 	if (player->blocks_read > player->blocks_counted ||
 	    (!block && player->blocks_read == player->blocks_counted))
 		player->status = source_status(player->source);
+	if (source_has_ended(player->source) && player->shown == player->input.samples.count) {
+		uint32_t recording = player->input.recording;
+
+		catalog_input_release(&player->input);
+		player->input.recording = recording;
+		player->shown = 0;
+	}
 	if (!block)
 		return NULL;
 

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 from typing import Iterator
 
-from benchlib import BUILD, PMCPROF, Row, least, measure
+from benchlib import BUILD, PMCPROF, Row, measure, typical
 
 DAY_S = 86400
 HZ = 1000
@@ -25,8 +25,8 @@ def rows(folder: Path) -> Iterator[Row]:
     window = ["--from", FROM_S, "--until", FROM_S + 60]
     for split in ("1m", "10m", "1h"):
         day = write(folder / "day", 0, DAY_S, split)
-        ours = least(lambda: measure([PMCPROF, "report", day, *window]), RUNS)
-        alone = least(lambda: measure([PMCPROF, "report", minute]), RUNS)
+        ours = typical(lambda: measure([PMCPROF, "report", day, *window]), RUNS)
+        alone = typical(lambda: measure([PMCPROF, "report", minute]), RUNS)
         yield Row(f"report a minute of a day, --split {split}, against that minute alone",
                   ours.cpu_s * 1000, alone.cpu_s * 1000, "ms", at_most=2)
         shutil.rmtree(day)

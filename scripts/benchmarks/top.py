@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from typing import Iterator, Optional, Sequence
 
-from benchlib import BUILD, PMCPROF, Row, python
+from benchlib import BUILD, PMCPROF, Row, measure, python
 
 WATCH_S = 15
 SAMPLING = ["-e", "cpu-clock", "-F", "2000"]
@@ -80,6 +80,22 @@ def on_terminal(command: Sequence[str]) -> Iterator[Screen]:
         os.close(far)
 
 
+def large_log(path: Path, *arguments: int) -> Path:
+    with open(path, "wb") as log:
+        subprocess.run([BUILD / "tests" / "profile" / "large_log", *map(str, arguments)],
+                       stdout=log, check=True)
+    return path
+
+
+def rows_of_memory(folder: Path) -> Iterator[Row]:
+    """200,000 stacks that share nearly no frames, and as many that share nearly all."""
+    for shape, nodes in (((400_000, 200_000, 45), 8_600_201), ((1_000_000, 200_000), 200_000)):
+        log = large_log(folder / "stacks.pmc", *shape)
+        yield Row(f"top: memory of 200,000 stacks with {nodes:,} nodes",
+                  measure([PMCPROF, "top", log, "--speed", "max"]).peak_mib, unit="MiB",
+                  at_most=round(32 + 16 * nodes / 2**20, 1))
+
+
 def rows(folder: Path) -> Iterator[Row]:
     with started(python(600)) as pid:
         target = [*SAMPLING, "-p", str(pid)]
@@ -102,10 +118,9 @@ def rows(folder: Path) -> Iterator[Row]:
             yield Row("top: slowest key while debug files load, at 20 kHz",
                       screen.slowest_answer_ms(60), unit="ms", at_most=100)
 
-    with open(folder / "large.pmc", "wb") as log:
-        subprocess.run([BUILD / "tests" / "profile" / "large_log", "10000000", "100000"],
-                       stdout=log, check=True)
-    with on_terminal([PMCPROF, "top", log.name, "--speed", "max"]) as screen:
+    yield from rows_of_memory(folder)
+    log = large_log(folder / "large.pmc", 10_000_000, 100_000)
+    with on_terminal([PMCPROF, "top", str(log), "--speed", "max"]) as screen:
         screen.read(30, rb"quit")
         yield Row("top: slowest key while ten million samples pour in",
                   screen.slowest_answer_ms(100), unit="ms", at_most=100)

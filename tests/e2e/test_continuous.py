@@ -169,6 +169,16 @@ def test_collector_splits_and_deletes_only_its_own(hour, tmp_path):
         wait_until(lambda: parts(tmp_path) == [foreign], "an idle collector to delete old logs")
 
 
+def test_log_from_ssh_is_split_here(tmp_path):
+    (tmp_path / "ssh").write_text('#!/bin/sh\nexec sh -c "$4"\n')
+    (tmp_path / "ssh").chmod(0o755)
+    summary = pmcprof("record", "--ssh", "mock", "--remote-program", PMCPROF, *SAMPLING, "--split",
+                      "200ms", "-o", tmp_path / "logs", "--", workload("shares.c"), 600,
+                      env={**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"}).stderr
+    each = [info(part) for part in parts(tmp_path / "logs")]
+    assert len(each) >= 2 and sum(part["samples"] for part in each) == samples_in(summary)
+
+
 def test_reset_empties_the_folder_of_this_recording(tmp_path, idle):
     folder, control = tmp_path / "logs", tmp_path / "control"
     os.mkfifo(control)

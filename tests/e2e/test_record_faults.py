@@ -13,12 +13,13 @@ from harness import (PMCPROF, flat, flat_rows, folded, info, needs_root, not_san
 def test_killed_recorder_leaves_all_but_the_last_second(tmp_path):
     with running(workload("shares.c"), 60000) as target:
         with recording(tmp_path / "log", "-p", target.pid) as recorder:
-            before, start = info(tmp_path / "log")["duration_ns"] / 1e9, time.monotonic()
-            time.sleep(2)
-            recorded = before + time.monotonic() - start
+            wait_until(lambda: info(tmp_path / "log")["duration_ns"] > 2e9, "two seconds of log")
+            before = info(tmp_path / "log")
             recorder.kill()
     summary = info(tmp_path / "log")
-    assert not summary["complete"] and summary["duration_ns"] / 1e9 > recorded - 1
+    assert not summary["complete"] and summary["samples"] >= before["samples"] > 0
+    # A kill loses the open block, so blocks must come more often than once a second.
+    assert (tmp_path / "log").read_bytes().count(b"\x89PMC") > summary["duration_ns"] / 1e9 + 1
     result = pmcprof("report", tmp_path / "log")
     assert "heavy" in result.stdout and result.stderr
 

@@ -76,7 +76,7 @@ def test_header_shows_coverage_and_that_the_kernel_was_left_out():
     result = run(*AS_NOBODY, program, "top", *SAMPLING, "--", workload("shares.c"), 300)
     last = result.stdout.split("\n\n")[-2]
     assert int(re.search(r"(\d+)% coverage", last)[1]) > 50
-    assert re.search(r"(?i)kernel.*CAP_PERFMON", last.replace("\n", ""))
+    assert "user space only" in last and "user space only" in result.stderr
 
 
 def test_recorder_that_cannot_start_says_why_and_gives_the_status():
@@ -162,7 +162,7 @@ def test_inlined_functions_are_rows_and_annotate_opens(tmp_path):
         window.sees(r"innermost +inlined_loop +middle$")
         window.press("a")
         window.sees(r"BURN_MS\(200\);")
-        window.sees(r"^ +\d+\.\d+% .* (sub|add|jne|b\.ne|subs|cmp)\b")
+        window.sees(r"^ +\d+\.\d+% .* (sub|add|jne|b\.ne|cmp)[lqs]?\b")
         window.press("BSpace")
         window.sees("CALLERS")
 
