@@ -15,6 +15,8 @@ enum {
 	QUIET_S = 3, /* an unlocked file counts as finished once it is unchanged for this long */
 };
 
+const char input_stdin_name[] = "stdin";
+
 struct file_input {
 	struct source_input input;
 	int fd;

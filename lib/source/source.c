@@ -16,8 +16,6 @@ enum {
 	LONGEST_SEARCH_BYTES = 256 << 20
 };
 
-const char input_stdin_name[] = "stdin";
-
 /* All that a rewind forgets. */
 struct source_progress {
 	uint64_t input_bytes;

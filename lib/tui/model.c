@@ -196,7 +196,7 @@ static uint64_t pause_after_snapshot_ns(const struct model *model, uint64_t work
 static bool ends_with_empty_delta(const struct model *model)
 {
 	return model->accumulator.is_for_pmcstat && model->player.has_ended && model->snapshots &&
-	       !model->accumulator.open_delta.by_stack.rows.count;
+	       !model->accumulator.open_delta.by_stack.entries.count;
 }
 
 static struct error *refresh(struct model *model)

@@ -33,6 +33,20 @@ bool player_can_seek(const struct player *player)
 	return !player->is_in_first_pass && source_kind(player->source) == SOURCE_FILE;
 }
 
+/* Each recording counts from 0, so its samples are moved to the end of the one before. */
+static void place_in_time(struct player *player, const struct log_block *block)
+{
+	if (block->recording != player->recording)
+		player->recording_start_ns = player->read_until_ns;
+	player->recording = block->recording;
+	player->read_until_ns =
+		MAX(player->read_until_ns, player->recording_start_ns + block->totals.time_ns);
+	ARRAY_EACH(sample, &player->input.samples) {
+		sample->time_ns += player->recording_start_ns;
+		player->read_until_ns = MAX(player->read_until_ns, sample->time_ns);
+	}
+}
+
 static struct error *read_block(struct player *player, int timeout_ms, bool *has_read)
 {
 	const struct log_block *block;
@@ -61,13 +75,12 @@ static struct error *read_block(struct player *player, int timeout_ms, bool *has
 		once.event_counts.count = 0;
 	TRY(catalog_add_block(player->catalog, &player->input, &once));
 	filter_apply(player->filter, player->catalog, &player->input);
+	place_in_time(player, block);
 	player->shown = 0;
 	if (player->blocks_read <= player->blocks_counted)
 		return NULL;
 	player->blocks_counted++;
-	player->length_ns = MAX(player->length_ns, block->totals.time_ns);
-	ARRAY_EACH(sample, &player->input.samples)
-		player->length_ns = MAX(player->length_ns, sample->time_ns);
+	player->length_ns = MAX(player->length_ns, player->read_until_ns);
 	return accumulator_count(player->accumulator, player->input.samples.items,
 				 player->input.samples.count);
 }
@@ -77,7 +90,7 @@ static struct error *start_again(struct player *player)
 	TRY(source_rewind(player->source));
 	accumulator_reset(player->accumulator, 0);
 	player->input.samples.count = player->shown = 0;
-	player->blocks_read = 0;
+	player->blocks_read = player->recording_start_ns = player->read_until_ns = 0;
 	player->has_ended = false;
 	return NULL;
 }

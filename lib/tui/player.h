@@ -26,7 +26,10 @@ struct player {
 	bool has_ended;	       /* all has been shown */
 
 	struct catalog_input input;
-	size_t shown; /* of input.samples */
+	size_t shown;		     /* of input.samples */
+	uint64_t recording;	     /* of the last block */
+	uint64_t recording_start_ns; /* several recordings are played one after the other */
+	uint64_t read_until_ns;
 	uint64_t blocks_read;
 	uint64_t blocks_counted;
 	uint64_t clock_ns; /* when the position was last moved on */

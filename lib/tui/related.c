@@ -54,7 +54,7 @@ struct error *related_of_groups(struct top_snapshot *snapshot, const struct prof
 {
 	AUTO_TABLE struct related_sums sums = { 0 };
 
-	ARRAY_EACH(entry, &profile->rows) {
+	ARRAY_EACH(entry, &profile->entries) {
 		struct related_function related = { .weight = selection_weigh(&snapshot->selection,
 									      entry->weight) };
 
@@ -135,7 +135,7 @@ struct error *related_of_sampled_code(struct top_snapshot *snapshot, const struc
 	AUTO_TABLE struct sampled_rows keys = { 0 };
 	AUTO_TABLE struct related_sums sums = { 0 };
 
-	ARRAY_EACH(entry, &profile->rows) {
+	ARRAY_EACH(entry, &profile->entries) {
 		struct weight weight = selection_weigh(&snapshot->selection, entry->weight);
 		uint32_t innermost[2];
 		uint32_t row;

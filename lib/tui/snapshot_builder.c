@@ -66,7 +66,7 @@ static struct error *choose_cpu(struct top_snapshot *snapshot, const struct prof
 {
 	AUTO_ARRAY struct id_list cpus = { 0 };
 
-	ARRAY_EACH(entry, &profile->rows)
+	ARRAY_EACH(entry, &profile->entries)
 		TRY(id_list_add(&cpus, entry->cpu));
 	if (!cpus.count)
 		return NULL;
@@ -89,7 +89,7 @@ static struct error *narrow(struct snapshot_builder *builder, struct top_snapsho
 		TRY(get_labels(builder, opened.by, &labels));
 		snapshot->drill_down_name = labels_get(labels, opened.label)->name;
 	}
-	ARRAY_EACH(each, &profile->rows) {
+	ARRAY_EACH(each, &profile->entries) {
 		struct profile_entry entry = *each;
 		uint32_t label = opened.label;
 		bool passes = true;

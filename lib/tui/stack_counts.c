@@ -56,7 +56,7 @@ static struct error *add_pair(struct stack_counts *counts, struct profile *profi
 {
 	size_t limit = BASE_PAIRS + counts->catalog->nodes.count / NODES_PER_EXTRA_PAIR;
 
-	if (profile->rows.count >= limit && !profile_has_entry(profile, &entry)) {
+	if (profile->entries.count >= limit && !profile_has_entry(profile, &entry)) {
 		if (!counts->unkept_stack)
 			TRY(define_unkept_stack(counts));
 		entry.stack = counts->unkept_stack;
@@ -83,9 +83,9 @@ struct error *stack_counts_add(struct stack_counts *counts, const struct log_sam
 
 struct error *stack_counts_merge(struct stack_counts *counts, const struct stack_counts *more)
 {
-	for (size_t id = 0; id < more->by_thread.rows.count; id++)
+	for (size_t id = 0; id < more->by_thread.entries.count; id++)
 		TRY(add_pair(counts, &counts->by_thread, *profile_entry(&more->by_thread, id)));
-	for (size_t id = 0; id < more->by_cpu.rows.count; id++)
+	for (size_t id = 0; id < more->by_cpu.entries.count; id++)
 		TRY(add_pair(counts, &counts->by_cpu, *profile_entry(&more->by_cpu, id)));
 	counts->unkept_stack = counts->unkept_stack ?: more->unkept_stack;
 	return profile_merge(&counts->by_stack, &more->by_stack);

@@ -145,6 +145,13 @@ def test_range_of_a_long_run_is_an_estimate_and_says_so(tmp_path):
     assert shown["heavy"][0] == pytest.approx(60, abs=share_tolerance(60, 25_000))
 
 
+def test_recordings_of_a_folder_are_played_one_after_the_other(tmp_path):
+    Log().add("first", seconds=30).write(tmp_path / "a.pmc")
+    Log().add("second", seconds=20).write(tmp_path / "b.pmc")
+    text = pmcprof("top", tmp_path, "--speed", "max", "--recent").stdout
+    assert "ended 50.0s" in text and list(rows(text)) == ["second"]
+
+
 def test_cut_log_is_shown_with_a_warning(log, tmp_path):
     cut = tmp_path / "cut"
     cut.write_bytes(log.read_bytes()[:-10])
