@@ -7,6 +7,8 @@
 #include "sampler/sample_stack.h"
 #include "sampler/threads.h"
 
+#define UNSTARTED_NAME "[not yet run]"
+
 enum {
 	COPIED_BYTES = 256 << 10
 };
@@ -41,7 +43,15 @@ static struct error *write_wait(struct sampler *sampler, struct thread *thread, 
 	};
 
 	wait->since_ns = until_ns;
-	return sampler_add_walked(sampler, &sample);
+	TRY(sampler_add_walked(sampler, &sample));
+
+	const struct object *object = wait->stack.items[0].object;
+
+	if (object != sampler->unstarted ||
+	    object->log_segment != log_writer_segment(sampler->options.log))
+		return NULL;
+	return log_writer_symbol(sampler->options.log,
+				 &(struct log_symbol){ object->log_id, 0, 1, UNSTARTED_NAME });
 }
 
 struct error *waits_write_all(struct sampler *sampler, uint64_t time_ns)
@@ -73,12 +83,11 @@ struct error *waits_add_sample(struct sampler *sampler, struct thread *thread,
 /* A new thread is runnable from its fork on, but has no stack yet. A named frame stands in. */
 static struct error *start_first_wait(struct sampler *sampler, struct thread *thread, uint32_t cpu)
 {
-	static const char name[] = "[not yet run]";
 	struct off_cpu_wait *wait = &thread->state->wait;
 
 	if (!sampler->unstarted)
 		TRY(objects_add_lasting(walker_objects(sampler->walker),
-					&(struct log_object){ LOG_OBJECT_UNKNOWN, name },
+					&(struct log_object){ LOG_OBJECT_UNKNOWN, UNSTARTED_NAME },
 					&sampler->unstarted));
 	wait->stack.count = 0;
 	wait->stack.end = LOG_STACK_WHOLE;

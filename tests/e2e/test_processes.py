@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (flat_rows, info, needs_root, pmcprof, record, recording, running, wait_until,
-                     workload)
+from harness import (flat_rows, folded, info, needs_root, pmcprof, record, recording, running,
+                     wait_until, workload)
 
 
 def milliseconds_under(log, event, function):
@@ -25,6 +25,7 @@ def test_wall_time_adds_up_when_threads_compete_for_a_cpu(tmp_path):
     assert milliseconds_under(log, "wall", "contend") == pytest.approx(elapsed_ms, rel=0.02)
     assert milliseconds_under(log, "run-queue", "contend") > 0.8 * elapsed_ms
     assert milliseconds_under(log, "off-cpu", "contend") < 0.02 * elapsed_ms
+    assert ("contended", "[not yet run]") in folded(log, "--event", "run-queue")
 
 
 def command_lines(log):
