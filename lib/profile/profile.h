@@ -43,10 +43,7 @@ struct profile_entry {
 struct profile {
 	const struct catalog *catalog;
 	unsigned keys;
-	union {
-		TABLE(struct profile_entry) entries;
-		TABLE(struct profile_entry) rows; /* going: the same as `entries` */
-	};
+	TABLE(struct profile_entry) entries;
 	struct weight by_event[LOG_MOST_EVENTS];
 };
 
