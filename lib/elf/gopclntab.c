@@ -72,7 +72,8 @@ static bool place_at(struct gopclntab *table, const struct elf_file *file, uint6
 	uint8_t header[LONGEST_HEADER_BYTES];
 
 	size = MIN(size, LARGEST_TABLE_BYTES);
-	if (!elf_file_read(file, offset, header, sizeof(header)) ||
+	if (!elf_file_read(file, offset + size - 1, header, 1) ||
+	    !elf_file_read(file, offset, header, sizeof(header)) ||
 	    !read_header(header, size, table))
 		return false;
 	table->span = (struct elf_span){

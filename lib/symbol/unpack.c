@@ -20,6 +20,7 @@ enum {
 	HUGE_PAGE_BYTES = 2 << 20,
 	GNU_HEADER_BYTES = 12,
 	STEP_BYTES = 1 << 16,
+	HIGHEST_RATIO = 1 << 15, /* zstd's: four bytes for a block of 128 KiB */
 	LARGEST_IMAGE_BYTES = UNPACK_LARGEST_IMAGE_MIB << 20
 };
 
@@ -180,8 +181,21 @@ static bool expand(const struct packed_section *section, const uint8_t *stored, 
 	return is_whole;
 }
 
+/* A damaged header must not make us ask for gigabytes. */
+static bool has_possible_sizes(const struct elf_file *file, const struct packed_section *section)
+{
+	uint8_t last;
+
+	return section->size / HIGHEST_RATIO <= section->stored_size &&
+	       elf_file_read(file, section->offset + section->stored_size - 1, &last, 1) &&
+	       section->stored_size <= ~section->offset;
+}
+
 uint8_t *unpack_section(const struct elf_file *file, const struct packed_section *section)
 {
+	if (!has_possible_sizes(file, section))
+		return NULL;
+
 	AUTO_FREE uint8_t *stored = allocate_large(section->stored_size);
 	AUTO_FREE uint8_t *bytes = NULL;
 
