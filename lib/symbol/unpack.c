@@ -20,7 +20,8 @@ enum {
 	HUGE_PAGE_BYTES = 2 << 20,
 	GNU_HEADER_BYTES = 12,
 	STEP_BYTES = 1 << 16,
-	HIGHEST_RATIO = 1 << 15, /* zstd's: four bytes for a block of 128 KiB */
+	HIGHEST_ZLIB_RATIO = 1032,
+	HIGHEST_ZSTD_RATIO = 1 << 15, /* four bytes for a block of 128 KiB */
 	LARGEST_IMAGE_BYTES = UNPACK_LARGEST_IMAGE_MIB << 20
 };
 
@@ -184,9 +185,10 @@ static bool expand(const struct packed_section *section, const uint8_t *stored, 
 /* A damaged header must not make us ask for gigabytes. */
 static bool has_possible_sizes(const struct elf_file *file, const struct packed_section *section)
 {
+	uint64_t ratio = section->method == METHOD_ZSTD ? HIGHEST_ZSTD_RATIO : HIGHEST_ZLIB_RATIO;
 	uint8_t last;
 
-	return section->size / HIGHEST_RATIO <= section->stored_size &&
+	return section->size / ratio <= section->stored_size &&
 	       elf_file_read(file, section->offset + section->stored_size - 1, &last, 1) &&
 	       section->stored_size <= ~section->offset;
 }
