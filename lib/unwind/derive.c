@@ -103,8 +103,12 @@ static bool calls_were_real(const struct path_search *search, unsigned depth)
 	if (!path->has_called || !formula_is_near(sp, path->call_sp) ||
 	    sp.offset > path->call_sp.offset)
 		return true;
-	return sp.offset == path->call_sp.offset && search->insn.return_register == NO_REGISTER &&
-	       callee_returns(search->code, path->call_target, depth + 1);
+	if (sp.offset < path->call_sp.offset)
+		return false;
+	/* With a link register, only one that moved its return address elsewhere can do that. */
+	if (search->insn.return_register != NO_REGISTER)
+		return search->insn.return_register != search->code->arch->link;
+	return callee_returns(search->code, path->call_target, depth + 1);
 }
 
 static bool callee_returns(struct code_source *code, uint64_t target, unsigned depth)
@@ -135,7 +139,8 @@ static bool rule_from_return(struct code_source *code, uint64_t address, bool is
 	struct code_window window;
 
 	path_search_start(&search, code, address,
-			  is_return ? arch_kept_registers(arch) : UINT32_MAX, MOST_PATH_INSNS);
+			  is_return && arch->link != NO_REGISTER ? ~(1U << arch->link) : UINT32_MAX,
+			  MOST_PATH_INSNS);
 	if (is_return) {
 		search.path.has_called = true;
 		search.path.call_sp = formula_of_register(arch->sp);

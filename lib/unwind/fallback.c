@@ -199,11 +199,33 @@ static enum step_result leave_without_register(struct unwinder *unwinder,
 	return leave_at_slot(unwinder, rule, later.slot, false);
 }
 
+/* In the same way, glibc's rawmemchr for arm64 keeps its return address in x15, and has no frame.
+ */
+static enum step_result leave_by_scratch_link(struct unwinder *unwinder,
+					      const struct unwind_rule *rule)
+{
+	unsigned base = rule->return_address.base;
+	struct return_candidate candidate;
+	uint64_t cfa;
+
+	if (base >= UNWIND_REGISTERS || base == unwinder->arch->link ||
+	    !(unwinder->interrupted_known >> base & 1) ||
+	    step_find_cfa(unwinder, rule, &cfa) != EVALUATED || cfa != unwinder_sp(unwinder) ||
+	    !examine(unwinder, unwinder->registers.values[base], 0, &candidate))
+		return STEP_FAILED;
+	unwinder->interrupted_known &= ~(1U << base);
+	step_enter_caller(unwinder, &candidate.caller, 0, cfa);
+	return STEP_TAKEN;
+}
+
 enum step_result fallback_apply_rule(struct unwinder *unwinder, const struct unwind_rule *rule)
 {
 	bool has_slot = rule->return_address.kind == LOCATION_AT_CFA;
 	uint64_t cfa = 0;
 
+	if (rule->return_address.kind == LOCATION_IS_REGISTER &&
+	    !register_is_known(&unwinder->registers, rule->return_address.base))
+		return leave_by_scratch_link(unwinder, rule);
 	switch (step_find_cfa(unwinder, rule, &cfa)) {
 	case EVALUATED:
 		if (!unwinder->is_sp_inexact || rule->cfa.kind != LOCATION_IS_REGISTER ||

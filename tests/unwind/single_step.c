@@ -86,12 +86,13 @@ static void update_shadow(const struct stepper *stepper, struct stepped_thread *
 			(struct shadow_call){ return_address, thread->previous.values[arch->sp] };
 	} else {
 		/* A return ends one call, and longjmp or an exception several. */
-		for (; thread->depth; thread->depth--) {
+		for (bool has_left = false; thread->depth; thread->depth--) {
 			const struct shadow_call *call = &thread->calls[thread->depth - 1];
 
 			if (sp < call->sp || (sp == call->sp && arch->link != NO_REGISTER &&
-					      now->pc != call->return_address))
+					      now->pc != call->return_address && !has_left))
 				break;
+			has_left = sp > call->sp;
 		}
 	}
 	thread->previous = *now;
