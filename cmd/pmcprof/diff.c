@@ -59,7 +59,7 @@ static struct error *add_flames(struct diff *diff, enum diff_side_index index,
 	return NULL;
 }
 
-static struct error *write_flamegraph(struct diff *diff, const char *path)
+static struct error *write_flamegraph(struct diff *diff, const struct page_notes *notes, const char *path)
 {
 	const struct selection *selection = &diff->sides[DIFF_AFTER].analysis->selection;
 	AUTO_ARRAY struct flame_nodes flames = { 0 };
@@ -77,7 +77,7 @@ static struct error *write_flamegraph(struct diff *diff, const char *path)
 		.unit = selection->weighing == WEIGH_SAMPLES	  ? "samples"
 			: selection->unit == LOG_UNIT_NANOSECONDS ? "ns"
 								  : "events",
-		.is_differential = true,
+		.notes = notes,
 		.nodes = flames.items,
 		.node_count = flames.count,
 	};
@@ -89,14 +89,17 @@ static struct error *write_flamegraph(struct diff *diff, const char *path)
 	return error_first(error, file_close_output(stream, path));
 }
 
-static struct error *compare(const struct diff_options *options, const char *flamegraph_path,
+static struct error *compare(struct diff_options *options, const char *flamegraph_path,
 			     FILE *out)
 {
+	SCOPED(page_notes) notes = { 0 };
 	AUTO(diff) *diff = NULL;
 
+	TRY(page_notes_open(&notes, load_warning_stream(&options->profile)));
+	options->profile.warnings = notes.stream;
 	TRY(diff_create(options, &diff));
 	if (flamegraph_path)
-		TRY(write_flamegraph(diff, flamegraph_path));
+		TRY(write_flamegraph(diff, &notes, flamegraph_path));
 	return flamegraph_path && strcmp(flamegraph_path, "-") == 0 ? NULL : diff_write(diff, out);
 }
 

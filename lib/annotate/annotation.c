@@ -35,8 +35,8 @@ struct annotation_builder {
 	int64_t built_s;	   /* the object file's time of change, or 0 */
 	struct symbol_level level; /* of the latest source row */
 	size_t source_row;	   /* its index, or 0 */
-	const char
-		*inlined; /* the library function that the latest instruction came from, or NULL */
+	/* The library function that the latest instruction came from, or NULL. */
+	const char *inlined;
 	bool has_lines;
 };
 

@@ -69,8 +69,7 @@ static struct error *add_samples(void *context, const struct catalog_input *inpu
 	return NULL;
 }
 
-/* Keeps the selected samples, sorts them by time, and makes their stacks rows of the stack table.
- */
+/* Keeps the selected samples, in order of time, with their stacks as rows of the stack table. */
 static struct error *prepare_track(struct firefox_timeline *timeline, struct firefox_track *track)
 {
 	size_t kept = 0;

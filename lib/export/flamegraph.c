@@ -64,7 +64,7 @@ struct error *flamegraph_write(const struct flame_graph *graph, FILE *stream)
 			  json_pack("{sososo sbsbsi s[oo]s[oo] s[]s[]s[]}", "title",
 				    json_printable(graph->title), "subtitle",
 				    json_printable(graph->subtitle ?: ""), "notes",
-				    page_notes(graph->notes ?: ""), "isDifferential", true,
+				    page_notes_list(graph->notes), "isDifferential", true,
 				    "weighsSamples", false, "firstChoice", EVENT_AFTER, "events",
 				    describe_event("after"), describe_event("before"), "choices",
 				    describe_side(graph, "after", EVENT_AFTER),

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "base/error.h"
+#include "export/notes.h"
 
 #define FLAME_NO_PARENT UINT32_MAX
 
@@ -20,8 +20,7 @@ struct flame_graph {
 	const char *title;    /* untrusted */
 	const char *subtitle; /* untrusted; may be NULL */
 	const char *unit;     /* of the weights: "ns" is shown as time, any other as it is */
-	const char *notes;    /* lines as notice() prints them; may be NULL */
-	bool is_differential; /* going */
+	const struct page_notes *notes;
 	const struct flame_node *nodes;
 	size_t node_count;
 };

@@ -9,6 +9,7 @@ analyser_sources += files(
   'gmon.c',
   'gzip.c',
   'jsonl.c',
+  'notes.c',
   'page.c',
   'page_export.c',
   'page_samples.c',

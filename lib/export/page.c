@@ -75,20 +75,6 @@ struct error *page_add_node(struct page *page, uint32_t parent, uint32_t functio
 	return NULL;
 }
 
-json_t *page_notes(const char *lines)
-{
-	json_auto_t *notes = json_array();
-	AUTO_FREE char *copy = strdup(lines);
-
-	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
-		const char *after_program = strstr(line, ": ");
-
-		if (after_program && json_array_append_new(notes, json_text(after_program + 2)))
-			return NULL;
-	}
-	return copy ? json_incref(notes) : NULL;
-}
-
 static void put_nodes(const struct page *page, struct buffer *columns)
 {
 	const struct page_node *nodes = page->nodes.items;

@@ -44,8 +44,5 @@ MUST_CHECK struct error *page_add_function(struct page *page, const char *name, 
 MUST_CHECK struct error *page_add_node(struct page *page, uint32_t parent, uint32_t function,
 				       uint32_t *id);
 
-/* The header's "notes", from lines as notice() prints them. NULL if memory runs out. */
-json_t *page_notes(const char *lines);
-
 /* Takes `description`, which holds the members of the header that `page` does not. */
 MUST_CHECK struct error *page_write(struct page *page, json_t *description, FILE *stream);

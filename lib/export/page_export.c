@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "export/export.h"
+#include "export/notes.h"
 #include "export/page.h"
 #include "log/coverage.h"
 #include "log/output.h"
@@ -22,7 +23,7 @@ struct page_export {
 	struct id_map node_of;	   /* by the catalog's node: the page's, or NO_NODE */
 	struct id_map function_of; /* by label: the page's function plus one, or 0 */
 	struct id_map pending;
-	char *warnings;
+	struct page_notes notes;
 };
 
 static void page_export_release(struct page_export *export)
@@ -31,7 +32,7 @@ static void page_export_release(struct page_export *export)
 	free(export->node_of.items);
 	free(export->function_of.items);
 	free(export->pending.items);
-	free(export->warnings);
+	page_notes_release(&export->notes);
 	profile_release(&export->profile);
 	labels_cleanup(&export->labels);
 	catalog_cleanup(&export->catalog);
@@ -47,10 +48,11 @@ static struct error *add_samples(void *context, const struct catalog_input *inpu
 	return profile_add(&export->profile, input->samples.items, input->samples.count);
 }
 
-static struct error *load_with_warnings(struct page_export *export, FILE *warnings)
+static struct error *load(struct page_export *export)
 {
 	const struct profile_options *options = export->options;
 	struct profile_options every_event = *options;
+	FILE *warnings = export->notes.stream;
 	struct unresolved unresolved;
 
 	every_event.event = NULL;
@@ -76,23 +78,6 @@ static struct error *load_with_warnings(struct page_export *export, FILE *warnin
 		       "--until give a part of the time in full detail",
 		       text_duration(export->page.samples.slice_us * NS_PER_US).text);
 	return NULL;
-}
-
-/* Warnings go both to the user, now, and into the page, for whoever opens it later. */
-static struct error *load(struct page_export *export)
-{
-	FILE *messages = load_warning_stream(export->options), *warnings;
-	size_t size;
-
-	TRY_ALLOC(warnings = open_memstream(&export->warnings, &size));
-
-	struct error *error = load_with_warnings(export, warnings);
-
-	if (fclose(warnings) != 0 || !export->warnings)
-		return error ?: error_no_memory();
-	if (messages)
-		fputs(export->warnings, messages);
-	return error;
 }
 
 static struct error *find_function(struct page_export *export, uint32_t label_id, uint32_t *out)
@@ -338,11 +323,12 @@ struct error *page_export(const struct export_options *options, FILE *standard)
 	json_auto_t *description = NULL;
 
 	TRY(page_init(&export.page));
+	TRY(page_notes_open(&export.notes, load_warning_stream(&options->profile)));
 	TRY(load(&export));
 	TRY(add_stacks(&export));
 	TRY_ALLOC(description = json_pack("{sbsbso}", "isDifferential", false, "weighsSamples",
 					  options->profile.weighing == WEIGH_SAMPLES, "notes",
-					  page_notes(export.warnings)));
+					  page_notes_list(&export.notes)));
 	TRY(describe_recordings(export.catalog, description));
 	TRY(describe_events(&export, description));
 	TRY(describe_threads(&export, description));

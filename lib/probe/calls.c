@@ -14,8 +14,8 @@
 struct calls_session {
 	const struct calls_options *options;
 	struct target *target;
-	struct target_threads
-		processes; /* a live thread of each process; the main one if possible */
+	/* A live thread of each process: the main one if possible. */
+	struct target_threads processes;
 	struct probe_objects objects;
 	struct traced_functions traced;
 	struct tracer *tracer;

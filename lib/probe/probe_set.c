@@ -6,8 +6,7 @@
 
 enum {
 	LARGEST_FUNCTION = 16 << 20,
-	/* The depth of a function where a uretprobe is unsafe. The kernel nests at most 64 of them.
-	 */
+	/* Stands for "no uretprobe here". Well below the 64 that the kernel can nest. */
 	UNSAFE_DEPTH = 24,
 };
 
@@ -66,8 +65,7 @@ static struct error *follow(struct probe_set *probes, struct code_range range)
 	return NULL;
 }
 
-/* Follows every definition of the name: ld.so's choice is unknown, and spare probes are harmless.
- */
+/* Which definition ld.so takes is unknown, so follow all: spare probes are harmless. */
 static struct error *follow_stub(struct probe_set *probes, const char *stub, bool *is_followed)
 {
 	AUTO_FREE char *name = strndup(stub, strlen(stub) - strlen(STUB_SUFFIX));
@@ -136,7 +134,9 @@ static bool ends_program(const char *stub)
 	       !strcmp(stub, "__assert_fail" STUB_SUFFIX) || !strcmp(stub, "abort" STUB_SUFFIX);
 }
 
-/* `level` counts the callers being measured. A function is unsafe meanwhile, and so is recursion.
+/*
+ * `level` is the number of callers that are being measured. A function counts as unsafe until its
+ * own measurement ends, so a recursive one is always unsafe.
  */
 static struct error *measure_depth(struct probe_set *probes, struct code_place place,
 				   unsigned level, unsigned *depth)

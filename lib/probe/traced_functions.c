@@ -318,8 +318,7 @@ static bool imports_any(const struct probe_objects *objects, const char *const *
 	return false;
 }
 
-/* Whether a signal handler, or code loaded later, might unwind or switch a stack under a uretprobe.
- */
+/* Whether a signal handler or code loaded later might unwind or switch a stack. */
 static bool may_disturb_stacks(const struct probe_objects *objects)
 {
 	static const char *const libc[] = { "__libc_start_main", NULL };

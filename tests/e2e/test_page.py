@@ -130,10 +130,11 @@ def test_the_deepest_stack_scrolls_from_its_root(page, tmp_path):
 
 def test_a_differential_graph_colours_change_and_shows_both_sides(page, tmp_path):
     before = Log().add("main grew", 200).add("main shrank", 600).add("main vanished", 200)
-    after = Log().add("main grew", 800).add("main shrank", 200)
+    after = Log().add("main grew", 800).add("main shrank", 200).lose(lost=3)
     pmcprof("diff", before.write(tmp_path / "before"), after.write(tmp_path / "after"),
             "--flamegraph", tmp_path / "graph.html")
     page.open(tmp_path / "graph.html")
+    assert "lost 3 samples" in page.text("notes")
     top = round(page.rectangle("#graph")["height"] / ROW) - 1
     grew, shrank = colour_at(page, top, 40), colour_at(page, top, 90)
     assert grew[0] > grew[2] + 50 and shrank[2] > shrank[0] + 50

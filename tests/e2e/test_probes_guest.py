@@ -23,10 +23,12 @@ STEPS = {
         stuck poller signal_waiter left right interrupted <input >output &
         exec 3>input 4<output
         read ready <&4
-        sleep 1
+        until [ $(grep -l 'State:.S' /proc/$!/task/*/status | wc -l) = 6 ] &&
+            echo >&3 && read harms before rest <&4 && [ $before -gt 0 ]; do :; done
         pmcprof-whole backtrace -p $! -n 10 --format folded
         echo >&3
-        head -n 1 <&4 >&2
+        read harms after rest <&4
+        echo $harms $((after - before)) >&2
         rm input output""",
 }
 
@@ -93,5 +95,5 @@ def test_backtraces_are_whole_and_harm_nothing(results):
     stacks = {stack[0]: stack for stack in parse_folded(results.stdout("backtrace"))}
     for name in ("poller", "signal_waiter", "left", "right", "interrupted"):
         assert stacks[name][2:5] == ("start_thread", "play", name)
-    harms, timeouts, *_ = map(int, results.stderr("backtrace").split())
-    assert harms == 0 and timeouts >= 9
+    harms, timeouts = map(int, results.stderr("backtrace").split())
+    assert harms == 0 and timeouts >= 3
