@@ -59,7 +59,8 @@ static struct error *add_flames(struct diff *diff, enum diff_side_index index,
 	return NULL;
 }
 
-static struct error *write_flamegraph(struct diff *diff, const struct page_notes *notes, const char *path)
+static struct error *write_flamegraph(struct diff *diff, const struct page_notes *notes,
+				      const char *path)
 {
 	const struct selection *selection = &diff->sides[DIFF_AFTER].analysis->selection;
 	AUTO_ARRAY struct flame_nodes flames = { 0 };
@@ -89,8 +90,7 @@ static struct error *write_flamegraph(struct diff *diff, const struct page_notes
 	return error_first(error, file_close_output(stream, path));
 }
 
-static struct error *compare(struct diff_options *options, const char *flamegraph_path,
-			     FILE *out)
+static struct error *compare(struct diff_options *options, const char *flamegraph_path, FILE *out)
 {
 	SCOPED(page_notes) notes = { 0 };
 	AUTO(diff) *diff = NULL;

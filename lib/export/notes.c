@@ -15,7 +15,8 @@ static ssize_t write_both(void *cookie, const char *bytes, size_t size)
 struct error *page_notes_open(struct page_notes *notes, FILE *user)
 {
 	*notes = (struct page_notes){ .user = user };
-	TRY_ALLOC(notes->stream = fopencookie(notes, "w", (cookie_io_functions_t){ .write = write_both }));
+	TRY_ALLOC(notes->stream =
+			  fopencookie(notes, "w", (cookie_io_functions_t){ .write = write_both }));
 	setbuf(notes->stream, NULL);
 	return NULL;
 }

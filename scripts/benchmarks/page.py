@@ -18,6 +18,12 @@ WATCH = f"""addEventListener("pointermove", event => {{
 }}, true)"""
 
 
+def cpu_ms(browser: Browser) -> float:
+    """Of the page's main thread so far. Unlike the clock, it does not follow the machine's load."""
+    metrics = browser.call("Performance.getMetrics")["metrics"]
+    return 1000 * float(next(row["value"] for row in metrics if row["name"] == "ThreadTime"))
+
+
 def selections_ms(browser: Browser) -> list[float]:
     """Drags across the timeline, until nearly all of the samples are selected."""
     axis = browser.rectangle("#overview")
@@ -41,14 +47,20 @@ def rows(folder: Path) -> Iterator[Row]:
     yield Row("a million samples: size of the page", page.stat().st_size / 1e6, unit="MB",
               at_most=10)
     with chromium(folder / "chromium") as browser:
-        opening, selecting = [], {}
+        opening, selecting, opening_cpu, selecting_cpu = [], {}, [], []
+        browser.call("Performance.enable")
         for view, fragment in VIEWS.items():
             start = time.perf_counter()
             browser.open(page, fragment)
             opening.append(time.perf_counter() - start)
             assert browser.text("amount").startswith("1,000,000 samples")
+            opened_ms = cpu_ms(browser)
             selecting[view] = selections_ms(browser)
+            opening_cpu.append(opened_ms / 1000)
+            selecting_cpu.append((cpu_ms(browser) - opened_ms) / len(selecting[view]))
     yield Row("a million samples: slowest of four openings", max(opening), unit="s", at_most=2)
+    yield Row("main thread's CPU to open, worst view", max(opening_cpu), unit="s")
+    yield Row("main thread's CPU for a selection, worst view", max(selecting_cpu), unit="ms")
     for view, times in selecting.items():
         yield Row(f"{view}: a selection is redrawn, median of ten", statistics.median(times),
                   unit="ms", at_most=100)
