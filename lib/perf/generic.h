@@ -20,5 +20,5 @@ struct generic_event {
 
 /* False past the last one. */
 bool generic_at(size_t index, struct generic_event *out);
-/* By name or alias, in any letter case. An alias becomes the name. */
+/* By name or alias, in any letter case. If it is the alias, out->name is the alias too. */
 bool generic_find(const char *name, struct generic_event *out);

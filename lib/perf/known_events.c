@@ -108,7 +108,7 @@ static int fold(char letter)
 	return letter == '_' ? '-' : letter == '.' ? ':' : tolower((unsigned char)letter);
 }
 
-/* Levenshtein's distance, blind to letter case and to the kind of separator. */
+/* Levenshtein's distance, ignoring letter case, and taking _ for - and . for :. */
 static size_t distance(const char *a, const char *b, size_t b_length)
 {
 	size_t row[LONGEST_COMPARED + 1];
@@ -130,12 +130,12 @@ static size_t distance(const char *a, const char *b, size_t b_length)
 
 struct name_suggestions {
 	const char *wanted;
-	size_t limit; /* of the distance; it falls as nearer names turn up */
+	size_t limit; /* the largest distance that is still suggested; nearer names lower it */
 	size_t count;
 	char names[MOST_SUGGESTIONS][LONGEST_COMPARED + 1];
 };
 
-/* Compares `length` bytes at `part`, and offers the whole name. */
+/* Suggests `name` if its `length` bytes at `part` are near enough to what was typed. */
 static void consider(struct name_suggestions *nearest, const char *name, const char *part,
 		     size_t length)
 {

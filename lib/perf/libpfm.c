@@ -36,8 +36,7 @@ static bool load(struct libpfm *pfm)
 	if (!BIND(initialize) || !BIND(strerror) || !BIND(get_pmu_info) || !BIND(get_event_next) ||
 	    !BIND(get_event_info) || !BIND(get_event_attr_info) || !BIND(get_os_event_encoding))
 		return false;
-	/* This fails if there is no table for the machine. Then every lookup fails, as it should.
-	 */
+	/* This fails if no table fits the machine, and then so does every lookup. */
 	pfm->initialize();
 	return true;
 }
@@ -51,7 +50,7 @@ static struct error *missing_library(void)
 
 struct error *libpfm_encode(const char *name, struct perf_event_attr *attr, bool *is_architectural)
 {
-	/* Room for a library that was built for a later, longer struct. */
+	/* libpfm4 may have been built with a newer, longer perf_event_attr. */
 	struct perf_event_attr encoded[2] = { { .size = sizeof(*attr) } };
 	pfm_perf_encode_arg_t request = { .attr = encoded, .size = sizeof(request) };
 	struct libpfm pfm;
@@ -147,7 +146,7 @@ struct error *libpfm_add_present(struct known_events *known)
 
 struct error *libpfm_add_named(struct known_events *known, const char *table)
 {
-	/* libpfm4 has no other switch for the tables of processors that are not here. */
+	/* This is the only way to make libpfm4 list the tables of other processors. */
 	setenv("LIBPFM_ENCODE_INACTIVE", "1", 1);
 	return add_tables(known, table);
 }

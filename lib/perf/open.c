@@ -20,7 +20,7 @@ static bool relax_attr(const struct event *event, struct perf_event_attr *attr, 
 		attr->precise_ip--;
 		return true;
 	}
-	/* Some PMUs, such as Apple's, cannot count in guests and must be told not to. */
+	/* Some PMUs, such as Apple's, give EOPNOTSUPP unless exclude_guest is set. */
 	if (code == EOPNOTSUPP && !attr->exclude_guest && !attr->exclude_host) {
 		attr->exclude_guest = true;
 		return true;
@@ -34,7 +34,7 @@ struct error *perf_open(const struct event *event, struct perf_event_attr *attr,
 	struct perf_event_attr fitted = *attr;
 	bool was_forbidden = false;
 
-	/* Without this, some kernels refuse call chains even though the kernel is left out. */
+	/* Some kernels refuse PERF_SAMPLE_CALLCHAIN with exclude_kernel unless this is set too. */
 	fitted.exclude_callchain_kernel |= fitted.exclude_kernel;
 	if (!fitted.sample_period)
 		fitted.precise_ip = 0;

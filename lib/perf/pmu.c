@@ -238,7 +238,7 @@ static struct error *set_term(struct term_parser *parser, const char *term, char
 		TRY_ALLOC(parser->event->name = strdup(trim_in_place(text)));
 		return NULL;
 	}
-	/* In an alias, "?" marks a term that the user is to add. */
+	/* In a file in events/, "?" marks a value that the user must give. */
 	if (text && parser->is_in_alias && *text == '?')
 		return NULL;
 	if (text)
@@ -269,7 +269,7 @@ static struct error *set_terms(struct term_parser *parser, char *terms)
 	return NULL;
 }
 
-/* pmu may be NULL, which leaves the terms that every event takes. */
+/* Without a pmu, only period, freq, name and config are terms. */
 static struct error *apply_terms(const struct pmu *pmu, const char *terms,
 				 struct perf_event_attr *attr, struct event *event)
 {

@@ -26,7 +26,7 @@ const struct pmu *pmus_find(const struct pmus *pmus, uint32_t type);
 /* Whether they are units of one kind, such as uncore_imc_0 and uncore_imc_1. */
 bool pmus_are_siblings(const struct pmu *a, const struct pmu *b);
 
-/* By its own name, or by that name without its number: uncore_imc for uncore_imc_0. */
+/* Its name matches, also without the number (uncore_imc for uncore_imc_0). "cpu" is any core. */
 bool pmu_is_called(const struct pmu *pmu, const char *name);
 /* The events that it has names for. */
 MUST_CHECK struct error *pmu_list_events(const struct pmu *pmu, struct sysfs_names *names);

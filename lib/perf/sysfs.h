@@ -7,7 +7,7 @@ struct sysfs_names {
 	ARRAY_MEMBERS(char *);
 };
 
-/* Adds the entries, sorted, but for those with a leading dot. A missing folder has none. */
+/* Adds the entries, sorted, except those with a leading dot. A missing folder has none. */
 MUST_CHECK PRINTF_LIKE(2) struct error *sysfs_list(struct sysfs_names *names,
 						   const char *path_format, ...);
 /* The entry as it is really spelt, or NULL. */

@@ -5,7 +5,7 @@
 
 /* False if tracefs is not mounted, or this user may not read it. */
 bool tracepoints_are_visible(const char *sysfs);
-/* The systems; or, given one, its events. */
+/* Lists the events of `system`, or the systems themselves if that is NULL. */
 MUST_CHECK struct error *tracepoints_list(const char *sysfs, const char *system,
 					  struct sysfs_names *names);
 /* In any letter case. *id is -1 if there is none. */
