@@ -1,11 +1,12 @@
 #include "perf/mapfile.h"
 
-#include <regex.h>
+#include <ctype.h>
+#include <fnmatch.h>
 #include <strings.h>
 
 enum {
 	LONGEST_PATTERN = 200,
-	MOST_REPEATS = 3,
+	MOST_OPERATORS = 6, /* groups and repeats, each of which multiplies the time of a match */
 	MOST_LINES = 10000,
 	MOST_FILES = 64,
 };
@@ -18,24 +19,58 @@ enum {
 	COLUMN_COUNT,
 };
 
-/* Nested or counted repeats can take regcomp for ever, and no mapfile has them. */
-static bool is_simple(const char *pattern)
+/* Past "[0-9]" or "[[:xdigit:]]"; NULL if it is not closed. */
+static const char *end_of_class(const char *at)
 {
-	unsigned repeats = 0;
+	for (at++; *at && *at != ']'; at++)
+		if (text_starts_with(at, "[:") && strchr(at, ']'))
+			at = strchr(at, ']');
+	return *at ? at + 1 : NULL;
+}
 
-	for (const char *letter = pattern; *letter; letter++)
-		repeats += !!strchr("*+?", *letter);
-	return strlen(pattern) <= LONGEST_PATTERN && repeats <= MOST_REPEATS &&
-	       !strpbrk(pattern, "{\\^$");
+/*
+ * Rewrites a regular expression for fnmatch with FNM_EXTMATCH, as regcomp would add 65 KB to the
+ * static recorder. It takes what mapfiles use: groups, alternatives, classes, and repeats of a
+ * class or a letter. False for anything else.
+ */
+static bool regex_to_glob(const char *at, char glob[static 2 * LONGEST_PATTERN])
+{
+	int depth = 0, operators = 0;
+
+	if (strlen(at) > LONGEST_PATTERN)
+		return false;
+	for (glob = stpcpy(glob, "@("); *at && depth >= 0 && operators < MOST_OPERATORS;) {
+		if (strchr("(|)", *at)) {
+			depth += (*at == '(') - (*at == ')');
+			operators += *at == '(';
+			glob = *at == '(' ? stpcpy(glob, "@(") : mempcpy(glob, at, 1);
+			at++;
+			continue;
+		}
+
+		const char *end = *at == '[' ? end_of_class(at) : at + 1;
+
+		if (!end || !(isalnum((unsigned char)*at) || strchr("[.-_ ", *at)))
+			return false;
+
+		bool repeats = *end && strchr("*+?", *end);
+
+		if (repeats)
+			glob = mempcpy(glob, (char[]){ *end, '(' }, 2);
+		glob = mempcpy(glob, *at == '.' ? "?" : at, end - at);
+		glob = stpcpy(glob, repeats ? ")" : "");
+		operators += repeats;
+		at = end + repeats;
+	}
+	stpcpy(glob, ")");
+	return !*at && !depth;
 }
 
 /* 1 or 0; -1 if the pattern is not valid. It may leave out the stepping. */
 static int pattern_matches(const char *pattern, const struct cpu_id *id)
 {
 	struct phrase name = cpu_id_text(id);
-	regmatch_t match;
-	regex_t regex;
-	char *end;
+	char glob[2 * LONGEST_PATTERN], *end;
 
 	if (strncasecmp(pattern, "0x", 2) == 0) {
 		uint64_t midr = strtoull(pattern, &end, 16);
@@ -43,14 +78,12 @@ static int pattern_matches(const char *pattern, const struct cpu_id *id)
 		if (!*end)
 			return id->midr && (midr & MIDR_MODEL_MASK) == id->midr;
 	}
-	if (!is_simple(pattern) || regcomp(&regex, pattern, REG_EXTENDED | REG_ICASE) != 0)
+	if (!regex_to_glob(pattern, glob))
 		return -1;
-
-	bool is_found = regexec(&regex, name.text, 1, &match, 0) == 0 && match.rm_so == 0;
-
-	regfree(&regex);
-	return is_found &&
-	       (!name.text[match.rm_eo] || name.text + match.rm_eo == strrchr(name.text, '-'));
+	if (fnmatch(glob, name.text, FNM_EXTMATCH | FNM_CASEFOLD) == 0)
+		return 1;
+	*(strrchr(name.text, '-') ?: strchr(name.text, 0)) = 0;
+	return fnmatch(glob, name.text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
 static const char *pmu_of_role(const char *role)
