@@ -13,6 +13,7 @@ recorder_only = get_option('recorder_only')
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-D_FILE_OFFSET_BITS=64',
+  '-D_TIME_BITS=64',
   '-DPMCPROF_VERSION="@0@"'.format(meson.project_version()),
   '-Wshadow',
   '-Wvla',

@@ -81,6 +81,22 @@ static inline uint64_t cursor_u64(struct cursor *cursor)
 	return cursor_unsigned(cursor, 8);
 }
 
+/* These three are in this machine's byte order, as the kernel's records are. */
+static inline uint16_t cursor_host_u16(struct cursor *cursor)
+{
+	return htole16(cursor_u16(cursor));
+}
+
+static inline uint32_t cursor_host_u32(struct cursor *cursor)
+{
+	return htole32(cursor_u32(cursor));
+}
+
+static inline uint64_t cursor_host_u64(struct cursor *cursor)
+{
+	return htole64(cursor_u64(cursor));
+}
+
 static inline uint64_t cursor_leb(struct cursor *cursor, bool is_signed)
 {
 	uint64_t value = 0;

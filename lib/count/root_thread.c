@@ -123,11 +123,11 @@ static struct error *add_exit_count(void *context, const struct ring *ring, uint
 	const struct exit_count_reader *reader = context;
 	struct exit_count count = { reader->root, ring->tag };
 
-	count.thread.pid = cursor_u32(&body);
-	count.thread.tid = cursor_u32(&body);
-	count.values.value = cursor_u64(&body);
-	count.values.enabled_ns = cursor_u64(&body);
-	count.values.running_ns = cursor_u64(&body);
+	count.thread.pid = cursor_host_u32(&body);
+	count.thread.tid = cursor_host_u32(&body);
+	count.values.value = cursor_host_u64(&body);
+	count.values.enabled_ns = cursor_host_u64(&body);
+	count.values.running_ns = cursor_host_u64(&body);
 	return type == PERF_RECORD_READ && !body.failed ? ARRAY_PUSH(reader->counts, count) : NULL;
 }
 

@@ -23,9 +23,9 @@ static const uint8_t *padded_bytes(struct cursor *notes, const uint8_t *first, s
 bool elf_build_id_in_notes(const void *notes, size_t size, size_t alignment, struct object_id *out)
 {
 	for (struct cursor rest = cursor_over(notes, size); rest.left;) {
-		uint32_t name_size = cursor_u32(&rest);
-		uint32_t id_size = cursor_u32(&rest);
-		uint32_t type = cursor_u32(&rest);
+		uint32_t name_size = cursor_host_u32(&rest);
+		uint32_t id_size = cursor_host_u32(&rest);
+		uint32_t type = cursor_host_u32(&rest);
 		const uint8_t *name = padded_bytes(&rest, notes, name_size, alignment);
 		const uint8_t *id = padded_bytes(&rest, notes, id_size, alignment);
 

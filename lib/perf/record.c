@@ -24,7 +24,7 @@ static size_t words_for(uint64_t bits)
 
 static uint64_t optional_u64(struct cursor *in, uint64_t is_there, uint64_t otherwise)
 {
-	return is_there ? cursor_u64(in) : otherwise;
+	return is_there ? cursor_host_u64(in) : otherwise;
 }
 
 static struct cursor counted_part(struct cursor *in, uint64_t count, size_t item_bytes)
@@ -36,14 +36,18 @@ static struct cursor counted_part(struct cursor *in, uint64_t count, size_t item
 static void read_sample_id(struct cursor *in, uint64_t fields, struct perf_record *out)
 {
 	if (fields & PERF_SAMPLE_TID) {
-		out->pid = cursor_u32(in);
-		out->tid = cursor_u32(in);
+		out->pid = cursor_host_u32(in);
+		out->tid = cursor_host_u32(in);
 	}
 	out->time_ns = optional_u64(in, fields & PERF_SAMPLE_TIME, 0);
 	optional_u64(in, fields & PERF_SAMPLE_ADDR, 0);
 	out->id = optional_u64(in, fields & PERF_SAMPLE_ID, out->id);
 	optional_u64(in, fields & PERF_SAMPLE_STREAM_ID, 0);
-	out->cpu = optional_u64(in, fields & PERF_SAMPLE_CPU, PERF_NO_ID);
+	out->cpu = PERF_NO_ID;
+	if (fields & PERF_SAMPLE_CPU) {
+		out->cpu = cursor_host_u32(in);
+		cursor_host_u32(in);
+	}
 }
 
 /* Reads the header and the sample_id fields. Leaves `in` over the rest, and returns the type. */
@@ -51,11 +55,11 @@ static uint32_t read_lead(struct cursor *in, const struct perf_event_attr *attr,
 			  struct perf_record *out)
 {
 	uint64_t fields = attr->sample_type;
-	uint32_t type = cursor_u32(in);
+	uint32_t type = cursor_host_u32(in);
 
 	*out = (struct perf_record){ .pid = PERF_NO_ID, .tid = PERF_NO_ID, .cpu = PERF_NO_ID };
-	out->misc = cursor_u16(in);
-	cursor_u16(in);
+	out->misc = cursor_host_u16(in);
+	cursor_host_u16(in);
 	if (type == PERF_RECORD_SAMPLE) {
 		out->id = optional_u64(in, fields & PERF_SAMPLE_IDENTIFIER, 0);
 		out->sample.ip = optional_u64(in, fields & PERF_SAMPLE_IP, 0);
@@ -92,7 +96,7 @@ static struct cursor read_counters(struct cursor *in, uint64_t format)
 	if (!(format & PERF_FORMAT_GROUP))
 		return cursor_part(in, counter_bytes + times_bytes(format));
 
-	uint64_t count = cursor_u64(in);
+	uint64_t count = cursor_host_u64(in);
 
 	cursor_bytes(in, times_bytes(format));
 	return counted_part(in, count, counter_bytes);
@@ -100,7 +104,7 @@ static struct cursor read_counters(struct cursor *in, uint64_t format)
 
 bool perf_next_counter(struct cursor *counters, uint64_t read_format, struct perf_counter *out)
 {
-	out->value = cursor_u64(counters);
+	out->value = cursor_host_u64(counters);
 	if (!(read_format & PERF_FORMAT_GROUP))
 		cursor_bytes(counters, times_bytes(read_format));
 	out->id = optional_u64(counters, read_format & PERF_FORMAT_ID, 0);
@@ -110,7 +114,7 @@ bool perf_next_counter(struct cursor *counters, uint64_t read_format, struct per
 
 static struct cursor read_branches(struct cursor *in, uint64_t branch_type)
 {
-	uint64_t count = cursor_u64(in);
+	uint64_t count = cursor_host_u64(in);
 
 	optional_u64(in, branch_type & PERF_SAMPLE_BRANCH_HW_INDEX, 0);
 
@@ -123,9 +127,9 @@ static struct cursor read_branches(struct cursor *in, uint64_t branch_type)
 
 bool perf_next_branch(struct cursor *branches, struct perf_branch *out)
 {
-	out->from = cursor_u64(branches);
-	out->to = cursor_u64(branches);
-	cursor_u64(branches); /* flags */
+	out->from = cursor_host_u64(branches);
+	out->to = cursor_host_u64(branches);
+	cursor_host_u64(branches); /* flags */
 	return !branches->failed;
 }
 
@@ -139,9 +143,9 @@ static void read_up_to_stack(struct cursor *in, const struct perf_event_attr *at
 	if (fields & PERF_SAMPLE_READ)
 		sample->counters = read_counters(in, attr->read_format);
 	if (fields & PERF_SAMPLE_CALLCHAIN)
-		sample->callchain = counted_part(in, cursor_u64(in), sizeof(uint64_t));
+		sample->callchain = counted_part(in, cursor_host_u64(in), sizeof(uint64_t));
 	if (fields & PERF_SAMPLE_RAW)
-		cursor_bytes(in, cursor_u32(in));
+		cursor_bytes(in, cursor_host_u32(in));
 	if (fields & PERF_SAMPLE_BRANCH_STACK)
 		sample->branches = read_branches(in, attr->branch_sample_type);
 	sample->register_abi = optional_u64(in, fields & PERF_SAMPLE_REGS_USER, 0);
@@ -159,7 +163,7 @@ static void read_sample(struct cursor *in, const struct perf_event_attr *attr,
 	if (room) {
 		sample->stack = cursor_part(in, room);
 
-		uint64_t copied = cursor_u64(in);
+		uint64_t copied = cursor_host_u64(in);
 
 		sample->stack.left = MIN(sample->stack.left, copied);
 	}
@@ -180,7 +184,7 @@ size_t perf_sample_decode_lead(const void *bytes, size_t size, const struct perf
 static void read_file_identity(struct cursor *in, uint16_t misc, struct perf_map *map)
 {
 	if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-		uint8_t size = cursor_u32(in);
+		uint8_t size = cursor_u32(in); /* one byte, and padding */
 		const uint8_t *bytes = cursor_bytes(in, MAP_BUILD_ID_BYTES);
 
 		if (bytes && size && size <= MAP_BUILD_ID_BYTES) {
@@ -190,17 +194,17 @@ static void read_file_identity(struct cursor *in, uint16_t misc, struct perf_map
 		return;
 	}
 
-	uint32_t major = cursor_u32(in);
+	uint32_t major = cursor_host_u32(in);
 
-	map->device = makedev(major, cursor_u32(in));
-	map->inode = cursor_u64(in);
-	map->generation = cursor_u64(in);
+	map->device = makedev(major, cursor_host_u32(in));
+	map->inode = cursor_host_u64(in);
+	map->generation = cursor_host_u64(in);
 }
 
 static void read_thread(struct cursor *in, struct perf_record *out)
 {
-	out->pid = cursor_u32(in);
-	out->tid = cursor_u32(in);
+	out->pid = cursor_host_u32(in);
+	out->tid = cursor_host_u32(in);
 }
 
 static void read_map(struct cursor *in, uint32_t type, struct perf_record *out)
@@ -208,24 +212,24 @@ static void read_map(struct cursor *in, uint32_t type, struct perf_record *out)
 	struct perf_map *map = &out->map;
 
 	read_thread(in, out);
-	*map = (struct perf_map){ .start = cursor_u64(in) };
-	map->size = cursor_u64(in);
-	map->offset = cursor_u64(in);
+	*map = (struct perf_map){ .start = cursor_host_u64(in) };
+	map->size = cursor_host_u64(in);
+	map->offset = cursor_host_u64(in);
 	map->is_data = out->misc & PERF_RECORD_MISC_MMAP_DATA;
 	if (type == PERF_RECORD_MMAP2) {
 		read_file_identity(in, out->misc, map);
-		cursor_u32(in); /* protection */
-		map->is_shared = cursor_u32(in) & MAP_SHARED;
+		cursor_host_u32(in); /* protection */
+		map->is_shared = cursor_host_u32(in) & MAP_SHARED;
 	}
 	map->path = cursor_string(in);
 }
 
 static void read_task(struct cursor *in, struct perf_record *out)
 {
-	out->pid = cursor_u32(in);
-	out->parent.pid = cursor_u32(in);
-	out->tid = cursor_u32(in);
-	out->parent.tid = cursor_u32(in);
+	out->pid = cursor_host_u32(in);
+	out->parent.pid = cursor_host_u32(in);
+	out->tid = cursor_host_u32(in);
+	out->parent.tid = cursor_host_u32(in);
 }
 
 static enum perf_record_kind read_body(struct cursor *in, uint32_t type,
@@ -250,7 +254,7 @@ static enum perf_record_kind read_body(struct cursor *in, uint32_t type,
 	case PERF_RECORD_LOST:
 	case PERF_RECORD_LOST_SAMPLES:
 		out->id = optional_u64(in, type == PERF_RECORD_LOST, out->id);
-		out->lost = cursor_u64(in);
+		out->lost = cursor_host_u64(in);
 		return PERF_KIND_LOST;
 	case PERF_RECORD_THROTTLE:
 		return PERF_KIND_THROTTLE;
@@ -258,15 +262,16 @@ static enum perf_record_kind read_body(struct cursor *in, uint32_t type,
 	case PERF_RECORD_SWITCH_CPU_WIDE:
 		return PERF_KIND_SWITCH;
 	case PERF_RECORD_KSYMBOL:
-		out->ksymbol.address = cursor_u64(in);
-		out->ksymbol.size = cursor_u32(in);
-		cursor_u16(in); /* its type */
-		out->ksymbol.is_removed = cursor_u16(in) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+		out->ksymbol.address = cursor_host_u64(in);
+		out->ksymbol.size = cursor_host_u32(in);
+		cursor_host_u16(in); /* its type */
+		out->ksymbol.is_removed =
+			cursor_host_u16(in) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
 		out->ksymbol.name = cursor_string(in);
 		return PERF_KIND_KSYMBOL;
 	case RECORD_CALLCHAIN_DEFERRED:
-		out->deferred.cookie = cursor_u64(in);
-		out->deferred.callchain = counted_part(in, cursor_u64(in), sizeof(uint64_t));
+		out->deferred.cookie = cursor_host_u64(in);
+		out->deferred.callchain = counted_part(in, cursor_host_u64(in), sizeof(uint64_t));
 		return PERF_KIND_DEFERRED_CHAIN;
 	default:
 		return PERF_KIND_OTHER;

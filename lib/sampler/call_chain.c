@@ -12,7 +12,7 @@ struct call_chain call_chain_split(struct cursor entries)
 	struct cursor *part = NULL;
 
 	while (entries.left) {
-		uint64_t entry = cursor_u64(&entries);
+		uint64_t entry = cursor_host_u64(&entries);
 
 		if (entry < PERF_CONTEXT_MAX) {
 			chain.length++;
@@ -27,7 +27,7 @@ struct call_chain call_chain_split(struct cursor entries)
 			*part = cursor_over(entries.at, 0);
 		if (entry == CALLCHAIN_USER_DEFERRED) {
 			chain.is_deferred = true;
-			chain.cookie = cursor_u64(&entries);
+			chain.cookie = cursor_host_u64(&entries);
 		}
 	}
 	return chain;
@@ -42,7 +42,7 @@ static struct cursor callers_of(const struct call_chain *chain)
 {
 	struct cursor callers = chain->user;
 
-	cursor_u64(&callers);
+	cursor_host_u64(&callers);
 	return callers;
 }
 
@@ -55,7 +55,7 @@ struct error *call_chain_add_callers(struct walker *walker, struct process *proc
 
 	stack->end = LOG_STACK_FRAME_POINTER;
 	while (callers.left && stack->count < LOG_DEEPEST_STACK) {
-		uint64_t address = cursor_u64(&callers);
+		uint64_t address = cursor_host_u64(&callers);
 
 		if (!process_find(process, address - 1))
 			return NULL;
@@ -75,7 +75,7 @@ static bool skip_to_record(struct cursor *callers, const struct stack_copy *copy
 			   uint64_t wanted)
 {
 	while (record != wanted) {
-		uint64_t listed = cursor_u64(callers);
+		uint64_t listed = cursor_host_u64(callers);
 		uint64_t found;
 
 		if (callers->failed || !stack_read(copy, record + WORD_BYTES, &found) ||
@@ -144,7 +144,7 @@ struct error *call_chain_continue(struct walker *walker, struct process *process
 		if ((use != FRAME_POINTER_SET && use != FRAME_POINTER_INHERITED) || !callers.left ||
 		    stack->count + 2 > LOG_DEEPEST_STACK)
 			break;
-		TRY(add_checked(walker, process, cursor_u64(&callers), use, stack, &is_added));
+		TRY(add_checked(walker, process, cursor_host_u64(&callers), use, stack, &is_added));
 	}
 	if (stack->count == walked_count)
 		return NULL;

@@ -18,7 +18,7 @@ struct stack_job {
 
 static uint64_t first_address(struct cursor part)
 {
-	return cursor_u64(&part);
+	return cursor_host_u64(&part);
 }
 
 static struct skid_context skid_context_of(const struct sampler *sampler, struct process *process)
@@ -52,7 +52,7 @@ static struct error *add_kernel_frames(const struct stack_job *job, bool *has_ca
 		return ARRAY_PUSH(stack, sampled);
 	}
 	while (addresses.left && stack->count < LOG_DEEPEST_STACK / 2) {
-		TRY(kernel_space_locate(kernel, cursor_u64(&addresses),
+		TRY(kernel_space_locate(kernel, cursor_host_u64(&addresses),
 					stack->count ? LOG_FRAME_RETURN : 0, &frame));
 		TRY(ARRAY_PUSH(stack, frame));
 	}
