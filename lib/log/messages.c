@@ -69,22 +69,14 @@ static ssize_t write_message(void *cookie, const char *bytes, size_t size)
 	return size;
 }
 
-static int close_stream(void *cookie)
-{
-	free(cookie);
-	return 0;
-}
-
 FILE *messages_open(void)
 {
-	const cookie_io_functions_t functions = { .write = write_message, .close = close_stream };
-	struct message_stream *cookie = calloc(1, sizeof(*cookie));
-	FILE *stream = cookie ? fopencookie(cookie, "w", functions) : NULL;
+	/* Like descriptor 2 itself, the stream lasts until the process ends. */
+	static struct message_stream state;
+	FILE *stream = fopencookie(&state, "w", (cookie_io_functions_t){ .write = write_message });
 
-	if (!stream) {
-		free(cookie);
+	if (!stream)
 		return stderr;
-	}
 	setvbuf(stream, NULL, _IOLBF, 0);
 	return stream;
 }
