@@ -77,7 +77,7 @@ static struct error *add_mapped(struct event_table *table, struct table_search s
 	size_t count_before = table->count;
 
 	TRY(read_table_file(mapfile, &text));
-	if (strlen((char *)text.bytes) != text.size)
+	if (text.bytes && strlen((char *)text.bytes) != text.size)
 		return error_hint(error_create("%s:1: not text in UTF-8", mapfile),
 				  "save it as UTF-8, or fetch it again");
 	TRY(mapfile_parse(mapfile, (char *)text.bytes, search.file.id, &rows));
