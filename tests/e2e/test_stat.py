@@ -188,11 +188,17 @@ def test_an_attach_without_room_for_its_markers_says_what_it_may_miss():
     with waiting("crowd", 60) as crowd, \
             running(workload("thread_chains.c"), 8, 0, **PIPES) as chains:
         assert chains.stdout.readline()
+        ending = (f"echo >/proc/{chains.pid}/fd/0; "
+                  f"until grep -q ') Z ' /proc/{chains.pid}/stat; do sleep 0.01; done")
         result = run("prlimit", "--nofile=120", PMCPROF, "stat", "--json", "-e", "faults",
-                     "-p", f"{crowd.pid},{chains.pid}", "-d", "10ms")
-    missed, listed = map(int, re.search(r"up to (\d+) of (\d+) threads.*ulimit -Hn",
-                                        result.stderr).groups())
-    assert intervals(result.stdout)[0][0]["coverage"] == pytest.approx(100 - 100 * missed / listed)
+                     "-p", f"{crowd.pid},{chains.pid}", "--", "sh", "-c", ending)
+    faults, = intervals(result.stdout)[0]
+    warned = sum(map(int, re.findall(r"(\d+) of \d+ threads", result.stderr)))
+    assert 8 - warned <= round(faults["value"] / 2000) <= 8, result.stderr
+    # On a machine so busy that the chains stand still, no thread is born and no marker is needed.
+    gap = re.search(r"up to (\d+) of (\d+) threads.*ulimit -Hn", result.stderr)
+    missed = int(gap[1]) / int(gap[2]) if gap else 0
+    assert faults["coverage"] == pytest.approx(100 - 100 * missed), result.stderr
 
 
 def test_new_threads_beyond_the_descriptor_limit_do_not_end_the_count():
