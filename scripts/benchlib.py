@@ -56,9 +56,6 @@ def typical(attempt: Callable[[], Cost], runs: int = RUNS) -> Cost:
                   for values in zip(*(vars(cost).values() for cost in costs))))
 
 
-least = typical
-
-
 def resident_mib(pid: int) -> float:
     """All that a process has in memory, but for the kernel's rings."""
     smaps = Path(f"/proc/{pid}/smaps").read_text()

@@ -3,11 +3,6 @@
 #include <string.h>
 #include <xxhash.h>
 
-struct names names_empty(void)
-{
-	return (struct names){ 0 };
-}
-
 void names_release(struct names *names)
 {
 	TABLE_RELEASE(&names->table);

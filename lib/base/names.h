@@ -20,7 +20,6 @@ struct names {
 	struct arena text;
 };
 
-struct names names_empty(void);
 void names_release(struct names *names);
 
 MUST_CHECK struct error *names_intern(struct names *names, const char *text, uint32_t *id);

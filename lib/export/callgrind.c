@@ -249,8 +249,6 @@ struct error *callgrind_write(const struct series *series, FILE *stream)
 	graph = {
 		.series = series,
 		.catalog = catalog,
-		.files = names_empty(),
-		.objects = names_empty(),
 	};
 
 	TRY(labels_create(catalog,

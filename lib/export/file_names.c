@@ -9,11 +9,6 @@ enum {
 	LONGEST_STEM = 200 /* leaves room for a number and a suffix within NAME_MAX */
 };
 
-struct file_names file_names_empty(void)
-{
-	return (struct file_names){ names_empty() };
-}
-
 void file_names_release(struct file_names *names)
 {
 	names_release(&names->stems);

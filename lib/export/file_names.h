@@ -9,7 +9,6 @@ struct file_names {
 	ARRAY(uint32_t) uses; /* by stem */
 };
 
-struct file_names file_names_empty(void);
 void file_names_release(struct file_names *names);
 
 /*

@@ -60,8 +60,6 @@ struct error *firefox_tables_create(const struct catalog *catalog, struct firefo
 
 	TRY_ALLOC(tables = calloc(1, sizeof(*tables)));
 	tables->catalog = catalog;
-	tables->strings = names_empty();
-	tables->files = names_empty();
 	TRY(labels_create(catalog,
 			  (struct label_options){ .keeps_places = true, .with_lines = true },
 			  &tables->labels));

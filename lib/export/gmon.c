@@ -334,8 +334,6 @@ struct error *gmon_write(const struct series *series, const char *folder, FILE *
 	writer = {
 		.series = series,
 		.catalog = catalog,
-		.event_names = file_names_empty(),
-		.object_names = file_names_empty(),
 	};
 
 	TRY(file_make_folders(folder));

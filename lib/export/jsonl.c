@@ -57,7 +57,6 @@ static void forget_paths(struct jsonl_writer *writer)
 		free(*text);
 	writer->quoted.count = 0;
 	names_release(&writer->names);
-	writer->names = names_empty();
 	TABLE_CLEAR(&writer->paths);
 }
 
@@ -246,7 +245,6 @@ struct error *jsonl_export(const struct export_options *options, FILE *standard)
 		.options = options,
 		.output = { options->path, standard },
 		.slice_s = options->slice_ns / NS_PER_S ?: DEFAULT_SLICE_S,
-		.names = names_empty(),
 	};
 
 	return output_close(&writer.output, write_slices(&writer));

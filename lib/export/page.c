@@ -21,7 +21,7 @@ struct error *page_init(struct page *page)
 {
 	uint32_t root;
 
-	*page = (struct page){ names_empty(), names_empty(), .samples = page_samples_empty() };
+	*page = (struct page){ .samples = page_samples_empty() };
 	return page_add_node(page, UINT32_MAX, 0, &root);
 }
 

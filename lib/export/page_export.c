@@ -168,7 +168,7 @@ static struct error *add_stacks(struct page_export *export)
 static struct error *describe_threads(struct page_export *export, json_t *description)
 {
 	AUTO_FREE uint32_t *number_of = NULL; /* by the catalog's thread: plus one, or 0 */
-	SCOPED(names) known = names_empty();
+	SCOPED(names) known = { 0 };
 	json_auto_t *threads = json_array(), *commands = json_array();
 
 	TRY_ALLOC(number_of = calloc(export->catalog->threads.count + 1, sizeof(*number_of)));
@@ -264,7 +264,7 @@ static struct error *describe_events(const struct page_export *export, json_t *d
 	const struct catalog *catalog = export->catalog;
 	enum weighing weighing = export->options->weighing;
 	json_auto_t *events = json_array(), *choices = json_array();
-	SCOPED(names) known = names_empty();
+	SCOPED(names) known = { 0 };
 	struct selection selection;
 	uint32_t first;
 

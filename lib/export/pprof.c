@@ -315,7 +315,7 @@ static struct error *put_strings(struct pprof_writer *writer)
 struct error *pprof_write(const struct series *series, FILE *stream)
 {
 	const struct catalog *catalog = series->profile->catalog;
-	SCOPED(pprof_writer) writer = { series, catalog, .strings = names_empty() };
+	SCOPED(pprof_writer) writer = { series, catalog };
 	SCOPED(buffer) packed = { 0 };
 	uint32_t empty;
 

@@ -12,7 +12,7 @@ enum {
 
 struct metadata metadata_empty(void)
 {
-	return (struct metadata){ .names = names_empty() };
+	return (struct metadata){ 0 };
 }
 
 void metadata_release(struct metadata *metadata)

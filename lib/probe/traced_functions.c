@@ -75,7 +75,7 @@ struct name_forms {
 
 struct traced_functions traced_functions_empty(const struct probe_objects *objects)
 {
-	return (struct traced_functions){ names_empty(), .probes = { objects } };
+	return (struct traced_functions){ .probes = { objects } };
 }
 
 void traced_functions_release(struct traced_functions *traced)

@@ -21,7 +21,7 @@ struct error *catalog_create(const struct symbolizer_options *options, struct ca
 	AUTO(catalog) *catalog = NULL;
 
 	TRY_ALLOC(catalog = malloc(sizeof(*catalog)));
-	*catalog = (struct catalog){ .names = names_empty() };
+	*catalog = (struct catalog){ 0 };
 	TRY(symbolizer_create(options, &catalog->symbolizer));
 	TRY(ARRAY_RESERVE(&catalog->nodes, LOG_FIRST_NODE));
 	catalog_forget_stacks(catalog);

@@ -64,7 +64,7 @@ struct error *labels_create(const struct catalog *catalog, struct label_options 
 			    struct labels **out)
 {
 	TRY_ALLOC(*out = malloc(sizeof(**out)));
-	**out = (struct labels){ .catalog = catalog, .options = options, .names = names_empty() };
+	**out = (struct labels){ .catalog = catalog, .options = options };
 	return NULL;
 }
 

@@ -9,7 +9,7 @@ struct error *unresolved_count(const struct selection *selection, const struct p
 {
 	const struct catalog *catalog = profile->catalog;
 	AUTO_ARRAY ARRAY(uint64_t) by_frame = { 0 }, by_path = { 0 };
-	SCOPED(names) paths = names_empty();
+	SCOPED(names) paths = { 0 };
 
 	*out = (struct unresolved){ 0 };
 	TRY(ARRAY_RESIZE(&by_frame, catalog->frames.count));

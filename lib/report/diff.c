@@ -367,7 +367,6 @@ struct error *diff_create(const struct diff_options *options, struct diff **out)
 	TRY_ALLOC(diff = calloc(1, sizeof(*diff)));
 	diff->options = options;
 	TRY_ALLOC(diff->matches = calloc(1, sizeof(*diff->matches)));
-	diff->matches->names = names_empty();
 	TRY(load_side(diff, DIFF_BEFORE));
 	TRY(load_side(diff, DIFF_AFTER));
 	TRY(select_events(diff));

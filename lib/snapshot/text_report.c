@@ -209,7 +209,7 @@ static void write_group(const struct text_report *report, const struct thread_st
 struct error *text_report_write(const struct profile_options *log,
 				const struct sample_states *states, size_t depth, FILE *out)
 {
-	SCOPED(text_report) report = { .states = states, .depth = depth, .texts = names_empty() };
+	SCOPED(text_report) report = { .states = states, .depth = depth };
 
 	TRY(catalog_create(&log->symbols, &report.catalog));
 	TRY(load_samples(report.catalog, log, count_samples, &report, NULL));

@@ -40,7 +40,6 @@ struct error *kallsyms_create(int fd, struct kallsyms **out)
 	TRY_ALLOC(list = calloc(1, sizeof(*list)));
 	list->lines.fd = take_fd(&owned);
 	list->lines.is_complete = true;
-	list->modules = names_empty();
 	TRY(names_intern(&list->modules, "", &id));
 	*out = TAKE(list);
 	return NULL;

@@ -67,7 +67,6 @@ struct error *symbolizer_create(const struct symbolizer_options *options, struct
 	AUTO(symbolizer) *symbolizer = NULL;
 
 	TRY_ALLOC(symbolizer = calloc(1, sizeof(*symbolizer)));
-	symbolizer->strings = names_empty();
 	TRY(search_create(options, &symbolizer->search));
 	if (options->vmlinux)
 		TRY(check_vmlinux(options->vmlinux));

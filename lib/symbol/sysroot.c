@@ -241,7 +241,7 @@ static struct error *open_top(struct sysroot_copier *copier)
 struct error *sysroot_write(struct symbolizer *symbolizer, const struct log_frame *frames,
 			    size_t frame_count, const char *folder, FILE *messages)
 {
-	SCOPED(sysroot_copier) copier = { folder, -1, names_empty(), .messages = messages };
+	SCOPED(sysroot_copier) copier = { folder, -1, .messages = messages };
 	AUTO_ARRAY ARRAY(bool) is_needed = { 0 };
 	struct symbol_place place;
 

@@ -5,14 +5,14 @@ import subprocess
 from pathlib import Path
 from typing import Iterator
 
-from benchlib import PMCPROF, Row, build_workload, least, measure
+from benchlib import PMCPROF, Row, build_workload, measure, typical
 
 THREADS = 2000
 
 
 def rows(folder: Path) -> Iterator[Row]:
-    ours = least(lambda: measure([PMCPROF, "stat", "--", "true"]), runs=30)
-    peer = least(lambda: measure(["perf", "stat", "--", "true"]), runs=30)
+    ours = typical(lambda: measure([PMCPROF, "stat", "--", "true"]), runs=30)
+    peer = typical(lambda: measure(["perf", "stat", "--", "true"]), runs=30)
     yield Row("stat -- true, wall time", 1e3 * ours.wall_s, 1e3 * peer.wall_s, "ms", at_most=1 / 2)
 
     faults = build_workload(folder, "faults.c")
@@ -31,7 +31,7 @@ def rows(folder: Path) -> Iterator[Row]:
         splits: dict[str, tuple[list[str], list[str]]] = {
             "total": ([], []), "per thread": (["--per", "thread"], ["--per-thread"])}
         for name, (our_flags, peer_flags) in splits.items():
-            ours = least(lambda: measure([PMCPROF, "stat", *our_flags, *flags]))
-            peer = least(lambda: measure(["perf", "stat", *peer_flags, *flags]))
+            ours = typical(lambda: measure([PMCPROF, "stat", *our_flags, *flags]))
+            peer = typical(lambda: measure(["perf", "stat", *peer_flags, *flags]))
             yield Row(f"stat on {THREADS} threads, {name}, wall time", 1e3 * ours.wall_s,
                       1e3 * peer.wall_s, "ms")

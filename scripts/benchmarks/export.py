@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 from typing import Iterator
 
-from benchlib import PMCPROF, Cost, Row, compiler, least, measure
+from benchlib import PMCPROF, Cost, Row, compiler, measure, typical
 from benchmarks.scale import generate
 
 FORMATS = ["pprof", "firefox", "flamegraph", "callgrind", "gmon", "jsonl"]
@@ -12,14 +12,14 @@ FORMATS = ["pprof", "firefox", "flamegraph", "callgrind", "gmon", "jsonl"]
 
 def export(source: Path, kind: str, *flags: str) -> Cost:
     path = source.with_suffix(f".{kind}")
-    return least(lambda: measure([PMCPROF, "export", source, "--to", kind, "-o", path, *flags]))
+    return typical(lambda: measure([PMCPROF, "export", source, "--to", kind, "-o", path, *flags]))
 
 
 def rows(folder: Path) -> Iterator[Row]:
     data = folder / "perf.data"
     subprocess.run(["perf", "record", "-q", "-e", "cpu-clock", "-F", "2000",
                    "--call-graph", "dwarf", "-o", data, "--", *compiler()], check=True)
-    script = least(lambda: measure(["perf", "script", "--no-inline", "-i", data]))
+    script = typical(lambda: measure(["perf", "script", "--no-inline", "-i", data]))
     for kind in FORMATS:
         yield Row(f"{kind}: CPU from a perf.data, against perf script",
                   export(data, kind, "--no-inline").cpu_s, script.cpu_s, "s")

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 from typing import Iterator
 
-from benchlib import PMCPROF, Row, compiler, least, measure, python
+from benchlib import PMCPROF, Row, compiler, measure, python, typical
 
 # What is measured, on which stacks, our flags, perf's flags, and the target.
 CASES = [
@@ -22,7 +22,7 @@ def rows(folder: Path) -> Iterator[Row]:
         for what, mode, our_flags, peer_flags, bound in CASES:
             subprocess.run(["perf", "record", "-q", "-e", "cpu-clock", "-F", "2000", "--call-graph",
                             mode, "-o", str(data), "--", *command], check=True)
-            ours = least(lambda: measure([PMCPROF, "report", data, *our_flags]))
+            ours = typical(lambda: measure([PMCPROF, "report", data, *our_flags]))
             peer = measure(["perf", "report", "-i", data, "--stdio", *peer_flags])
             yield Row(f"perf.data, {name}, {mode}: report CPU {what}", ours.cpu_s, peer.cpu_s, "s",
                       at_most=bound)

@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 from typing import Iterator
 
-from benchlib import PMCPROF, Row, compiler, least, measure, python
+from benchlib import PMCPROF, Row, compiler, measure, python, typical
 
 MODES = {"fp": 1 / 3, "dwarf": 1 / 5}
 
@@ -15,9 +15,10 @@ def rows(folder: Path) -> Iterator[Row]:
         for mode, bound in MODES.items():
             subprocess.run(["perf", "record", "-q", "-e", "cpu-clock", "-F", "2000", "--call-graph",
                             mode, "-o", str(data), "--", *command], check=True)
-            ours = least(lambda: measure(
+            ours = typical(lambda: measure(
                 [PMCPROF, "report", data, "--no-inline", "--format", "callgraph"]))
-            peer = least(lambda: measure(["perf", "report", "-i", data, "--no-inline", "--stdio"]))
+            peer = typical(lambda: measure(
+                ["perf", "report", "-i", data, "--no-inline", "--stdio"]))
             yield Row(f"perf.data, {name}, {mode}: report CPU", ours.cpu_s, peer.cpu_s, "s",
                       at_most=bound)
             yield Row(f"perf.data, {name}, {mode}: report memory", ours.peak_mib, peer.peak_mib,

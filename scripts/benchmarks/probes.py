@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 from typing import Iterator
 
-from benchlib import PMCPROF, RUNS, Row, build_workload, least, measure
+from benchlib import PMCPROF, RUNS, Row, build_workload, measure, typical
 
 CALLS = 30000
 SHAPES = {
@@ -23,7 +23,7 @@ def backtrace_rows(folder: Path) -> Iterator[Row]:
         target.stdout.readline()
 
         def wall_ms(*command: object) -> float:
-            return 1000 * least(lambda: measure([*command, "-p", target.pid])).wall_s
+            return 1000 * typical(lambda: measure([*command, "-p", target.pid])).wall_s
 
         ours = wall_ms(PMCPROF, "backtrace", "-n", 1)
         gdb = wall_ms("gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off",

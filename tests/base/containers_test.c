@@ -58,7 +58,7 @@ static void sort_by_key_is_ordered_and_stable(void **state)
 
 static void equal_names_share_a_number(void **state)
 {
-	SCOPED(names) names = names_empty();
+	SCOPED(names) names = { 0 };
 	uint32_t ids[3];
 
 	assert_ok(names_intern(&names, "main", &ids[0]));
