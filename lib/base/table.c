@@ -4,6 +4,11 @@
 
 #include "base/array.h"
 
+static inline void *table_row(const struct table *table, size_t id)
+{
+	return (char *)table->rows + id * table->row_size;
+}
+
 static uint32_t word_at(const void *key, size_t offset)
 {
 	uint32_t word;

@@ -84,9 +84,6 @@ struct table {
 		function(&(table)->untyped, &wanted_key_);                                         \
 	})
 
-#define TABLE_OF(key_type, row_type)                                                               \
-	((struct table){ .key_size = sizeof(key_type), .row_size = sizeof(row_type) })
-
 MUST_CHECK struct error *table_intern(struct table *table, const void *key, uint32_t *id,
 				      bool *is_new);
 void *table_find(const struct table *table, const void *key);
@@ -98,9 +95,4 @@ void table_release(struct table *table);
 static inline void cleanup_table(void *table)
 {
 	table_release(table);
-}
-
-static inline void *table_row(const struct table *table, size_t id)
-{
-	return (char *)table->rows + id * table->row_size;
 }
