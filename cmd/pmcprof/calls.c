@@ -2,12 +2,14 @@
 
 #include "base/file.h"
 #include "pmcprof/command.h"
+#include "pmcprof/event_flags.h"
 #include "pmcprof/target_flags.h"
 
 struct calls_arguments {
 	struct calls_options calls;
 	struct word_list patterns;
 	struct word_list objects;
+	struct word_list events;
 	const char *output_path;
 };
 
@@ -30,7 +32,7 @@ static const struct flag flags[] = {
 	  "look only in this object; a path may be one that is loaded later" },
 	{ 0, "memory", NULL, flag_switch, FIELD(calls.memory),
 	  "add the bytes that each allocates" },
-	{ 'e', "event", "EVENT,...", flag_events, FIELD(calls.events),
+	{ 'e', "event", "EVENT,...", flag_texts, FIELD(events),
 	  "add a counter's change across each function" },
 	{ 0, "per", "thread", set_per_thread, FIELD(calls.per_thread), "a row for each thread" },
 	{ 'I', "interval", "TIME", flag_duration, FIELD(calls.interval_ns),
@@ -49,6 +51,7 @@ static struct error *run(struct invocation *invocation)
 
 	if (!options->patterns.count)
 		return error_usage("name the functions to trace with -f PATTERN");
+	TRY(event_flags_parse(&options->events, &calls->events));
 	calls->target.command = invocation->operands.command;
 	calls->patterns = options->patterns.items;
 	calls->pattern_count = options->patterns.count;
@@ -73,6 +76,7 @@ static void release(void *argument)
 	event_list_release(&options->calls.events);
 	free(options->patterns.items);
 	free(options->objects.items);
+	free(options->events.items);
 }
 
 const struct command calls_command = {
@@ -87,6 +91,7 @@ const struct command calls_command = {
 		    "  pmcprof calls -f 'Cache::*' --memory --per thread -I 1 -p 1234\n"
 		    "  pmcprof calls -f compress -e page-faults --json -d 10 -p 1234\n",
 	.flags = (const struct flag_group[]){ { flags },
+					      { event_tables_flags, FIELD(calls.events.tables) },
 					      { target_flags, FIELD(calls.target) },
 					      { 0 } },
 	.operand_style = OPERANDS_COMMAND,

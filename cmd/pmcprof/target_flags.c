@@ -1,6 +1,5 @@
 #include "pmcprof/target_flags.h"
 
-#include "perf/event.h"
 #include "target/target.h"
 
 #define FIELD(name) offsetof(struct target_options, name)
@@ -24,8 +23,3 @@ const struct flag target_flags[] = {
 	{ 'd', "duration", "TIME", flag_duration, FIELD(duration_ns), "stop after this long" },
 	{ 0 },
 };
-
-struct error *flag_events(void *field, const char *text)
-{
-	return event_list_parse(field, text);
-}

@@ -1,4 +1,4 @@
-/* The flags that choose a TARGET and its events. */
+/* The flags that choose a TARGET. */
 #pragma once
 
 #include "cli/flags.h"
@@ -8,5 +8,3 @@ extern const struct flag target_flags[];
 
 /* struct target_names */
 flag_setter flag_process_name;
-/* struct event_list */
-flag_setter flag_events;
