@@ -20,10 +20,11 @@ enum {
 	EXITS_BETWEEN_READS = 32,
 	/* But never so often that reading takes more than this part of the time. */
 	READ_COST_DIVISOR = 200,
+	FOLLOW_UP_GROWTH = 4,
 };
 
 /*
- * After a fork or exec, batches go out after this long, then twice as long, and so on: the sampler
+ * After a fork or exec, batches go out after this long, then ever more rarely: the sampler
  * must read the command line and the stack of a process that may not live long.
  */
 #define FIRST_FOLLOW_UP_NS (2 * NS_PER_MS)
@@ -50,7 +51,7 @@ struct drain {
 	struct batch *batch;
 	size_t waiting_batches;
 	uint64_t batch_due_ns;
-	uint64_t batch_interval_ns; /* doubles up to options.interval_ns */
+	uint64_t batch_interval_ns; /* grows up to options.interval_ns */
 	bool has_new_file;	    /* so the batch is urgent */
 	bool is_in_burst;
 	uint64_t recent_files[RECENT_FILES];
@@ -384,11 +385,16 @@ static struct error *drain_once(struct drain *drain)
 	}
 	if (now_ns < drain->batch_due_ns && !drain->has_new_file)
 		return NULL;
+
+	bool is_needless =
+		!drain->batch->size_bytes && drain->batch_interval_ns < drain->options.interval_ns;
+
 	/* While the sampler is busy, a batch may as well fill up. */
-	if (!drain->waiting_batches)
+	if (!drain->waiting_batches && !is_needless)
 		TRY(hand_over(drain, now_ns));
 	drain->batch_due_ns = now_ns + (drain->has_new_file ? NS_PER_MS : drain->batch_interval_ns);
-	drain->batch_interval_ns = MIN(drain->batch_interval_ns * 2, drain->options.interval_ns);
+	drain->batch_interval_ns =
+		MIN(drain->batch_interval_ns * FOLLOW_UP_GROWTH, drain->options.interval_ns);
 	return NULL;
 }
 

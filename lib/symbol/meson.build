@@ -3,6 +3,7 @@ recorder_sources += files(
   'jit_map.c',
   'jitdump.c',
   'kallsyms.c',
+  'kernel_query.c',
   'line_reader.c',
   'local_files.c',
   'name_map.c',

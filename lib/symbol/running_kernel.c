@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "elf/identity.h"
 #include "symbol/kallsyms.h"
+#include "symbol/kernel_query.h"
 
 #define ANCHOR "_stext"
 #define LEAST_CHECK_INTERVAL_NS (10 * NS_PER_MS)
@@ -32,7 +33,8 @@ struct loaded_code {
 
 struct running_kernel {
 	bool has_started;
-	struct kallsyms *symbols; /* NULL if they are hidden or cannot be read */
+	struct kallsyms *symbols;   /* NULL if they are hidden or cannot be read */
+	struct kernel_query *query; /* spares reading them for the kernel proper; may be NULL */
 	const char *why_nameless;
 	struct log_object object;
 	uint64_t base;
@@ -61,6 +63,7 @@ void running_kernel_destroy(struct running_kernel *kernel)
 	if (!kernel)
 		return;
 	kallsyms_destroy(kernel->symbols);
+	kernel_query_destroy(kernel->query);
 	buffer_release(&kernel->modules);
 	free(kernel);
 }
@@ -172,6 +175,7 @@ static struct error *start(struct running_kernel *kernel)
 					      .id = running_kernel_id(NULL),
 					      .anchor = "" };
 	kernel->retry_interval_ns = FIRST_RETRY_NS;
+	TRY(kernel_query_create(&kernel->query));
 	check_loaded(kernel);
 	TRY(open_list(kernel));
 	if (!kernel->symbols)
@@ -288,8 +292,17 @@ static bool is_worth_reloading(struct running_kernel *kernel)
 struct error *running_kernel_find(struct running_kernel *kernel, uint64_t address,
 				  struct kernel_place *out)
 {
+	struct elf_symbol function = { 0 };
+
 	if (!kernel->has_started)
 		TRY(start(kernel));
+	if (kernel->symbols && kernel->query)
+		TRY(kernel_query_find(kernel->query, address, &function));
+	if (function.name) {
+		*out = (struct kernel_place){ kernel->object, kernel->base, function.name,
+					      function.address, function.size };
+		return NULL;
+	}
 	if (kernel->symbols)
 		TRY(error_context(kallsyms_read_past(kernel->symbols, address), "/proc/kallsyms"));
 	look_up(kernel, address, out);

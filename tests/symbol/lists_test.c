@@ -1,9 +1,14 @@
 #include "../support/unit.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/bpf.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include "base/file.h"
 #include "symbol/kallsyms.h"
+#include "symbol/kernel_query.h"
 #include "symbol/line_reader.h"
 #include "symbol/name_map.h"
 #include "symbol/running_kernel.h"
@@ -117,6 +122,49 @@ static void running_kernel_agrees_with_proc(void **state)
 	assert_int_equal(place.start, address);
 }
 
+static bool may_use_bpf(void)
+{
+	SCOPED(buffer) text = { 0 };
+	uint32_t ids[2] = { 0 };
+
+	assert_ok(file_read(&text, "/proc/kallsyms"));
+	return (syscall(SYS_bpf, BPF_PROG_GET_NEXT_ID, ids, sizeof(ids)) == 0 || errno == ENOENT) &&
+	       strstr((char *)text.bytes, " bpf_snprintf\n");
+}
+
+static void kernel_answers_as_its_list_does(void **state)
+{
+	AUTO(kernel_query) *query = NULL;
+	AUTO(kallsyms) *list = NULL;
+	struct elf_symbol answer, listed;
+	uint64_t start = 0, end = 0;
+	size_t asked = 0, same = 0;
+	const char *module;
+
+	assert_ok(kernel_query_create(&query));
+	assert_ok(kallsyms_create(open("/proc/kallsyms", O_RDONLY), &list));
+	assert_ok(kallsyms_find_anchor(list, "_stext", &start));
+	assert_ok(kallsyms_find_anchor(list, "_etext", &end));
+	if (!start || !may_use_bpf()) {
+		print_message("needs CAP_SYS_ADMIN, CAP_SYSLOG and a kernel with bpf_snprintf\n");
+		skip();
+	}
+	assert_non_null(query);
+	/* Downwards, so that each answer is filed before those that are known. */
+	for (uint64_t address = end - 1; address > start; address -= 4099, asked++) {
+		assert_ok(kernel_query_find(query, address, &answer));
+		if (!answer.name)
+			continue;
+		assert_true(kallsyms_find(list, address, &listed, &module));
+		assert_int_equal(answer.address, listed.address);
+		same += strcmp(answer.name, listed.name) == 0;
+	}
+	/* The rest are aliases, padding, or left to the list. */
+	assert_true(same > asked * 3 / 4);
+	assert_ok(kernel_query_find(query, 4096, &answer));
+	assert_null(answer.name);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -124,6 +172,7 @@ int main(void)
 		cmocka_unit_test(kallsyms_names_code_and_nothing_else),
 		cmocka_unit_test(kallsyms_is_read_only_as_far_as_needed),
 		cmocka_unit_test(running_kernel_agrees_with_proc),
+		cmocka_unit_test(kernel_answers_as_its_list_does),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
