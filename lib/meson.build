@@ -30,6 +30,7 @@ layers = [
   'count',
 ]
 analyser_layers = [
+  'runtime',
   'probe',
   'perfdata',
   'source',

@@ -24,7 +24,7 @@ static const struct {
 static const enum firefox_category category_of_kind[LOG_OBJECT_KINDS] = {
 	[LOG_OBJECT_FILE] = CATEGORY_USER,     [LOG_OBJECT_VDSO] = CATEGORY_USER,
 	[LOG_OBJECT_KERNEL] = CATEGORY_KERNEL, [LOG_OBJECT_MODULE] = CATEGORY_KERNEL,
-	[LOG_OBJECT_JIT] = CATEGORY_JIT,
+	[LOG_OBJECT_JIT] = CATEGORY_JIT,       [LOG_OBJECT_MANAGED] = CATEGORY_JIT,
 };
 
 /* Rows of numbers, which the format stores by column. */

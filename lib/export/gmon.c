@@ -99,7 +99,7 @@ static struct error *add_node(struct gmon_writer *writer, uint32_t node,
 	struct gmon_hit_key arc = { place->object, true, frame_place_instruction(caller),
 				    place->function_address };
 
-	if (kind == LOG_OBJECT_JIT || kind == LOG_OBJECT_UNKNOWN) {
+	if (kind == LOG_OBJECT_JIT || kind == LOG_OBJECT_MANAGED || kind == LOG_OBJECT_UNKNOWN) {
 		writer->samples_left_out += weights->self[node].samples;
 		return NULL;
 	}

@@ -39,7 +39,7 @@ static const char *kind_name(enum log_object_kind kind, const char *path)
 {
 	if (kind == LOG_OBJECT_KERNEL || kind == LOG_OBJECT_MODULE)
 		return "kernel";
-	if (kind == LOG_OBJECT_JIT)
+	if (kind == LOG_OBJECT_JIT || kind == LOG_OBJECT_MANAGED)
 		return "JIT";
 	if (kind == LOG_OBJECT_UNKNOWN)
 		return "unknown";

@@ -20,7 +20,8 @@ static struct error *classify_object(struct symbolizer *symbolizer, uint32_t id,
 	enum log_object_kind kind = symbolizer_object(symbolizer, id)->kind;
 	struct elf_file *file;
 
-	*out = kind == LOG_OBJECT_JIT ? PMCSTAT_OBJECTS_NOT_ELF : PMCSTAT_STATISTICS;
+	*out = kind == LOG_OBJECT_JIT || kind == LOG_OBJECT_MANAGED ? PMCSTAT_OBJECTS_NOT_ELF
+								    : PMCSTAT_STATISTICS;
 	if (kind == LOG_OBJECT_FILE) {
 		TRY(symbolizer_object_file(symbolizer, id, &file));
 		*out = file ? PMCSTAT_OBJECTS_READ : PMCSTAT_OBJECTS_MISSING;

@@ -137,6 +137,8 @@ void object_write(struct buffer *out, const struct log_object *object)
 	buffer_uleb(&fields, object->link_bias);
 	name_write(&fields, object->anchor);
 	buffer_uleb(&fields, object->pid);
+	if (object->folding)
+		buffer_uleb(&fields, object->folding);
 	record_write(out, &fields);
 }
 
@@ -154,6 +156,10 @@ struct log_object object_read(struct cursor *in)
 	object.link_bias = cursor_uleb(&fields);
 	object.anchor = name_read(&fields);
 	object.pid = bounded_read(&fields, U32_VALUES);
+
+	uint64_t folding = fields.left ? cursor_uleb(&fields) : LOG_FOLD_NONE;
+
+	object.folding = folding < LOG_FOLDINGS ? folding : LOG_FOLD_NONE;
 	record_close(in, &fields);
 	return object;
 }

@@ -78,16 +78,40 @@ enum log_object_kind {
 	LOG_OBJECT_MODULE,  /* the module's load address */
 	LOG_OBJECT_JIT,	    /* address 0; code in no ELF file, one object for each process */
 	LOG_OBJECT_UNKNOWN, /* address 0; no mapping held the address */
+	LOG_OBJECT_MANAGED, /* nothing; a source file of a runtime's code: see managed_offset */
 	LOG_OBJECT_KINDS,
 };
+
+/* Which frames in a runtime's own file an analysis leaves out, unless it is asked for them. */
+enum log_folding {
+	LOG_FOLD_NONE,
+	LOG_FOLD_BETWEEN, /* those between two managed frames */
+	LOG_FOLD_CALLEES, /* all that a managed frame leads to, and its callers that have no name */
+	LOG_FOLDINGS,
+};
+
+enum {
+	MANAGED_LINE_BYTES = 2, /* so that a return address less 1 is in the same line */
+	MANAGED_FUNCTION_BYTES = 1 << 25,
+};
+
+/* The offset of a line in a managed object's nth function. A line past 16 million counts as 0. */
+static inline uint64_t managed_offset(uint32_t function, uint32_t line)
+{
+	uint64_t within = (uint64_t)line * MANAGED_LINE_BYTES;
+
+	return (uint64_t)function * MANAGED_FUNCTION_BYTES +
+	       (within < MANAGED_FUNCTION_BYTES ? within : 0) + 1;
+}
 
 struct log_object {
 	enum log_object_kind kind;
 	const char *path; /* as the process saw it; in brackets if it is no file */
 	struct object_id id;
 	uint64_t link_bias; /* offset + link_bias is the link-time address of code; 0 if unknown */
-	const char *anchor; /* for the kernel; otherwise "" */
+	const char *anchor; /* for the kernel; the runtime of managed code; otherwise "" */
 	uint32_t pid;	    /* for JIT code, the PID in its perf-PID.map; otherwise 0 */
+	enum log_folding folding;
 };
 
 /* A thread that is renamed or that runs exec is defined again. */

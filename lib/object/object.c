@@ -30,6 +30,7 @@ void object_destroy(struct object *object)
 	elf_file_destroy(object->debug_file);
 	elf_file_destroy(object->file);
 	jit_process_drop(object->jit);
+	free(object->managed_names.items);
 	free(object);
 }
 

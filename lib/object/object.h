@@ -36,6 +36,10 @@ struct object {
 	bool lacks_symbols;
 	struct jit_process *jit; /* for generated code, until no process has it */
 
+	const struct runtime *runtime; /* whose own file this is, or NULL */
+	bool has_sought_runtime;
+	ARRAY(const char *) managed_names; /* of a managed object's functions; not owned */
+
 	uint32_t log_segment; /* in which log_id holds, or 0 */
 	uint32_t log_id;
 	bool is_wanted;			   /* since the last sweep; whoever keeps a frame sets it */

@@ -15,3 +15,6 @@ recorder_sources += files(
   'walker.c',
   'watchpoint.c',
 )
+if recorder_only
+  recorder_sources += files('runtimes_absent.c')
+endif

@@ -272,9 +272,11 @@ struct error *sample_stack(struct sampler *sampler, struct thread *thread,
 				  (struct frame){ objects_unknown(walker_objects(sampler->walker)),
 						  record->sample.ip });
 	}
+	runtimes_set_time(walker_runtimes(sampler->walker), record->time_ns);
 	TRY(add_user_frames(&job));
 	if (stack->end == LOG_STACK_WHOLE && stack->count > 1 &&
 	    stack->items[1].flags & LOG_FRAME_GUESS)
 		stack->end = LOG_STACK_GUESSED;
-	return NULL;
+	return runtimes_expand(walker_runtimes(sampler->walker), thread, (struct cursor){ 0 },
+			       stack);
 }

@@ -374,4 +374,5 @@ struct error *sampler_finish(struct sampler *sampler)
 void sampler_warn(const struct sampler *sampler, FILE *stream)
 {
 	stack_writer_warn(sampler->stack_writer, stream);
+	runtimes_warn(walker_runtimes(sampler->walker), stream);
 }

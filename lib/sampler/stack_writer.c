@@ -25,12 +25,32 @@ void stack_writer_destroy(struct stack_writer *writer)
 	free(writer);
 }
 
+static struct error *embed_managed(struct stack_writer *writer, const struct frame *frame)
+{
+	const struct object *object = frame->object;
+	uint64_t function = frame->offset / MANAGED_FUNCTION_BYTES;
+	uint32_t line = frame->offset % MANAGED_FUNCTION_BYTES / MANAGED_LINE_BYTES;
+
+	TRY(log_writer_symbol(writer->log,
+			      &(struct log_symbol){ object->log_id,
+						    function * MANAGED_FUNCTION_BYTES,
+						    MANAGED_FUNCTION_BYTES,
+						    object->managed_names.items[function] }));
+	if (!line)
+		return NULL;
+	return log_writer_line(writer->log, &(struct log_line){ object->log_id, frame->offset - 1,
+								MANAGED_LINE_BYTES,
+								object->described.path, line });
+}
+
 static struct error *embed_name(struct stack_writer *writer, const struct frame *frame)
 {
 	struct object *object = frame->object;
 	enum log_object_kind kind = object->described.kind;
 	struct elf_symbol symbol = { 0 };
 
+	if (kind == LOG_OBJECT_MANAGED)
+		return embed_managed(writer, frame);
 	if (object->jit)
 		return jit_names_embed(writer->jit, frame);
 	if (kind == LOG_OBJECT_KERNEL || kind == LOG_OBJECT_MODULE)

@@ -30,6 +30,7 @@ struct walker {
 	struct code_source source; /* first, so that its callbacks can find the walker */
 	struct space *space;
 	struct objects *objects;
+	struct runtimes *runtimes;
 
 	struct process *process; /* being walked */
 	uint64_t now_ns;	 /* 0 until it is needed in this walk */
@@ -214,6 +215,7 @@ struct error *walker_create(const struct walker_options *options, struct walker 
 	TRY(code_facts_create(&walker->source.facts));
 	TRY(space_create(options->release_state, &walker->space));
 	TRY(objects_create(options->files, &walker->objects));
+	TRY(runtimes_create(options->arch, walker->objects, &walker->runtimes));
 	*out = TAKE(walker);
 	return NULL;
 }
@@ -222,6 +224,7 @@ void walker_destroy(struct walker *walker)
 {
 	if (!walker)
 		return;
+	runtimes_destroy(walker->runtimes);
 	space_destroy(walker->space);
 	objects_destroy(walker->objects);
 	code_facts_destroy(walker->source.facts);
@@ -238,15 +241,22 @@ struct objects *walker_objects(const struct walker *walker)
 	return walker->objects;
 }
 
+struct runtimes *walker_runtimes(const struct walker *walker)
+{
+	return walker->runtimes;
+}
+
 struct error *walker_map(struct walker *walker, struct thread *thread, const struct perf_map *map,
 			 uint64_t time_ns)
 {
-	return objects_map(walker->objects, thread, map, time_ns);
+	TRY(objects_map(walker->objects, thread, map, time_ns));
+	return runtimes_detect(walker->runtimes, thread->process);
 }
 
 struct error *walker_read_maps(struct walker *walker, struct thread *thread)
 {
-	return objects_read_maps(walker->objects, thread);
+	TRY(objects_read_maps(walker->objects, thread));
+	return runtimes_detect(walker->runtimes, thread->process);
 }
 
 struct error *walker_locate(struct walker *walker, struct process *process, uint64_t address,
@@ -265,6 +275,7 @@ struct error *walker_walk(struct walker *walker, struct process *process,
 			  struct stack *stack)
 {
 	enter_process(walker, process);
+	TRY(runtimes_begin_walk(walker->runtimes, process, &walker->source.hook));
 
 	struct error *error = unwind(&walker->source, registers, copy, stack);
 
@@ -297,6 +308,7 @@ struct error *walker_frame_pointer_use(struct walker *walker, struct process *pr
 
 void walker_sweep(struct walker *walker)
 {
+	runtimes_sweep(walker->runtimes, walker->space);
 	objects_sweep(walker->objects, walker->space);
 	code_facts_forget(walker->source.facts);
 	memset(walker->sites, 0, sizeof(walker->sites));

@@ -1,7 +1,7 @@
 /* Walks the stacks of processes: it joins their address spaces and objects to the unwinder. */
 #pragma once
 
-#include "object/objects.h"
+#include "sampler/runtimes.h"
 
 struct walker_options {
 	const struct arch *arch;      /* NULL: addresses can be located, but not unwound */
@@ -17,6 +17,7 @@ DEFINE_AUTO(walker)
 
 struct space *walker_space(const struct walker *walker);
 struct objects *walker_objects(const struct walker *walker);
+struct runtimes *walker_runtimes(const struct walker *walker);
 
 /* Notes a mapping that thread made at time_ns. */
 MUST_CHECK struct error *walker_map(struct walker *walker, struct thread *thread,

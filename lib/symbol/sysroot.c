@@ -206,7 +206,7 @@ static struct error *copy_object(struct sysroot_copier *copier, struct object_fi
 	copier->root = &files->search->local.root;
 	if (object->kind == LOG_OBJECT_JIT)
 		return copy_jit_map(copier, files);
-	if (object->kind == LOG_OBJECT_UNKNOWN)
+	if (object->kind == LOG_OBJECT_UNKNOWN || object->kind == LOG_OBJECT_MANAGED)
 		return NULL;
 	if (!object_files_with_code(files) && object->kind == LOG_OBJECT_FILE) {
 		notice(copier->messages, "found no file of the recorded build for %s",

@@ -52,7 +52,8 @@ struct code_source {
 	struct code_extent (*find_function)(struct code_source *code, uint64_t address);
 
 	struct code_facts *facts;
-	struct error *error; /* the first, from any of this; the owner takes it after each use */
+	struct error *error;	/* the first, from any of this; the owner takes it after each use */
+	struct step_hook *hook; /* or NULL */
 };
 
 static inline void code_fail(struct code_source *code, struct error *error)

@@ -1,4 +1,4 @@
-/* One step of a walk, from a frame to its caller. Private to this folder. */
+/* One step of a walk, from a frame to its caller. For this folder, and for step hooks. */
 #pragma once
 
 #include "unwind/facts.h"
@@ -27,6 +27,18 @@ enum step_result {
 	STEP_CUT,
 	STEP_CHAIN_END, /* a chain of frame pointers ends in 0 */
 	STEP_FAILED,
+	STEP_DECLINED, /* by a step_hook: the unwinder is to take the step */
+};
+
+struct stack;
+
+/*
+ * A runtime's part in a walk. It is called for each frame, which is then the last in stack. It may
+ * put other frames in the place of that one, and may take the step to the caller itself.
+ */
+struct step_hook {
+	enum step_result (*step)(struct step_hook *hook, struct unwinder *unwinder,
+				 struct stack *stack);
 };
 
 static inline uint64_t unwinder_sp(const struct unwinder *unwinder)

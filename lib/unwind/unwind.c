@@ -114,15 +114,18 @@ struct error *unwind(struct code_source *code, const struct registers *registers
 	while (step == STEP_TAKEN && stack->count < LOG_DEEPEST_STACK) {
 		TRY(ARRAY_PUSH(stack, current_frame(&unwinder)));
 		has_guessed |= unwinder.is_guess;
-		if (!has_guessed) {
-			proved_count = stack->count;
+		if (!has_guessed)
 			stack->frame_pointer = frame_pointer(&unwinder);
-		}
 		unwinder.missing_slot = 0;
 		if (!register_is_known(&unwinder.registers, code->arch->sp))
 			step = STEP_FAILED;
 		else
+			step = code->hook ? code->hook->step(code->hook, &unwinder, stack)
+					  : STEP_DECLINED;
+		if (step == STEP_DECLINED)
 			step = has_guessed ? step_out_after_guess(&unwinder) : step_out(&unwinder);
+		if (!has_guessed)
+			proved_count = stack->count;
 	}
 	stack->missing_slot = step == STEP_CUT && !has_guessed ? unwinder.missing_slot : 0;
 	stack->end = ends[step];

@@ -1,0 +1,8 @@
+analyser_sources += files(
+  'exports.c',
+  'functions.c',
+  'memory.c',
+  'runtime.c',
+  'runtimes.c',
+  'table.c',
+)
