@@ -6,3 +6,4 @@ analyser_sources += files(
   'runtimes.c',
   'table.c',
 )
+subdir('v8')

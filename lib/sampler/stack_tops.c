@@ -1,5 +1,10 @@
 #include "sampler/stack_tops.h"
 
+#include "base/clock.h"
+
+#define PROMPT_WAIT_NS (5 * NS_PER_MS)
+#define PROMPT_FOR_NS (2 * NS_PER_S)
+
 enum {
 	/* A root without unwind rules is recognized by the contents of its own frame. */
 	ROOT_FRAME_BYTES = 256
@@ -24,6 +29,18 @@ void stack_tops_note(struct stack_tops *tops, uint32_t tid, const struct stack *
 	top->slot = root->slot;
 	top->address = address;
 	top->end = root->sp + ROOT_FRAME_BYTES;
+}
+
+void stack_tops_ask_promptness(struct stack_tops *tops, uint64_t time_ns)
+{
+	atomic_store_explicit(&tops->prompt_until_ns, time_ns + PROMPT_FOR_NS,
+			      memory_order_relaxed);
+}
+
+uint64_t stack_tops_longest_wait_ns(const struct stack_tops *tops, uint64_t now_ns,
+				    uint64_t usual_ns)
+{
+	return now_ns < tops->prompt_until_ns ? MIN(usual_ns, PROMPT_WAIT_NS) : usual_ns;
 }
 
 size_t stack_tops_guess(const struct stack_tops *tops, uint32_t tid, uint64_t sp, size_t size_bytes)

@@ -1,0 +1,252 @@
+/*
+ * Compiled functions are known by their address. Interpreted ones all run in one builtin, and are
+ * known by what their frame holds. Many builtins have no frame, and leave the frame pointer at
+ * their caller's; so a builtin is named one step later, when its return address shows whose frame
+ * it was.
+ */
+#include "runtime/v8/frames.h"
+
+#include "base/text.h"
+
+enum {
+	DEEPEST_INLINING = 64,
+	MOST_BUILTIN_ROWS = 1 << 16,
+	FRAME_RECORD_BYTES = 2 * STACK_WORD_BYTES,
+};
+
+static const struct v8_registers architectures[] = {
+	{ "x86_64", .closure = 5, .bytecode = 12, .bytecode_offset = 9 },
+	{ "aarch64", .closure = 1, .bytecode = 20, .bytecode_offset = 19 },
+};
+
+const struct v8_registers *v8_registers_of(const struct arch *arch)
+{
+	for (size_t i = 0; i < COUNT_OF(architectures); i++)
+		if (!strcmp(architectures[i].arch, arch->name))
+			return &architectures[i];
+	return NULL;
+}
+
+struct error *v8_walk_create(struct runtime_process *process, const struct v8_layout *layout,
+			     const struct v8_registers *registers, struct v8_walk **out)
+{
+	TRY_ALLOC(*out = malloc(sizeof(**out)));
+	**out = (struct v8_walk){ { process, *layout }, .registers = registers };
+	return NULL;
+}
+
+static void forget(struct v8_walk *walk)
+{
+	v8_codes_forget(&walk->codes);
+	v8_heap_forget(&walk->heap);
+}
+
+void v8_walk_destroy(struct v8_walk *walk)
+{
+	if (!walk)
+		return;
+	forget(walk);
+	TABLE_RELEASE(&walk->builtins);
+	free(walk);
+}
+
+static uint64_t register_value(const struct unwinder *unwinder, unsigned number)
+{
+	return register_is_known(&unwinder->registers, number) ? unwinder->registers.values[number]
+							       : 0;
+}
+
+/* 0 for a slot that the frame, whose stack pointer is given, has not pushed. */
+static uint64_t frame_slot(const struct stack_copy *copy, uint64_t sp, uint64_t fp, int32_t offset)
+{
+	uint64_t word;
+
+	return fp && fp + offset >= sp && stack_read(copy, fp + offset, &word) ? word : 0;
+}
+
+/* Other frames than a function's have their type where its context would be. */
+static struct v8_witness read_witness(const struct v8_layout *layout, const struct stack_copy *copy,
+				      uint64_t sp, uint64_t fp)
+{
+	uint64_t closure = frame_slot(copy, sp, fp, layout->frame_function);
+	uint64_t bytecode = frame_slot(copy, sp, fp, layout->frame_bytecode);
+
+	if (!v8_is_pointer(frame_slot(copy, sp, fp, layout->frame_context)) ||
+	    !v8_is_pointer(closure))
+		return (struct v8_witness){ 0 };
+	return (struct v8_witness){ closure, v8_is_pointer(bytecode) ? bytecode : 0 };
+}
+
+static struct error *find_builtin(struct v8_walk *walk, const struct frame *frame,
+				  struct v8_builtin *out)
+{
+	struct runtime_process *process = walk->heap.process;
+	uint64_t offset = frame_lookup(frame, frame->offset);
+	struct v8_builtin *row = TABLE_FIND(&walk->builtins, offset);
+	struct elf_symbol symbol;
+
+	*out = (struct v8_builtin){ offset };
+	if (frame->object != process->object)
+		return NULL;
+	if (row) {
+		*out = *row;
+		return NULL;
+	}
+	TRY(object_find_symbol(process->object, offset, &symbol));
+	if (symbol.name && (text_starts_with(symbol.name, "Builtins_Interpreter") ||
+			    text_starts_with(symbol.name, "Builtins_Baseline"))) {
+		out->kind = V8_BUILTIN_INTERPRETER;
+	} else if (symbol.name) {
+		out->kind = V8_BUILTIN_OTHER;
+		TRY(runtime_function(process, symbol.name, "", &out->function));
+	}
+	if (walk->builtins.count >= MOST_BUILTIN_ROWS)
+		TABLE_CLEAR(&walk->builtins);
+	TRY(TABLE_INTERN(&walk->builtins, offset, &row, NULL));
+	*row = *out;
+	return NULL;
+}
+
+/* The interpreter saves its offset in the frame only before a call. Until then a register has it.
+ */
+static struct managed_place interpreted_place(const struct v8_walk *walk,
+					      const struct v8_bytecode *bytecode,
+					      const struct v8_witness *witness, uint64_t fp,
+					      uint64_t saved)
+{
+	int64_t first = walk->heap.layout.bytecode_data - V8_POINTER_TAG;
+
+	if (!saved || !v8_is_smi(saved))
+		return (struct managed_place){ bytecode->function.managed };
+	if (fp == walk->live_fp && witness->bytecode == walk->live_bytecode &&
+	    walk->live_offset - first < bytecode->size)
+		return v8_bytecode_place(bytecode, (int64_t)walk->live_offset - first);
+	return v8_bytecode_place(bytecode, v8_smi(saved) - first);
+}
+
+/* Names a builtin's frame, if that is the frame of a function. */
+static struct error *name_builtin(struct v8_walk *walk, const struct stack_copy *copy, uint64_t fp,
+				  struct frame *frame)
+{
+	struct v8_heap *heap = &walk->heap;
+	struct v8_witness witness = read_witness(&heap->layout, copy, frame->sp, fp);
+	const struct v8_bytecode *bytecode = NULL;
+	struct managed_place place = { 0 };
+	struct v8_builtin builtin;
+
+	if (!witness.closure)
+		return NULL;
+	TRY(find_builtin(walk, frame, &builtin));
+	if (builtin.kind != V8_BUILTIN_OTHER && witness.bytecode)
+		bytecode =
+			v8_bytecode_find(heap, &walk->codes.bytecodes, witness.bytecode,
+					 witness.closure, builtin.kind == V8_BUILTIN_INTERPRETER);
+	if (bytecode) {
+		place = interpreted_place(
+			walk, bytecode, &witness, fp,
+			frame_slot(copy, frame->sp, fp, heap->layout.frame_bytecode_offset));
+	} else if (builtin.kind == V8_BUILTIN_OTHER) {
+		place.function = builtin.function;
+	} else if (builtin.kind == V8_BUILTIN_INTERPRETER ||
+		   !v8_builtin_read(heap, witness.closure, &place.function)) {
+		/* An interrupted frame may be half built. Generated code may be in a perf map. */
+		if (!(frame->flags & LOG_FRAME_RETURN) && !witness.bytecode)
+			return NULL;
+		if (frame->object != heap->process->object)
+			return NULL;
+		TRY(runtime_unnamed_function(heap->process, &place.function));
+	}
+	*frame = managed_frame(place, frame);
+	return NULL;
+}
+
+/* Compiled code that has made a call has a frame record, which needs no look at instructions. */
+static enum step_result leave_by_frame_record(struct unwinder *unwinder, uint64_t fp)
+{
+	uint64_t slot = fp + STACK_WORD_BYTES;
+	uint64_t caller_fp, address;
+
+	if (fp % STACK_WORD_BYTES || fp < unwinder_sp(unwinder) ||
+	    !stack_read(unwinder->copy, fp, &caller_fp) ||
+	    !stack_read(unwinder->copy, slot, &address))
+		return STEP_DECLINED;
+
+	struct code_position caller = step_locate_return(unwinder, address);
+
+	if (caller.site.kind == CODE_UNMAPPED)
+		return STEP_DECLINED;
+	unwinder->registers.known = 0;
+	step_enter_caller(unwinder, &caller, slot, fp + FRAME_RECORD_BYTES);
+	register_set(&unwinder->registers, unwinder->arch->fp, caller_fp);
+	step_doubt_sp(unwinder);
+	unwinder->came_by_frame_pointer = true;
+	return STEP_TAKEN;
+}
+
+static struct error *step_in_generated(struct v8_walk *walk, struct runtime_step *step, uint64_t fp)
+{
+	struct v8_heap *heap = &walk->heap;
+	struct unwinder *unwinder = step->unwinder;
+	bool is_return = unwinder->position.is_return;
+	uint64_t address = unwinder->position.address - is_return;
+	struct v8_witness witness = read_witness(&heap->layout, unwinder->copy, 0, fp);
+	struct managed_place places[DEEPEST_INLINING];
+	size_t count = 1;
+	bool is_found;
+
+	witness.closure_register =
+		is_return ? 0 : register_value(unwinder, walk->registers->closure);
+
+	const struct v8_code *code = v8_code_find(heap, &walk->codes, address, &witness, &is_found);
+
+	/* V8 may have copied its builtins here, to be near the code that calls them. */
+	if (!is_found || (code && code->kind == V8_CODE_OTHER)) {
+		walk->builtin_fp = fp;
+		return NULL;
+	}
+	places[0].line = 0;
+	if (code && code->kind == V8_CODE_REGEXP)
+		TRY(runtime_function(heap->process, "RegExp", "", &places[0].function));
+	else if (!code || !(count = v8_code_places(heap, &walk->codes, code, address, &witness,
+						   places, COUNT_OF(places))))
+		TRY(runtime_unnamed_function(heap->process, &places[0].function));
+	TRY(runtime_replace_frame(step, places, MAX(count, 1)));
+	if (is_return && witness.closure && !(code && v8_code_is_prologue(code, address)))
+		step->result = leave_by_frame_record(unwinder, fp);
+	return NULL;
+}
+
+static struct error *take_step(struct v8_walk *walk, struct runtime_step *step)
+{
+	struct unwinder *unwinder = step->unwinder;
+	const struct code_site *site = &unwinder->position.site;
+	struct stack *stack = step->stack;
+	uint64_t fp = register_value(unwinder, unwinder->arch->fp);
+	uint64_t builtin_fp = step->is_first ? 0 : walk->builtin_fp;
+
+	if (step->is_first) {
+		walk->live_fp = fp;
+		walk->live_bytecode = register_value(unwinder, walk->registers->bytecode);
+		walk->live_offset = register_value(unwinder, walk->registers->bytecode_offset);
+	}
+	walk->builtin_fp = 0;
+	if (builtin_fp && unwinder->slot == builtin_fp + STACK_WORD_BYTES && stack->count >= 2)
+		TRY(name_builtin(walk, unwinder->copy, builtin_fp,
+				 &stack->items[stack->count - 2]));
+	if (site->kind == CODE_GENERATED)
+		return step_in_generated(walk, step, fp);
+	/* The builtins are the only code in the file without unwind tables. */
+	if (site->object == walk->heap.process->object && !site->rule)
+		walk->builtin_fp = fp;
+	return NULL;
+}
+
+struct error *v8_walk_step(struct v8_walk *walk, struct runtime_step *step)
+{
+	if (step->is_first && v8_heap_is_full(&walk->heap))
+		forget(walk);
+
+	struct error *error = take_step(walk, step);
+
+	return error_first(error, TAKE(walk->heap.error));
+}

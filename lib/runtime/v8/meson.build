@@ -1,0 +1,12 @@
+analyser_sources += files(
+  'bytecode.c',
+  'code.c',
+  'frames.c',
+  'heap.c',
+  'layout.c',
+  'positions.c',
+  'scripts.c',
+  'shared_info.c',
+  'strings.c',
+  'v8.c',
+)
