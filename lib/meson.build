@@ -26,6 +26,7 @@ layers = [
   'target',
   'object',
   'sampler',
+  'inkernel',
   'record',
   'count',
 ]

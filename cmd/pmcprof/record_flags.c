@@ -12,6 +12,15 @@ static struct error *flag_unwind(void *field, const char *text)
 	return NULL;
 }
 
+static struct error *flag_walker(void *field, const char *text)
+{
+	unsigned choice;
+
+	TRY(parse_choice(text, walker_choice_names, &choice));
+	*(enum walker_choice *)field = choice;
+	return NULL;
+}
+
 static struct error *flag_stack_size(void *field, const char *text)
 {
 	uint64_t *size_bytes = field;
@@ -33,6 +42,8 @@ const struct flag record_flags[] = {
 	  "events between samples, instead" },
 	{ 0, "unwind", "MODE", flag_unwind, FIELD(sampling.unwind),
 	  "auto, fp (frame pointers only) or none" },
+	{ 0, "walker", "WHERE", flag_walker, FIELD(record.walker),
+	  "auto, kernel (with BPF) or copy (of the stack)" },
 	{ 0, "off-cpu", NULL, flag_switch, FIELD(sampling.records_off_cpu),
 	  "also record time spent blocked" },
 	{ 0, "stack-size", "SIZE", flag_stack_size, FIELD(record.stack_bytes),

@@ -23,6 +23,13 @@ struct recorded_files {
 	bool has_monotonic_clock; /* the records' times are CLOCK_MONOTONIC, as a jitdump's are */
 };
 
+/* Where the BPF program has an object's rules; see inkernel/rule_tables.h. */
+struct taught_object {
+	uint64_t epoch;
+	uint32_t directory;
+	uint32_t chunk_count;
+};
+
 struct object {
 	struct log_object described;		   /* what a log, or a symbolizer, is told */
 	struct recorded_files *recorded_files;	   /* NULL for a running process */
@@ -39,6 +46,8 @@ struct object {
 	const struct runtime *runtime; /* whose own file this is, or NULL */
 	bool has_sought_runtime;
 	ARRAY(const char *) managed_names; /* of a managed object's functions; not owned */
+
+	struct taught_object taught;
 
 	uint32_t log_segment; /* in which log_id holds, or 0 */
 	uint32_t log_id;

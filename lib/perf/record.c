@@ -145,7 +145,7 @@ static void read_up_to_stack(struct cursor *in, const struct perf_event_attr *at
 	if (fields & PERF_SAMPLE_CALLCHAIN)
 		sample->callchain = counted_part(in, cursor_host_u64(in), sizeof(uint64_t));
 	if (fields & PERF_SAMPLE_RAW)
-		cursor_bytes(in, cursor_host_u32(in));
+		sample->raw = cursor_part(in, cursor_host_u32(in));
 	if (fields & PERF_SAMPLE_BRANCH_STACK)
 		sample->branches = read_branches(in, attr->branch_sample_type);
 	sample->register_abi = optional_u64(in, fields & PERF_SAMPLE_REGS_USER, 0);

@@ -30,7 +30,8 @@ struct perf_sample {
 	uint64_t period;	 /* the attribute's, if the record has none */
 	struct cursor counters;	 /* see perf_next_counter */
 	struct cursor callchain; /* addresses and PERF_CONTEXT_ marks, eight bytes each */
-	struct cursor branches;	 /* see perf_next_branch */
+	struct cursor raw;
+	struct cursor branches; /* see perf_next_branch */
 	uint64_t register_abi;
 	struct cursor registers; /* eight bytes for each bit of sample_regs_user */
 	struct cursor stack;	 /* what could be copied, from the stack pointer up */

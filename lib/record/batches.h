@@ -13,8 +13,10 @@ enum {
 enum batch_entry_kind {
 	BATCH_RECORD,	       /* one of the kernel's */
 	BATCH_CPU_WIDE_SAMPLE, /* the same, of a thread that had events of its own before */
-	BATCH_COUNT,	       /* a struct log_event_count, without `sampled` */
-	BATCH_ORDER,	       /* a struct batch_order */
+	BATCH_WALK,	       /* one of the BPF program's: see kernel_walker_decode */
+	BATCH_CPU_WIDE_WALK,
+	BATCH_COUNT, /* a struct log_event_count, without `sampled` */
+	BATCH_ORDER, /* a struct batch_order */
 };
 
 /* A batch's bytes are a series of these, each followed by its contents. */

@@ -139,6 +139,10 @@ static struct error *open_one(const struct opening *opening, const struct event 
 	list->items[list->count++] = wanted;
 	if (wanted.role == DESCRIPTOR_MEMBER || wanted.role == DESCRIPTOR_REFERENCE)
 		return NULL;
+	if (wanted.role != DESCRIPTOR_SIDE_BAND)
+		kernel_walker_attach(opening->descriptors->events->kernel_walker, wanted.fd, attr,
+				     ring_set_find(&opening->descriptors->rings->set, place->cpu,
+						   RING_TAKES_SAMPLES));
 	return connect_to_ring(opening, &list->items[list->count - 1]);
 }
 

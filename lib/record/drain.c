@@ -189,6 +189,21 @@ static void take_sample(struct drain *drain, const struct ring *ring,
 							 size_bytes });
 }
 
+static void take_walked(struct drain *drain, const struct ring *ring,
+			const struct ring_entry *entry, const struct record_origin *origin,
+			bool is_urgent)
+{
+	ring_copy(ring, ring->tail, next_contents(drain->batch), entry->size_bytes);
+	commit_entry(drain->batch,
+		     (struct batch_entry){ origin->event,
+					   origin->is_cpu_wide ? BATCH_CPU_WIDE_WALK : BATCH_WALK,
+					   entry->size_bytes });
+	if (is_urgent) {
+		drain->batch_interval_ns = FIRST_FOLLOW_UP_NS;
+		drain->batch_due_ns = 0;
+	}
+}
+
 static bool is_wanted_sample(const struct drain *drain, const struct ring *ring,
 			     const struct record_origin *origin)
 {
@@ -205,15 +220,18 @@ static bool is_wanted_sample(const struct drain *drain, const struct ring *ring,
 static struct error *take_record(struct drain *drain, const struct ring *ring,
 				 const struct ring_entry *entry)
 {
-	const struct record_origin *origin =
-		descriptors_origin(drain->options.descriptors, entry->id);
+	struct kernel_walker_record walk = { entry->id, .is_sample = true };
 	bool is_sample = entry->type == PERF_RECORD_SAMPLE;
+	bool is_walk = is_sample &&
+		       kernel_walker_peek(drain->options.events->kernel_walker, ring, entry, &walk);
+	const struct record_origin *origin =
+		descriptors_origin(drain->options.descriptors, walk.id);
 	bool has_room = batch_has_room(drain->batch, entry->size_bytes);
 
 	if (is_sample && !is_wanted_sample(drain, ring, origin))
 		return NULL;
 	if (is_sample && drain->waiting_batches >= MOST_WAITING) {
-		drain->batch->lost_samples++;
+		drain->batch->lost_samples += walk.is_sample;
 		return NULL;
 	}
 	if (!has_room && drain->waiting_batches >= MOST_WAITING * 3 / 2) {
@@ -225,7 +243,10 @@ static struct error *take_record(struct drain *drain, const struct ring *ring,
 		TRY(hand_over(drain, entry->time_ns));
 	if (!is_sample)
 		return take_side_band(drain, ring, entry, origin);
-	take_sample(drain, ring, entry, origin);
+	if (is_walk)
+		take_walked(drain, ring, entry, origin, walk.is_urgent);
+	else
+		take_sample(drain, ring, entry, origin);
 	return NULL;
 }
 
@@ -401,7 +422,7 @@ static struct error *drain_once(struct drain *drain)
 /* The kernel reports a loss only along with the next record that fits, so the last goes unsaid. */
 static uint64_t unreported_losses(const struct drain *drain)
 {
-	uint64_t lost = 0;
+	uint64_t lost = kernel_walker_lost(drain->options.events->kernel_walker);
 
 	for (size_t event = 0; event < drain->options.events->count; event++)
 		lost += drain->counts[event].lost_samples;

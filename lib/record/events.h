@@ -1,6 +1,7 @@
 /* The events of a recording, like perf's evlist: what is sampled, on which target, how often. */
 #pragma once
 
+#include "inkernel/kernel_walker.h"
 #include "record/recorder.h"
 #include "sampler/sampler.h"
 
@@ -26,6 +27,7 @@ struct sampled_events {
 	struct event_list switch_event;
 	struct id_list cpus; /* those on which any of them is sampled */
 	bool kernel_has_ksymbol;
+	struct kernel_walker *kernel_walker; /* the recorder's; NULL if all goes by the copy */
 };
 
 /* Fills in all but the attrs. Tells options->messages if the default has to be cpu-clock. */

@@ -275,6 +275,7 @@ static struct error *open_on_cpu(struct follower *follower, uint32_t cpu)
 	bool is_new = !id_list_contains(&follower->cpus, cpu);
 
 	descriptors_close_cpu_wide(follower->descriptors, (int)cpu, SAMPLER_NO_EVENT);
+	kernel_walker_renew_cpu(follower->events->kernel_walker, cpu);
 	for (size_t i = 0; i < options->sampling_count; i++) {
 		const struct sampling *sampling = &options->samplings[i];
 		bool is_sampled = target_includes_cpu(sampling->target, cpu);

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/thread.h"
+#include "perf/period.h"
 #include "perf/permission.h"
 #include "record/attrs.h"
 #include "record/drain.h"
@@ -38,6 +39,36 @@ struct recorder {
 	struct recorder_thread unwinding;
 };
 
+const char *const walker_choice_names[] = {
+	[WALKER_AUTO] = "auto", [WALKER_KERNEL] = "kernel", [WALKER_COPY] = "copy", NULL
+};
+
+static struct error *choose_walker(struct sampled_events *events, enum walker_choice choice)
+{
+	struct kernel_walker_options options = { .loads_at_once = choice == WALKER_KERNEL };
+	bool suits = false;
+
+	ARRAY_EACH(sampled, events)
+		if (kernel_walker_suits(sampled->attrs.items)) {
+			suits = true;
+			options.rate_hz = MAX(
+				options.rate_hz,
+				sampled->frequency_hz
+					?: event_sample_rate_hz(sampled->event, sampled->period));
+		}
+	if (choice == WALKER_AUTO && suits)
+		error_destroy(kernel_walker_create(&options, &events->kernel_walker));
+	if (choice != WALKER_KERNEL)
+		return NULL;
+	if (!suits)
+		return error_hint(
+			error_usage("--walker kernel has nothing to walk: it needs --unwind auto, "
+				    "and an event that is no group, tracepoint or precise event"),
+			"leave --walker out");
+	return error_context(kernel_walker_create(&options, &events->kernel_walker),
+			     "cannot walk stacks in the kernel");
+}
+
 static void tell_of_kernel_left_out(const struct recorder *recorder)
 {
 	ARRAY_EACH(sampled, &recorder->events)
@@ -60,6 +91,7 @@ static struct error *open_events(struct recorder *recorder)
 				      target_online_cpus(options->samplings->target), &events->cpus,
 				      wanted_ring_bytes(events, options), events->items[0].event));
 	TRY(attrs_make(events, options, recorder->rings.sample_ring_bytes));
+	TRY(choose_walker(events, options->walker));
 	TRY(descriptors_create(events, &recorder->rings, &recorder->descriptors));
 	TRY(follower_create(options, events, &recorder->rings, recorder->descriptors,
 			    &recorder->follower));
@@ -257,6 +289,7 @@ void recorder_destroy(struct recorder *recorder)
 	sink_cleanup(&recorder->sink);
 	follower_destroy(recorder->follower);
 	descriptors_destroy(recorder->descriptors);
+	kernel_walker_destroy(recorder->events.kernel_walker);
 	ring_set_release(&recorder->rings.set);
 	sampled_events_release(&recorder->events);
 	batches_release(&recorder->batches);

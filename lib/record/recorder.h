@@ -16,6 +16,16 @@ enum unwind_mode {
 /* A word for each unwind_mode, and NULL. */
 extern const char *const unwind_mode_names[];
 
+/* Where UNWIND_AUTO walks the stacks. */
+enum walker_choice {
+	WALKER_AUTO,
+	WALKER_KERNEL,
+	WALKER_COPY,
+};
+
+/* A word for each walker_choice, and NULL. */
+extern const char *const walker_choice_names[];
+
 /* How a list of events is sampled, and on what. */
 struct sampling {
 	const struct event_list *events; /* NULL or empty: cycles, or cpu-clock without a PMU */
@@ -37,6 +47,7 @@ struct record_options {
 	uint64_t stack_bytes;	 /* copied with each sample; 0: as much as the rings allow */
 	uint64_t ring_bytes;	 /* for each CPU; 0: fitted to the rate and to what may be locked */
 	uint64_t segment_ns;	 /* 0: the default */
+	enum walker_choice walker;
 	bool leaves_out_command_lines;
 	/* Never switch to CPU-wide events, even if threads are too short-lived for their own. */
 	bool stays_per_thread;

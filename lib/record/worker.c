@@ -106,6 +106,7 @@ static struct error *open_log(struct record_worker *worker)
 			.events = worker->sampler_events.items,
 			.event_count = worker->sampler_events.count,
 			.start_ns = worker->start_ns,
+			.hooks = kernel_walker_hooks(worker->options.events->kernel_walker),
 			.leaves_out_command_lines = options->leaves_out_command_lines,
 		},
 		&worker->sampler);
@@ -164,13 +165,16 @@ static struct error *add_record(struct record_worker *worker, struct batch_entry
 	struct sampler_event *event = has_event ? &worker->sampler_events.items[entry.event] : NULL;
 	struct perf_record record;
 
-	if (!perf_record_decode(bytes, entry.size_bytes,
-				event ? event->attr : &worker->side_band_attr, &record)) {
+	if (entry.kind == BATCH_WALK || entry.kind == BATCH_CPU_WIDE_WALK) {
+		TRY(kernel_walker_decode(worker->options.events->kernel_walker, bytes,
+					 entry.size_bytes, &record));
+	} else if (!perf_record_decode(bytes, entry.size_bytes,
+				       event ? event->attr : &worker->side_band_attr, &record)) {
 		log_writer_totals(worker->log)->lost_records++;
 		return NULL;
 	}
 	/* A thread's samples now come with another id, which does not make them repeats. */
-	if (event && entry.kind == BATCH_CPU_WIDE_SAMPLE)
+	if (event && (entry.kind == BATCH_CPU_WIDE_SAMPLE || entry.kind == BATCH_CPU_WIDE_WALK))
 		event->may_repeat = false;
 	if (event && record.kind == PERF_KIND_SAMPLE && !worker->is_dropping)
 		event_counts_add_sample(&worker->counts, entry.event, record.sample.period);

@@ -166,12 +166,16 @@ static struct error *add_branch_stack(const struct stack_job *job, uint64_t addr
 	return skid_check_entry(&context, &entered, stack);
 }
 
+static bool process_is_doubted(const struct sampler *sampler, const struct process *process)
+{
+	return MAX(process->read_ns, process->started_ns) < sampler->doubted_ns;
+}
+
 /* PERF_RECORD_MMAP can be lost, and mremap makes none. */
 static struct error *catch_up_with_mappings(const struct stack_job *job, uint64_t address)
 {
 	struct process *process = job->thread->process;
-	uint64_t known_ns = MAX(process->read_ns, process->started_ns);
-	bool is_doubted = known_ns < job->sampler->doubted_ns;
+	bool is_doubted = process_is_doubted(job->sampler, process);
 
 	if (!sampler_is_live(job->sampler) ||
 	    (!is_doubted && (job->record->time_ns < process->read_ns + REREAD_INTERVAL_NS ||
@@ -200,6 +204,17 @@ static bool has_root_in_kernel(const struct stack_job *job, uint64_t user_addres
 	return !process->has_run && !sample->stack.left && !process_find(process, user_address);
 }
 
+static struct error *add_walked_in_kernel(const struct stack_job *job)
+{
+	struct sampler *sampler = job->sampler;
+	struct sampler_hooks *hooks = sampler->options.hooks;
+
+	if (process_is_doubted(sampler, job->thread->process))
+		TRY(catch_up_with_mappings(job, 0));
+	return hooks->add_walked_frames(hooks, sampler, job->thread->process, job->record,
+					job->stack);
+}
+
 static struct error *add_user_frames(const struct stack_job *job)
 {
 	struct sampler *sampler = job->sampler;
@@ -217,6 +232,8 @@ static struct error *add_user_frames(const struct stack_job *job)
 
 	uint64_t address = is_under_kernel ? registers.pc : sample->ip;
 
+	if (sampler->options.hooks && sample->raw.left)
+		return add_walked_in_kernel(job);
 	if (job->chain.is_deferred) {
 		job->notes->is_deferred = true;
 		job->notes->cookie = job->chain.cookie;
@@ -252,6 +269,8 @@ struct error *sample_stack(struct sampler *sampler, struct thread *thread,
 		sampler, thread, record, event->attr, call_chain_split(record->sample.callchain),
 		stack,	 notes
 	};
+	struct sampler_hooks *hooks = sampler->options.hooks;
+	struct cursor runtime_payload = { 0 };
 	bool has_callers;
 
 	*notes = (struct stack_notes){ 0 };
@@ -274,9 +293,10 @@ struct error *sample_stack(struct sampler *sampler, struct thread *thread,
 	}
 	runtimes_set_time(walker_runtimes(sampler->walker), record->time_ns);
 	TRY(add_user_frames(&job));
+	if (hooks)
+		TRY(hooks->finish_stack(hooks, sampler, thread, record, stack, &runtime_payload));
 	if (stack->end == LOG_STACK_WHOLE && stack->count > 1 &&
 	    stack->items[1].flags & LOG_FRAME_GUESS)
 		stack->end = LOG_STACK_GUESSED;
-	return runtimes_expand(walker_runtimes(sampler->walker), thread, (struct cursor){ 0 },
-			       stack);
+	return runtimes_expand(walker_runtimes(sampler->walker), thread, runtime_payload, stack);
 }

@@ -210,7 +210,11 @@ static struct error *add_map(struct sampler *sampler, const struct perf_record *
 	TRY(space_thread(sampler->space, record->pid, record->tid, &thread));
 	/* A short-lived process may have gone by the time that its first sample gets here. */
 	TRY(threads_read_command_line(sampler, thread, record->time_ns));
-	return walker_map(sampler->walker, thread, &record->map, record->time_ns);
+	TRY(walker_map(sampler->walker, thread, &record->map, record->time_ns));
+	if (sampler->options.hooks)
+		sampler->options.hooks->note_map(sampler->options.hooks, thread->process,
+						 &record->map);
+	return NULL;
 }
 
 static struct error *add_name(struct sampler *sampler, const struct perf_record *record)

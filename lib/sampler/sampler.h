@@ -31,6 +31,24 @@ struct sampler_event {
 struct log_event sampler_describe(const struct perf_event_attr *attr, const char *name,
 				  bool counts_time, uint32_t leader);
 
+struct sampler;
+
+/* For a part above the sampler that walks stacks at the moment of the sample. */
+struct sampler_hooks {
+	/* Adds the user frames of a sample that has PERF_SAMPLE_RAW in place of a stack copy. */
+	struct error *(*add_walked_frames)(struct sampler_hooks *hooks, struct sampler *sampler,
+					   struct process *process,
+					   const struct perf_record *record, struct stack *stack);
+	/* Sees each sample's stack, walked or copied, and may set the payload for runtimes_expand.
+	 */
+	struct error *(*finish_stack)(struct sampler_hooks *hooks, struct sampler *sampler,
+				      struct thread *thread, const struct perf_record *record,
+				      const struct stack *stack, struct cursor *runtime_payload);
+	/* The process has been given this mapping. */
+	void (*note_map)(struct sampler_hooks *hooks, struct process *process,
+			 const struct perf_map *map);
+};
+
 struct sampler_options {
 	struct log_writer *log;
 	const char *arch;
@@ -39,9 +57,8 @@ struct sampler_options {
 	uint64_t start_ns;	      /* on the clock of the records, like all times here */
 	struct recorded_files *files; /* NULL: the processes are running on this machine */
 	bool leaves_out_command_lines;
+	struct sampler_hooks *hooks; /* or NULL */
 };
-
-struct sampler;
 
 MUST_CHECK struct error *sampler_create(const struct sampler_options *options,
 					struct sampler **out);

@@ -306,6 +306,12 @@ struct error *walker_frame_pointer_use(struct walker *walker, struct process *pr
 	return TAKE(walker->source.error);
 }
 
+struct code_source *walker_code(struct walker *walker, struct process *process)
+{
+	enter_process(walker, process);
+	return &walker->source;
+}
+
 void walker_sweep(struct walker *walker)
 {
 	runtimes_sweep(walker->runtimes, walker->space);

@@ -49,5 +49,8 @@ MUST_CHECK struct error *walker_frame_pointer_use(struct walker *walker, struct 
 						  const struct frame *frame,
 						  enum frame_pointer_use *out);
 
+/* A process's code, until the next call of the walker. The caller takes its error. */
+struct code_source *walker_code(struct walker *walker, struct process *process);
+
 /* objects_sweep. Until this is called, objects last as long as the walker. */
 void walker_sweep(struct walker *walker);

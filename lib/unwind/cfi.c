@@ -116,8 +116,7 @@ static uint64_t table_value(const struct cfi *cfi, uint64_t row, size_t offset)
 	return cfi->header.address + (uint64_t)(int32_t)cursor_u32(&in);
 }
 
-/* The offset of the last entry that starts by address, or UINT64_MAX. */
-static uint64_t search_table(const struct cfi *cfi, uint64_t address)
+static uint64_t count_table_rows_up_to(const struct cfi *cfi, uint64_t address)
 {
 	uint64_t low = 0;
 
@@ -129,7 +128,20 @@ static uint64_t search_table(const struct cfi *cfi, uint64_t address)
 		else
 			high = middle;
 	}
-	return low ? table_value(cfi, low - 1, 4) - cfi->eh_frame.section.span.address : UINT64_MAX;
+	return low;
+}
+
+static uint64_t table_entry_offset(const struct cfi *cfi, uint64_t row)
+{
+	return table_value(cfi, row, 4) - cfi->eh_frame.section.span.address;
+}
+
+/* The offset of the last entry that starts by address, or UINT64_MAX. */
+static uint64_t search_table(const struct cfi *cfi, uint64_t address)
+{
+	uint64_t count = count_table_rows_up_to(cfi, address);
+
+	return count ? table_entry_offset(cfi, count - 1) : UINT64_MAX;
 }
 
 static struct error *build_index(struct indexed_section *indexed)
@@ -193,6 +205,41 @@ struct error *cfi_find_function(struct cfi *cfi, uint64_t address, uint64_t *sta
 	TRY(find_entry(cfi, address, &entry));
 	*start = entry.start;
 	*size = entry.size;
+	return NULL;
+}
+
+/* Of .eh_frame, by the linker's table or else by our own. After the last, it starts at the top. */
+static struct index_row eh_frame_row(const struct cfi *cfi, uint64_t row)
+{
+	if (row < cfi->table_rows)
+		return (struct index_row){ table_value(cfi, row, 0), table_entry_offset(cfi, row) };
+	return row < cfi->eh_frame.index.count ? cfi->eh_frame.index.items[row]
+					       : (struct index_row){ UINT64_MAX };
+}
+
+struct error *cfi_visit_spans(struct cfi *cfi, uint64_t start, uint64_t end,
+			      unsigned saved_register, cfi_span_visitor *visit, void *context)
+{
+	struct indexed_section *indexed = &cfi->eh_frame;
+	uint64_t count = count_table_rows_up_to(cfi, start);
+	struct frame_entry entry;
+
+	if (!cfi->table_rows && !indexed->is_indexed)
+		TRY(build_index(indexed));
+	if (!cfi->table_rows)
+		count = array_count_up_to(indexed->index.items, indexed->index.count,
+					  sizeof(struct index_row), start);
+	count = MAX(count, 1);
+	for (struct index_row row = eh_frame_row(cfi, count - 1), next; row.start < end;
+	     row = next) {
+		next = eh_frame_row(cfi, count++);
+		if (next.start < row.start)
+			break;
+		if (frame_entry_read(&indexed->section, &row.offset, &entry) == ENTRY_FUNCTION)
+			TRY(frame_entry_visit_spans(&entry, MAX(start, row.start),
+						    MIN(end, next.start), saved_register, visit,
+						    context));
+	}
 	return NULL;
 }
 

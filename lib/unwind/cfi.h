@@ -2,7 +2,7 @@
 #pragma once
 
 #include "elf/unwind_sections.h"
-#include "unwind/rule.h"
+#include "unwind/cfi_span.h"
 
 struct cfi;
 
@@ -26,3 +26,11 @@ void cfi_add_debug_file(struct cfi *cfi, struct elf_file *debug_file);
 /* The extent of the entry that describes a link-time address; a size of 0 if none does. */
 MUST_CHECK struct error *cfi_find_function(struct cfi *cfi, uint64_t address, uint64_t *start,
 					   uint64_t *size);
+
+/*
+ * Visits in order what .eh_frame says of the link-time addresses from start up to end, with the
+ * location of one register. It is far quicker than cfi_find for each of them.
+ */
+MUST_CHECK struct error *cfi_visit_spans(struct cfi *cfi, uint64_t start, uint64_t end,
+					 unsigned saved_register, cfi_span_visitor *visit,
+					 void *context);

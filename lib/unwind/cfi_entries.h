@@ -2,7 +2,7 @@
 #pragma once
 
 #include "elf/unwind_sections.h"
-#include "unwind/rule.h"
+#include "unwind/cfi_span.h"
 
 struct frame_section {
 	struct elf_span span;
@@ -36,3 +36,7 @@ uint64_t encoded_read(struct cursor *in, uint8_t encoding, const struct elf_span
 
 /* Runs the entry's program as far as address. False if it is not sound. */
 bool frame_entry_rule(const struct frame_entry *entry, uint64_t address, struct unwind_rule *out);
+/* Runs it once, for all of its addresses from start up to end, as far as it is sound. */
+MUST_CHECK struct error *frame_entry_visit_spans(const struct frame_entry *entry, uint64_t start,
+						 uint64_t end, unsigned saved_register,
+						 cfi_span_visitor *visit, void *context);

@@ -1,4 +1,6 @@
 /* Runs the call frame instructions of an entry. */
+#include <sys/param.h>
+
 #include "unwind/cfi_entries.h"
 #include "unwind/dwarf_codes.h"
 
@@ -189,17 +191,60 @@ static bool run(struct cfi_program *program, struct cursor code)
 	return !program->code.failed;
 }
 
+/* Runs the common entry's instructions, on the way to an address. */
+static bool begin(struct cfi_program *program, const struct frame_entry *entry, uint64_t address)
+{
+	memset(program, 0, offsetof(struct cfi_program, remembered));
+	program->entry = entry;
+	program->distance = address - entry->start;
+	if (entry->return_column >= UNWIND_REGISTERS || !run(program, entry->common_program))
+		return false;
+	program->initial = program->row;
+	return true;
+}
+
+struct error *frame_entry_visit_spans(const struct frame_entry *entry, uint64_t start, uint64_t end,
+				      unsigned saved_register, cfi_span_visitor *visit,
+				      void *context)
+{
+	const struct location in_register = { .base = entry->return_column,
+					      .kind = LOCATION_IS_REGISTER };
+	struct cfi_program program;
+	struct cfi_span span = { .end = entry->start,
+				 .cfa = &program.row.cfa,
+				 .saved = &program.row.columns[column_of(saved_register)],
+				 .is_signal = entry->is_signal };
+
+	end = MIN(end, entry->start + entry->size);
+	if (end <= MAX(start, entry->start) || !begin(&program, entry, end - 1) ||
+	    program.distance != end - 1 - entry->start)
+		return NULL;
+	for (program.code = entry->program; span.end < end;) {
+		uint64_t distance = program.distance;
+
+		while (program.code.left && program.distance == distance)
+			step(&program);
+		if (program.code.failed)
+			break;
+		span.start = MAX(span.end, start);
+		span.end = program.has_arrived || program.distance == distance
+				   ? end
+				   : end - 1 - program.distance;
+		span.ends_function = span.end == entry->start + entry->size;
+		span.return_address = &program.row.columns[entry->return_column];
+		if (span.return_address->kind == LOCATION_SAME)
+			span.return_address = &in_register;
+		if (span.start < span.end && span.cfa->kind != LOCATION_SAME)
+			TRY(visit(context, &span));
+	}
+	return NULL;
+}
+
 bool frame_entry_rule(const struct frame_entry *entry, uint64_t address, struct unwind_rule *out)
 {
 	struct cfi_program program;
 
-	memset(&program, 0, offsetof(struct cfi_program, remembered));
-	program.entry = entry;
-	program.distance = address - entry->start;
-	if (entry->return_column >= UNWIND_REGISTERS || !run(&program, entry->common_program))
-		return false;
-	program.initial = program.row;
-	if (!run(&program, entry->program))
+	if (!begin(&program, entry, address) || !run(&program, entry->program))
 		return false;
 
 	out->cfa = program.row.cfa;

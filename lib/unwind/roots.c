@@ -104,6 +104,11 @@ bool root_is_thread_start(struct code_source *code, uint64_t address, bool is_re
 	return false;
 }
 
+bool root_may_be_new_thread(struct code_source *code, uint64_t address)
+{
+	return find_thread_call(code, address);
+}
+
 bool root_is_new_thread(struct code_source *code, const struct registers *registers)
 {
 	return code->arch->may_be_clone_child(registers) && find_thread_call(code, registers->pc);

@@ -15,3 +15,5 @@ bool root_is_new_thread(struct code_source *code, const struct registers *regist
 
 /* Of a return address that follows no call: whether it leads to code that ends a coroutine. */
 bool root_is_coroutine_end(struct code_source *code, uint64_t return_address);
+/* Whether root_is_new_thread holds at an address for some values of the other registers. */
+bool root_may_be_new_thread(struct code_source *code, uint64_t address);

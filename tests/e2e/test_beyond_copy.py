@@ -32,7 +32,8 @@ def share(lines, pattern):
 
 
 def record_case(tmp_path, *arguments, build=()):
-    return record(tmp_path / "log", workload("beyond_copy.c", *build), *arguments)
+    return record(tmp_path / "log", workload("beyond_copy.c", *build), *arguments,
+                  flags=("--walker", "copy"))
 
 
 @pytest.mark.parametrize("turn_ms", [1, 5, 30])

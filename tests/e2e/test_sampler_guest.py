@@ -19,8 +19,8 @@ def results():
         "short": f"{RECORD} -o short.pmc -- crowd threads 1 2",
         "threads": f"{RECORD} -o threads.pmc -- crowd threads 8 3",
         "births": f"{RECORD} -e cycles -c 15013 -o births.pmc -- crowd threads 100 0",
-        "joined": f"{RECORD} -o joined.pmc -- beyond_copy two_callers 150 80",
-        "chain": f"{RECORD} -o chain.pmc -- beyond_copy brief_calls 30",
+        "joined": f"{RECORD} --walker copy -o joined.pmc -- beyond_copy two_callers 150 80",
+        "chain": f"{RECORD} --walker copy -o chain.pmc -- beyond_copy brief_calls 30",
     }, {f"bin/{name}": guest.cross_workload(f"{name}.c", "-fno-omit-frame-pointer")
         for name in ("crowd", "beyond_copy")})
 
