@@ -413,6 +413,8 @@ static struct error *drain_once(struct drain *drain)
 	/* While the sampler is busy, a batch may as well fill up. */
 	if (!drain->waiting_batches && !is_needless)
 		TRY(hand_over(drain, now_ns));
+	drain->batch_interval_ns =
+		stack_tops_longest_wait_ns(drain->options.tops, now_ns, drain->batch_interval_ns);
 	drain->batch_due_ns = now_ns + (drain->has_new_file ? NS_PER_MS : drain->batch_interval_ns);
 	drain->batch_interval_ns =
 		MIN(drain->batch_interval_ns * FOLLOW_UP_GROWTH, drain->options.interval_ns);

@@ -139,6 +139,8 @@ static struct error *add_unwound(const struct stack_job *job, const struct regis
 	}
 	TRY(walker_walk(sampler->walker, process, registers, &copy, stack));
 	stack_tops_note(&sampler->tops, job->thread->tid, stack, &copy);
+	if (runtimes_need_copy(walker_runtimes(sampler->walker), process))
+		stack_tops_ask_promptness(&sampler->tops, job->record->time_ns);
 	if (!is_at_root(stack))
 		TRY(go_beyond_copy(job, registers, &copy));
 	if (is_user_sample && sample->ip && sample->ip != registers->pc)
