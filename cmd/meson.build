@@ -6,6 +6,7 @@ pmcprof_sources = files(
   'pmcprof/record.c',
   'pmcprof/record_flags.c',
   'pmcprof/rotation_flags.c',
+  'pmcprof/rule_flags.c',
   'pmcprof/stat.c',
   'pmcprof/target_flags.c',
 )

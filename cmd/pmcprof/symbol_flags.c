@@ -1,6 +1,7 @@
 #include "pmcprof/symbol_flags.h"
 
 #include "annotate/annotation.h"
+#include "pmcprof/rule_flags.h"
 #include "symbol/symbolizer.h"
 
 #define FIELD(name) offsetof(struct symbolizer_options, name)
@@ -8,6 +9,8 @@
 const struct flag symbol_flags[] = {
 	{ 0, "sysroot", "DIR", flag_text, FIELD(sysroot),
 	  "find programs and debug files here, not on this machine" },
+	{ 0, "symbols", "DIR", flag_symbol_folder, FIELD(folders),
+	  "also find them by id anywhere in this tree; may be repeated" },
 	{ 0, "no-inline", NULL, flag_switch, FIELD(no_inline),
 	  "do not show inlined functions as frames" },
 	{ 0, "vmlinux", "FILE", flag_text, FIELD(vmlinux), "the recorded kernel's ELF image" },

@@ -71,7 +71,11 @@ static int open_source(const struct source_files *sources, const char *path)
 		if (fd >= 0)
 			return fd;
 	}
-	return root_open_file(&sources->root, path);
+
+	int fd = root_open_file(&sources->root, path);
+
+	/* A sysroot is the device's tree, and the sources are where they were compiled. */
+	return fd < 0 && sources->root.sysroot ? root_open_file(&ROOT_OF_HOST, path) : fd;
 }
 
 static struct error *read_source(const struct source_files *sources, struct source_text *source)

@@ -63,8 +63,11 @@ struct error *perfdata_create(int fd, struct cursor first_bytes,
 			      const struct perfdata_options *options, struct perfdata **out)
 {
 	bool is_watched = options->messages && isatty(fileno(options->messages));
+	struct symbolizer_options places = { .sysroot = options->sysroot };
 	AUTO(perfdata) *perfdata = NULL;
 
+	if (options->symbol_folders)
+		places.folders = *options->symbol_folders;
 	TRY_ALLOC(perfdata = calloc(1, sizeof(*perfdata)));
 	perfdata->files = (struct recorded_files){ identify_object, open_object, open_debug_file,
 						   &perfdata->search.local.root };
@@ -72,8 +75,7 @@ struct error *perfdata_create(int fd, struct cursor first_bytes,
 	perfdata->next_progress_ns =
 		is_watched ? clock_now_ns() + PROGRESS_INTERVAL_NS : UINT64_MAX;
 	/* It prints no warnings: the symbolizer that names the frames gives the same ones. */
-	TRY(search_create(&(struct symbolizer_options){ .sysroot = options->sysroot },
-			  &perfdata->search));
+	TRY(search_create(&places, &perfdata->search));
 	TRY(container_create(fd, first_bytes, &perfdata->container));
 	*out = TAKE(perfdata);
 	return NULL;

@@ -3,6 +3,7 @@
 
 #include "base/cursor.h"
 #include "log/writer.h"
+#include "symbol/symbol_trees.h"
 
 enum {
 	PERFDATA_IDENTIFY_BYTES = 16
@@ -16,6 +17,7 @@ struct perfdata_options {
 	const char *name;
 	const char *sysroot; /* or NULL */
 	FILE *messages;	     /* notes, and progress if it is a terminal */
+	const struct symbol_folders *symbol_folders; /* or NULL */
 };
 
 struct perfdata;

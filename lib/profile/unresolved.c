@@ -1,6 +1,7 @@
 #include "profile/unresolved.h"
 
 #include "base/text.h"
+#include "symbol/origins.h"
 
 #define WARNED_PERCENT 5
 
@@ -51,6 +52,7 @@ void unresolved_warn(const struct unresolved *unresolved, const struct catalog *
 {
 	double share = percent_of(unresolved->samples, unresolved->all_samples);
 
+	symbol_origins_warn(catalog->symbolizer, messages);
 	if (share <= WARNED_PERCENT)
 		return;
 

@@ -6,6 +6,7 @@
 #include "log/coverage.h"
 #include "profile/unresolved.h"
 #include "report/cells.h"
+#include "symbol/origins.h"
 
 struct log_facts {
 	const struct catalog *catalog;
@@ -133,7 +134,7 @@ static void write_event(const struct log_facts *facts, uint32_t id, FILE *out)
 
 static void write_text(const struct log_facts *facts, FILE *out)
 {
-	const struct symbolizer *symbolizer = facts->catalog->symbolizer;
+	struct symbolizer *symbolizer = facts->catalog->symbolizer;
 
 	write_origin(facts, out);
 	write_health(facts, out);
@@ -143,10 +144,18 @@ static void write_text(const struct log_facts *facts, FILE *out)
 	fputs("\nObjects:\n", out);
 	for (uint32_t id = 0; id < symbolizer_object_count(symbolizer); id++) {
 		const struct log_object *object = symbolizer_object(symbolizer, id);
+		struct symbol_origin origin = symbol_origin_of(symbolizer, id);
 
 		fprintf(out, "  %-40s  ",
 			object->id.kind == OBJECT_ID_BUILD ? object_id_hex(&object->id).text : "-");
 		text_write(out, object->path, "");
+		if (origin.place) {
+			fprintf(out, "\n  %-40s    %s: ", "", origin.has_symbols ? "symbols" : "stripped");
+			text_write(out, origin.place_root, "");
+			text_write(out, origin.place, "");
+		} else if (object->kind == LOG_OBJECT_FILE) {
+			fprintf(out, "\n  %-40s    symbols: not found", "");
+		}
 		fputc('\n', out);
 	}
 }
@@ -172,12 +181,18 @@ static struct error *add_event(json_t *events, const struct log_facts *facts, ui
 	return json_set(item, "precision", json_integer(event->precision));
 }
 
-static struct error *add_object(json_t *objects, const struct log_object *object)
+static struct error *add_object(json_t *objects, struct symbolizer *symbolizer, uint32_t id)
 {
+	const struct log_object *object = symbolizer_object(symbolizer, id);
+	struct symbol_origin origin = symbol_origin_of(symbolizer, id);
+	AUTO_FREE char *place = text_format("%s%s", origin.place_root, origin.place ?: "");
 	json_t *item;
 
+	TRY_ALLOC(place);
 	TRY(json_append(objects, item = json_object()));
 	TRY(json_set(item, "path", json_text(object->path)));
+	TRY(json_set(item, "symbols", origin.place ? json_text(place) : json_null()));
+	TRY(json_set(item, "stripped", json_boolean(!origin.has_symbols)));
 	return json_set(item, "build_id",
 			object->id.kind == OBJECT_ID_BUILD
 				? json_string(object_id_hex(&object->id).text)
@@ -186,7 +201,7 @@ static struct error *add_object(json_t *objects, const struct log_object *object
 
 static struct error *add_lists(json_t *info, const struct log_facts *facts)
 {
-	const struct symbolizer *symbolizer = facts->catalog->symbolizer;
+	struct symbolizer *symbolizer = facts->catalog->symbolizer;
 	json_t *list;
 
 	TRY(json_set(info, "stack_ends", list = json_object()));
@@ -198,7 +213,7 @@ static struct error *add_lists(json_t *info, const struct log_facts *facts)
 		TRY(add_event(list, facts, id));
 	TRY(json_set(info, "objects", list = json_array()));
 	for (uint32_t id = 0; id < symbolizer_object_count(symbolizer); id++)
-		TRY(add_object(list, symbolizer_object(symbolizer, id)));
+		TRY(add_object(list, symbolizer, id));
 	return NULL;
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "log/reader.h"
+#include "symbol/symbol_trees.h"
 
 enum source_kind {
 	SOURCE_FILE,	 /* logs or a perf.data file, which can be rewound */
@@ -17,6 +18,7 @@ struct source_options {
 	const char *name;      /* a path, "-" or HOST:PORT; NULL: LOG_DEFAULT_PATH */
 	const char *save_path; /* keeps a private copy of the log, and an old file as NAME.old */
 	const char *sysroot; /* holds the files that unwind the stack copies of a perf.data file */
+	struct symbol_folders symbol_folders; /* so may these; their paths are not copied */
 	/*
 	 * For a live view. The end of a file is not the end of a log that is still being written,
 	 * a recorder that lost its link is awaited for ever, and signals are left to the caller.

@@ -10,6 +10,7 @@
 void local_files_release(struct local_files *files)
 {
 	root_release(&files->root);
+	symbol_trees_destroy(files->trees);
 	arena_release(&files->paths);
 }
 
@@ -124,12 +125,14 @@ static int folder_length(const char *path)
 	return (int)(basename(path) - path);
 }
 
-static struct found_file by_debug_link(struct local_files *files, const char *path,
-				       struct elf_file *own)
+struct debug_link {
+	const struct local_files *files;
+	const char *name; /* NULL if there is no link */
+	uint32_t checksum;
+};
+
+static struct debug_link read_debug_link(const struct local_files *files, struct elf_file *own)
 {
-	static const char *const places[][2] = { { "", "" },
-						 { "", ".debug/" },
-						 { DEBUG_FOLDER, "" } };
 	const Elf_Data *data =
 		elf_file_section_data(own, elf_file_section(own, ".gnu_debuglink", NULL));
 	struct cursor link = cursor_over(data ? data->d_buf : NULL, data ? data->d_size : 0);
@@ -138,14 +141,53 @@ static struct found_file by_debug_link(struct local_files *files, const char *pa
 	cursor_bytes(&link, link.left % 4);
 
 	uint32_t checksum = cursor_u32(&link);
-	const struct object_id *id = elf_file_id(own);
 
 	if (elf_file_header(own)->e_ident[EI_DATA] == ELFDATA2MSB)
 		checksum = __builtin_bswap32(checksum);
-	for (size_t i = 0; i < COUNT_OF(places) && !link.failed; i++) {
+	return (struct debug_link){ files, link.failed ? NULL : name, checksum };
+}
+
+static bool is_linked(const struct elf_file *file, const void *context)
+{
+	const struct debug_link *link = context;
+
+	return has_checksum(link->files, file, link->checksum);
+}
+
+struct found_file local_file_in_trees(struct local_files *files, const struct tree_query *query)
+{
+	struct found_file found = { 0 };
+
+	if (files->trees &&
+	    !error_absent(symbol_trees_find(files->trees, query, &found.elf, &found.origin))) {
+		errno = ENOMEM;
+		local_files_warn_if_short(files);
+	}
+	return found;
+}
+
+struct found_file local_linked_file_in_trees(struct local_files *files, struct elf_file *own)
+{
+	struct debug_link link = read_debug_link(files, own);
+
+	if (!link.name)
+		return (struct found_file){ 0 };
+	return local_file_in_trees(files, &(struct tree_query){ link.name, NULL, is_linked, &link });
+}
+
+static struct found_file by_debug_link(struct local_files *files, const char *path,
+				       struct elf_file *own)
+{
+	static const char *const places[][2] = { { "", "" },
+						 { "", ".debug/" },
+						 { DEBUG_FOLDER, "" } };
+	struct debug_link link = read_debug_link(files, own);
+	const struct object_id *id = elf_file_id(own);
+
+	for (size_t i = 0; i < COUNT_OF(places) && link.name; i++) {
 		struct found_file found =
 			local_file_at(files, "%s%.*s%s%s", places[i][0], folder_length(path), path,
-				      places[i][1], name);
+				      places[i][1], link.name);
 
 		if (!found.elf)
 			continue;
@@ -153,7 +195,7 @@ static struct found_file by_debug_link(struct local_files *files, const char *pa
 		if (found.path && strcmp(found.path, path) != 0) {
 			if (id->kind == OBJECT_ID_BUILD
 				    ? object_id_equal(elf_file_id(found.elf), id)
-				    : has_checksum(files, found.elf, checksum))
+				    : is_linked(found.elf, &link))
 				return found;
 			notice(files->messages,
 			       "not using %s%s: it is the debug file of another build",

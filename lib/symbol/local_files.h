@@ -8,6 +8,7 @@
 #include "base/array.h"
 #include "elf/file.h"
 #include "symbol/root.h"
+#include "symbol/symbol_trees.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
@@ -19,6 +20,7 @@ struct local_files {
 	struct elf_file *(*unpack)(int fd);
 	/* Without it, a debug file is accepted by its build id only. */
 	uint32_t (*crc32)(uint32_t crc, const void *bytes, size_t size);
+	struct symbol_trees *trees; /* owned; NULL if there are none */
 	struct arena paths;
 	bool has_warned_of_shortage;
 };
@@ -38,6 +40,7 @@ struct elf_file *local_files_open(struct local_files *files, const struct root *
 struct found_file {
 	struct elf_file *elf;
 	const char *path; /* within the root; NULL for a file from elsewhere */
+	const char *origin; /* of such a file: its path on this machine, or its kind of source */
 };
 
 struct found_files {
@@ -54,6 +57,10 @@ PRINTF_LIKE(2) struct found_file local_file_at(struct local_files *files, const 
 char *build_id_path(const struct object_id *id, const char *suffix);
 struct found_file local_file_by_id(struct local_files *files, const struct object_id *id,
 				   const char *suffix);
+
+struct found_file local_file_in_trees(struct local_files *files, const struct tree_query *query);
+/* The file in the trees that has the name and the checksum in own's .gnu_debuglink. */
+struct found_file local_linked_file_in_trees(struct local_files *files, struct elf_file *own);
 
 /* The separate debug file of the object at path. `own` is the object's file, if it was found. */
 struct found_file local_debug_file(struct local_files *files, const char *path,

@@ -8,8 +8,11 @@ recorder_sources += files(
   'local_files.c',
   'name_map.c',
   'root.c',
+  'rule_files.c',
   'running_kernel.c',
+  'symbol_trees.c',
 )
+recorder_libraries += dependency('zlib')
 
 if not recorder_only
   analyser_sources += files(
@@ -26,6 +29,7 @@ if not recorder_only
     'demangle.c',
     'name_lists.c',
     'object_files.c',
+    'origins.c',
     'search.c',
     'symbolizer.c',
     'sysroot.c',

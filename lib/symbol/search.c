@@ -28,6 +28,8 @@ struct error *search_create(const struct symbolizer_options *options, struct sea
 		.servers.messages = options->messages,
 	};
 	TRY(root_create(options->sysroot, &out->local.root));
+	if (options->folders.count)
+		TRY(symbol_trees_create(&options->folders, &out->local.trees));
 
 	AUTO_CLOSE int fd = modules ? open(modules, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 
@@ -47,7 +49,7 @@ static struct found_file from_servers(struct search *search, enum debuginfod_kin
 				      const struct object_id *id, const char *name)
 {
 	struct found_file found = { unpack_elf_file(
-		debuginfod_fetch(&search->servers, kind, id, name)) };
+		debuginfod_fetch(&search->servers, kind, id, name)), .origin = "debuginfod" };
 
 	found_file_keep_if_build(&found, id);
 	return found;
@@ -85,6 +87,7 @@ static struct found_file in_module_folder(struct search *search, const struct lo
 			continue;
 		elf_file_destroy(found.elf);
 		found.elf = file;
+		found.origin = arena_strdup(&search->local.paths, entry->fts_path);
 		is_right = object->id.kind == OBJECT_ID_NONE ||
 			   object_id_equal(elf_file_id(file), &object->id);
 	}
@@ -95,7 +98,7 @@ static struct found_file in_module_folder(struct search *search, const struct lo
 
 static struct found_file own_vdso(struct search *search, const struct log_object *object)
 {
-	struct found_file found = { vdso_open() };
+	struct found_file found = { vdso_open(), .origin = "this machine's vdso" };
 
 	if (!found.elf)
 		local_files_warn_if_short(&search->local);
@@ -146,7 +149,7 @@ static struct found_file first_candidate(struct search *search, const struct log
 
 	if (object->kind == LOG_OBJECT_KERNEL && options->vmlinux)
 		return (struct found_file){ local_files_open(&search->local, &ROOT_OF_HOST,
-							     options->vmlinux) };
+							     options->vmlinux), .origin = options->vmlinux };
 	if (object->kind == LOG_OBJECT_MODULE && options->module_directory)
 		return in_module_folder(search, object);
 	if (object->kind == LOG_OBJECT_VDSO && !options->sysroot)
@@ -172,6 +175,31 @@ static void warn_of_other_build(struct search *search, const struct log_object *
 	       object_id_hex(&object->id).text, found->size ? object_id_hex(found).text : "none");
 }
 
+static bool holds_code(const struct elf_file *file, const void *unused)
+{
+	return elf_file_has_code(file);
+}
+
+static bool is_as_rich(const struct elf_file *file, const void *least)
+{
+	return symbol_wealth_of(file) >= *(const enum symbol_wealth *)least;
+}
+
+/* A build tree may have the same build stripped, with a symbol table, and with DWARF. */
+static struct found_file richer_in_trees(struct search *search, const char *name,
+					 const struct object_id *id, struct elf_file *own)
+{
+	enum symbol_wealth known = own ? symbol_wealth_of(own) : WEALTH_STRIPPED;
+	struct found_file found = { 0 };
+
+	for (enum symbol_wealth least = WEALTH_DWARF; least > known && !found.elf; least--)
+		found = local_file_in_trees(&search->local,
+					    &(struct tree_query){ name, id, is_as_rich, &least });
+	if (!found.elf && own && id->kind != OBJECT_ID_BUILD)
+		found = local_linked_file_in_trees(&search->local, own);
+	return found;
+}
+
 struct found_file search_object(struct search *search, const struct log_object *object)
 {
 	struct found_file found = first_candidate(search, object);
@@ -192,6 +220,13 @@ struct found_file search_object(struct search *search, const struct log_object *
 
 	if (!found_file_keep_if_build(&found, &object->id))
 		found = local_file_by_id(&search->local, &object->id, "");
+	if (!found.elf)
+		found = local_file_in_trees(&search->local,
+					    &(struct tree_query){ basename(object->path), &object->id,
+								  holds_code });
+	/* Without a sysroot, the path of a device's file often holds this machine's own build. */
+	if (search->local.trees && !search->local.root.sysroot && path)
+		return found;
 	if (had_candidate && !found.elf && object->id.size)
 		warn_of_other_build(search, object, &other, path);
 	return found;
@@ -203,6 +238,8 @@ struct found_file search_debug_file(struct search *search, const struct log_obje
 	const struct object_id *id = own.elf ? elf_file_id(own.elf) : &object->id;
 	struct found_file found = local_debug_file(&search->local, object->path, id, own);
 
+	if (!found.elf && search->local.trees)
+		found = richer_in_trees(search, basename(object->path), id, own.elf);
 	if (!found.elf && id->kind == OBJECT_ID_BUILD)
 		found = from_servers(search, DEBUGINFOD_DEBUG_FILE, id, basename(object->path));
 	return found;
@@ -232,6 +269,9 @@ struct found_file search_shared_dwarf(struct search *search, struct found_file d
 				      (int)(basename(debug.path) - debug.path), debug.path, name);
 	if (!found_file_keep_if_build(&found, &id))
 		found = local_file_by_id(&search->local, &id, ".debug");
+	if (!found.elf)
+		found = local_file_in_trees(&search->local,
+					    &(struct tree_query){ basename(name), &id });
 	if (!found.elf)
 		found = from_servers(search, DEBUGINFOD_DEBUG_FILE, &id, basename(name));
 	return found;

@@ -398,9 +398,9 @@ static const char *explain_unnamed_file(struct symbolized_object *object)
 		       "directives";
 	if (object_files_own(files).elf)
 		return "it is stripped; install its debug symbols, set DEBUGINFOD_URLS, or give an "
-		       "unstripped build with --sysroot";
-	return "no file of the recorded build was found; give one that has symbols with --sysroot, "
-	       "or set DEBUGINFOD_URLS";
+		       "unstripped build with --symbols or --sysroot";
+	return "no file of the recorded build was found; give one that has symbols with --symbols "
+	       "or --sysroot, or set DEBUGINFOD_URLS";
 }
 
 const char *symbolizer_explain_unnamed(struct symbolizer *symbolizer, uint32_t id)
@@ -430,6 +430,14 @@ const char *symbolizer_explain_unnamed(struct symbolizer *symbolizer, uint32_t i
 	default:
 		return "no mapping was recorded for them; look for lost records in `pmcprof info`";
 	}
+}
+
+bool symbolizer_log_names_object(const struct symbolizer *symbolizer, uint32_t id)
+{
+	const struct symbolized_object *object = object_at(symbolizer, id);
+
+	return object->embedded.entries.count && !object->nameless_ranges.entries.count &&
+	       !object->has_unresolved;
 }
 
 struct object_files *symbolizer_object_files(struct symbolizer *symbolizer, uint32_t id)

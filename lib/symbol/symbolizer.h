@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "log/records.h"
+#include "symbol/symbol_trees.h"
 
 /* All zeroes is the default. The strings must outlive the symbolizer. */
 struct symbolizer_options {
@@ -13,6 +14,7 @@ struct symbolizer_options {
 	const char *vmlinux;	      /* the kernel's image */
 	const char *kallsyms;	      /* a copy of its /proc/kallsyms */
 	const char *module_directory; /* a tree that holds its modules */
+	struct symbol_folders folders; /* trees to search by id */
 	bool no_inline;
 	FILE *messages; /* warnings, and progress if it is a terminal; NULL is silence */
 };
@@ -93,6 +95,9 @@ MUST_CHECK struct error *symbolizer_resolve(struct symbolizer *symbolizer, struc
 
 /* For an object that has given unresolved frames: the cause and the cure, as part of one line. */
 const char *symbolizer_explain_unnamed(struct symbolizer *symbolizer, uint32_t id);
+
+/* The log has names for the object, and as far as is known for all of its frames. */
+bool symbolizer_log_names_object(const struct symbolizer *symbolizer, uint32_t id);
 
 struct elf_file;
 struct elf_symbols;

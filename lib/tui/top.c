@@ -238,6 +238,7 @@ struct error *top_run(const struct top_options *given, int *status)
 	options.source.is_live = true;
 	options.source.failure_status = status;
 	options.source.sysroot = options.symbols.sysroot;
+	options.source.symbol_folders = options.symbols.folders;
 	options.source.messages = options.symbols.messages = transcript_stream(transcript);
 	TRY(catalog_create(&options.symbols, &catalog));
 	/* A local command may print at once, so hold its output now. ssh may prompt, so not its. */

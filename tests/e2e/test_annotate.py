@@ -93,11 +93,11 @@ def test_an_instruction_that_capstone_lacks_leaves_the_rest_in_step(tmp_path):
     assert list(instructions(annotate(log))) == objdump_addresses(program, "main")
 
 
-def test_source_map_finds_sources_that_a_sysroot_lacks(tmp_path):
+def test_sources_that_a_sysroot_lacks_are_found_at_their_own_path_or_by_a_map(tmp_path):
     full, stripped, log = stripped_recording()
     copy(full, inside(tmp_path, stripped))
     flags = [log, "--function", "hot", "--sysroot", tmp_path]
-    assert "the hot line" not in annotate(*flags) and "--source-map" in annotate(*flags)
+    assert "the hot line" in annotate(*flags)
     source = (WORKLOADS / "inlined.c").read_text().replace("the hot line", "moved \x1b[31m")
     (tmp_path / "inlined.c").write_bytes(source.replace("\n", "\r\n").encode())
     text = annotate(*flags, "--source-map", "/nowhere=/x",

@@ -1,0 +1,13 @@
+#include "pmcprof/rule_flags.h"
+
+#include "symbol/rule_files.h"
+
+struct error *flag_symbol_folder(void *field, const char *text)
+{
+	struct symbol_folders *folders = field;
+
+	if (folders->count == MOST_SYMBOL_FOLDERS)
+		return error_hint(error_usage("at most %d folders are taken", MOST_SYMBOL_FOLDERS),
+				  "name a folder above them");
+	return flag_text(&folders->paths[folders->count++], text);
+}

@@ -1,0 +1,7 @@
+/* The flags that tell a recorder where to find the unwind rules that its machine lacks. */
+#pragma once
+
+#include "cli/flags.h"
+
+/* Adds to a struct symbol_folders. */
+flag_setter flag_symbol_folder;
