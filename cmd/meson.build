@@ -33,6 +33,7 @@ if not recorder_only
     'pmcprof/profile_flags.c',
     'pmcprof/report.c',
     'pmcprof/selftest.c',
+    'pmcprof/ssh_flags.c',
     'pmcprof/symbol_flags.c',
     'pmcprof/sysroot.c',
     'pmcprof/top.c',

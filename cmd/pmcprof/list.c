@@ -2,8 +2,14 @@
 
 #include "pmcprof/command.h"
 #include "pmcprof/event_flags.h"
+#include "pmcprof/ssh_flags.h"
 
-#define FIELD(name) offsetof(struct list_options, name)
+struct list_arguments {
+	struct list_options list;
+	struct ssh_options ssh;
+};
+
+#define FIELD(name) offsetof(struct list_arguments, list.name)
 
 static const struct flag flags[] = {
 	{ 0, "pmu", "NAME", flag_text, FIELD(pmu),
@@ -12,13 +18,33 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
+static const struct flag_group groups[] = {
+	{ flags, 0 },
+	{ event_tables_flags, FIELD(tables) },
+#ifndef RECORDER_ONLY
+	{ ssh_flags, offsetof(struct list_arguments, ssh) },
+#endif
+	{ 0 },
+};
+
 static struct error *run(struct invocation *invocation)
 {
-	struct list_options *options = invocation->options;
+	struct list_arguments *arguments = invocation->options;
+	struct list_options *options = &arguments->list;
 
+#ifndef RECORDER_ONLY
+	TRY(ssh_flags_check(&arguments->ssh));
+	if (arguments->ssh.host)
+		return ssh_flags_run(&arguments->ssh, &list_command, NULL, invocation);
+#endif
 	options->pattern = invocation->operands.count ? invocation->operands.words[0] : NULL;
 	options->messages = stderr;
 	return list_write(options, stdout);
+}
+
+static void release(void *arguments)
+{
+	free(((struct list_arguments *)arguments)->ssh.more.items);
 }
 
 const struct command list_command = {
@@ -32,10 +58,9 @@ const struct command list_command = {
 		    "  pmcprof list 'sched:*'\n"
 		    "  pmcprof list --pmu skl mem_load\n"
 		    "  pmcprof list --event-tables perfmon/ frontend\n",
-	.flags = (const struct flag_group[]){ { flags, 0 },
-					      { event_tables_flags, FIELD(tables) },
-					      { 0 } },
+	.flags = groups,
 	.most_words = 1,
-	.options_size = sizeof(struct list_options),
+	.options_size = sizeof(struct list_arguments),
 	.run = run,
+	.release = release,
 };

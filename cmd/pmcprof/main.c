@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/file.h"
+#include "base/fingerprint.h"
 #include "cli/finish.h"
 #include "pmcprof/command.h"
 
@@ -96,6 +97,16 @@ static struct error *run_command(const struct command *command, int argc, char *
 	return error;
 }
 
+/* --ssh checks an uploaded recorder by this. */
+static struct error *print_fingerprint(void)
+{
+	struct phrase fingerprint;
+
+	TRY(fingerprint_file("/proc/self/exe", &fingerprint));
+	puts(fingerprint.text);
+	return NULL;
+}
+
 static void do_nothing(int number)
 {
 }
@@ -123,6 +134,8 @@ int main(int argc, char **argv)
 		print_overview(stdout);
 	} else if (strcmp(word, "--version") == 0) {
 		puts("pmcprof " PMCPROF_VERSION);
+	} else if (strcmp(word, "--fingerprint") == 0) {
+		error = print_fingerprint();
 	} else {
 		error = find_command(argv[wants_help ? 2 : 1], &command);
 	}

@@ -6,14 +6,18 @@
 #include "pmcprof/event_flags.h"
 #include "pmcprof/record_flags.h"
 #include "pmcprof/rotation_flags.h"
+#include "pmcprof/rule_flags.h"
+#include "pmcprof/ssh_flags.h"
 #include "pmcprof/target_flags.h"
 #include "source/remote.h"
+#include "symbol/remote_rules.h"
 
 struct record_arguments {
 	struct record_flags flags;
 	struct target_options target;
 	struct recorder_command remote;
 	bool ends_with_stdin;
+	bool asks_for_rules;
 	bool is_quiet;
 };
 
@@ -25,12 +29,8 @@ static const struct flag own_flags[] = {
 	{ 'q', "quiet", NULL, flag_switch, FIELD(is_quiet), "print no summary" },
 	{ 0, "until-stdin-closes", NULL, flag_switch, FIELD(ends_with_stdin),
 	  "stop when stdin ends; the command gets none" },
-#ifndef RECORDER_ONLY
-	{ 0, "ssh", "HOST", flag_text, FIELD(remote.host),
-	  "sample the TARGET on [USER@]HOST, through ssh" },
-	{ 0, "remote-program", "PATH", flag_text, FIELD(remote.program),
-	  "pmcprof's path on that host" },
-#endif
+	{ 0, "rules-from-stdin", NULL, flag_switch, FIELD(asks_for_rules),
+	  "the same, and ask for unwind rules; --ssh uses it" },
 	{ 0 },
 };
 
@@ -40,6 +40,10 @@ static const struct flag_group groups[] = {
 	{ target_flags, FIELD(target) },
 	{ own_flags, 0 },
 	{ rotation_flags, FIELD(flags.record.rotation) },
+	{ rule_flags, FIELD(remote.rules) },
+#ifndef RECORDER_ONLY
+	{ ssh_flags, FIELD(remote.ssh) },
+#endif
 	{ 0 },
 };
 
@@ -100,6 +104,7 @@ static struct error *record_here(struct record_arguments *options, int *status)
 	struct record_options *record = &options->flags.record;
 	SCOPED(event_list) events = { .tables = options->flags.event_tables };
 	AUTO(target) *target = NULL;
+	AUTO(rule_supplier) *rules = NULL;
 	AUTO_CLOSE int lifeline_fd = -1;
 
 	TRY(check_phase_flags(options));
@@ -109,6 +114,11 @@ static struct error *record_here(struct record_arguments *options, int *status)
 	TRY(event_flags_parse(&options->flags.events, &events));
 	if (options->ends_with_stdin)
 		TRY(take_stdin(&lifeline_fd));
+	if (options->asks_for_rules)
+		TRY(remote_rules_create(&lifeline_fd, &rules));
+	else if (rule_places_are_set(&options->remote.rules))
+		TRY(rule_files_create(&options->remote.rules, &rules));
+	record->rule_supplier = rules;
 	options->target.output_takes_stdout = strcmp(record->sink, "-") == 0;
 	options->target.messages = stderr;
 	TRY(target_create(&options->target, &target));
@@ -149,10 +159,10 @@ static struct error *run(struct invocation *invocation)
 				  "name it with -o DIR");
 	options->flags.record.sink = options->flags.record.sink ?: LOG_DEFAULT_PATH;
 	options->target.command = invocation->operands.command;
-	if (options->remote.program && !options->remote.host)
-		return error_usage("--remote-program goes with --ssh");
+	options->ends_with_stdin |= options->asks_for_rules;
 #ifndef RECORDER_ONLY
-	if (options->remote.host && target_options_are_set(&options->target))
+	TRY(ssh_flags_check(&options->remote.ssh));
+	if (options->remote.ssh.host && target_options_are_set(&options->target))
 		return record_there(options, invocation);
 #endif
 
@@ -167,6 +177,7 @@ static void release(void *argument)
 {
 	struct record_arguments *options = argument;
 
+	free(options->remote.ssh.more.items);
 	record_flags_release(&options->flags);
 	target_options_release(&options->target);
 }

@@ -3,5 +3,8 @@
 
 #include "cli/flags.h"
 
+/* Fills a struct rule_places. */
+extern const struct flag rule_flags[];
+
 /* Adds to a struct symbol_folders. */
 flag_setter flag_symbol_folder;

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "pmcprof/command.h"
 #include "pmcprof/event_flags.h"
+#include "pmcprof/ssh_flags.h"
 #include "pmcprof/target_flags.h"
 
 #define FIELD(name) offsetof(struct stat_arguments, name)
@@ -18,6 +19,7 @@ struct stat_arguments {
 	struct word_list event_texts;
 	struct event_list events;
 	struct stat_options stat;
+	struct ssh_options ssh;
 	bool wants_csv;
 	bool wants_json;
 };
@@ -72,6 +74,16 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
+static const struct flag_group groups[] = {
+	{ flags, 0 },
+	{ event_tables_flags, FIELD(events.tables) },
+	{ target_flags, FIELD(target) },
+#ifndef RECORDER_ONLY
+	{ ssh_flags, FIELD(ssh) },
+#endif
+	{ 0 },
+};
+
 static struct error *complete_options(struct stat_arguments *options)
 {
 	struct count_options *counting = &options->stat.counting;
@@ -104,6 +116,12 @@ static struct error *run(struct invocation *invocation)
 	struct stat_arguments *options = invocation->options;
 	AUTO(target) *target = NULL;
 
+#ifndef RECORDER_ONLY
+	TRY(ssh_flags_check(&options->ssh));
+	if (options->ssh.host)
+		return ssh_flags_run(&options->ssh, &stat_command, options->stat.output,
+				     invocation);
+#endif
 	options->target.command = invocation->operands.command;
 	TRY(event_flags_parse(&options->event_texts, &options->events));
 	TRY(complete_options(options));
@@ -122,6 +140,7 @@ static void release(void *untyped)
 
 	target_options_release(&options->target);
 	free(options->event_texts.items);
+	free(options->ssh.more.items);
 	event_list_release(&options->events);
 }
 
@@ -139,10 +158,7 @@ const struct command stat_command = {
 		"  pmcprof stat --name postgres --tree -d 10\n"
 		"  pmcprof stat -a --per cpu -I 1 --json\n"
 		"  pmcprof stat --rotate 2 --slice 100ms -e cycles,instructions,branches,branch-misses -p 1234\n",
-	.flags = (const struct flag_group[]){ { flags, 0 },
-					      { event_tables_flags, FIELD(events.tables) },
-					      { target_flags, FIELD(target) },
-					      { 0 } },
+	.flags = groups,
 	.operand_style = OPERANDS_COMMAND,
 	.options_size = sizeof(struct stat_arguments),
 	.run = run,

@@ -9,6 +9,7 @@
 #include "pmcprof/event_flags.h"
 #include "pmcprof/profile_flags.h"
 #include "pmcprof/record_flags.h"
+#include "pmcprof/ssh_flags.h"
 #include "pmcprof/symbol_flags.h"
 #include "pmcprof/target_flags.h"
 #include "target/target.h"
@@ -65,10 +66,6 @@ static const struct flag own_flags[] = {
 	  "print each refresh as plain text, and end with the source" },
 	{ 0, "source-map", "OLD=NEW", flag_source_map, FIELD(source_maps),
 	  "sources that were under OLD at build time are under NEW" },
-	{ 0, "ssh", "HOST", flag_text, FIELD(recorder.host),
-	  "sample the TARGET on [USER@]HOST, through ssh" },
-	{ 0, "remote-program", "PATH", flag_text, FIELD(recorder.program),
-	  "pmcprof's path on that host" },
 	FLAG_OF_PERF(0, "stdio", "use --batch for plain text; a pipe or a file gets that anyway"),
 	FLAG_OF_PERF(0, "children",
 		     "the TOTAL column includes callees; order by it with --sort total"),
@@ -85,6 +82,7 @@ static const struct flag_group flags[] = {
 	{ event_tables_flags, FIELD(record.event_tables) },
 	{ target_flags, FIELD(target) },
 	{ symbol_flags, FIELD(top.symbols) },
+	{ ssh_flags, FIELD(recorder.ssh) },
 	{ 0 },
 };
 
@@ -105,6 +103,8 @@ static struct error *prepare_target(struct top_flags *options, const struct invo
 	TRY(ARRAY_PUSH(&line->words, "--quiet"));
 	TRY(record_flags_pass_on(&top_command, invocation, line));
 	options->recorder.arguments = line->words.items;
+	options->recorder.rules =
+		(struct rule_places){ options->top.symbols.sysroot, options->top.symbols.folders };
 	options->top.recorder = &options->recorder;
 	/* The recorder keeps the time, so that all of it is sampled. */
 	options->top.leaves_at_end = options->target.duration_ns != 0;
@@ -117,7 +117,7 @@ static struct error *prepare_source(struct top_flags *options, const struct invo
 	TRY(flags_repeat(flags, top_command.operand_style, invocation->arguments,
 			 (const struct flag *[]){ record_flags, event_tables_flags, NULL }, line));
 	/* With a SOURCE, -e chooses the event to show, as it does for report. */
-	const char *flag = options->recorder.host ? "--ssh" : NULL;
+	const char *flag = options->recorder.ssh.host ? "--ssh" : NULL;
 
 	ARRAY_EACH(word, &line->words)
 		if (!flag && !text_starts_with(*word, "--event="))
@@ -151,8 +151,7 @@ static struct error *run(struct invocation *invocation)
 	options->target.command = invocation->operands.command;
 	if (top->function && top->by != BY_FUNCTION)
 		return error_usage("--function shows functions, so it does not go with --by");
-	if (options->recorder.program && !options->recorder.host)
-		return error_usage("--remote-program goes with --ssh");
+	TRY(ssh_flags_check(&options->recorder.ssh));
 	TRY(target_options_are_set(&options->target) ? prepare_target(options, invocation, &line)
 						     : prepare_source(options, invocation, &line));
 	return top_run(top, &invocation->status);
@@ -163,6 +162,7 @@ static void release(void *argument)
 	struct top_flags *options = argument;
 
 	free(options->source_maps.items);
+	free(options->recorder.ssh.more.items);
 	filter_release(&options->profile.filter);
 	record_flags_release(&options->record);
 	target_options_release(&options->target);
@@ -181,8 +181,8 @@ const struct command top_command = {
 		"  pmcprof top -p 4242 --save server.pmc       watch a process, and keep its log\n"
 		"  pmcprof top --name redis-server --sort total --hide @kernel\n"
 		"  pmcprof top server.pmc --speed 10           play that log again\n"
-		"  pmcprof top --ssh root@device -a --sysroot symbols/\n"
-		"                                              watch a device that has no symbols\n",
+		"  pmcprof top --ssh root@device --name app --symbols build/\n"
+		"                                              watch a device that has only ssh\n",
 	.flags = flags,
 	.operand_style = OPERANDS_WORDS_AND_COMMAND,
 	.most_words = 1,

@@ -5,6 +5,7 @@ recorder_sources += files(
   'clock.c',
   'error.c',
   'file.c',
+  'fingerprint.c',
   'interrupts.c',
   'json.c',
   'names.c',

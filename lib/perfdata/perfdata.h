@@ -15,8 +15,8 @@ bool perfdata_identify(const void *bytes, size_t size);
 /* The strings must outlive the reader. */
 struct perfdata_options {
 	const char *name;
-	const char *sysroot; /* or NULL */
-	FILE *messages;	     /* notes, and progress if it is a terminal */
+	const char *sysroot;			     /* or NULL */
+	FILE *messages;				     /* notes, and progress if it is a terminal */
 	const struct symbol_folders *symbol_folders; /* or NULL */
 };
 

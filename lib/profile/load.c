@@ -170,7 +170,7 @@ static struct error *read_sources(struct loader *loader)
 {
 	const struct profile_options *options = loader->options;
 	struct source_options opening = { .sysroot = options->symbols.sysroot,
-.symbol_folders = options->symbols.folders,
+					  .symbol_folders = options->symbols.folders,
 					  .messages = options->symbols.messages };
 	FILE *warnings = load_warning_stream(options);
 	AUTO(source_list) *list = NULL;

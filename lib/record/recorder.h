@@ -48,6 +48,7 @@ struct record_options {
 	uint64_t ring_bytes;	 /* for each CPU; 0: fitted to the rate and to what may be locked */
 	uint64_t segment_ns;	 /* 0: the default */
 	enum walker_choice walker;
+	struct rule_supplier *rule_supplier; /* of unwind rules that this machine lacks; or NULL */
 	bool leaves_out_command_lines;
 	/* Never switch to CPU-wide events, even if threads are too short-lived for their own. */
 	bool stays_per_thread;

@@ -150,7 +150,8 @@ static void write_text(const struct log_facts *facts, FILE *out)
 			object->id.kind == OBJECT_ID_BUILD ? object_id_hex(&object->id).text : "-");
 		text_write(out, object->path, "");
 		if (origin.place) {
-			fprintf(out, "\n  %-40s    %s: ", "", origin.has_symbols ? "symbols" : "stripped");
+			fprintf(out, "\n  %-40s    %s: ", "",
+				origin.has_symbols ? "symbols" : "stripped");
 			text_write(out, origin.place_root, "");
 			text_write(out, origin.place, "");
 		} else if (object->kind == LOG_OBJECT_FILE) {

@@ -51,7 +51,8 @@ static struct error *identify(struct file_input *file)
 		return error_context(
 			perfdata_create(file->fd, cursor_over(file->chunk, file->held),
 					&(struct perfdata_options){ options->name, options->sysroot,
-								    options->messages, &options->symbol_folders },
+								    options->messages,
+								    &options->symbol_folders },
 					&file->perfdata),
 			"%s", options->name);
 	for (size_t i = 0; i < COUNT_OF(other_kinds); i++)

@@ -10,10 +10,6 @@
 
 enum {
 	EXIT_POLL_MS = 10,
-	STATUS_USAGE = 2,
-	STATUS_CANNOT_RUN = 126,
-	STATUS_NOT_FOUND = 127,
-	STATUS_SSH_FAILED = 255,
 };
 
 struct recorder_input {
@@ -116,23 +112,6 @@ static bool find_log(struct recorder_input *self)
 	return is_found;
 }
 
-static struct error *explain_early_exit(const struct recorder_command *command, int status)
-{
-	const char *host = command->host;
-	struct error *error;
-
-	if (host && status == STATUS_SSH_FAILED)
-		return error_hint(error_create("cannot reach %s through ssh", host),
-				  "make `ssh %s true` work first", host);
-	error = error_create("the recorder%s%s ended with status %d before it sent a log",
-			     host ? " on " : "", host ?: "", status);
-	error->is_usage = status == STATUS_USAGE;
-	if (host && (status == STATUS_NOT_FOUND || status == STATUS_CANNOT_RUN))
-		return error_hint(error, "if it is pmcprof that cannot be run there, copy it over "
-					 "and name it with --remote-program PATH");
-	return error;
-}
-
 static struct error *await_log(struct recorder_input *self, const struct recorder_command *command)
 {
 	struct recorder_process *process = &self->process;
@@ -150,9 +129,9 @@ static struct error *await_log(struct recorder_input *self, const struct recorde
 		if (has_ended) {
 			pass_on(self, self->chunk, self->held);
 			if (self->input.options->failure_status &&
-			    process->status != STATUS_SSH_FAILED)
+			    process->status != SSH_STATUS_FAILED)
 				*self->input.options->failure_status = process->status;
-			return explain_early_exit(command, process->status);
+			return recorder_process_explain(process, &command->ssh);
 		}
 		if (interrupts_take(&interrupts)) {
 			recorder_process_end(process, 0);
@@ -174,8 +153,9 @@ struct error *input_open_recorder(const struct source_options *options,
 	self->input = (struct source_input){ &recorder_type, SOURCE_RECORDER, options, poller };
 	self->give_up_ns = POLLER_NEVER;
 	*out = &self->input;
-	TRY(recorder_process_start(command, &self->process));
+	TRY(recorder_process_start(command, options->messages, &self->process));
 	TRY(poller_watch(poller, self->process.log_fd));
-	TRY(poller_watch(poller, self->process.message_fd));
+	if (self->process.message_fd >= 0)
+		TRY(poller_watch(poller, self->process.message_fd));
 	return await_log(self, command);
 }

@@ -1,6 +1,7 @@
 analyser_sources += files(
   'collected_log.c',
   'collector.c',
+  'device_requests.c',
   'input_file.c',
   'input_files.c',
   'input_listener.c',
@@ -10,6 +11,10 @@ analyser_sources += files(
   'poller.c',
   'recorder_process.c',
   'remote.c',
+  'request_lines.c',
+  'rule_image.c',
   'source.c',
   'source_list.c',
+  'ssh.c',
+  'static_recorders.c',
 )

@@ -6,55 +6,28 @@
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "source/device_requests.h"
 
 enum {
 	REAP_POLL_MS = 2,
 	TERMINATE_MS = 2000,
+	STATUS_USAGE = 2,
+	STATUS_CANNOT_RUN = 126,
+	STATUS_NOT_FOUND = 127,
 };
 
 static const char *const record_words[] = { "record", "--until-stdin-closes", "-o", "-", NULL };
-
-struct argument_list {
-	ARRAY_MEMBERS(const char *);
-};
 
 static struct error *add_words(struct argument_list *words, const char *const *more)
 {
 	for (; *more; more++)
 		TRY(ARRAY_PUSH(words, *more));
 	return NULL;
-}
-
-/* Inside single quotes, fish still interprets \ and csh !. So they are escaped outside, like '. */
-static void append_quoted(struct buffer *line, const char *word)
-{
-	buffer_append(line, "'", 1);
-	for (; *word; word++) {
-		if (strchr("'\\!", *word))
-			buffer_append(line, (char[]){ '\'', '\\', *word, '\'' }, 4);
-		else
-			buffer_append(line, word, 1);
-	}
-	buffer_append(line, "'", 1);
-}
-
-/* ssh hands the remote shell one line. The ~/ of the program is left for it to expand. */
-static struct error *make_shell_line(const struct argument_list *words, struct buffer *line)
-{
-	buffer_append(line, "exec", 4);
-	for (size_t i = 0; i < words->count; i++) {
-		size_t home = i == 0 && text_starts_with(words->items[i], "~/") ? 2 : 0;
-
-		buffer_append(line, " ~/", 1 + home);
-		append_quoted(line, words->items[i] + home);
-	}
-	buffer_append(line, "", 1);
-	return buffer_check(line);
 }
 
 static int spawn(const char *const *words, bool is_ssh, const int standard_fds[3], pid_t *pid)
@@ -101,6 +74,18 @@ static struct error *make_pipe(int *read_fd, int *write_fd)
 	return NULL;
 }
 
+/* Unlike a pipe, it can be shut down while another thread is writing to it. */
+static struct error *make_socket_pair(int *read_fd, int *write_fd)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+		return error_system(errno, "cannot make a socket for ssh");
+	*read_fd = ends[0];
+	*write_fd = ends[1];
+	return NULL;
+}
+
 static struct error *start_words(const char *const *words, bool is_ssh,
 				 struct recorder_process *process)
 {
@@ -108,7 +93,7 @@ static struct error *start_words(const char *const *words, bool is_ssh,
 	AUTO_CLOSE int its_stdout = -1;
 	AUTO_CLOSE int its_stderr = -1;
 
-	TRY(make_pipe(&its_stdin, &process->stdin_fd));
+	TRY((is_ssh ? make_socket_pair : make_pipe)(&its_stdin, &process->stdin_fd));
 	TRY(make_pipe(&process->log_fd, &its_stdout));
 	TRY(make_pipe(&process->message_fd, &its_stderr));
 	fcntl(process->log_fd, F_SETFL, O_NONBLOCK);
@@ -123,41 +108,64 @@ static struct error *start_words(const char *const *words, bool is_ssh,
 	return error;
 }
 
-static struct error *start_ssh(const char *host, const struct argument_list *words,
+static struct error *start_ssh(const struct ssh_options *ssh, enum ssh_job job,
+			       const struct argument_list *arguments,
 			       struct recorder_process *process)
 {
-	SCOPED(buffer) line = { 0 };
+	SCOPED(ssh_line) line = { 0 };
 
-	if (!*host || *host == '-')
-		return error_hint(
-			error_usage("'%s' is not the name of a host", host),
-			"write --ssh [USER@]HOST, and put ssh's options in ~/.ssh/config");
-	TRY(make_shell_line(words, &line));
-	/* -T: a terminal at the other end would change the bytes of the log. */
-	return start_words((const char *[]){ "ssh", "-T", "--", host, (char *)line.bytes, NULL },
-			   true, process);
+	TRY(ssh_line_make(ssh, job, arguments, &line));
+	TRY(start_words(line.words.items, true, process));
+	return device_requests_start(process->requests, take_fd(&process->message_fd),
+				     fcntl(process->stdin_fd, F_DUPFD_CLOEXEC, 0));
 }
 
-struct error *recorder_process_start(const struct recorder_command *command,
+static struct error *add_rule_flags(struct argument_list *words, const struct rule_places *rules)
+{
+	if (rules->sysroot)
+		TRY(add_words(words, (const char *[]){ "--sysroot", rules->sysroot, NULL }));
+	for (size_t i = 0; i < rules->folders.count; i++)
+		TRY(add_words(words,
+			      (const char *[]){ "--symbols", rules->folders.paths[i], NULL }));
+	return NULL;
+}
+
+#define NO_PROCESS ((struct recorder_process){ .stdin_fd = -1, .log_fd = -1, .message_fd = -1 })
+
+struct error *recorder_process_start(const struct recorder_command *command, FILE *messages,
 				     struct recorder_process *process)
 {
+	const struct ssh_options *ssh = &command->ssh;
+	bool has_rules = rule_places_are_set(&command->rules);
 	AUTO_ARRAY struct argument_list words = { 0 };
-	AUTO_FREE char *own_path = NULL;
-	const char *program = command->program;
-
-	*process = (struct recorder_process){ .stdin_fd = -1, .log_fd = -1, .message_fd = -1 };
 	/* Resolve the link, since the recorder's messages begin with its argv[0]. */
-	if (!program && !command->host)
-		program = own_path = realpath("/proc/self/exe", NULL);
-	TRY(ARRAY_PUSH(&words, program ?: "pmcprof"));
+	AUTO_FREE char *own_path = realpath("/proc/self/exe", NULL);
+
+	*process = NO_PROCESS;
+	if (!ssh->host)
+		TRY(ARRAY_PUSH(&words, own_path ?: "pmcprof"));
 	TRY(add_words(&words, record_words));
 	if (command->is_quiet)
 		TRY(ARRAY_PUSH(&words, "--quiet"));
+	if (!ssh->host)
+		TRY(add_rule_flags(&words, &command->rules));
 	TRY(add_words(&words, command->arguments));
-	if (command->host)
-		return start_ssh(command->host, &words, process);
-	TRY(ARRAY_PUSH(&words, NULL));
-	return start_words(words.items, false, process);
+	if (!ssh->host) {
+		TRY(ARRAY_PUSH(&words, NULL));
+		return start_words(words.items, false, process);
+	}
+	TRY(device_requests_create(ssh, has_rules ? &command->rules : NULL, messages,
+				   &process->requests));
+	return start_ssh(ssh, has_rules ? SSH_RECORD_WITH_RULES : SSH_RECORD, &words, process);
+}
+
+struct error *recorder_process_start_printing(const struct ssh_options *ssh,
+					      const struct argument_list *arguments, FILE *messages,
+					      struct recorder_process *process)
+{
+	*process = NO_PROCESS;
+	TRY(device_requests_create(ssh, NULL, messages, &process->requests));
+	return start_ssh(ssh, SSH_PRINT, arguments, process);
 }
 
 bool recorder_process_has_ended(struct recorder_process *process)
@@ -174,11 +182,13 @@ bool recorder_process_has_ended(struct recorder_process *process)
 
 void recorder_process_stop(struct recorder_process *process)
 {
+	if (process->requests)
+		shutdown(process->stdin_fd, SHUT_WR);
 	cleanup_close(&process->stdin_fd);
 	process->stdin_fd = -1;
 }
 
-static bool ends_within(struct recorder_process *process, uint64_t time_ns)
+bool recorder_process_await(struct recorder_process *process, uint64_t time_ns)
 {
 	uint64_t deadline_ns = clock_now_ns() + time_ns;
 
@@ -192,13 +202,37 @@ void recorder_process_end(struct recorder_process *process, uint64_t timeout_ns)
 	recorder_process_stop(process);
 	cleanup_close(&process->log_fd);
 	process->log_fd = -1;
-	if (!ends_within(process, timeout_ns)) {
+	if (!recorder_process_await(process, timeout_ns)) {
 		kill(process->pid, SIGTERM);
-		if (!ends_within(process, TERMINATE_MS * NS_PER_MS)) {
+		if (!recorder_process_await(process, TERMINATE_MS * NS_PER_MS)) {
 			kill(process->pid, SIGKILL);
-			ends_within(process, TERMINATE_MS * NS_PER_MS);
+			recorder_process_await(process, TERMINATE_MS * NS_PER_MS);
 		}
 	}
 	cleanup_close(&process->message_fd);
 	process->message_fd = -1;
+	if (process->requests)
+		error_destroy(device_requests_finish(TAKE(process->requests)));
+}
+
+struct error *recorder_process_explain(struct recorder_process *process,
+				       const struct ssh_options *ssh)
+{
+	const char *host = ssh->host;
+	int status = process->status;
+
+	if (process->requests)
+		TRY(device_requests_finish(TAKE(process->requests)));
+	if (host && status == SSH_STATUS_FAILED)
+		return ssh_explain_failure(ssh);
+
+	struct error *error =
+		error_create("the recorder%s%s ended with status %d before it sent a log",
+			     host ? " on " : "", host ?: "", status);
+
+	error->is_usage = status == STATUS_USAGE;
+	if (ssh->program && (status == STATUS_NOT_FOUND || status == STATUS_CANNOT_RUN))
+		return error_hint(error, "if it is pmcprof that cannot be run there, leave out "
+					 "--remote-program, and one is uploaded");
+	return error;
 }

@@ -4,11 +4,14 @@
 #include <poll.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/interrupts.h"
 #include "base/text.h"
+#include "source/recorder_process.h"
 
 enum {
-	FULL_SINK_POLL_MS = 50
+	FULL_SINK_POLL_MS = 50,
+	LAST_OUTPUT_S = 5,
 };
 
 static struct error *pass_on(const struct log_block *block, struct sink *sink)
@@ -49,7 +52,7 @@ static struct error *relay(struct source *source, struct sink *sink, struct inte
 
 /* A new log can start only where a segment does. The user's own --segment comes later, and wins. */
 static struct error *spawn_recorder(const struct source_options *options,
-				    struct recorder_command command,
+				    struct recorder_command *command,
 				    const struct log_rotation *rotation, struct source **out)
 {
 	AUTO_ARRAY ARRAY(const char *) arguments = { 0 };
@@ -60,10 +63,14 @@ static struct error *spawn_recorder(const struct source_options *options,
 	if (log_rotation_is_set(rotation))
 		TRY(ARRAY_PUSH(&arguments, segment));
 	do
-		TRY(ARRAY_PUSH(&arguments, *command.arguments));
-	while (*command.arguments++);
-	command.arguments = arguments.items;
-	return source_spawn(options, &command, out);
+		TRY(ARRAY_PUSH(&arguments, *command->arguments));
+	while (*command->arguments++);
+	command->arguments = arguments.items;
+
+	struct error *error = source_spawn(options, command, out);
+
+	command->arguments = NULL;
+	return error;
 }
 
 struct error *remote_record_to(const struct recorder_command *command,
@@ -74,6 +81,7 @@ struct error *remote_record_to(const struct recorder_command *command,
 	const struct source_options options = { .is_live = true,
 						.messages = messages,
 						.failure_status = status };
+	struct recorder_command extended = *command;
 	SCOPED(interrupts) interrupts = { 0 };
 	AUTO(sink) *sink = NULL;
 	AUTO(source) *source = NULL;
@@ -81,7 +89,7 @@ struct error *remote_record_to(const struct recorder_command *command,
 
 	TRY(sink_create(sink_options, &sink));
 	TRY(interrupts_catch(&interrupts));
-	TRY(spawn_recorder(&options, *command, &sink_options->rotation, &source));
+	TRY(spawn_recorder(&options, &extended, &sink_options->rotation, &source));
 
 	struct error *error = relay(source, sink, &interrupts);
 
@@ -102,4 +110,65 @@ struct error *remote_record_to(const struct recorder_command *command,
 			error_create("the recording on %s was cut short", source_name(source)),
 			"what arrived still reads");
 	return NULL;
+}
+
+/* What the device's shell prints on starting comes before the mark, and is only a message. */
+static void print_output(const char *text, size_t size, FILE *out, FILE *messages, bool *has_begun)
+{
+	const char *mark = *has_begun ? NULL : memchr(text, SSH_OUTPUT_MARK, size);
+
+	if (mark) {
+		fwrite(text, 1, mark - text, messages);
+		size -= mark + 1 - text;
+		text = mark + 1;
+		*has_begun = true;
+	}
+	fwrite(text, 1, size, *has_begun ? out : messages);
+	fflush(out);
+}
+
+static struct error *relay_output(struct recorder_process *process, FILE *out, FILE *messages,
+				  bool *has_begun)
+{
+	SCOPED(interrupts) interrupts = { 0 };
+	char text[16 << 10];
+
+	TRY(interrupts_catch(&interrupts));
+	while (!ferror(out)) {
+		struct pollfd watched[] = { { process->log_fd, POLLIN },
+					    { interrupts.fd, POLLIN } };
+		bool was_stopped = process->stdin_fd < 0;
+
+		if (poll(watched, COUNT_OF(watched), was_stopped ? LAST_OUTPUT_S * 1000 : -1) == 0)
+			return error_create("no answer came after the interrupt");
+		if (interrupts_take(&interrupts)) {
+			if (!*has_begun)
+				return error_create("interrupted before pmcprof had started there");
+			recorder_process_stop(process);
+		}
+
+		ssize_t got = read(process->log_fd, text, sizeof(text));
+
+		if (got == 0)
+			break;
+		print_output(text, MAX(got, 0), out, messages, has_begun);
+	}
+	return NULL;
+}
+
+struct error *remote_print(const struct ssh_options *ssh, const struct argument_list *arguments,
+			   FILE *out, FILE *messages, int *status)
+{
+	struct recorder_process process;
+	bool has_begun = false;
+	struct error *error = recorder_process_start_printing(ssh, arguments, messages, &process)
+				      ?: relay_output(&process, out, messages, &has_begun);
+
+	if (!error && !has_begun) {
+		recorder_process_await(&process, LAST_OUTPUT_S * NS_PER_S);
+		error = recorder_process_explain(&process, ssh);
+	}
+	recorder_process_end(&process, error ? 0 : LAST_OUTPUT_S * NS_PER_S);
+	*status = error ? 0 : process.status;
+	return error;
 }

@@ -1,4 +1,4 @@
-/* `pmcprof record --ssh`: a recorder on another machine, and its log on this one. */
+/* record, stat and list with --ssh: a pmcprof on another machine, and its output on this one. */
 #pragma once
 
 #include "log/sink.h"
@@ -10,3 +10,8 @@
  */
 MUST_CHECK struct error *remote_record_to(const struct recorder_command *command,
 					  const struct sink_options *sink_options, int *status);
+
+/* Likewise for a subcommand that prints its result. Ctrl-C and SIGTERM reach it as SIGTERM. */
+MUST_CHECK struct error *remote_print(const struct ssh_options *ssh,
+				      const struct argument_list *arguments, FILE *out,
+				      FILE *messages, int *status);

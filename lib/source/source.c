@@ -134,7 +134,7 @@ struct error *source_spawn(const struct source_options *options,
 	AUTO(source) *source = NULL;
 
 	TRY_ALLOC(source = calloc(1, sizeof(*source)));
-	TRY(prepare(source, options, command->host ?: "this machine"));
+	TRY(prepare(source, options, command->ssh.host ?: "this machine"));
 	TRY(open_copy(source));
 	TRY(input_open_recorder(&source->options, command, &source->poller, &source->input));
 	TRY(catch_interrupts(source));

@@ -5,7 +5,8 @@
 #pragma once
 
 #include "log/reader.h"
-#include "symbol/symbol_trees.h"
+#include "source/ssh.h"
+#include "symbol/rule_files.h"
 
 enum source_kind {
 	SOURCE_FILE,	 /* logs or a perf.data file, which can be rewound */
@@ -35,8 +36,8 @@ struct source_options {
 
 /* A `pmcprof record` to run. */
 struct recorder_command {
-	const char *host;	      /* [USER@]HOST, reached with ssh; NULL: this machine */
-	const char *program;	      /* NULL: "pmcprof" on a host, and this program here */
+	struct ssh_options ssh;
+	struct rule_places rules;     /* on this machine, wherever the recorder runs */
 	const char *const *arguments; /* those of record, without -o; ends with NULL */
 	bool is_quiet;		      /* it prints no summary */
 };
@@ -52,7 +53,7 @@ MUST_CHECK struct error *source_open_files(const struct source_options *options,
 					   struct source **out);
 /*
  * Runs a recorder, and returns when its first bytes have come: ssh has then asked for any
- * password, and the terminal is free. options->name is not used.
+ * password, and the terminal is free. options->name is not used. command must outlive the source.
  */
 MUST_CHECK struct error *source_spawn(const struct source_options *options,
 				      const struct recorder_command *command, struct source **out);

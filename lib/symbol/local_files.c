@@ -172,7 +172,8 @@ struct found_file local_linked_file_in_trees(struct local_files *files, struct e
 
 	if (!link.name)
 		return (struct found_file){ 0 };
-	return local_file_in_trees(files, &(struct tree_query){ link.name, NULL, is_linked, &link });
+	return local_file_in_trees(files,
+				   &(struct tree_query){ link.name, NULL, is_linked, &link });
 }
 
 static struct found_file by_debug_link(struct local_files *files, const char *path,

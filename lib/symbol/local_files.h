@@ -39,7 +39,7 @@ struct elf_file *local_files_open(struct local_files *files, const struct root *
 /* The caller owns the file. Both are NULL if none was found. */
 struct found_file {
 	struct elf_file *elf;
-	const char *path; /* within the root; NULL for a file from elsewhere */
+	const char *path;   /* within the root; NULL for a file from elsewhere */
 	const char *origin; /* of such a file: its path on this machine, or its kind of source */
 };
 

@@ -7,6 +7,7 @@ recorder_sources += files(
   'line_reader.c',
   'local_files.c',
   'name_map.c',
+  'remote_rules.c',
   'root.c',
   'rule_files.c',
   'running_kernel.c',

@@ -49,7 +49,8 @@ static struct found_file from_servers(struct search *search, enum debuginfod_kin
 				      const struct object_id *id, const char *name)
 {
 	struct found_file found = { unpack_elf_file(
-		debuginfod_fetch(&search->servers, kind, id, name)), .origin = "debuginfod" };
+					    debuginfod_fetch(&search->servers, kind, id, name)),
+				    .origin = "debuginfod" };
 
 	found_file_keep_if_build(&found, id);
 	return found;
@@ -149,7 +150,8 @@ static struct found_file first_candidate(struct search *search, const struct log
 
 	if (object->kind == LOG_OBJECT_KERNEL && options->vmlinux)
 		return (struct found_file){ local_files_open(&search->local, &ROOT_OF_HOST,
-							     options->vmlinux), .origin = options->vmlinux };
+							     options->vmlinux),
+					    .origin = options->vmlinux };
 	if (object->kind == LOG_OBJECT_MODULE && options->module_directory)
 		return in_module_folder(search, object);
 	if (object->kind == LOG_OBJECT_VDSO && !options->sysroot)
@@ -221,9 +223,9 @@ struct found_file search_object(struct search *search, const struct log_object *
 	if (!found_file_keep_if_build(&found, &object->id))
 		found = local_file_by_id(&search->local, &object->id, "");
 	if (!found.elf)
-		found = local_file_in_trees(&search->local,
-					    &(struct tree_query){ basename(object->path), &object->id,
-								  holds_code });
+		found = local_file_in_trees(
+			&search->local,
+			&(struct tree_query){ basename(object->path), &object->id, holds_code });
 	/* Without a sysroot, the path of a device's file often holds this machine's own build. */
 	if (search->local.trees && !search->local.root.sysroot && path)
 		return found;

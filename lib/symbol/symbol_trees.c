@@ -86,9 +86,10 @@ void symbol_trees_destroy(struct symbol_trees *trees)
 /* Most of a build tree. Such a file is opened only if it has the name that is sought. */
 static bool is_like_source(const char *name)
 {
-	static const char endings[] = ".c.h.cc.cpp.cxx.hh.hpp.S.s.rs.go.py.pyc.pl.pm.sh.js.o.lo.a.la"
-				      ".d.Po.Plo.cmd.mk.am.in.m4.cmake.txt.md.rst.html.xml.json"
-				      ".yaml.po.patch.dts.dtsi.png.gz.";
+	static const char endings[] =
+		".c.h.cc.cpp.cxx.hh.hpp.S.s.rs.go.py.pyc.pl.pm.sh.js.o.lo.a.la"
+		".d.Po.Plo.cmd.mk.am.in.m4.cmake.txt.md.rst.html.xml.json"
+		".yaml.po.patch.dts.dtsi.png.gz.";
 	const char *ending = strrchr(name, '.');
 	char wanted[16];
 
@@ -96,7 +97,8 @@ static bool is_like_source(const char *name)
 	       strstr(endings, wanted);
 }
 
-/* Links to files are followed. Links to folders are not: a root's may lead all over this machine. */
+/* Links to files are followed. Links to folders are not: a root's may lead all over this machine.
+ */
 static struct error *add_entry(struct symbol_trees *trees, const char *folder, DIR *listing,
 			       const struct dirent *entry)
 {
@@ -116,9 +118,9 @@ static struct error *add_entry(struct symbol_trees *trees, const char *folder, D
 	stpcpy(stpcpy(mempcpy(path, folder, length), "/"), name);
 	if (type == DT_DIR)
 		return ARRAY_PUSH(&trees->folders, path);
-	return ARRAY_PUSH(&trees->files, (struct tree_file){ path, path + length + 1,
-							     .is_like_source =
-								     is_like_source(name) });
+	return ARRAY_PUSH(&trees->files,
+			  (struct tree_file){ path, path + length + 1,
+					      .is_like_source = is_like_source(name) });
 }
 
 static struct error *list_folder(struct symbol_trees *trees, const char *folder)

@@ -138,6 +138,7 @@ struct error *symbolizer_add_scoped_object(struct symbolizer *symbolizer,
 	TRY(TABLE_INTERN(&symbolizer->objects, key, &row, NULL));
 	if (!row->object)
 		row->object = TAKE(added);
+	row->object->recorded.folding = MAX(row->object->recorded.folding, object->folding);
 	*id = row - symbolizer->objects.items;
 	return NULL;
 }
@@ -198,6 +199,7 @@ uint64_t symbolizer_generation(const struct symbolizer *symbolizer)
 static bool has_files(const struct symbolized_object *object)
 {
 	return object->recorded.kind != LOG_OBJECT_JIT &&
+	       object->recorded.kind != LOG_OBJECT_MANAGED &&
 	       object->recorded.kind != LOG_OBJECT_UNKNOWN;
 }
 
@@ -423,6 +425,8 @@ const char *symbolizer_explain_unnamed(struct symbolizer *symbolizer, uint32_t i
 				 "have the runtime write a jitdump, as node does with --perf-prof"
 			       : "no perf map or jitdump lists that code; use node --perf-basic-prof, "
 				 "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or the like";
+	case LOG_OBJECT_MANAGED:
+		return "the runtime freed those functions, or exited, before their names were read";
 	case LOG_OBJECT_VDSO:
 		return "the vdso is stripped; install the kernel's debug symbols";
 	case LOG_OBJECT_FILE:

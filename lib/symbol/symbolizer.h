@@ -10,10 +10,10 @@
 
 /* All zeroes is the default. The strings must outlive the symbolizer. */
 struct symbolizer_options {
-	const char *sysroot;	      /* look here, and never among the host's files */
-	const char *vmlinux;	      /* the kernel's image */
-	const char *kallsyms;	      /* a copy of its /proc/kallsyms */
-	const char *module_directory; /* a tree that holds its modules */
+	const char *sysroot;	       /* look here, and never among the host's files */
+	const char *vmlinux;	       /* the kernel's image */
+	const char *kallsyms;	       /* a copy of its /proc/kallsyms */
+	const char *module_directory;  /* a tree that holds its modules */
 	struct symbol_folders folders; /* trees to search by id */
 	bool no_inline;
 	FILE *messages; /* warnings, and progress if it is a terminal; NULL is silence */

@@ -49,7 +49,7 @@ static void draw_title(const struct screen *screen, struct canvas *canvas)
 {
 	const struct top_progress *progress = &screen->progress;
 	const struct recorder_command *recorder = screen->options->recorder;
-	const char *source = recorder && !recorder->host ? "" : progress->source;
+	const char *source = recorder && !recorder->ssh.host ? "" : progress->source;
 	const char *command = progress->command ?: "";
 	AUTO_FREE char *title = text_format(" pmcprof top  %s%s%s", source,
 					    *source && *command ? ": " : "", command);

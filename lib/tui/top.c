@@ -242,7 +242,7 @@ struct error *top_run(const struct top_options *given, int *status)
 	options.source.messages = options.symbols.messages = transcript_stream(transcript);
 	TRY(catalog_create(&options.symbols, &catalog));
 	/* A local command may print at once, so hold its output now. ssh may prompt, so not its. */
-	if (!options.is_batch && options.recorder && !options.recorder->host)
+	if (!options.is_batch && options.recorder && !options.recorder->ssh.host)
 		transcript_hold(transcript);
 	TRY(options.recorder ? source_spawn(&options.source, options.recorder, &source)
 			     : source_open(&options.source, &source));
