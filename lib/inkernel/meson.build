@@ -42,6 +42,7 @@ recorder_sources += custom_target(
   capture: true,
 )
 recorder_sources += files(
+  'kernel_types.c',
   'kernel_walker.c',
   'program.c',
   'rule_tables.c',

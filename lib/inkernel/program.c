@@ -8,10 +8,10 @@
 #include <sys/syscall.h>
 
 #include "base/thread.h"
+#include "inkernel/kernel_types.h"
 #include "perf/ring.h"
 #include "unwind/arch.h"
 
-#define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
 #define NEEDS "it needs Linux 6.1 or later, with CONFIG_DEBUG_INFO_BTF and not locked down"
 
 static const _Alignas(8) unsigned char image[] = {
@@ -114,8 +114,8 @@ struct error *walk_program_create(uint64_t longest_walk_ns, struct walk_program 
 	size_t cpu_count = MAX(libbpf_num_possible_cpus(), 0);
 	struct walk_program *program;
 
-	if (access(KERNEL_TYPES, R_OK) != 0)
-		return error_hint(error_system(errno, "cannot read " KERNEL_TYPES), NEEDS);
+	if (access(KERNEL_TYPES_PATH, R_OK) != 0)
+		return error_hint(error_system(errno, "cannot read " KERNEL_TYPES_PATH), NEEDS);
 	TRY_ALLOC(*out = program = malloc(sizeof(*program) + cpu_count * sizeof(*program->cpus)));
 	*program =
 		(struct walk_program){ longest_walk_ns, -1, -1, .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -210,6 +210,22 @@ static struct walk_settings settings_for(const struct walk_program *program)
 	};
 }
 
+static struct error *find_members(struct walk_settings *settings)
+{
+	const struct kernel_member members[] = {
+		{ "task_struct", "mm", &settings->task_mm },
+		{ "task_struct", "group_leader", &settings->task_group_leader },
+		{ "task_struct", "start_time", &settings->task_start_time },
+		{ "task_struct", "self_exec_id", &settings->task_self_exec_id },
+		{ "perf_event", "parent", &settings->event_parent },
+		{ "perf_event", "attr", &settings->event_attr },
+		{ "perf_event", "rb", &settings->event_rb },
+		{ "perf_event", "id", &settings->event_id },
+	};
+
+	return kernel_types_find(KERNEL_TYPES_PATH, members, COUNT_OF(members));
+}
+
 static void cleanup_object(struct bpf_object **object)
 {
 	bpf_object__close(*object);
@@ -221,6 +237,7 @@ struct error *walk_program_load(struct walk_program *program)
 	struct walk_settings settings = settings_for(program);
 
 	program->has_begun_loading = true;
+	TRY(find_members(&settings));
 	if (!getenv("LIBBPF_LOG_LEVEL"))
 		libbpf_set_print(NULL);
 	object = bpf_object__open_mem(image, sizeof(image), NULL);

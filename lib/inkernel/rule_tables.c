@@ -8,7 +8,7 @@ enum {
 	ROW_RULE_MASK = (1 << ROW_RULE_BITS) - 1,
 };
 
-static struct error *number_rule(struct rule_tables *tables, struct walk_rule rule, uint32_t *out)
+static struct error *intern_rule(struct rule_tables *tables, struct walk_rule rule, uint32_t *out)
 {
 	struct rule_number_key key;
 	struct rule_number *row;
@@ -25,6 +25,23 @@ static struct error *number_rule(struct rule_tables *tables, struct walk_rule ru
 	*out = row - tables->rules.items;
 	if (is_new)
 		tables->shared->rules[*out] = rule;
+	return NULL;
+}
+
+/* A few hundred rules make up nearly all rows. */
+static inline struct error *number_rule(struct rule_tables *tables, struct walk_rule rule,
+					uint32_t *out)
+{
+	uint32_t hash = (uint32_t)rule.cfa_offset * 4099 + (uint32_t)rule.fp_offset * 67 +
+			rule.kind * 2 + rule.doubts_return;
+	uint16_t *recent = &tables->recent_rules[hash * 0x9e3779b1 >> (32 - RECENT_RULE_BITS)];
+
+	*out = *recent;
+	if (*out < tables->rules.count &&
+	    memcmp(&tables->rules.items[*out].key, &rule, sizeof(rule)) == 0)
+		return NULL;
+	TRY(intern_rule(tables, rule, out));
+	*recent = *out;
 	return NULL;
 }
 

@@ -5,6 +5,10 @@
 #include "inkernel/shared.h"
 #include "object/object.h"
 
+enum {
+	RECENT_RULE_BITS = 10
+};
+
 struct rule_number_key {
 	WITHOUT_PADDING(uint64_t low; uint64_t high;)
 };
@@ -15,8 +19,9 @@ struct rule_number {
 
 struct rule_tables {
 	struct walk_tables *shared;
-	TABLE(struct rule_number) rules; /* in the order of shared->rules */
-	ARRAY(uint32_t) rows;		 /* of the chunk in hand */
+	TABLE(struct rule_number) rules;	      /* in the order of shared->rules */
+	uint16_t recent_rules[1 << RECENT_RULE_BITS]; /* their numbers, by a quick hash */
+	ARRAY(uint32_t) rows;			      /* of the chunk in hand */
 	uint32_t used_words;
 	uint32_t evicted_sites;
 	bool is_full; /* something did not fit */

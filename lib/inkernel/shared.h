@@ -172,6 +172,15 @@ struct walk_settings {
 	__u32 signal_link;
 	__u32 signal_result;
 	__u32 signal_call; /* see may_be_clone_child */
+	/* Where the kernel's task_struct and perf_event have these members. */
+	__u32 task_mm;
+	__u32 task_group_leader;
+	__u32 task_start_time;
+	__u32 task_self_exec_id;
+	__u32 event_parent;
+	__u32 event_attr;
+	__u32 event_rb;
+	__u32 event_id;
 };
 
 /* The DWARF numbers of the registers that arch->may_be_clone_child reads. */

@@ -11,7 +11,6 @@
 #include <linux/perf_event.h>
 #include <stdbool.h>
 
-#include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
 #include "inkernel/shared.h"
@@ -31,33 +30,16 @@ enum {
 	WINDOW_BYTES = 2048,
 	CACHE_LINE_BYTES = 64,
 	FRAMES_BETWEEN_CLOCKS = 128,
-	NEAR_STACK_BYTES = 32 << 10,
+	COPY_BYTES = 64 << 10,
+	NEAR_STACK_BYTES = COPY_BYTES / 2, /* what a copy holds even if the rings are small */
 	LOST_FP = 1, /* no rule leads anywhere from it, and it is not the 0 of a first frame */
 };
-
-/* The parts of the kernel's structures that are needed. libbpf finds where they lie. */
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct task_struct {
-	void *mm;
-	int tgid;
-	struct task_struct *group_leader;
-	__u64 start_time;
-	__u64 self_exec_id;
-};
-
-struct perf_event {
-	struct perf_event *parent;
-	struct perf_event_attr attr;
-	void *rb;
-	__u64 id;
-};
-#pragma clang attribute pop
 
 /* What the program's context really points to: struct bpf_perf_event_data_kern. */
 struct kernel_context {
 	void *registers;
 	void *data;
-	struct perf_event *event;
+	void *event;
 };
 
 /* The start of the kernel's pt_regs. */
@@ -407,8 +389,10 @@ __noinline int step(struct walk *walk, const struct walk_process *process,
 		return WALK_FALLS_BACK;
 	if (kind == WALK_ROOT || kind == WALK_COROUTINE_ROOT)
 		return WALK_WHOLE;
-	if (walk->frame_count == WALK_PIECES * WALK_PIECE_FRAMES || is_out_of_time(walk))
+	if (walk->frame_count == WALK_PIECES * WALK_PIECE_FRAMES)
 		return WALK_CUT;
+	if (is_out_of_time(walk))
+		return walk->sp - walk->first_sp < COPY_BYTES ? WALK_FALLS_BACK : WALK_CUT;
 	return kind == WALK_SIGNAL_RETURN ? leave_signal_frame(walk) : leave_frame(walk, rule);
 }
 
@@ -483,32 +467,45 @@ static __always_inline void walk_stack(void *context, struct walk *walk)
 		header->outcome = WALK_FALLS_BACK;
 }
 
+static __always_inline __u64 kernel_word(const void *structure, __u32 offset)
+{
+	__u64 word;
+
+	bpf_probe_read_kernel(&word, sizeof(word), structure + offset);
+	return word;
+}
+
 /* False if the thread is not in a 64-bit program. */
 static __always_inline bool read_thread(const struct kernel_context *context, struct walk *walk)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
+	const void *task = (void *)bpf_get_current_task();
 	struct saved_registers *registers = &walk->registers;
 
-	if (!task->mm || bpf_probe_read_kernel(registers, sizeof(*registers), context->registers))
+	if (!kernel_word(task, settings.task_mm) ||
+	    bpf_probe_read_kernel(registers, sizeof(*registers), context->registers))
 		return false;
 	walk->is_in_kernel = IS_IN_KERNEL(registers);
 	if (walk->is_in_kernel)
 		bpf_probe_read_kernel(registers, sizeof(*registers),
-				      (void *)bpf_task_pt_regs(task));
-	walk->record.header.process = (struct walk_process_key){ task->group_leader->start_time,
-								 task->tgid, task->self_exec_id };
+				      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+	walk->record.header.process = (struct walk_process_key){
+		kernel_word((void *)kernel_word(task, settings.task_group_leader),
+			    settings.task_start_time),
+		bpf_get_current_pid_tgid() >> 32,
+		kernel_word(task, settings.task_self_exec_id),
+	};
 	return IS_64_BIT_USER(registers) && registers->pc;
 }
 
 /* Its samples hold nothing but what a walked one can give too. */
-static __always_inline bool is_plain(const struct perf_event *event)
+static __always_inline bool is_plain(const void *event)
 {
 	union {
 		struct perf_event_attr attr;
 		__u8 start[PERF_ATTR_SIZE_VER0];
 	} known;
 
-	return !bpf_probe_read_kernel(&known, sizeof(known.start), &event->attr) &&
+	return !bpf_probe_read_kernel(&known, sizeof(known.start), event + settings.event_attr) &&
 	       !known.attr.precise_ip && !(known.attr.sample_type & ~settings.plain_sample_type);
 }
 
@@ -522,13 +519,13 @@ int on_sample(struct bpf_perf_event_data *sample)
 		return KEEP_SAMPLE;
 
 	struct walk_header *header = &walk->record.header;
-	struct perf_event *event = context.event;
+	const void *event =
+		(void *)kernel_word(context.event, settings.event_parent) ?: context.event;
 
-	event = BPF_CORE_READ(event, parent) ?: event;
 	/* An event without a ring only counts. */
-	if (!BPF_CORE_READ(event, rb) || !read_thread(&context, walk))
+	if (!kernel_word(event, settings.event_rb) || !read_thread(&context, walk))
 		return KEEP_SAMPLE;
-	header->event_id = BPF_CORE_READ(event, id);
+	header->event_id = kernel_word(event, settings.event_id);
 	header->period = sample->sample_period;
 	header->earlier_frame_words = 0;
 	header->runtime_words = add_runtime_frames(walk);
