@@ -6,10 +6,22 @@
 #define FIELD(name) offsetof(struct report_arguments, name)
 #define CALLGRAPH_THRESHOLD 0.5
 
+/* The keys of --by that are views of their own, and no grouping. */
+static const struct view_key {
+	const char *key;
+	const char *flag;
+	enum report_format format;
+} view_keys[] = {
+	{ "time", "--by time", REPORT_TIME },
+	{ "branch", "--by branch", REPORT_BRANCHES },
+	{ "data", "--by data", REPORT_DATA },
+	{ "level", "--by level", REPORT_LEVELS },
+};
+
 struct report_arguments {
 	struct report_options report; /* a negative threshold: none was given */
 	bool has_format;
-	bool is_by_time;
+	const struct view_key *by_view; /* or NULL */
 	bool lists_waits;
 	bool has_no_pager;
 };
@@ -22,24 +34,26 @@ static struct error *flag_format(void *field, const char *text)
 	return parse_choice(text, report_format_names, &arguments->report.format);
 }
 
-/* A grouping, or "time". */
 static struct error *flag_by(void *field, const char *text)
 {
 	struct report_arguments *arguments = field;
-	const char *keys[GROUPINGS + 2] = { [GROUPINGS] = "time" };
+	const char *keys[GROUPINGS + COUNT_OF(view_keys) + 1] = { 0 };
 	unsigned key;
 
 	memcpy(keys, grouping_names, GROUPINGS * sizeof(*keys));
+	for (size_t i = 0; i < COUNT_OF(view_keys); i++)
+		keys[GROUPINGS + i] = view_keys[i].key;
 	TRY(parse_choice(text, keys, &key));
-	arguments->is_by_time = key == GROUPINGS;
-	arguments->report.by = arguments->is_by_time ? BY_FUNCTION : key;
+	arguments->by_view = key >= GROUPINGS ? &view_keys[key - GROUPINGS] : NULL;
+	arguments->report.by = arguments->by_view ? BY_FUNCTION : key;
 	return NULL;
 }
 
 static const struct flag flags[] = {
 	{ 'f', "format", "FORMAT", flag_format, 0, "flat (the default), callgraph or folded" },
 	{ 0, "by", "KEY", flag_by, 0,
-	  "function (the default), object, line, address, thread, process, command, cpu or time" },
+	  "function (the default), object, line, address, thread, process, command, cpu, time, "
+	  "branch, data or level" },
 	{ 0, "function", "NAME", flag_pattern, FIELD(report.function),
 	  "the callers and callees of a function" },
 	{ 0, "callers", NULL, flag_switch, FIELD(report.shows_callers),
@@ -59,13 +73,14 @@ static const struct flag flags[] = {
 static struct error *choose_view(struct report_arguments *arguments)
 {
 	struct report_options *options = &arguments->report;
+	const struct view_key *by = arguments->by_view ?: view_keys;
 	const struct {
 		bool is_asked;
 		const char *flag;
 		enum report_format format;
 	} views[] = {
 		{ options->function, "--function", REPORT_NEIGHBORS },
-		{ arguments->is_by_time, "--by time", REPORT_TIME },
+		{ arguments->by_view, by->flag, by->format },
 		{ arguments->lists_waits, "--waits", REPORT_WAITS },
 	};
 	const char *chosen = options->shows_callers		   ? "--callers"

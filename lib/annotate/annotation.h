@@ -43,6 +43,7 @@ struct annotate_row {
 	const char *file; /* of source and instructions, or NULL; equal ones are the same pointer */
 	uint32_t line;
 	struct weight weight;
+	struct log_frame frame; /* of an instruction */
 };
 
 struct annotation {

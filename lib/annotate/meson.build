@@ -2,7 +2,8 @@ if not recorder_only
   analyser_sources += files(
     'annotate.c',
     'annotation.c',
-    'disassembler.c',
+    'branch_notes.c',
+  'disassembler.c',
     'function_choice.c',
     'hits.c',
     'own_lines.c',

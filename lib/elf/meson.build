@@ -9,6 +9,7 @@ recorder_sources += files(
   'symbol_lookup.c',
   'symbols.c',
   'unwind_sections.c',
+  'variables.c',
   'vdso.c',
   'vdso_bodies.c',
 )

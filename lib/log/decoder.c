@@ -24,6 +24,7 @@ struct decoder {
 	struct log_event events[LOG_MOST_EVENTS];
 	uint64_t object_count;
 	uint64_t thread_count;
+	uint64_t attribute_count;
 	ARRAY(struct callees) frames;
 	ARRAY(struct known_node) nodes; /* the roots too */
 	uint32_t fresh_frame;
@@ -111,6 +112,7 @@ static struct error *start_segment(struct decoder *decoder)
 
 	decoder->object_count = 0;
 	decoder->thread_count = 0;
+	decoder->attribute_count = 0;
 	decoder->frames.count = 0;
 	decoder->nodes.count = 0;
 	decoder->fresh_frame = 0;
@@ -262,6 +264,37 @@ static struct log_sample read_sample(struct decoder *decoder)
 	return sample;
 }
 
+static struct error *read_attributes(struct decoder *decoder, struct log_block *block)
+{
+	struct cursor *in = &decoder->columns[COLUMN_ATTRIBUTES];
+
+	block->attributes.count = block->attribute_refs.count = 0;
+	for (; in->left; decoder->attribute_count++)
+		TRY(PUSH_RECORD(&block->attributes, attribute_read(in, decoder->frames.count)));
+	if (decoder->attribute_count > MOST_SEGMENT_RECORDS)
+		return error_past_limit("attributes in a segment", MOST_SEGMENT_RECORDS);
+	in = &decoder->columns[COLUMN_SAMPLE_ATTRIBUTES];
+	for (size_t next = 0; in->left; next++) {
+		next += bounded_read(in, block->samples.count - next);
+		if (in->failed)
+			break;
+
+		struct log_sample *sample = &block->samples.items[next];
+
+		sample->first_attribute = block->attribute_refs.count;
+		sample->attribute_count = bounded_read(in, in->left);
+		for (size_t i = 0; i < sample->attribute_count; i++) {
+			uint64_t tagged = bounded_read(in, decoder->attribute_count << 1);
+			struct log_attribute_ref ref = {
+				tagged >> 1, tagged & 1 ? bounded_read(in, UINT64_C(1) << 32) : 0
+			};
+
+			TRY(PUSH_RECORD(&block->attribute_refs, ref));
+		}
+	}
+	return NULL;
+}
+
 struct error *decoder_decode(struct decoder *decoder, struct cursor body, struct log_block *block,
 			     bool *is_valid)
 {
@@ -286,6 +319,7 @@ struct error *decoder_decode(struct decoder *decoder, struct cursor body, struct
 		TRY(read_chain(decoder, block));
 	while (columns[COLUMN_SAMPLE_PLACES].left)
 		TRY(PUSH_RECORD(&block->samples, read_sample(decoder)));
+	TRY(read_attributes(decoder, block));
 
 	*is_valid = !payload.failed;
 	for (size_t i = 0; i < COLUMNS; i++)

@@ -244,6 +244,44 @@ struct log_event_count event_count_read(struct cursor *in, size_t event_count)
 	return count;
 }
 
+void attribute_write(struct buffer *out, const struct log_attribute *attribute)
+{
+	SCOPED(buffer) fields = { 0 };
+
+	buffer_uleb(&fields, attribute->kind);
+	buffer_uleb(&fields, attribute->flags);
+	buffer_uleb(&fields, attribute->from);
+	if (attribute->kind == LOG_ATTRIBUTE_BRANCH) {
+		buffer_uleb(&fields, attribute->to);
+	} else {
+		buffer_uleb(&fields, attribute->data_source);
+		name_write(&fields, attribute->mapping);
+		name_write(&fields, attribute->variable);
+	}
+	record_write(out, &fields);
+}
+
+struct log_attribute attribute_read(struct cursor *in, uint64_t frame_count)
+{
+	struct cursor fields = record_open(in);
+	struct log_attribute attribute = { .kind = bounded_read(&fields, U32_VALUES) };
+
+	if (attribute.kind == LOG_ATTRIBUTE_BRANCH) {
+		attribute.flags = bounded_read(&fields, U32_VALUES);
+		attribute.from = bounded_read(&fields, frame_count);
+		attribute.to = bounded_read(&fields, frame_count);
+	} else if (attribute.kind == LOG_ATTRIBUTE_DATA) {
+		attribute.flags = bounded_read(&fields, U32_VALUES);
+		attribute.from = bounded_read(
+			&fields, attribute.flags & LOG_DATA_IN_OBJECT ? frame_count : 1);
+		attribute.data_source = cursor_uleb(&fields);
+		attribute.mapping = name_read(&fields);
+		attribute.variable = name_read(&fields);
+	}
+	record_close(in, &fields);
+	return attribute;
+}
+
 void line_write(struct buffer *out, const struct log_line *line)
 {
 	SCOPED(buffer) fields = { 0 };

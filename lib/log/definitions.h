@@ -13,6 +13,7 @@ void thread_write(struct buffer *out, const struct log_thread *thread);
 void count_write(struct buffer *out, const struct log_count *count);
 void event_count_write(struct buffer *out, const struct log_event_count *count);
 void line_write(struct buffer *out, const struct log_line *line);
+void attribute_write(struct buffer *out, const struct log_attribute *attribute);
 
 /* A record that makes no sense fails the cursor. */
 struct log_header header_read(struct cursor *in, struct log_event events[LOG_MOST_EVENTS]);
@@ -21,6 +22,8 @@ struct log_thread thread_read(struct cursor *in);
 struct log_count count_read(struct cursor *in);
 struct log_event_count event_count_read(struct cursor *in, size_t event_count);
 struct log_line line_read(struct cursor *in, uint64_t object_count);
+/* One of an unknown kind has only its kind. */
+struct log_attribute attribute_read(struct cursor *in, uint64_t frame_count);
 
 const char *name_read(struct cursor *in);
 

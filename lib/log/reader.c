@@ -93,6 +93,8 @@ void log_reader_free_buffers(struct log_reader *reader)
 	free(reader->block.counts.items);
 	free(reader->block.event_counts.items);
 	free(reader->block.lines.items);
+	free(reader->block.attributes.items);
+	free(reader->block.attribute_refs.items);
 	reader->block = (struct log_block){ 0 };
 	reader->position = 0;
 }

@@ -5,9 +5,9 @@
 #include "log/records.h"
 
 /*
- * What one block adds. Objects, threads, frames and nodes are numbered in order of arrival within
- * a segment: from 0, nodes from LOG_FIRST_NODE. Every id has been checked against those tables,
- * and no stack is deeper than LOG_DEEPEST_STACK.
+ * What one block adds. Objects, threads, frames, nodes and attributes are numbered in order of
+ * arrival within a segment: from 0, nodes from LOG_FIRST_NODE. Every id has been checked against
+ * those tables, and no stack is deeper than LOG_DEEPEST_STACK.
  *
  * A log that begins with a later part of a split recording reads like a recording that started
  * there: the header's start, all times and all totals count from the beginning of that part.
@@ -24,6 +24,8 @@ struct log_block {
 	ARRAY(struct log_frame) frames;
 	ARRAY(struct log_node) nodes;
 	ARRAY(struct log_sample) samples;
+	ARRAY(struct log_attribute) attributes;
+	ARRAY(struct log_attribute_ref) attribute_refs;
 	ARRAY(struct log_count) counts;
 	ARRAY(struct log_event_count) event_counts;
 	ARRAY(struct log_line) lines; /* like symbols, they may follow their frames */

@@ -172,6 +172,33 @@ struct log_node {
 	WITHOUT_PADDING(uint32_t parent; uint32_t frame;)
 };
 
+enum log_attribute_kind {
+	LOG_ATTRIBUTE_BRANCH, /* a taken branch; a sample has the newest first */
+	LOG_ATTRIBUTE_DATA,   /* the memory that the sampled instruction touched */
+};
+
+enum {
+	LOG_BRANCH_MISPREDICTED = 1,
+	LOG_BRANCH_PREDICTED = 2, /* with neither, the processor does not say */
+	LOG_BRANCH_FILTERED = 4,  /* branches of other kinds were left out of the records */
+	LOG_DATA_IN_OBJECT = 1,	  /* `from` is the address, in an object that was stripped */
+};
+
+/*
+ * What a sample may have besides its stack. `from` and `to` are frames. Data has a
+ * perf_mem_data_src, a mapping, and a mangled name or "". The members that a kind does not use are
+ * zero.
+ */
+struct log_attribute {
+	WITHOUT_PADDING(uint32_t kind; uint32_t flags; uint32_t from; uint32_t to;
+			uint64_t data_source; const char *mapping; const char *variable;)
+};
+
+struct log_attribute_ref {
+	uint32_t id;
+	uint32_t latency; /* of a data access, in cycles; 0 if unknown */
+};
+
 struct log_sample {
 	uint64_t time_ns; /* since the start, to the microsecond; nearly in order */
 	uint64_t period;  /* the events or nanoseconds that it stands for */
@@ -179,6 +206,9 @@ struct log_sample {
 	uint32_t thread;
 	uint32_t cpu;	/* or LOG_NO_CPU */
 	uint32_t stack; /* has at least one frame */
+	/* For readers: a range of the attribute_refs that came with it. */
+	uint32_t first_attribute;
+	uint32_t attribute_count;
 };
 
 enum log_count_cause {

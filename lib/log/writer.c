@@ -39,6 +39,10 @@ struct written_symbol {
 	struct written_symbol_key key;
 };
 
+struct written_attribute {
+	struct log_attribute key;
+};
+
 struct log_writer {
 	struct buffer header;
 	ZSTD_CCtx *compressor;
@@ -54,6 +58,7 @@ struct log_writer {
 	TABLE(struct interned_frame) frames;
 	ARRAY(struct log_node) nodes;
 	TABLE(struct chain_start) branches;
+	TABLE(struct written_attribute) attributes;
 	uint32_t fresh_frame;
 	struct callees root_callees;
 	struct sample_history history;
@@ -63,6 +68,7 @@ struct log_writer {
 	struct chain_ends chain_ends;
 	uint32_t chain_length; /* of the open chain, or 0 */
 	uint64_t block_samples;
+	uint64_t attributed_samples; /* up to the last that has attributes */
 };
 
 static void start_segment(struct log_writer *writer)
@@ -75,6 +81,7 @@ static void start_segment(struct log_writer *writer)
 	TABLE_CLEAR(&writer->frames);
 	writer->nodes.count = 0;
 	TABLE_CLEAR(&writer->branches);
+	TABLE_CLEAR(&writer->attributes);
 	writer->fresh_frame = 0;
 	writer->root_callees = (struct callees){ 0 };
 	writer->history = (struct sample_history){ 0 };
@@ -122,6 +129,7 @@ void log_writer_destroy(struct log_writer *writer)
 	TABLE_RELEASE(&writer->frames);
 	free(writer->nodes.items);
 	TABLE_RELEASE(&writer->branches);
+	TABLE_RELEASE(&writer->attributes);
 	for (size_t i = 0; i < COLUMNS; i++)
 		buffer_release(&writer->columns[i]);
 	free(writer->chain_ends.items);
@@ -217,6 +225,36 @@ struct error *log_writer_frame(struct log_writer *writer, const struct log_frame
 	if (is_new)
 		*is_new = was_added;
 	return NULL;
+}
+
+struct error *log_writer_attribute(struct log_writer *writer, const struct log_attribute *attribute,
+				   uint32_t *id)
+{
+	struct written_attribute *row;
+	bool is_new;
+
+	TRY(TABLE_INTERN(&writer->attributes, *attribute, &row, &is_new));
+	*id = row - writer->attributes.items;
+	if (is_new)
+		attribute_write(&writer->columns[COLUMN_ATTRIBUTES], attribute);
+	return NULL;
+}
+
+void log_writer_attach(struct log_writer *writer, const struct log_attribute_ref *refs,
+		       size_t count)
+{
+	struct buffer *column = &writer->columns[COLUMN_SAMPLE_ATTRIBUTES];
+
+	if (!count)
+		return;
+	buffer_uleb(column, writer->block_samples - writer->attributed_samples);
+	buffer_uleb(column, count);
+	for (size_t i = 0; i < count; i++) {
+		buffer_uleb(column, (uint64_t)refs[i].id << 1 | (refs[i].latency != 0));
+		if (refs[i].latency)
+			buffer_uleb(column, refs[i].latency);
+	}
+	writer->attributed_samples = writer->block_samples + 1;
 }
 
 static void close_chain(struct log_writer *writer)
@@ -340,7 +378,7 @@ bool log_writer_block_is_full(const struct log_writer *writer)
 
 bool log_writer_segment_is_full(const struct log_writer *writer)
 {
-	return writer->nodes.count >= FULL_SEGMENT_RECORDS ||
+	return writer->nodes.count + writer->attributes.count >= FULL_SEGMENT_RECORDS ||
 	       writer->thread_count + writer->object_count + writer->symbols.count >=
 		       FULL_SEGMENT_RECORDS;
 }
@@ -369,18 +407,21 @@ static struct error *compress(struct log_writer *writer, const struct buffer *pa
 static struct error *write_payload(struct log_writer *writer)
 {
 	SCOPED(buffer) sizes = { 0 };
+	size_t count = COLUMNS;
 
-	buffer_uleb(&sizes, COLUMNS);
-	for (size_t i = 0; i < COLUMNS; i++)
+	while (count > 1 && !writer->columns[count - 1].size && !writer->columns[count - 1].failed)
+		count--;
+	buffer_uleb(&sizes, count);
+	for (size_t i = 0; i < count; i++)
 		buffer_uleb(&sizes, writer->columns[i].size);
 	if (sizes.size + columns_size(writer) > LARGEST_PAYLOAD_BYTES)
 		return error_create("a block of the log has grown past %d bytes",
 				    LARGEST_PAYLOAD_BYTES);
 	buffer_uleb(&writer->output, sizes.size + columns_size(writer));
 	TRY(compress(writer, &sizes, ZSTD_e_continue));
-	for (size_t i = 0; i < COLUMNS; i++) {
+	for (size_t i = 0; i < count; i++) {
 		struct buffer *column = &writer->columns[i];
-		bool ends_tables = column->size >= OWN_TABLES_BYTES || i == COLUMNS - 1;
+		bool ends_tables = column->size >= OWN_TABLES_BYTES || i == count - 1;
 
 		TRY(compress(writer, column, ends_tables ? ZSTD_e_flush : ZSTD_e_continue));
 		column->size = 0;
@@ -409,7 +450,7 @@ struct error *log_writer_flush(struct log_writer *writer, enum log_flush kind,
 
 	head->sequence++;
 	head->flags = 0;
-	writer->block_samples = 0;
+	writer->block_samples = writer->attributed_samples = 0;
 	writer->chain_ends.count = writer->chain_ends.passed = 0;
 	if (kind == LOG_FLUSH_SEGMENT)
 		start_segment(writer);

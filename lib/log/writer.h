@@ -37,6 +37,13 @@ MUST_CHECK struct error *log_writer_frame(struct log_writer *writer, const struc
 MUST_CHECK struct error *log_writer_node(struct log_writer *writer, struct log_node node,
 					 uint32_t *id);
 
+/* Its strings are compared as pointers, so they must not change while the segment lasts. */
+MUST_CHECK struct error *log_writer_attribute(struct log_writer *writer,
+					      const struct log_attribute *attribute, uint32_t *id);
+/* Gives attributes to the sample that is written next. */
+void log_writer_attach(struct log_writer *writer, const struct log_attribute_ref *refs,
+		       size_t count);
+
 /* A hint that makes log_writer_frame faster, if it comes a little earlier. */
 void log_writer_expect_frame(const struct log_writer *writer, const struct log_frame *frame);
 

@@ -2,6 +2,7 @@ recorder_sources += files(
   'aliases.c',
   'builtin_table.c',
   'cpu_id.c',
+  'data_source.c',
   'encode.c',
   'event.c',
   'event_list.c',

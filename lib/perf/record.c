@@ -6,6 +6,7 @@
 
 /* Newer than the oldest kernel headers that we build with. */
 #define BRANCH_HAS_COUNTERS (UINT64_C(1) << 19)
+#define SAMPLE_WEIGHT_STRUCT (UINT64_C(1) << 24)
 #define RECORD_CALLCHAIN_DEFERRED 22
 
 enum {
@@ -40,7 +41,7 @@ static void read_sample_id(struct cursor *in, uint64_t fields, struct perf_recor
 		out->tid = cursor_host_u32(in);
 	}
 	out->time_ns = optional_u64(in, fields & PERF_SAMPLE_TIME, 0);
-	optional_u64(in, fields & PERF_SAMPLE_ADDR, 0);
+	out->sample.address = optional_u64(in, fields & PERF_SAMPLE_ADDR, 0);
 	out->id = optional_u64(in, fields & PERF_SAMPLE_ID, out->id);
 	optional_u64(in, fields & PERF_SAMPLE_STREAM_ID, 0);
 	out->cpu = PERF_NO_ID;
@@ -129,7 +130,11 @@ bool perf_next_branch(struct cursor *branches, struct perf_branch *out)
 {
 	out->from = cursor_host_u64(branches);
 	out->to = cursor_host_u64(branches);
-	cursor_host_u64(branches); /* flags */
+
+	uint64_t flags = cursor_host_u64(branches);
+
+	out->is_mispredicted = flags & 1;
+	out->is_predicted = flags & 2;
 	return !branches->failed;
 }
 
@@ -167,6 +172,16 @@ static void read_sample(struct cursor *in, const struct perf_event_attr *attr,
 
 		sample->stack.left = MIN(sample->stack.left, copied);
 	}
+	sample->weight = optional_u64(in, attr->sample_type & PERF_SAMPLE_WEIGHT, 0);
+	if (attr->sample_type & SAMPLE_WEIGHT_STRUCT)
+		sample->weight = (uint32_t)cursor_host_u64(in);
+	sample->data_source = optional_u64(in, attr->sample_type & PERF_SAMPLE_DATA_SRC, 0);
+}
+
+size_t perf_sample_tail_bytes(const struct perf_event_attr *attr)
+{
+	return words_for(attr->sample_type &
+			 (PERF_SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_DATA_SRC));
 }
 
 size_t perf_sample_decode_lead(const void *bytes, size_t size, const struct perf_event_attr *attr,

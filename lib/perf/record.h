@@ -32,6 +32,9 @@ struct perf_sample {
 	struct cursor callchain; /* addresses and PERF_CONTEXT_ marks, eight bytes each */
 	struct cursor raw;
 	struct cursor branches; /* see perf_next_branch */
+	uint64_t address;	/* of the data; like the next two, 0 if the record has none */
+	uint64_t weight;	/* the latency, in cycles */
+	uint64_t data_source;	/* a perf_mem_data_src */
 	uint64_t register_abi;
 	struct cursor registers; /* eight bytes for each bit of sample_regs_user */
 	struct cursor stack;	 /* what could be copied, from the stack pointer up */
@@ -100,9 +103,14 @@ bool perf_record_peek(const void *bytes, size_t size, const struct perf_event_at
 size_t perf_sample_decode_lead(const void *bytes, size_t size, const struct perf_event_attr *attr,
 			       struct perf_record *out);
 
+/* The size of the weight and the data source, which follow the stack copy. */
+size_t perf_sample_tail_bytes(const struct perf_event_attr *attr);
+
 struct perf_branch {
 	uint64_t from;
 	uint64_t to;
+	bool is_mispredicted;
+	bool is_predicted;
 };
 
 /* Steps through a sample's branch records, the newest first. False after the last. */

@@ -125,10 +125,28 @@ static bool has_cores(void)
 	return error_absent(pmus_load(NULL, true, &cores)) && cores.count;
 }
 
+static struct error *no_branch_records(const struct failed_open *attempt)
+{
+	return refused(
+		attempt,
+		!has_cores()
+			? "branch records need hardware counters, and this machine has none (no PMU)"
+		: attempt->attr->type == PERF_TYPE_SOFTWARE ||
+				attempt->attr->type == PERF_TYPE_TRACEPOINT
+			? "only hardware events have branch records"
+			: "this processor or its hypervisor gives no branch records (LBR, BRBE)",
+		has_cores() ? "leave out --branches: -e branch-misses finds mispredictions, and "
+			      "`export --to llvm` and `--to bolt` take plain samples too"
+			    : "leave out --branches: `annotate` finds hot loops, and "
+			      "`export --to llvm` and `--to bolt` take plain samples too");
+}
+
 static struct error *unsupported(const struct failed_open *attempt)
 {
 	uint32_t type = attempt->attr->type;
 
+	if (attempt->attr->sample_type & PERF_SAMPLE_BRANCH_STACK && !has_cores())
+		return no_branch_records(attempt);
 	if ((type == PERF_TYPE_HARDWARE || type == PERF_TYPE_HW_CACHE || type == PERF_TYPE_RAW) &&
 	    !has_cores())
 		return refused(
@@ -170,6 +188,10 @@ static struct error *invalid(struct failed_open *attempt)
 				"cannot sample %s at %llu Hz: kernel.perf_event_max_sample_rate is %" PRId64,
 				attempt->event->name, attr.sample_freq, most_hz),
 			"lower the rate with -F, or raise that setting");
+	attr.sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_STACK;
+	attr.branch_sample_type = 0;
+	if (attempt->attr->sample_type & PERF_SAMPLE_BRANCH_STACK && perf_opens(&attr, &alone))
+		return no_branch_records(attempt);
 	if (attempt->event->is_topdown_metric)
 		return refused(
 			attempt,

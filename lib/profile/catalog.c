@@ -8,6 +8,7 @@
 void catalog_forget_stacks(struct catalog *catalog)
 {
 	TABLE_CLEAR(&catalog->frames);
+	TABLE_CLEAR(&catalog->attributes);
 	TABLE_CLEAR(&catalog->siblings);
 	TABLE_CLEAR(&catalog->guessed_copies);
 	catalog->nodes.count = LOG_FIRST_NODE;
@@ -38,6 +39,7 @@ void catalog_destroy(struct catalog *catalog)
 	TABLE_RELEASE(&catalog->threads);
 	TABLE_RELEASE(&catalog->frames);
 	free(catalog->nodes.items);
+	TABLE_RELEASE(&catalog->attributes);
 	TABLE_RELEASE(&catalog->siblings);
 	TABLE_RELEASE(&catalog->thread_names);
 	TABLE_RELEASE(&catalog->guessed_copies);
@@ -54,6 +56,8 @@ void catalog_input_release(struct catalog_input *input)
 	free(input->threads.items);
 	free(input->frames.items);
 	free(input->nodes.items);
+	free(input->attributes.items);
+	free(input->attribute_refs.items);
 	*input = (struct catalog_input){ 0 };
 }
 
@@ -156,7 +160,7 @@ static struct error *start_segment(struct catalog *catalog, struct catalog_input
 	}
 	input->recording = row - catalog->recordings.items;
 	input->events.count = input->objects.count = input->threads.count = 0;
-	input->frames.count = input->nodes.count = 0;
+	input->frames.count = input->nodes.count = input->attributes.count = 0;
 	for (size_t i = 0; i < block->header->event_count; i++)
 		TRY(add_event(catalog, input, block->header, i));
 	for (uint32_t end = 0; end < LOG_FIRST_NODE; end++)
@@ -318,6 +322,32 @@ static struct error *add_nodes(struct catalog *catalog, struct catalog_input *in
 	return NULL;
 }
 
+static struct error *add_attributes(struct catalog *catalog, struct catalog_input *input,
+				    const struct log_block *block)
+{
+	ARRAY_EACH(logged, &block->attributes) {
+		struct log_attribute attribute = *logged;
+		struct catalog_attribute_row *row;
+
+		if (attribute.kind == LOG_ATTRIBUTE_BRANCH)
+			attribute.to = input->frames.items[attribute.to];
+		if (attribute.kind == LOG_ATTRIBUTE_BRANCH || attribute.flags & LOG_DATA_IN_OBJECT)
+			attribute.from = input->frames.items[attribute.from];
+		if (attribute.kind == LOG_ATTRIBUTE_DATA) {
+			TRY(keep_in_place(catalog, &attribute.mapping));
+			TRY(keep_in_place(catalog, &attribute.variable));
+		}
+		TRY(TABLE_INTERN(&catalog->attributes, attribute, &row, NULL));
+		TRY(ARRAY_PUSH(&input->attributes, row - catalog->attributes.items));
+	}
+	input->attribute_refs.count = 0;
+	ARRAY_EACH(ref, &block->attribute_refs)
+		TRY(ARRAY_PUSH(&input->attribute_refs,
+			       (struct log_attribute_ref){ input->attributes.items[ref->id],
+							   ref->latency }));
+	return NULL;
+}
+
 void catalog_span(const struct catalog *catalog, uint64_t *first_unix_ns, uint64_t *last_unix_ns)
 {
 	*first_unix_ns = *last_unix_ns = 0;
@@ -371,5 +401,6 @@ struct error *catalog_add_block(struct catalog *catalog, struct catalog_input *i
 	TRY(add_objects(catalog, input, block));
 	TRY(add_frames(catalog, input, block));
 	TRY(add_nodes(catalog, input, block));
+	TRY(add_attributes(catalog, input, block));
 	return translate_samples(input, block);
 }

@@ -55,6 +55,10 @@ struct catalog_frame_row {
 	struct log_frame key; /* with the symbolizer's object */
 };
 
+struct catalog_attribute_row {
+	struct log_attribute key; /* with the catalog's frames, and interned strings */
+};
+
 struct catalog_thread_name {
 	const char *key;
 	uint32_t first_thread;
@@ -79,6 +83,7 @@ struct catalog {
 		const struct log_frame *rows; /* the same as a plain array */
 	} frames;
 	ARRAY(struct catalog_node) nodes;
+	TABLE(struct catalog_attribute_row) attributes; /* forgotten with the frames */
 	uint32_t stack_epoch; /* how often frames and nodes were forgotten */
 	/* The functions that labels leave out, or NULL. A stack filter sets it. */
 	const struct name_patterns *hidden;
@@ -102,9 +107,10 @@ struct id_map {
 struct catalog_input {
 	/* Of the latest block, with the catalog's ids. The caller may change them. */
 	ARRAY(struct log_sample) samples;
+	ARRAY(struct log_attribute_ref) attribute_refs; /* of those samples */
 	uint32_t recording;
 	/* From the ids of the current segment to the catalog's. */
-	struct id_map events, objects, threads, frames, nodes;
+	struct id_map events, objects, threads, frames, nodes, attributes;
 };
 
 void catalog_input_release(struct catalog_input *input);
@@ -141,6 +147,12 @@ static inline const struct catalog_thread *catalog_thread(const struct catalog *
 static inline const struct log_frame *catalog_frame(const struct catalog *catalog, uint32_t id)
 {
 	return &catalog->frames.items[id].key;
+}
+
+static inline const struct log_attribute *catalog_attribute(const struct catalog *catalog,
+							    uint32_t id)
+{
+	return &catalog->attributes.items[id].key;
 }
 
 /* Innermost first: `for (id = stack; id >= LOG_FIRST_NODE; id = catalog_node(c, id)->parent)`. */

@@ -1,4 +1,6 @@
 analyser_sources += files(
+  'attribute_sums.c',
+  'branch_counts.c',
   'catalog.c',
   'clock_time.c',
   'columns.c',

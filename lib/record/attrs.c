@@ -23,6 +23,7 @@ struct perf_event_attr attr_for_side_band(const struct sampled_events *events,
 
 	attr.ksymbol = events->kernel_has_ksymbol;
 	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = true;
+	attr.mmap_data = sampling->records_data;
 	attr.inherit = sampling_is_per_thread(sampling);
 	attr.enable_on_exec = target_kind(sampling->target) == TARGET_COMMAND;
 	return attr;
@@ -136,6 +137,12 @@ static void set_leader_fields(const struct sampled_event *leader,
 		attr->sample_type |= PERF_SAMPLE_READ;
 		attr->read_format |= PERF_FORMAT_GROUP | PERF_FORMAT_ID;
 	}
+	if (leader->sampling->records_branches && !leader->is_off_cpu) {
+		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+		attr->branch_sample_type = PERF_SAMPLE_BRANCH_ANY;
+	}
+	if (leader->sampling->records_data && !leader->is_off_cpu)
+		attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC;
 	set_stack_fields(leader->sampling, settings->copy_bytes, attr);
 }
 

@@ -190,6 +190,26 @@ static struct error *explain_off_cpu(struct error *error)
 			  "%s", perf_permission_advice(PERF_ACCESS_KERNEL).text);
 }
 
+/* Makes it the leader of the group at `place`, on the kinds of core that need it. */
+static struct error *open_auxiliary(const struct opening *opening,
+				    const struct sampled_event *sampled, struct perf_place *place)
+{
+	const struct event_encoding *encoding = event_encoding_on(sampled->auxiliary, place->cpu);
+	struct perf_event_attr attr = attr_for_reference(sampled);
+
+	if (!encoding)
+		return NULL;
+	attr.type = encoding->attr.type;
+	attr.config = encoding->attr.config;
+	attr.inherit = sampled->attrs.items->inherit;
+	attr.inherit_thread = sampled->attrs.items->inherit_thread;
+	TRY(open_one(
+		opening, sampled->auxiliary, &attr, place,
+		(struct descriptor){ .role = DESCRIPTOR_REFERENCE, .event = sampled->leader }));
+	place->group_fd = opening->list->items[opening->list->count - 1].fd;
+	return NULL;
+}
+
 static struct error *open_group(const struct opening *opening, struct sampled_event *leader,
 				struct perf_place place)
 {
@@ -207,6 +227,8 @@ static struct error *open_group(const struct opening *opening, struct sampled_ev
 			return sampling_is_per_thread(leader->sampling)
 				       ? NULL
 				       : open_reference(opening, leader, place);
+	if (leader->auxiliary)
+		TRY(open_auxiliary(opening, leader, &place));
 	for (struct sampled_event *sampled = leader; sampled < end; sampled++) {
 		const struct event *event = sampled->event;
 		size_t encoding = event_encoding_on(event, place.cpu) - event->encodings.items;

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "perf/open.h"
+#include "record/load_event.h"
 
 enum {
 	DEFAULT_FREQUENCY_HZ = 999
@@ -22,6 +23,7 @@ void sampled_events_release(struct sampled_events *events)
 	event_list_release(&events->default_event);
 	event_list_release(&events->clock_event);
 	event_list_release(&events->switch_event);
+	event_list_release(&events->auxiliary_event);
 }
 
 bool sampling_is_per_thread(const struct sampling *sampling)
@@ -68,6 +70,12 @@ static bool can_be_sampled(const struct event *event)
 static struct error *choose_default(struct sampled_events *events, const struct sampling *sampling,
 				    FILE *messages, const struct event_list **out)
 {
+	if (sampling->records_data || sampling->records_branches) {
+		*out = &events->default_event;
+		return sampling->records_data
+			       ? load_event_choose(&events->default_event, &events->auxiliary_event)
+			       : parse_once(&events->default_event, "cycles");
+	}
 	/* Time off the CPU can be added only to time on it, not to cycles. */
 	if (!sampling->records_off_cpu) {
 		*out = &events->default_event;
@@ -109,6 +117,8 @@ static struct error *add_events(struct sampled_events *events, const struct samp
 		struct sampled_event sampled = { event, sampling, first + event->leader };
 
 		sampled.is_off_cpu = list == &events->switch_event;
+		if (list == &events->default_event && events->auxiliary_event.count)
+			sampled.auxiliary = events->auxiliary_event.items;
 		if (sampled.leader == events->count)
 			choose_rate(&sampled);
 		else

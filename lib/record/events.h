@@ -11,7 +11,8 @@ struct sampled_event {
 	uint32_t leader;       /* the index of its group's leader; its own outside a group */
 	uint32_t member_count; /* of a leader: the events right after it, which its samples read */
 	bool is_off_cpu;
-	uint64_t frequency_hz; /* as asked for; 0 if it is sampled by period */
+	const struct event *auxiliary; /* leads its group and is never read; or NULL */
+	uint64_t frequency_hz;	       /* as asked for; 0 if it is sampled by period */
 	uint64_t period;
 	/* The kernel cannot make new threads inherit it, so it is opened at each PERF_RECORD_FORK.
 	 */
@@ -25,6 +26,7 @@ struct sampled_events {
 	struct event_list default_event;
 	struct event_list clock_event;
 	struct event_list switch_event;
+	struct event_list auxiliary_event;
 	struct id_list cpus; /* those on which any of them is sampled */
 	bool kernel_has_ksymbol;
 	struct kernel_walker *kernel_walker; /* the recorder's; NULL if all goes by the copy */

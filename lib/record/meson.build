@@ -7,6 +7,7 @@ recorder_sources += files(
   'event_counts.c',
   'events.c',
   'follow.c',
+  'load_event.c',
   'recorder.c',
   'rings.c',
   'run.c',

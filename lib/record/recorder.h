@@ -36,6 +36,9 @@ struct sampling {
 	bool leaves_out_children;	   /* child processes; threads are always followed */
 	bool leaves_out_user_under_kernel; /* a sample in the kernel gets no user frames */
 	bool records_off_cpu;
+	bool records_branches;
+	bool records_data; /* without events, of loads */
+	bool records_topdown;
 };
 
 struct record_options {

@@ -30,15 +30,16 @@ size_t sample_copy(const struct ring *ring, size_t size, const struct perf_event
 		   const struct stack_tops *tops, uint8_t *out)
 {
 	struct perf_record record;
+	size_t tail_bytes = perf_sample_tail_bytes(attr);
 	size_t copied = 0;
 	uint64_t used;
 
-	ring_copy(ring, ring->tail + size - sizeof(used), &used, sizeof(used));
+	ring_copy(ring, ring->tail + size - tail_bytes - sizeof(used), &used, sizeof(used));
 	copy_up_to(ring, MIN(size, USUAL_LEAD_BYTES), out, &copied);
 
 	size_t stack = copied < size ? perf_sample_decode_lead(out, copied, attr, &record) : 0;
 
-	if (!stack || used > size - stack - sizeof(used)) {
+	if (!stack || used > size - stack - tail_bytes - sizeof(used)) {
 		copy_up_to(ring, size, out, &copied);
 		return size;
 	}
@@ -55,5 +56,8 @@ size_t sample_copy(const struct ring *ring, size_t size, const struct perf_event
 	copy_up_to(ring, stack + room, out, &copied);
 	memcpy(out + stack - sizeof(room), &room, sizeof(room));
 	memcpy(out + stack + room, &used, sizeof(used));
-	return stack + room + sizeof(used);
+	copied = stack + room + sizeof(used);
+	if (tail_bytes)
+		ring_copy(ring, ring->tail + size - tail_bytes, out + copied, tail_bytes);
+	return copied + tail_bytes;
 }

@@ -1,6 +1,7 @@
 /* What the formats of a report are given, and what they share. */
 #pragma once
 
+#include "profile/attribute_sums.h"
 #include "profile/single_waits.h"
 #include "profile/slices.h"
 #include "profile/unresolved.h"
@@ -12,10 +13,11 @@ struct report {
 	const struct analysis *analysis;
 	struct labels *labels;
 	struct weight whole;
-	uint64_t least;			  /* the threshold, as an amount */
-	struct unresolved unresolved;	  /* if report_names_functions */
-	const struct slices *slices;	  /* filled for REPORT_TIME */
-	const struct single_waits *waits; /* filled for REPORT_WAITS */
+	uint64_t least;				 /* the threshold, as an amount */
+	struct unresolved unresolved;		 /* if report_names_functions */
+	const struct slices *slices;		 /* filled for REPORT_TIME */
+	const struct single_waits *waits;	 /* filled for REPORT_WAITS */
+	const struct attribute_sums *attributes; /* filled if report_is_of_attributes */
 	FILE *out;
 };
 
@@ -25,10 +27,19 @@ MUST_CHECK struct error *report_folded(const struct report *report);
 MUST_CHECK struct error *report_neighbors(const struct report *report);
 MUST_CHECK struct error *report_time(const struct report *report);
 MUST_CHECK struct error *report_waits(const struct report *report);
+MUST_CHECK struct error *report_branches(const struct report *report);
+MUST_CHECK struct error *report_data(const struct report *report);
+
+static inline bool report_is_of_attributes(const struct report_options *options)
+{
+	return options->format >= REPORT_BRANCHES && options->format <= REPORT_LEVELS;
+}
 
 /* A table of threads, processes or CPUs is made without looking at any frame. */
 static inline bool report_names_frames(const struct report_options *options)
 {
+	if (report_is_of_attributes(options))
+		return false;
 	return options->format != REPORT_FLAT || !grouping_is_of_samples(options->by);
 }
 

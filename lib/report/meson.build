@@ -1,7 +1,9 @@
 analyser_sources += files(
+  'branch_table.c',
   'callgraph.c',
   'cells.c',
   'changed_callers.c',
+  'data_table.c',
   'diff.c',
   'diff_table.c',
   'flat_table.c',

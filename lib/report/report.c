@@ -15,6 +15,9 @@ static const struct report_writer {
 	[REPORT_CALLGRAPH] = { report_callgraph },
 	[REPORT_FOLDED] = { report_folded, PROFILE_THREAD_NAME, true },
 	[REPORT_NEIGHBORS] = { report_neighbors },
+	[REPORT_BRANCHES] = { report_branches },
+	[REPORT_DATA] = { report_data },
+	[REPORT_LEVELS] = { report_data },
 	[REPORT_TIME] = { report_time },
 	[REPORT_WAITS] = { report_waits },
 };
@@ -56,16 +59,23 @@ struct error *report_run(const struct report_options *options, FILE *out)
 			(report_names_frames(options) ? 0 : PROFILE_NO_FRAMES);
 	SCOPED(slices) slices = { .length_ns = options->slice_ns };
 	SCOPED(single_waits) waits = { 0 };
+	SCOPED(attribute_sums)
+	attributes = attribute_sums_empty(options->format == REPORT_BRANCHES ? LOG_ATTRIBUTE_BRANCH
+									     : LOG_ATTRIBUTE_DATA,
+					  &options->profile);
+	const struct analysis_observer by_attribute = { attribute_sums_see, &attributes };
 	const struct analysis_observer by_time = { slices_see, &slices };
 	const struct analysis_observer by_wait = { single_waits_see, &waits };
 	AUTO(analysis) *analysis = NULL;
 	AUTO(labels) *labels = NULL;
 
 	TRY(analysis_create_observed(&options->profile, keys,
-				     options->format == REPORT_TIME    ? &by_time
-				     : options->format == REPORT_WAITS ? &by_wait
-								       : NULL,
+				     options->format == REPORT_TIME	? &by_time
+				     : options->format == REPORT_WAITS	? &by_wait
+				     : report_is_of_attributes(options) ? &by_attribute
+									: NULL,
 				     &analysis));
+	TRY(attribute_sums_finish(&attributes, analysis, &options->profile));
 	TRY(slices_finish(&slices));
 	TRY(single_waits_finish(&waits));
 	if (options->format == REPORT_WAITS)
@@ -79,6 +89,7 @@ struct error *report_run(const struct report_options *options, FILE *out)
 		.whole = selection_total(&analysis->selection, &analysis->profile),
 		.slices = &slices,
 		.waits = &waits,
+		.attributes = &attributes,
 		.out = out,
 	};
 

@@ -10,6 +10,9 @@ enum report_format {
 	REPORT_FOLDED,
 	/* Other flags choose these. */
 	REPORT_NEIGHBORS, /* the callers and callees of `function` */
+	REPORT_BRANCHES,
+	REPORT_DATA,
+	REPORT_LEVELS,
 	REPORT_TIME,
 	REPORT_WAITS,
 };

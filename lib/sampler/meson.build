@@ -1,5 +1,7 @@
 recorder_sources += files(
+  'attributes.c',
   'call_chain.c',
+  'data_space.c',
   'deferred.c',
   'group_read.c',
   'join.c',

@@ -1,5 +1,6 @@
 /* Hands each of the kernel's records to the part that needs it, and does the periodic work. */
 #include "base/clock.h"
+#include "sampler/attributes.h"
 #include "sampler/deferred.h"
 #include "sampler/group_read.h"
 #include "sampler/sample_stack.h"
@@ -47,6 +48,7 @@ struct error *sampler_create(const struct sampler_options *options, struct sampl
 				&sampler->kernel));
 	TRY(stack_writer_create(options->log, sampler->kernel, sampler_is_live(sampler),
 				&sampler->stack_writer));
+	TRY(attribute_writer_create(sampler, &sampler->attributes));
 	*out = TAKE(sampler);
 	return NULL;
 }
@@ -55,6 +57,7 @@ void sampler_destroy(struct sampler *sampler)
 {
 	if (!sampler)
 		return;
+	attribute_writer_destroy(sampler->attributes);
 	stack_writer_destroy(sampler->stack_writer);
 	kernel_space_destroy(sampler->kernel);
 	walker_destroy(sampler->walker);
@@ -243,7 +246,8 @@ static struct error *add_fork(struct sampler *sampler, const struct perf_record 
 			  record->tid, record->time_ns);
 }
 
-struct error *sampler_add(struct sampler *sampler, const struct perf_record *record, uint32_t event)
+static struct error *add_record(struct sampler *sampler, const struct perf_record *record,
+				uint32_t event)
 {
 	struct log_totals *totals = log_writer_totals(sampler->options.log);
 
@@ -276,6 +280,18 @@ struct error *sampler_add(struct sampler *sampler, const struct perf_record *rec
 	default:
 		return NULL;
 	}
+}
+
+struct error *sampler_add(struct sampler *sampler, const struct perf_record *record, uint32_t event)
+{
+	if (!sampler->attributes)
+		return add_record(sampler, record, event);
+
+	struct error *error = attribute_writer_see(sampler->attributes, record, event)
+				      ?: add_record(sampler, record, event);
+
+	attribute_writer_forget(sampler->attributes);
+	return error;
 }
 
 static void want_objects_of(const struct stack *stack)

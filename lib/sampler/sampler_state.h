@@ -71,6 +71,7 @@ struct sampler {
 	struct space *space;
 	struct kernel_space *kernel;
 	struct stack_writer *stack_writer;
+	struct attribute_writer *attributes; /* NULL if no event has any */
 	struct stack_tops tops;
 
 	/* Of the current record. */

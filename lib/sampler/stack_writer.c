@@ -137,6 +137,18 @@ struct error *stack_writer_add(struct stack_writer *writer, const struct stack *
 	return NULL;
 }
 
+struct error *stack_writer_add_frame(struct stack_writer *writer, const struct frame *frame,
+				     uint64_t time_ns, bool is_code, uint32_t *id)
+{
+	struct log_frame place = { frame->offset };
+	bool is_new;
+
+	TRY(find_log_object(writer, frame, log_writer_segment(writer->log), time_ns,
+			    &place.object));
+	TRY(log_writer_frame(writer->log, &place, id, &is_new));
+	return is_new && is_code ? embed_name(writer, frame) : NULL;
+}
+
 struct error *stack_writer_refresh(struct stack_writer *writer)
 {
 	return jit_names_refresh(writer->jit, false);

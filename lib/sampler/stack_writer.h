@@ -29,6 +29,11 @@ MUST_CHECK struct error *stack_writer_add(struct stack_writer *writer, const str
 					  uint64_t time_ns, struct written_stack *last,
 					  uint32_t *id);
 
+/* A frame outside any stack. Only one that is_code gets its function's name embedded. */
+MUST_CHECK struct error *stack_writer_add_frame(struct stack_writer *writer,
+						const struct frame *frame, uint64_t time_ns,
+						bool is_code, uint32_t *id);
+
 /* Embeds the names that JIT maps have gained. Call it often, and before a segment ends. */
 MUST_CHECK struct error *stack_writer_refresh(struct stack_writer *writer);
 /* The same before the log ends: it reads every map to its end, however long that takes. */

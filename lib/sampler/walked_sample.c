@@ -1,4 +1,5 @@
 /* The one way into the log for a sample, and the sums of how the stacks ended. */
+#include "sampler/attributes.h"
 #include "sampler/threads.h"
 
 struct error *sampler_add_walked(struct sampler *sampler, const struct walked_sample *sample)
@@ -22,6 +23,8 @@ struct error *sampler_add_walked(struct sampler *sampler, const struct walked_sa
 	TRY(threads_define(sampler, thread, sample->time_ns));
 	TRY(stack_writer_add(sampler->stack_writer, sample->stack, sample->time_ns,
 			     &thread->state->written, &written.stack));
+	if (sampler->attributes)
+		TRY(attribute_writer_add(sampler->attributes, thread, sample));
 	written.thread = thread->state->log_id;
 	sums->samples++;
 	sums->periods[sample->stack->end] += (double)MAX(sample->period, 1);
