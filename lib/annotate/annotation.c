@@ -196,6 +196,7 @@ static struct error *add_code(struct annotation_builder *builder, struct disasse
 	const struct offset_weight *end = hit + symbol->hits.count;
 	bool is_lost = false;
 
+	disassembler_start_function(disassembler, code, symbol->size, address);
 	for (uint64_t at = 0; at < symbol->size;) {
 		uint64_t offset = symbol->key.offset + at;
 		/* After bytes that Capstone cannot decode, resynchronise at the next sample. */

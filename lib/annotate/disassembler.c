@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "unwind/arm.h"
 #include "unwind/x86_64.h"
 
 #define QUOTED(number) #number
@@ -30,6 +31,7 @@ struct capstone_machine {
 static const struct capstone_machine machines[] = {
 	{ EM_X86_64, CS_ARCH_X86, CS_MODE_64, 1, { "call", "j" } },
 	{ EM_386, CS_ARCH_X86, CS_MODE_32, 1, { "call", "j" } },
+	{ EM_ARM, CS_ARCH_ARM, CS_MODE_ARM, 2, { "b" } },
 	{ EM_AARCH64, CS_ARCH_ARM64, CS_MODE_ARM, 4, { "b" } },
 };
 
@@ -63,7 +65,7 @@ struct error *disassembler_create(const struct elf_file *file, struct disassembl
 		if (machines[i].number == elf_file_header(file)->e_machine)
 			created->machine = &machines[i];
 	if (!created->machine)
-		return error_create("only x86 and arm64 code is disassembled");
+		return error_create("only x86, ARM and arm64 code is disassembled");
 	if (!load(created))
 		return error_create("disassembly needs Capstone: install " LIBRARY);
 
@@ -92,6 +94,18 @@ void disassembler_destroy(struct disassembler *disassembler)
 	if (disassembler->library)
 		dlclose(disassembler->library);
 	free(disassembler);
+}
+
+void disassembler_start_function(struct disassembler *disassembler, const uint8_t *code,
+				 size_t size, uint64_t address)
+{
+	struct code_window window = { address };
+
+	if (disassembler->machine->arch != CS_ARCH_ARM)
+		return;
+	memcpy(window.bytes + CODE_WINDOW_BYTES, code, MIN(size, CODE_WINDOW_BYTES));
+	disassembler->option(disassembler->handle, CS_OPT_MODE,
+			     arm_is_thumb_code(&window) ? CS_MODE_THUMB : CS_MODE_ARM);
 }
 
 static uint64_t branch_target(const struct capstone_machine *machine, const cs_insn *decoded)

@@ -12,6 +12,10 @@ MUST_CHECK struct error *disassembler_create(const struct elf_file *file,
 void disassembler_destroy(struct disassembler *disassembler);
 DEFINE_AUTO(disassembler)
 
+/* Call it with each function's code first: on ARM it chooses between ARM and Thumb code. */
+void disassembler_start_function(struct disassembler *disassembler, const uint8_t *code,
+				 size_t size, uint64_t address);
+
 struct disassembly {
 	size_t size;	 /* at least 1 */
 	uint64_t target; /* of a direct call or jump; otherwise 0 */

@@ -16,6 +16,7 @@ struct got_slot {
 struct plt_scan {
 	struct elf_file *file;
 	const struct elf_symbols *known;
+	bool is_32_bit;
 	const struct plt_machine *machine;
 	TABLE(struct got_slot) slots;
 };
@@ -24,6 +25,7 @@ struct plt_code {
 	const uint8_t *bytes;
 	size_t size;
 	uint64_t address;
+	uint64_t got; /* DT_PLTGOT */
 };
 
 struct plt_machine {
@@ -37,6 +39,14 @@ struct plt_machine {
 static bool follows(struct plt_code code, size_t at, size_t distance, const char *bytes)
 {
 	return at >= distance && memcmp(code.bytes + at - distance, bytes, strlen(bytes)) == 0;
+}
+
+static uint32_t word_before(struct plt_code code, size_t at)
+{
+	struct cursor before = cursor_over(code.bytes, at);
+
+	cursor_bytes(&before, (uint64_t)at - 4);
+	return cursor_u32(&before);
 }
 
 static bool decode_x86(struct plt_code code, size_t at, uint64_t *slot, size_t *start)
@@ -57,7 +67,6 @@ static bool decode_x86(struct plt_code code, size_t at, uint64_t *slot, size_t *
 static bool decode_arm64(struct plt_code code, size_t at, uint64_t *slot, size_t *start)
 {
 	struct cursor jump = cursor_over(code.bytes + at, code.size - at);
-	struct cursor before = cursor_over(code.bytes + at - MIN(at, 4), MIN(at, 4));
 	uint32_t page = cursor_u32(&jump);
 	uint32_t load = cursor_u32(&jump);
 
@@ -69,25 +78,73 @@ static bool decode_arm64(struct plt_code code, size_t at, uint64_t *slot, size_t
 
 	pages = (pages ^ 0x100000) - 0x100000;
 	*slot = ((code.address + at) & ~UINT64_C(0xfff)) + (pages << 12) + (load >> 10 & 0xfff) * 8;
-	*start = cursor_u32(&before) == ARM64_BTI_C ? at - 4 : at;
+	*start = word_before(code, at) == ARM64_BTI_C ? at - 4 : at;
 	return true;
 }
 
+static bool decode_i386(struct plt_code code, size_t at, uint64_t *slot, size_t *start)
+{
+	struct cursor jump = cursor_over(code.bytes + at, code.size - at);
+	uint16_t opcode = cursor_u16(&jump);
+
+	if (opcode != 0x25ff && opcode != 0xa3ff) /* jmp *address, jmp *offset(%ebx) */
+		return false;
+	*slot = (uint32_t)(cursor_u32(&jump) + (opcode == 0xa3ff ? code.got : 0));
+	*start = follows(code, at, 4, "\xf3\x0f\x1e\xfb") ? at - 4 : at; /* endbr32 */
+	return !jump.failed;
+}
+
+/* add ip, pc, #a; add ip, ip, #b, once or twice; ldr pc, [ip, #c]! */
+static bool decode_arm(struct plt_code code, size_t at, uint64_t *slot, size_t *start)
+{
+	struct cursor jump = cursor_over(code.bytes + at, code.size - at);
+	uint32_t address = (uint32_t)(code.address + at + 8);
+	uint32_t word = cursor_u32(&jump);
+
+	if (word >> 12 != 0xe28fc)
+		return false;
+	for (int count = 0; count < 3 && (!count || word >> 12 == 0xe28cc); count++) {
+		unsigned rotation = (word >> 8 & 15) * 2;
+
+		address += (word & 0xff) >> rotation | (word & 0xff) << (32 - rotation) % 32;
+		word = cursor_u32(&jump);
+	}
+	*slot = (uint32_t)(address + (word & 0xfff));
+	/* Thumb code enters by a `bx pc` before it. */
+	*start = (word_before(code, at) & 0xffff) == 0x4778 ? at - 4 : at;
+	return word >> 12 == 0xe5bcf;
+}
+
+/* auipc t3, page; ld t3, offset(t3) */
+static bool decode_riscv(struct plt_code code, size_t at, uint64_t *slot, size_t *start)
+{
+	struct cursor jump = cursor_over(code.bytes + at, code.size - at);
+	uint32_t page = cursor_u32(&jump);
+	uint32_t load = cursor_u32(&jump);
+
+	*slot = code.address + at + (int32_t)(page & 0xfffff000) + ((int32_t)load >> 20);
+	*start = at;
+	return (page & 0xfff) == 0xe17 && (load & 0xfffff) == 0xe3e03;
+}
+
 static const struct plt_machine machines[] = {
+	{ EM_386, R_386_JMP_SLOT, R_386_GLOB_DAT, R_386_IRELATIVE, 1, 16, decode_i386 },
+	{ EM_ARM, R_ARM_JUMP_SLOT, R_ARM_GLOB_DAT, R_ARM_IRELATIVE, 4, 20, decode_arm },
+	{ EM_RISCV, R_RISCV_JUMP_SLOT, R_RISCV_64, R_RISCV_IRELATIVE, 4, 16, decode_riscv },
 	{ EM_X86_64, R_X86_64_JUMP_SLOT, R_X86_64_GLOB_DAT, R_X86_64_IRELATIVE, 1, 16, decode_x86 },
 	{ EM_AARCH64, R_AARCH64_JUMP_SLOT, R_AARCH64_GLOB_DAT, R_AARCH64_IRELATIVE, 4, 24,
 	  decode_arm64 },
 };
 
-/* The relative relocations come first, name nothing, and may run to megabytes. */
-static uint64_t count_relative(struct elf_file *file)
+/* 0 if there is no such entry. */
+static uint64_t dynamic_value(struct elf_file *file, int64_t tag)
 {
 	Elf_Scn *section = elf_file_section(file, ".dynamic", NULL);
 	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
 	GElf_Dyn entry;
 
 	for (int i = 0; data && gelf_getdyn(data, i, &entry) && entry.d_tag != DT_NULL; i++)
-		if (entry.d_tag == DT_RELACOUNT)
+		if (entry.d_tag == tag)
 			return entry.d_un.d_val;
 	return 0;
 }
@@ -114,27 +171,41 @@ static const char *target_name(const struct plt_scan *scan, size_t table, const 
 	return elf_strptr(handle, header.sh_link, symbol.st_name);
 }
 
+/* The 32-bit machines keep a relocation's addend in its slot. */
+static Elf64_Rela widen(const struct elf_file *file, const Elf32_Rel *entry)
+{
+	uint32_t addend = 0;
+	uint64_t offset;
+
+	if (!ELF32_R_SYM(entry->r_info) && elf_file_offset_of(file, entry->r_offset, &offset))
+		elf_file_read(file, offset, &addend, sizeof(addend));
+	return (Elf64_Rela){ entry->r_offset,
+			     ELF64_R_INFO(ELF32_R_SYM(entry->r_info), ELF32_R_TYPE(entry->r_info)),
+			     le32toh(addend) };
+}
+
 static struct error *add_slots(struct plt_scan *scan, const char *name, uint64_t skipped)
 {
+	size_t entry_bytes = scan->is_32_bit ? sizeof(Elf32_Rel) : sizeof(Elf64_Rela);
 	GElf_Shdr header;
 
 	if (!elf_file_section(scan->file, name, &header) ||
-	    skipped >= header.sh_size / sizeof(Elf64_Rela))
+	    skipped >= header.sh_size / entry_bytes)
 		return NULL;
-	skipped *= sizeof(Elf64_Rela);
+	skipped *= entry_bytes;
 
 	const Elf_Data *data = elf_getdata_rawchunk(elf_file_handle(scan->file),
 						    (int64_t)(header.sh_offset + skipped),
-						    header.sh_size - skipped, ELF_T_RELA);
+						    header.sh_size - skipped, scan->is_32_bit ? ELF_T_REL : ELF_T_RELA);
 
-	for (size_t i = 0; data && i < data->d_size / sizeof(Elf64_Rela); i++) {
-		const Elf64_Rela *entry = (const Elf64_Rela *)data->d_buf + i;
-		const char *target = target_name(scan, header.sh_link, entry);
+	for (size_t i = 0; data && i < data->d_size / entry_bytes; i++) {
+		Elf64_Rela entry = scan->is_32_bit ? widen(scan->file, (const Elf32_Rel *)data->d_buf + i) : ((const Elf64_Rela *)data->d_buf)[i];
+		const char *target = target_name(scan, header.sh_link, &entry);
 		struct got_slot *slot;
 
 		if (!target || !*target)
 			continue;
-		TRY(TABLE_INTERN(&scan->slots, entry->r_offset, &slot, NULL));
+		TRY(TABLE_INTERN(&scan->slots, entry.r_offset, &slot, NULL));
 		slot->name = target;
 	}
 	return NULL;
@@ -165,7 +236,7 @@ static struct error *scan_section(const struct plt_scan *scan, const char *name,
 	if (!data)
 		return NULL;
 
-	struct plt_code code = { data->d_buf, data->d_size, header.sh_addr };
+	struct plt_code code = { data->d_buf, data->d_size, header.sh_addr, dynamic_value(scan->file, DT_PLTGOT) };
 
 	for (size_t at = 0; at < code.size; at += machine->step) {
 		const struct got_slot *slot;
@@ -190,15 +261,16 @@ struct error *elf_find_plt_stubs(struct elf_file *file, const struct elf_symbols
 {
 	static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
 	const GElf_Ehdr *header = elf_file_header(file);
-	SCOPED(plt_scan) scan = { file, known };
+	SCOPED(plt_scan) scan = { file, known, header->e_machine == EM_386 || header->e_machine == EM_ARM };
 
 	for (size_t i = 0; i < COUNT_OF(machines); i++)
 		if (machines[i].number == header->e_machine)
 			scan.machine = &machines[i];
-	if (!scan.machine || header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_type == ET_REL)
+	if (!scan.machine || header->e_ident[EI_CLASS] != (scan.is_32_bit ? ELFCLASS32 : ELFCLASS64) || header->e_type == ET_REL)
 		return NULL;
-	TRY(add_slots(&scan, ".rela.plt", 0));
-	TRY(add_slots(&scan, ".rela.dyn", count_relative(file)));
+	TRY(add_slots(&scan, scan.is_32_bit ? ".rel.plt" : ".rela.plt", 0));
+	/* The relative relocations come first, name nothing, and may run to megabytes. */
+	TRY(add_slots(&scan, scan.is_32_bit ? ".rel.dyn" : ".rela.dyn", dynamic_value(file, scan.is_32_bit ? DT_RELCOUNT : DT_RELACOUNT)));
 	for (size_t i = 0; i < COUNT_OF(sections); i++)
 		TRY(scan_section(&scan, sections[i], names, stubs));
 	return NULL;

@@ -33,12 +33,17 @@ void elf_span_release(struct elf_span *span)
 	*span = (struct elf_span){ 0 };
 }
 
+static bool is_32_bit(const struct elf_file *file)
+{
+	return elf_file_header(file)->e_ident[EI_CLASS] == ELFCLASS32;
+}
+
 struct error *elf_span_create(const struct elf_file *file, uint64_t offset, uint64_t address,
 			      uint64_t size, struct elf_span *out)
 {
 	if (!size || size > LARGEST_SPAN_BYTES)
 		return NULL;
-	*out = (struct elf_span){ .address = address, .file = file, .offset = offset };
+	*out = (struct elf_span){ .address = address, .file = file, .offset = offset, .is_32_bit = is_32_bit(file) };
 	TRY_ALLOC(out->bytes = malloc(size));
 	TRY_ALLOC(out->has_page = calloc(size / PAGE_BYTES + 1, sizeof(bool)));
 	out->size = size;
@@ -86,12 +91,26 @@ struct error *elf_eh_frame(const struct elf_file *file, uint64_t address, struct
 			       segment->p_filesz - before, out);
 }
 
+struct error *elf_arm_exidx(const struct elf_file *file, struct arm_exidx *out)
+{
+	const GElf_Phdr *index = find_segment(file, PT_ARM_EXIDX, 0);
+	const GElf_Phdr *segment = index ? find_segment(file, PT_LOAD, index->p_vaddr) : NULL;
+
+	*out = (struct arm_exidx){ 0 };
+	if (!segment || elf_file_header(file)->e_machine != EM_ARM)
+		return NULL;
+	out->index_address = index->p_vaddr;
+	out->index_bytes = index->p_filesz;
+	return elf_span_create(file, segment->p_offset, segment->p_vaddr, segment->p_filesz,
+			       &out->segment);
+}
+
 void elf_debug_frame(struct elf_file *file, struct elf_span *out)
 {
 	const Elf_Data *data =
 		elf_file_section_data(file, elf_file_section(file, ".debug_frame", NULL));
 
-	*out = data ? (struct elf_span){ data->d_buf, data->d_size } : (struct elf_span){ 0 };
+	*out = data ? (struct elf_span){ data->d_buf, data->d_size, .is_32_bit = is_32_bit(file) } : (struct elf_span){ 0 };
 }
 
 bool elf_is_in_plt(const struct elf_file *file, uint64_t address)

@@ -16,6 +16,13 @@ struct elf_span {
 	const struct elf_file *file; /* NULL: all the bytes are there, and are not ours */
 	uint64_t offset;
 	bool *has_page;
+	bool is_32_bit; /* the addresses in it are */
+};
+
+struct arm_exidx {
+	struct elf_span segment; /* all of the one that holds the index, and so .ARM.extab too */
+	uint64_t index_address;
+	uint64_t index_bytes;
 };
 
 /* Reads nothing yet. Leaves *out as it is if size is 0 or over 1 GiB. file must outlive it. */
@@ -30,6 +37,7 @@ MUST_CHECK struct error *elf_eh_frame_header(const struct elf_file *file, struct
 /* address is where the header says that it lies, or 0. */
 MUST_CHECK struct error *elf_eh_frame(const struct elf_file *file, uint64_t address,
 				      struct elf_span *out);
+MUST_CHECK struct error *elf_arm_exidx(const struct elf_file *file, struct arm_exidx *out);
 void elf_debug_frame(struct elf_file *file, struct elf_span *out);
 
 /* Whether a link-time address lies in a table of PLT stubs. */

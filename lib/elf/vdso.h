@@ -5,3 +5,5 @@
 
 /* A copy of its image, or NULL. */
 struct elf_file *vdso_open(void);
+/* That of a running thread, which may be of another kind than ours; NULL if it cannot be read. */
+struct elf_file *vdso_read(uint32_t tid, uint64_t address, uint64_t size);

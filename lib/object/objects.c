@@ -108,7 +108,7 @@ bool objects_are_live(const struct objects *objects)
 	return !objects->files;
 }
 
-/* A 32-bit process has a vdso of its own kind, which we cannot see. */
+/* A 32-bit process has a vdso of its own kind. */
 static bool has_our_vdso(const struct perf_map *map)
 {
 	return (map->start > UINT32_MAX) == (sizeof(void *) > 4);
@@ -229,8 +229,8 @@ static struct error *open_live(struct objects *objects, const struct file_origin
 		*known = NULL;
 		return NULL;
 	}
-	if (strcmp(map->path, "[vdso]") == 0 && has_our_vdso(map))
-		file = vdso_open();
+	if (strcmp(map->path, "[vdso]") == 0)
+		file = has_our_vdso(map) ? vdso_open() : vdso_read(origin->tid, map->start, map->size);
 	if (fd >= 0)
 		error_destroy(elf_file_open(take_fd(&fd), &file));
 	if (*known && !(*known)->file && !file)

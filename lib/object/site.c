@@ -1,5 +1,6 @@
 #include "object/site.h"
 
+#include "unwind/derive.h"
 #include "unwind/go_rules.h"
 #include "unwind/roots.h"
 
@@ -43,6 +44,24 @@ static struct error *find_separate_rule(uint64_t link_address, struct code_site 
 	return cfi_find(cfi, link_address, &site->rule);
 }
 
+/*
+ * .ARM.exidx knows no prologues or epilogues, and clang describes no epilogues for ARM and RISC-V.
+ * For an interrupted frame that may be in one, the instructions give the rule instead.
+ */
+static void drop_inexact_rule(struct code_source *code, uint64_t address, struct code_site *site)
+{
+	const struct unwind_rule *rule = site->rule;
+	struct unwind_rule derived;
+
+	if (!rule || site->kind != CODE_FILE || site->object->gopclntab ||
+	    rule->return_address.kind == LOCATION_UNDEFINED ||
+	    derive_is_in_body(code, address, rule->cfa.base))
+		return;
+	if (rule->flags & RULE_AT_CALLS ||
+	    (derive_rule(code, address, false, false, &derived) && !(derived.flags & RULE_UNCERTAIN)))
+		site->rule = NULL;
+}
+
 /* Looks at the instructions around an address that may be something other than it seems. */
 static enum code_kind kind_by_instructions(struct code_source *code, uint64_t address,
 					   bool is_return, const struct code_site *site)
@@ -57,11 +76,11 @@ static enum code_kind kind_by_instructions(struct code_source *code, uint64_t ad
 	if (is_return && !code->arch->follows_call(&window, &target))
 		return root_is_coroutine_end(code, address) ? CODE_COROUTINE_ROOT
 							    : CODE_AFTER_NO_CALL;
-	return !site->rule && root_is_thread_start(code, address, is_return) ? CODE_ROOT
+	return (!site->rule || site->rule->flags & RULE_AT_CALLS) && root_is_thread_start(code, address, is_return) ? CODE_ROOT
 									     : CODE_FILE;
 }
 
-struct error *site_describe(struct code_source *code, uint64_t address, bool is_return,
+static struct error *describe(struct code_source *code, uint64_t address, bool is_return,
 			    struct code_site *site)
 {
 	enum log_object_kind object_kind = site->object->described.kind;
@@ -82,13 +101,13 @@ struct error *site_describe(struct code_source *code, uint64_t address, bool is_
 	if (rule && rule->flags & RULE_SIGNAL_FRAME)
 		site->kind = CODE_SIGNAL_RETURN;
 	/* The byte before a trampoline or a coroutine's root may be another function's last. */
-	else if (!rule || rule->flags & RULE_ENDS_FUNCTION || object_kind == LOG_OBJECT_VDSO)
+	else if (!rule || rule->flags & (RULE_ENDS_FUNCTION | RULE_AT_CALLS) || object_kind == LOG_OBJECT_VDSO)
 		site->kind = kind_by_instructions(code, address, is_return, site);
 	if (rule || site->kind != CODE_FILE)
 		return NULL;
 
-	uint64_t entry = elf_file_header(file)->e_entry;
-	uint64_t load_bias = address - is_return - link_address;
+	uint64_t entry = arch_code_address(code->arch, elf_file_header(file)->e_entry);
+	uint64_t load_bias = arch_plain_address(code->arch, address) - is_return - link_address;
 
 	if (entry && root_is_program_start(code, entry + load_bias, address, is_return))
 		site->kind = CODE_ROOT;
@@ -96,6 +115,15 @@ struct error *site_describe(struct code_source *code, uint64_t address, bool is_
 		site->kind = CODE_PLT_STUB;
 	else
 		TRY(find_separate_rule(link_address, site));
+	return NULL;
+}
+
+struct error *site_describe(struct code_source *code, uint64_t address, bool is_return,
+			    struct code_site *site)
+{
+	TRY(describe(code, address, is_return, site));
+	if (!is_return && code->arch->tables_may_omit_epilogues)
+		drop_inexact_rule(code, address, site);
 	return NULL;
 }
 

@@ -1,7 +1,6 @@
 #include "sampler/call_chain.h"
 
 enum {
-	WORD_BYTES = 8,
 	/* arm64 keeps a signature in the bits above a return address, and the kernel strips it. */
 	SIGNATURE_SHIFT = 28,
 };
@@ -78,7 +77,7 @@ static bool skip_to_record(struct cursor *callers, const struct stack_copy *copy
 		uint64_t listed = cursor_host_u64(callers);
 		uint64_t found;
 
-		if (callers->failed || !stack_read(copy, record + WORD_BYTES, &found) ||
+		if (callers->failed || !stack_read(copy, record + (copy->is_32_bit ? 4 : 8), &found) ||
 		    (found ^ listed) << SIGNATURE_SHIFT || !stack_read(copy, record, &record))
 			return false;
 	}

@@ -181,7 +181,8 @@ struct error *stack_join(struct stack_join *join, const struct join_input *input
 {
 	*was_joined = false;
 	touch_absent_pages(join, input, stack);
-	if (!is_proved(stack) || stack->count >= LOG_DEEPEST_STACK)
+	/* A watchpoint covers eight aligned bytes. */
+	if (input->copy->is_32_bit || !is_proved(stack) || stack->count >= LOG_DEEPEST_STACK)
 		return NULL;
 	if (!join->budget)
 		return consider_watching(join, input, stack);

@@ -62,6 +62,11 @@ static bool undo_interruption(void *registers, const struct task_wait *wait)
 #endif
 }
 
+bool ptrace_stop_is_safe(const struct arch *arch)
+{
+	return arch == arch_native() && (arch == &arch_x86_64 || arch == &arch_arm64);
+}
+
 struct registers blocked_thread_registers(const struct arch *arch, const struct task_wait *wait)
 {
 	struct registers registers = { .pc = wait->pc };
@@ -71,7 +76,7 @@ struct registers blocked_thread_registers(const struct arch *arch, const struct 
 	const unsigned rdi = 5;
 
 	/* vfork keeps its return address there. */
-	if (wait->call >= 0)
+	if (arch == &arch_x86_64 && wait->call >= 0)
 		register_set(&registers, rdi, wait->arguments[0]);
 #endif
 	return registers;

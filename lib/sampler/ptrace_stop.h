@@ -12,6 +12,9 @@ struct thread_copy {
 /* The few registers that /proc/TID/syscall gives. */
 struct registers blocked_thread_registers(const struct arch *arch, const struct task_wait *wait);
 
+/* Whether we can restart the system calls that a stop interrupts in a program of this kind. */
+bool ptrace_stop_is_safe(const struct arch *arch);
+
 /*
  * `seen` is where the thread last was, and copy->stack has room for stack_bytes. Returns 0 or an
  * errno value: ESRCH if it has gone, EPERM if we may not stop it, EAGAIN if

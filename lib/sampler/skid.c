@@ -9,15 +9,19 @@ enum {
 	/* A walk with this many sound steps is on the thread's real stack. */
 	CHECKED_STEPS = 4,
 
-	WORD_BYTES = 8,
 	X86_CALL_OPCODE = 0xe8,
 	X86_CALL_BYTES = 5,
 };
 
+static bool is_x86(const struct arch *arch)
+{
+	return arch == &arch_x86_64 || arch == &arch_i386;
+}
+
 /* Software events have no skid, and arm64's PMU driver ignores precise_ip. */
 bool skid_is_possible(const struct arch *arch, const struct perf_event_attr *attr)
 {
-	return attr->precise_ip && arch == &arch_x86_64 && attr->type != PERF_TYPE_SOFTWARE &&
+	return attr->precise_ip && is_x86(arch) && attr->type != PERF_TYPE_SOFTWARE &&
 	       attr->type != PERF_TYPE_TRACEPOINT && attr->type != PERF_TYPE_BREAKPOINT;
 }
 
@@ -74,7 +78,7 @@ static struct error *move_to_recent_call(const struct skid_context *context,
 {
 	uint8_t code[MOST_CODE_BYTES];
 	struct elf_symbol function;
-	struct elf_file *file = context->arch == &arch_x86_64 ? object_file(frame->object) : NULL;
+	struct elf_file *file = is_x86(context->arch) ? object_file(frame->object) : NULL;
 
 	*is_found = false;
 	if (!file)
@@ -171,7 +175,7 @@ static struct error *walk_from_return_address(const struct skid_context *context
 	*is_sound = false;
 	for (uint64_t slot = copy->start; !*is_sound && slot - copy->start < MOST_STACK_BYTES &&
 					  stack_read(copy, slot, &address);
-	     slot += WORD_BYTES) {
+	     slot += context->arch->word_bytes) {
 		enum call_check check;
 		struct frame caller;
 
@@ -182,7 +186,7 @@ static struct error *walk_from_return_address(const struct skid_context *context
 		TRY(walker_check_call(context->walker, context->process, &caller, precise, &check));
 		if (check != CALL_CONFIRMED)
 			continue;
-		register_set(&registers, context->arch->sp, slot + WORD_BYTES);
+		register_set(&registers, context->arch->sp, slot + context->arch->word_bytes);
 		TRY(try_walk(context, registers, address - X86_CALL_BYTES, copy, stack, is_sound));
 		stack->items[0] = caller;
 	}

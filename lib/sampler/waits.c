@@ -125,10 +125,15 @@ struct error *waits_add_switch(struct sampler *sampler, struct thread *thread,
 	return NULL;
 }
 
+static const struct arch *arch_of(const struct sampler *sampler, const struct thread *thread)
+{
+	return arch_of_process(sampler->arch, thread->process->word_bytes);
+}
+
 static struct error *walk_copy(struct sampler *sampler, struct thread *thread,
 			       const struct thread_copy *copy)
 {
-	struct stack_copy bytes = { copy->registers.values[sampler->arch->sp], copy->stack.bytes,
+	struct stack_copy bytes = { copy->registers.values[arch_of(sampler, thread)->sp], copy->stack.bytes,
 				    copy->stack.size };
 
 	thread->state->wait.stack.count = 0;
@@ -143,14 +148,14 @@ static struct error *walk_copy(struct sampler *sampler, struct thread *thread,
 static struct error *walk_blocked(struct sampler *sampler, struct thread *thread,
 				  const struct task_wait *place)
 {
-	struct thread_copy copy = { blocked_thread_registers(sampler->arch, place) };
+	struct thread_copy copy = { blocked_thread_registers(arch_of(sampler, thread), place) };
 	struct error *error = NULL;
 
 	TRY_ALLOC(buffer_room(&copy.stack, COPIED_BYTES));
 	task_copy_memory(thread->tid, place->sp, COPIED_BYTES, &copy.stack);
 	error = walk_copy(sampler, thread, &copy);
 	if (!error && thread->state->wait.stack.end != LOG_STACK_WHOLE &&
-	    !task_wait_is_fragile(place) && thread->process->pid != (uint32_t)getpid() &&
+	    ptrace_stop_is_safe(arch_of(sampler, thread)) && !task_wait_is_fragile(place) && thread->process->pid != (uint32_t)getpid() &&
 	    task_read_status(thread->tid).state == TASK_SLEEPING &&
 	    ptrace_stop_and_copy(sampler->arch, thread->tid, place, COPIED_BYTES, &copy) == 0)
 		error = walk_copy(sampler, thread, &copy);
@@ -175,7 +180,9 @@ struct error *sampler_add_wait(struct sampler *sampler, uint32_t tid, uint32_t e
 	wait->event = event;
 	wait->cpu = LOG_NO_CPU;
 	wait->since_ns = sampler->options.start_ns;
-	if (sampler->arch) {
+	thread->process->word_bytes = task_word_bytes(tid);
+	/* A 32-bit recorder cannot read the memory of a 64-bit program. */
+	if (arch_of(sampler, thread) && thread->process->word_bytes <= sizeof(void *)) {
 		TRY(walk_blocked(sampler, thread, &place));
 	} else {
 		TRY(ARRAY_RESIZE(&wait->stack, 1));

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "report/report.h"
+#include "sampler/ptrace_stop.h"
 #include "snapshot/capture.h"
 #include "snapshot/snapshot_log.h"
 #include "snapshot/text_report.h"
@@ -143,7 +144,7 @@ struct error *backtrace_run(const struct backtrace_options *options, FILE *out)
 	AUTO(symbolizer) *symbolizer = NULL;
 	uint64_t size_bytes;
 
-	if (!arch_native())
+	if (!ptrace_stop_is_safe(arch_native()))
 		return error_create("backtrace needs x86-64 or arm64");
 	/* A wrong --sysroot is refused before the snapshots are taken. */
 	TRY(symbolizer_create(&options->symbols, &symbolizer));

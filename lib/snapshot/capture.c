@@ -281,15 +281,7 @@ static struct error *attempt(struct capturer *capturer, struct thread *thread, s
 
 static struct error *check_program(const struct thread *thread)
 {
-	unsigned char identity[EI_NIDENT];
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%u/exe", thread->tid);
-
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-	if (read(fd, identity, sizeof(identity)) == sizeof(identity) &&
-	    identity[EI_CLASS] == ELFCLASS32)
+	if (task_word_bytes(thread->tid) == 4)
 		return error_create("cannot unwind process %u: it runs a 32-bit program",
 				    thread->process->pid);
 	return NULL;

@@ -1,8 +1,10 @@
 #include "space/task.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -116,6 +118,20 @@ static uint64_t main_stack_start(uint32_t pid)
 	for (int field = NAME_FIELD; at && field < START_STACK_FIELD; field++)
 		at = strchr(at + 1, ' ');
 	return at ? strtoull(at, NULL, 10) : 0;
+}
+
+unsigned task_word_bytes(uint32_t tid)
+{
+	unsigned char identity[EI_NIDENT];
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u/exe", tid);
+
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0 || read(fd, identity, sizeof(identity)) != sizeof(identity))
+		return 0;
+	return identity[EI_CLASS] == ELFCLASS32 ? 4 : 8;
 }
 
 uint64_t task_stack_top(uint32_t pid, uint32_t tid)

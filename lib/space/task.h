@@ -42,6 +42,9 @@ enum {
 };
 bool task_read_command_line(uint32_t tid, struct buffer *line);
 
+/* 4 or 8, by the ELF class of its program; 0 if that cannot be read. */
+unsigned task_word_bytes(uint32_t tid);
+
 /* An address just above the first frame on the stack that a thread was started with, or 0. */
 uint64_t task_stack_top(uint32_t pid, uint32_t tid);
 /* Reads a byte from each page in a range of at most 64 KiB, which makes the pages present. */

@@ -25,10 +25,7 @@ static const uint8_t order[] = { 0,  1,	 2,  3,	 4,  5,	 6,  7,	 8,  9,	 10,
 
 static uint32_t instruction(const struct code_window *code, int index)
 {
-	struct cursor in = cursor_over(code->bytes + CODE_WINDOW_BYTES + index * INSTRUCTION_BYTES,
-				       INSTRUCTION_BYTES);
-
-	return cursor_u32(&in);
+	return code_window_u32(code, index * INSTRUCTION_BYTES);
 }
 
 static bool is_signal_return(const struct code_window *code)
@@ -71,6 +68,9 @@ static size_t stub_frame_bytes(const struct code_window *code)
 const struct arch arch_arm64 = {
 	.name = "aarch64",
 	.elf_machine = EM_AARCH64,
+	.other_width = &arch_arm,
+	.word_bytes = 8,
+	.call_alignment_bytes = 16,
 	.sp = SP,
 	.fp = FP,
 	.link = LR,

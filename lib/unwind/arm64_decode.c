@@ -13,16 +13,6 @@ enum {
 
 #define NOP 0xd503201f
 
-static unsigned bits(uint32_t word, unsigned low, unsigned count)
-{
-	return word >> low & ((1U << count) - 1);
-}
-
-static int32_t signed_bits(uint32_t word, unsigned low, unsigned count)
-{
-	return (int32_t)(word << (32 - low - count)) >> (32 - count);
-}
-
 /* For a field in which 31 is the zero register. */
 static void clobber(struct insn *insn, unsigned reg)
 {
@@ -38,9 +28,9 @@ static void branch(struct insn *insn, enum insn_flow flow, int32_t distance)
 
 static void decode_register_branch(uint32_t word, struct insn *insn)
 {
-	unsigned reg = bits(word, 5, 5);
+	unsigned reg = insn_bits(word, 5, 5);
 
-	switch (bits(word, 21, 3)) {
+	switch (insn_bits(word, 21, 3)) {
 	case 0: /* The ABI sets these two registers aside for stubs, and BTI for tail calls. */
 		insn->flow = reg == IP0 || reg == IP1 ? INSN_TAIL_CALL : INSN_JUMP;
 		break;
@@ -59,11 +49,11 @@ static void decode_register_branch(uint32_t word, struct insn *insn)
 static void decode_branch_or_system(uint32_t word, struct insn *insn)
 {
 	if ((word & 0x7c000000) == 0x14000000) { /* b, bl */
-		branch(insn, word >> 31 ? INSN_CALL : INSN_JUMP, signed_bits(word, 0, 26));
+		branch(insn, word >> 31 ? INSN_CALL : INSN_JUMP, insn_signed_bits(word, 0, 26));
 	} else if (word >> 24 == 0x54 || (word & 0x7e000000) == 0x34000000) { /* b.cond, cbz */
-		branch(insn, INSN_BRANCH, signed_bits(word, 5, 19));
+		branch(insn, INSN_BRANCH, insn_signed_bits(word, 5, 19));
 	} else if ((word & 0x7e000000) == 0x36000000) { /* tbz */
-		branch(insn, INSN_BRANCH, signed_bits(word, 5, 14));
+		branch(insn, INSN_BRANCH, insn_signed_bits(word, 5, 14));
 	} else if ((word & 0xfe000000) == 0xd6000000) {
 		decode_register_branch(word, insn);
 	} else if ((word & 0xffe0001f) == 0xd4000001) { /* svc */
@@ -72,25 +62,25 @@ static void decode_branch_or_system(uint32_t word, struct insn *insn)
 	} else if (word >> 24 == 0xd4) { /* brk, hlt */
 		insn->flow = INSN_TRAP;
 	} else if ((word & 0xffe00000) == 0xd5200000) { /* mrs */
-		clobber(insn, bits(word, 0, 5));
+		clobber(insn, insn_bits(word, 0, 5));
 	}
 	insn->is_padding = word == NOP;
 }
 
 static void decode_immediate_operation(uint32_t word, struct insn *insn)
 {
-	unsigned to = bits(word, 0, 5);
-	unsigned group = bits(word, 23, 3);
+	unsigned to = insn_bits(word, 0, 5);
+	unsigned group = insn_bits(word, 23, 3);
 	bool is_add = group == 2 || group == 3;
-	bool sets_flags = is_add ? bits(word, 29, 1) : bits(word, 29, 2) == 3;
+	bool sets_flags = is_add ? insn_bits(word, 29, 1) : insn_bits(word, 29, 2) == 3;
 
 	if (group == 2 && word >> 31 && !sets_flags) {
-		int32_t amount = bits(word, 10, 12) << (bits(word, 22, 1) ? 12 : 0);
+		int32_t amount = insn_bits(word, 10, 12) << (insn_bits(word, 22, 1) ? 12 : 0);
 
-		insn_add_effect(insn, EFFECT_SET, to, bits(word, 5, 5),
-				bits(word, 30, 1) ? -amount : amount);
+		insn_add_effect(insn, EFFECT_SET, to, insn_bits(word, 5, 5),
+				insn_bits(word, 30, 1) ? -amount : amount);
 	} else if ((word & 0x7fe00000) == 0x52800000 && to != SP) { /* movz */
-		insn_add_effect(insn, EFFECT_SET, to, NO_REGISTER, bits(word, 5, 16));
+		insn_add_effect(insn, EFFECT_SET, to, NO_REGISTER, insn_bits(word, 5, 16));
 	} else if ((is_add || group == 4) && !sets_flags) { /* these can write sp */
 		insn->clobbered = 1U << to;
 	} else {
@@ -100,9 +90,9 @@ static void decode_immediate_operation(uint32_t word, struct insn *insn)
 
 static void decode_register_operation(uint32_t word, struct insn *insn)
 {
-	unsigned to = bits(word, 0, 5);
-	unsigned first = bits(word, 5, 5);
-	unsigned second = bits(word, 16, 5);
+	unsigned to = insn_bits(word, 0, 5);
+	unsigned first = insn_bits(word, 5, 5);
+	unsigned second = insn_bits(word, 16, 5);
 	bool is_extended_add = (word & 0x3fe00000) == 0x0b200000; /* in which 31 is sp */
 	bool is_plain_add = (word & 0xbfe0fc00) == 0x8b206000 ||
 			    ((word & 0xbfe0fc00) == 0x8b000000 && to != SP && first != SP);
@@ -112,7 +102,7 @@ static void decode_register_operation(uint32_t word, struct insn *insn)
 	else if ((word & 0xffe0ffff) == 0xeb2063ff) /* cmp sp, xN */
 		insn_add_effect(insn, EFFECT_COMPARE, second, SP, 0);
 	else if (is_plain_add && second != SP)
-		insn_add_effect(insn, bits(word, 30, 1) ? EFFECT_SUBTRACT : EFFECT_ADD, to, first,
+		insn_add_effect(insn, insn_bits(word, 30, 1) ? EFFECT_SUBTRACT : EFFECT_ADD, to, first,
 				second);
 	else if (is_extended_add)
 		insn->clobbered = 1U << to;
@@ -153,33 +143,33 @@ static void describe_access(const struct arm64_access *access, unsigned base, st
 
 static void decode_load_or_store(uint32_t word, struct insn *insn)
 {
-	unsigned base = bits(word, 5, 5);
+	unsigned base = insn_bits(word, 5, 5);
 	unsigned size = word >> 30;
-	unsigned operation = bits(word, 22, 2);
+	unsigned operation = insn_bits(word, 22, 2);
 	struct arm64_access access = { .is_load = operation,
-				       .is_general = !bits(word, 26, 1),
+				       .is_general = !insn_bits(word, 26, 1),
 				       .is_word = size == 3,
 				       .count = 1,
-				       .regs = { bits(word, 0, 5), bits(word, 10, 5) } };
+				       .regs = { insn_bits(word, 0, 5), insn_bits(word, 10, 5) } };
 	bool is_prefetch = access.is_general && size == 3 && operation == 2;
 
 	if ((word & 0x3a000000) == 0x28000000) { /* a pair */
 		access.count = 2;
 		access.is_load = operation & 1;
 		access.is_word = size == 2;
-		access.is_pre_index = bits(word, 23, 2) == 3;
-		access.is_post_index = bits(word, 23, 2) == 1;
+		access.is_pre_index = insn_bits(word, 23, 2) == 3;
+		access.is_post_index = insn_bits(word, 23, 2) == 1;
 		access.offset =
-			signed_bits(word, 15, 7) * (4 << (access.is_general ? size / 2 : size));
+			insn_signed_bits(word, 15, 7) * (4 << (access.is_general ? size / 2 : size));
 		describe_access(&access, base, insn);
 	} else if ((word & 0x3b000000) == 0x39000000) { /* with a scaled offset */
-		access.offset = bits(word, 10, 12) << size;
+		access.offset = insn_bits(word, 10, 12) << size;
 		if (!is_prefetch)
 			describe_access(&access, base, insn);
 	} else if ((word & 0x3b200000) == 0x38000000) { /* with an unscaled one */
-		access.offset = signed_bits(word, 12, 9);
-		access.is_pre_index = bits(word, 10, 2) == 3;
-		access.is_post_index = bits(word, 10, 2) == 1;
+		access.offset = insn_signed_bits(word, 12, 9);
+		access.is_pre_index = insn_bits(word, 10, 2) == 3;
+		access.is_post_index = insn_bits(word, 10, 2) == 1;
 		if (!is_prefetch)
 			describe_access(&access, base, insn);
 	} else if ((word & 0xbe800000) == 0x0c800000) { /* ld1, st1 and their kin, post-index */
@@ -188,7 +178,7 @@ static void decode_load_or_store(uint32_t word, struct insn *insn)
 		if (access.is_load && !is_prefetch)
 			clobber(insn, access.regs[0]);
 	} else if ((word & 0x3f000000) == 0x08000000) { /* exclusive, ordered, cas */
-		clobber(insn, bits(word, 16, 5));
+		clobber(insn, insn_bits(word, 16, 5));
 		if (operation & 1)
 			clobber(insn, access.regs[0]);
 	} else if (access.is_general) { /* literals and atomics */
@@ -198,14 +188,14 @@ static void decode_load_or_store(uint32_t word, struct insn *insn)
 
 static void decode_vector_operation(uint32_t word, struct insn *insn)
 {
-	unsigned opcode = bits(word, 16, 3);
+	unsigned opcode = insn_bits(word, 16, 3);
 	bool converts_to_general =
 		(word & 0x5f20fc00) == 0x1e200000 && opcode != 2 && opcode != 3 && opcode != 7;
 
 	if ((word & 0xffa0f800) == 0x04205000) /* addvl, addpl */
-		insn->clobbered = 1U << bits(word, 0, 5);
+		insn->clobbered = 1U << insn_bits(word, 0, 5);
 	else if (converts_to_general || (word & 0xbfe0ec00) == 0x0e002c00) /* smov, umov */
-		clobber(insn, bits(word, 0, 5));
+		clobber(insn, insn_bits(word, 0, 5));
 }
 
 bool arm64_decode(struct cursor code, struct insn *insn)

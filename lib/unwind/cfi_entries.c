@@ -13,7 +13,7 @@ struct entry_style {
 	bool has_augmentation;
 };
 
-static uint64_t formatted_read(struct cursor *in, uint8_t format)
+static uint64_t formatted_read(struct cursor *in, uint8_t format, const struct elf_span *span)
 {
 	// clang-format off
 	switch (format) {
@@ -23,7 +23,7 @@ static uint64_t formatted_read(struct cursor *in, uint8_t format)
 	case DW_EH_PE_sdata2:  return (int16_t)cursor_u16(in);
 	case DW_EH_PE_udata4:  return cursor_u32(in);
 	case DW_EH_PE_sdata4:  return (int32_t)cursor_u32(in);
-	case DW_EH_PE_absptr:
+	case DW_EH_PE_absptr:  return span->is_32_bit ? cursor_u32(in) : cursor_u64(in);
 	case DW_EH_PE_udata8:
 	case DW_EH_PE_sdata8:  return cursor_u64(in);
 	default:               cursor_fail(in); return 0;
@@ -43,7 +43,7 @@ uint64_t encoded_read(struct cursor *in, uint8_t encoding, const struct elf_span
 		base = span->address;
 	else if (encoding & BASE_MASK)
 		cursor_fail(in);
-	return base + formatted_read(in, encoding & FORMAT_MASK);
+	return base + formatted_read(in, encoding & FORMAT_MASK, span);
 }
 
 /*
@@ -76,7 +76,7 @@ static struct cursor open_entry(const struct frame_section *section, uint64_t *o
 	return body;
 }
 
-static bool read_augmentation(struct cursor *body, const char *letters, struct entry_style *style,
+static bool read_augmentation(struct cursor *body, const char *letters, const struct elf_span *span, struct entry_style *style,
 			      struct frame_entry *out)
 {
 	style->has_augmentation = *letters == 'z';
@@ -91,7 +91,7 @@ static bool read_augmentation(struct cursor *body, const char *letters, struct e
 		else if (*letters == 'L')
 			cursor_u8(&data);
 		else if (*letters == 'P')
-			formatted_read(&data, cursor_u8(&data) & FORMAT_MASK);
+			formatted_read(&data, cursor_u8(&data) & FORMAT_MASK, span);
 		else if (*letters == 'S')
 			out->is_signal = true;
 		else if (*letters != 'B' &&
@@ -123,7 +123,7 @@ static bool read_common(const struct frame_section *section, uint64_t offset,
 	out->data_factor = cursor_sleb(&body);
 	out->return_column = version == 1 ? cursor_u8(&body) : cursor_uleb(&body);
 	if (common != UINT64_MAX || letters.failed ||
-	    !read_augmentation(&body, augmentation, style, out))
+	    !read_augmentation(&body, augmentation, &section->span, style, out))
 		return false;
 	out->common_program = body;
 	return !body.failed;
@@ -142,7 +142,7 @@ enum entry_kind frame_entry_read(const struct frame_section *section, uint64_t *
 	if (common == UINT64_MAX || !read_common(section, common, &style, out))
 		return ENTRY_OTHER;
 	out->start = encoded_read(&body, style.encoding, &section->span);
-	out->size = formatted_read(&body, style.encoding & FORMAT_MASK);
+	out->size = formatted_read(&body, style.encoding & FORMAT_MASK, &section->span);
 	if (style.has_augmentation)
 		cursor_bytes(&body, cursor_uleb(&body));
 	out->program = body;

@@ -4,7 +4,6 @@
 #include "unwind/paths.h"
 
 enum {
-	CALL_ALIGNMENT_BYTES = 16,
 	MOST_NESTED_SEARCHES = 2,
 	SHORT_SEARCH_INSNS = 1024,
 	LONGEST_FUNCTION_BYTES = 128 << 10,
@@ -51,11 +50,22 @@ static bool start_rule(struct unwind_rule *rule, struct location cfa,
 	return cfa.kind != LOCATION_UNDEFINED && return_address.kind != LOCATION_UNDEFINED;
 }
 
+/* The state as control leaves by the current instruction, which on ARM may pop registers too. */
+static struct emulator state_at_exit(const struct path_search *search)
+{
+	struct emulator emulator = search->path.emulator;
+
+	if (search->insn.effect_count)
+		emulator_run(&emulator, search->code->arch, &search->insn);
+	return emulator;
+}
+
 /* The rule for the start of a search that has come to a return. */
 static bool rule_at_return(const struct path_search *search, struct unwind_rule *out)
 {
 	const struct arch *arch = search->code->arch;
-	const struct emulator *emulator = &search->path.emulator;
+	struct emulator state = state_at_exit(search);
+	const struct emulator *emulator = &state;
 	const struct insn *insn = &search->insn;
 	struct formula sp = emulator->registers[arch->sp];
 	struct formula cfa = sp;
@@ -64,8 +74,8 @@ static bool rule_at_return(const struct path_search *search, struct unwind_rule 
 
 	if (insn->return_register == NO_REGISTER) {
 		return_address = emulator_load(emulator, sp);
-		cfa = formula_plus(formula_address(return_address), STACK_WORD_BYTES);
-		moves_sp |= !formula_equals(cfa, formula_plus(sp, STACK_WORD_BYTES));
+		cfa = formula_plus(formula_address(return_address), arch->word_bytes);
+		moves_sp |= !formula_equals(cfa, formula_plus(sp, arch->word_bytes));
 	} else {
 		return_address = emulator->registers[insn->return_register];
 	}
@@ -98,7 +108,7 @@ static bool callee_returns(struct code_source *code, uint64_t target, unsigned d
 static bool calls_were_real(const struct path_search *search, unsigned depth)
 {
 	const struct code_path *path = &search->path;
-	struct formula sp = path->emulator.registers[search->code->arch->sp];
+	struct formula sp = state_at_exit(search).registers[search->code->arch->sp];
 
 	if (!path->has_called || !formula_is_near(sp, path->call_sp) ||
 	    sp.offset > path->call_sp.offset)
@@ -107,7 +117,8 @@ static bool calls_were_real(const struct path_search *search, unsigned depth)
 		return false;
 	/* With a link register, only one that moved its return address elsewhere can do that. */
 	if (search->insn.return_register != NO_REGISTER)
-		return search->insn.return_register != search->code->arch->link;
+		return search->insn.return_register != search->code->arch->link &&
+!search->insn.effect_count;
 	return callee_returns(search->code, path->call_target, depth + 1);
 }
 
@@ -125,10 +136,28 @@ static bool callee_returns(struct code_source *code, uint64_t target, unsigned d
 	return false;
 }
 
-/* Generated code also jumps through pointers to stubs that work in its frame. */
-static bool leaves_function(const struct insn *insn, bool is_generated)
+/* The link register has been loaded from a part of the stack that has since been given up. */
+static bool has_popped_link(const struct arch *arch, const struct emulator *emulator)
 {
-	return insn->flow == INSN_RETURN || (insn->flow == INSN_TAIL_CALL && !is_generated);
+	if (arch->link == NO_REGISTER)
+		return false;
+
+	struct formula slot = formula_address(emulator->registers[arch->link]);
+	struct formula sp = emulator->registers[arch->sp];
+
+	return formula_is_near(slot, sp) && slot.offset < sp.offset;
+}
+
+/* Generated code also jumps through pointers to stubs that work in its frame. */
+static bool leaves_function(const struct path_search *search, bool is_generated)
+{
+	const struct insn *insn = &search->insn;
+
+	if (insn->flow == INSN_RETURN)
+		return true;
+	return !is_generated && insn_is_indirect_jump(insn) &&
+	       (insn->flow == INSN_TAIL_CALL ||
+		has_popped_link(search->code->arch, &search->path.emulator));
 }
 
 static bool rule_from_return(struct code_source *code, uint64_t address, bool is_return,
@@ -149,7 +178,7 @@ static bool rule_from_return(struct code_source *code, uint64_t address, bool is
 			arch->follows_call(&window, &search.path.call_target);
 	}
 	while (path_search_next(&search))
-		if (leaves_function(&search.insn, is_generated) && rule_at_return(&search, out) &&
+		if (leaves_function(&search, is_generated) && rule_at_return(&search, out) &&
 		    calls_were_real(&search, 0))
 			return true;
 	return false;
@@ -165,6 +194,25 @@ bool derive_never_returns(struct code_source *code, uint64_t address)
 		    calls_were_real(&search, MOST_NESTED_SEARCHES))
 			return false;
 	return !search.is_incomplete;
+}
+
+bool derive_is_in_body(struct code_source *code, uint64_t address, unsigned frame_register)
+{
+	struct path_search search;
+	const struct emulator *emulator = &search.path.emulator;
+	unsigned sp = code->arch->sp;
+
+	if (frame_register >= UNWIND_REGISTERS)
+		return false;
+	path_search_start(&search, code, address, UINT32_MAX, SHORT_SEARCH_INSNS);
+	while (path_search_next(&search))
+		if (!formula_equals(emulator->registers[sp], formula_of_register(sp)) ||
+		    !formula_equals(emulator->registers[frame_register],
+				    formula_of_register(frame_register)))
+			path_search_abandon(&search);
+		else if (search.insn.flow == INSN_CALL)
+			return !emulator_find_saved(emulator, formula_of_register(code->arch->link));
+	return false;
 }
 
 /*
@@ -203,7 +251,7 @@ static bool has_frame_record(const struct arch *arch, const struct emulator *emu
 	const struct saved_word *saved =
 		emulator_find_saved(emulator, formula_of_register(arch->fp));
 
-	return saved && formula_equals(saved->address, emulator->registers[arch->fp]);
+	return saved && formula_equals(saved->address, formula_plus(emulator->registers[arch->fp], arch->frame_record_offset));
 }
 
 /* The register through which to reach an address of the frame, or NO_REGISTER. */
@@ -293,7 +341,7 @@ static bool rule_from_state(const struct arch *arch, const struct emulator *emul
 			    bool is_return, struct unwind_rule *out)
 {
 	struct formula cfa = cfa_at_entry(arch);
-	struct location return_address = { .kind = LOCATION_AT_CFA, .offset = -STACK_WORD_BYTES };
+	struct location return_address = { .kind = LOCATION_AT_CFA, .offset = -arch->word_bytes };
 
 	if (arch->link != NO_REGISTER)
 		return_address = location_of_register(arch, emulator, arch->link, cfa);
@@ -324,6 +372,14 @@ static bool lowers_sp(const struct arch *arch, const struct insn *insn)
 	return false;
 }
 
+static bool pushes_link(const struct arch *arch, const struct insn *insn)
+{
+	for (size_t i = 0; i < insn->effect_count; i++)
+		if (insn->effects[i].kind == EFFECT_STORE && insn->effects[i].reg == arch->link)
+			return lowers_sp(arch, insn);
+	return false;
+}
+
 /*
  * Places before an address where a function may start, nearest last: each follows the end of other
  * code, and builds a frame. Decoding that begins inside an x86 instruction soon falls into step.
@@ -331,6 +387,7 @@ static bool lowers_sp(const struct arch *arch, const struct insn *insn)
 static size_t list_entries(struct code_source *code, uint64_t address, uint64_t *entries)
 {
 	uint64_t block = 0; /* where the current run of instructions began, unless it is listed */
+	uint64_t last_lowered = 0;
 	bool is_between = false;
 	size_t count = 0;
 	struct insn insn;
@@ -345,7 +402,13 @@ static size_t list_entries(struct code_source *code, uint64_t address, uint64_t 
 		}
 		if (is_between && !insn.is_padding)
 			block = at;
-		if (block && lowers_sp(code->arch, &insn)) {
+		/* ARM code has constants between functions, which hide where one begins. */
+		if (code->arch->is_thumb_code && at <= address && pushes_link(code->arch, &insn) &&
+		    at - last_lowered > LONGEST_INSN_BYTES)
+			block = at;
+		if (lowers_sp(code->arch, &insn))
+			last_lowered = at;
+		if (block && last_lowered == at) {
 			if (count == MOST_ENTRIES)
 				memmove(entries, entries + 1, --count * sizeof(*entries));
 			entries[count++] = block;
@@ -368,7 +431,7 @@ static bool has_whole_frame(const struct arch *arch, const struct emulator *emul
 	    !emulator_find_saved(emulator, formula_of_register(arch->link)))
 		return false;
 	return !formula_is_near(sp, cfa) ||
-	       (sp.offset < 0 && formula_distance(cfa, sp) % CALL_ALIGNMENT_BYTES == 0);
+	       (sp.offset < 0 && formula_distance(cfa, sp) % arch->call_alignment_bytes == 0);
 }
 
 static bool emulate_from_likely_entry(struct code_source *code, uint64_t address, bool is_return,

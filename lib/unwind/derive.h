@@ -28,5 +28,11 @@ bool derive_rule_from_entry(struct code_source *code, uint64_t entry, uint64_t a
 enum frame_pointer_fate derive_frame_pointer_fate(struct code_source *code, uint64_t address,
 						  bool is_return, bool is_generated);
 
+/*
+ * A path leads from the address to a call, with no change to the stack pointer or to this register.
+ * So the frame is already, and still, as it is at that call. Needs a link register.
+ */
+bool derive_is_in_body(struct code_source *code, uint64_t address, unsigned frame_register);
+
 /* No path from the address leads to a return, or to a jump that cannot be followed. */
 bool derive_never_returns(struct code_source *code, uint64_t address);

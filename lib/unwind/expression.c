@@ -45,15 +45,16 @@ static uint64_t pop(struct evaluator *state)
 
 static void push_register(struct evaluator *state, uint64_t number)
 {
-	/* x86-64 numbers its program counter, which PLT rules use; no register 16 is kept there. */
+	/* x86 numbers its program counter, which PLT rules use; no register is kept there. */
 	enum {
-		X86_PC = 16
+		I386_PC = 8,
+		X86_64_PC = 16
 	};
 	uint64_t offset = cursor_sleb(&state->code);
 
 	if (register_is_known(state->registers, number))
 		push(state, state->registers->values[number] + offset);
-	else if (number == X86_PC)
+	else if (number == (state->stack->is_32_bit ? I386_PC : X86_64_PC))
 		push(state, state->registers->pc + offset);
 	else
 		cursor_fail(&state->code);
@@ -172,6 +173,8 @@ enum evaluation expression_evaluate(const struct location *location,
 	for (unsigned steps = 0; state.code.left && steps < MOST_STEPS; steps++)
 		step(&state);
 	*out = state.is_off_stack ? state.missing_address : pop(&state);
+	if (stack->is_32_bit)
+		*out = (uint32_t)*out;
 	if (state.is_off_stack)
 		return EVALUATION_OFF_STACK;
 	return state.code.failed || state.code.left ? EVALUATION_FAILED : EVALUATED;

@@ -8,7 +8,7 @@ enum {
 };
 
 struct position_key {
-	WITHOUT_PADDING(const struct object *object; uint64_t offset; uint32_t version;
+	WITHOUT_PADDING(uint64_t object; uint64_t offset; uint32_t version;
 			uint32_t is_return;)
 };
 
@@ -65,7 +65,7 @@ static struct position_key key_of(const struct code_position *position)
 {
 	const struct code_site *site = &position->site;
 
-	return (struct position_key){ site->object, site->offset, site->version,
+	return (struct position_key){ (uintptr_t)site->object, site->offset, site->version,
 				      position->is_return };
 }
 
@@ -126,8 +126,8 @@ static enum frame_pointer_use use_by_rule(const struct arch *arch, const struct 
 	if (!saved)
 		return FRAME_POINTER_UNSET;
 	if (rule->cfa.kind == LOCATION_IS_REGISTER && rule->cfa.base == arch->fp &&
-	    saved->kind == LOCATION_AT_CFA && saved->offset == -rule->cfa.offset &&
-	    rule->return_address.offset == saved->offset + STACK_WORD_BYTES)
+	    saved->kind == LOCATION_AT_CFA && saved->offset == arch->frame_record_offset - rule->cfa.offset &&
+	    rule->return_address.offset == saved->offset + arch->word_bytes)
 		return FRAME_POINTER_SET;
 	return FRAME_POINTER_UNKNOWN;
 }

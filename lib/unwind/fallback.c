@@ -3,8 +3,6 @@
 #include "base/array.h"
 
 enum {
-	FRAME_RECORD_BYTES =
-		2 * STACK_WORD_BYTES, /* the caller's frame pointer, and the return address */
 	FARTHEST_SCAN_BYTES = 8192,
 	LARGEST_FRAME_BYTES = 8 << 20,
 	RED_ZONE_BYTES = 128,
@@ -18,6 +16,17 @@ struct return_candidate {
 	uint64_t slot; /* 0 for the link register */
 	enum call_check check;
 };
+
+static unsigned word_bytes(const struct unwinder *unwinder)
+{
+	return unwinder->arch->word_bytes;
+}
+
+/* A frame record is the caller's frame pointer, and then the return address. */
+static unsigned frame_record_bytes(const struct unwinder *unwinder)
+{
+	return 2 * word_bytes(unwinder);
+}
 
 static bool examine(const struct unwinder *unwinder, uint64_t value, uint64_t slot,
 		    struct return_candidate *out)
@@ -52,7 +61,7 @@ static bool scan(const struct unwinder *unwinder, uint64_t from, uint64_t to,
 	uint64_t value;
 
 	for (uint64_t slot = from; slot < to && stack_read(unwinder->copy, slot, &value);
-	     slot += STACK_WORD_BYTES) {
+	     slot += word_bytes(unwinder)) {
 		/* An adapter that moves a call's arguments leaves a copy of its return address. */
 		if (value == position->address && position->site.kind == CODE_GENERATED)
 			continue;
@@ -69,13 +78,13 @@ static bool scan_frame(const struct unwinder *unwinder, uint64_t from, struct re
 	return scan(unwinder, from, unwinder_sp(unwinder) + FARTHEST_SCAN_BYTES, out);
 }
 
-/* 0 unless the frame pointer may point into the current frame. */
-static uint64_t plausible_frame_pointer(const struct unwinder *unwinder)
+/* The record that the frame pointer names; 0 unless that may lie in the current frame. */
+static uint64_t plausible_frame_record(const struct unwinder *unwinder)
 {
-	uint64_t fp = unwinder->registers.values[unwinder->arch->fp];
+	uint64_t fp = unwinder->registers.values[unwinder->arch->fp] + unwinder->arch->frame_record_offset;
 
 	return register_is_known(&unwinder->registers, unwinder->arch->fp) &&
-			       fp % STACK_WORD_BYTES == 0 &&
+			       fp % word_bytes(unwinder) == 0 &&
 			       fp - unwinder_sp(unwinder) <= LARGEST_FRAME_BYTES
 		       ? fp
 		       : 0;
@@ -104,7 +113,7 @@ static bool find_by_sender_sp(const struct unwinder *unwinder, uint64_t lowest,
 	uint64_t sender_sp;
 
 	return unwinder->came_by_frame_pointer && unwinder->position.site.kind == CODE_GENERATED &&
-	       stack_read(unwinder->copy, unwinder->slot - FRAME_RECORD_BYTES, &sender_sp) &&
+	       stack_read(unwinder->copy, unwinder->slot - frame_record_bytes(unwinder), &sender_sp) &&
 	       sender_sp - sp <= FARTHEST_SCAN_BYTES &&
 	       examine_slot(unwinder, lowest + (sender_sp - sp), out);
 }
@@ -115,8 +124,8 @@ static enum step_result leave_with_inexact_sp(struct unwinder *unwinder,
 					      const struct unwind_rule *rule, uint64_t lowest_cfa)
 {
 	uint64_t lowest = lowest_cfa + rule->return_address.offset;
-	uint64_t fp = plausible_frame_pointer(unwinder);
-	uint64_t record_slot = fp + STACK_WORD_BYTES;
+	uint64_t fp = plausible_frame_record(unwinder);
+	uint64_t record_slot = fp + word_bytes(unwinder);
 	struct return_candidate first, in_record;
 
 	if (fp &&
@@ -150,10 +159,10 @@ static enum step_result leave_without_red_zone(struct unwinder *unwinder,
 
 	for (uint64_t at = sp;
 	     at - sp < FARTHEST_SCAN_BYTES && stack_read(unwinder->copy, at, &value);
-	     at += STACK_WORD_BYTES) {
+	     at += word_bytes(unwinder)) {
 		struct stack_copy red_zone = { missing,
 					       unwinder->copy->bytes + (at - unwinder->copy->start),
-					       STACK_WORD_BYTES };
+					       word_bytes(unwinder), unwinder->copy->is_32_bit };
 
 		trial.copy = &red_zone;
 		if (value - at <= FARTHEST_SCAN_BYTES &&
@@ -194,7 +203,7 @@ static enum step_result leave_without_register(struct unwinder *unwinder,
 		return STEP_FAILED;
 	later = first;
 	while (later.check != CALL_CONFIRMED)
-		if (!scan_frame(unwinder, later.slot + STACK_WORD_BYTES, &later))
+		if (!scan_frame(unwinder, later.slot + word_bytes(unwinder), &later))
 			return leave_at_slot(unwinder, rule, first.slot, false);
 	return leave_at_slot(unwinder, rule, later.slot, false);
 }
@@ -254,7 +263,7 @@ static enum step_result leave_stub(struct unwinder *unwinder)
 	const struct arch *arch = unwinder->arch;
 	struct unwind_rule rule = { .cfa = { .kind = LOCATION_IS_REGISTER, .base = arch->sp },
 				    .return_address = { .kind = LOCATION_AT_CFA,
-							.offset = -STACK_WORD_BYTES } };
+							.offset = -arch->word_bytes } };
 	struct code_window window;
 
 	if (!code_read_window(unwinder->code, unwinder->position.address, &window))
@@ -271,14 +280,14 @@ static enum step_result leave_by_frame_record(struct unwinder *unwinder,
 					      const struct return_candidate *in_record,
 					      bool is_proved)
 {
-	uint64_t record = in_record->slot - STACK_WORD_BYTES;
+	uint64_t record = in_record->slot - word_bytes(unwinder);
 	uint64_t fp;
 
 	if (!stack_read(unwinder->copy, record, &fp))
 		return STEP_FAILED;
 	unwinder->registers.known = 0;
 	step_enter_caller(unwinder, &in_record->caller, in_record->slot,
-			  record + FRAME_RECORD_BYTES);
+			  record + frame_record_bytes(unwinder));
 	register_set(&unwinder->registers, unwinder->arch->fp, fp);
 	step_doubt_sp(unwinder);
 	unwinder->came_by_frame_pointer = true;
@@ -319,7 +328,7 @@ static enum step_result leave_by_direct_call(struct unwinder *unwinder)
 	for (size_t tries = 0; tries < MOST_TRIED_CALLS; tries++) {
 		if (!is_in_link && !scan_frame(unwinder, from, &candidate))
 			break;
-		from = is_in_link ? from : candidate.slot + STACK_WORD_BYTES;
+		from = is_in_link ? from : candidate.slot + word_bytes(unwinder);
 		is_in_link = false;
 
 		const struct unwind_rule *rule = facts_rule_if_called(
@@ -339,7 +348,7 @@ static enum step_result guess_caller(struct unwinder *unwinder,
 				     const struct return_candidate *candidate)
 {
 	step_enter_caller(unwinder, &candidate->caller, candidate->slot,
-			  candidate->slot ? candidate->slot + STACK_WORD_BYTES
+			  candidate->slot ? candidate->slot + word_bytes(unwinder)
 					  : unwinder_sp(unwinder));
 	if (candidate->slot)
 		step_doubt_sp(unwinder);
@@ -356,8 +365,8 @@ static bool seems_frameless(const struct unwinder *unwinder, struct return_candi
 	if (unwinder->position.is_return)
 		return false;
 	if (unwinder->arch->link == NO_REGISTER)
-		return scan(unwinder, sp, sp + FRAME_RECORD_BYTES, out) &&
-		       out->slot != plausible_frame_pointer(unwinder) + STACK_WORD_BYTES;
+		return scan(unwinder, sp, sp + frame_record_bytes(unwinder), out) &&
+		       out->slot != plausible_frame_record(unwinder) + word_bytes(unwinder);
 	/* Once a function has made a call, the link register points back into it. */
 	return examine_link(unwinder, out) &&
 	       (out->check == CALL_CONFIRMED || out->caller.site.rule ||
@@ -382,13 +391,13 @@ static enum step_result guess(struct unwinder *unwinder, const struct return_can
 /* How a walk ends when nothing but the frame pointer is left. */
 static enum step_result end_of_chain(const struct unwinder *unwinder)
 {
-	uint64_t fp = plausible_frame_pointer(unwinder);
+	uint64_t fp = plausible_frame_record(unwinder);
 	uint64_t word;
 
 	if (unwinder->came_by_frame_pointer && !unwinder->registers.values[unwinder->arch->fp])
 		return STEP_CHAIN_END;
 	return !unwinder->copy->size ||
-			       (fp && !stack_read(unwinder->copy, fp + STACK_WORD_BYTES, &word))
+			       (fp && !stack_read(unwinder->copy, fp + word_bytes(unwinder), &word))
 		       ? STEP_CUT
 		       : STEP_FAILED;
 }
@@ -407,9 +416,9 @@ enum step_result fallback_without_rule(struct unwinder *unwinder)
 		return step;
 	}
 
-	uint64_t fp = plausible_frame_pointer(unwinder);
+	uint64_t fp = plausible_frame_record(unwinder);
 	struct return_candidate in_record;
-	bool has_record = fp && examine_slot(unwinder, fp + STACK_WORD_BYTES, &in_record);
+	bool has_record = fp && examine_slot(unwinder, fp + word_bytes(unwinder), &in_record);
 
 	/* Compiled code whose own rule fails has no plain frame, whatever the record looks like. */
 	if (has_record && !(rule && unwinder->position.site.kind == CODE_FILE) &&
@@ -430,13 +439,13 @@ enum step_result fallback_without_rule(struct unwinder *unwinder)
 enum step_result fallback_stack_switch(struct unwinder *unwinder)
 {
 	const struct unwind_rule *rule = unwinder->position.site.rule;
-	uint64_t slot = unwinder->registers.values[unwinder->arch->fp] + STACK_WORD_BYTES;
+	uint64_t slot = plausible_frame_record(unwinder) + word_bytes(unwinder);
 	struct return_candidate in_record;
 	struct unwinder trial = *unwinder;
 
 	if (register_is_known(&unwinder->registers, unwinder->arch->fp) &&
 	    facts_frame_pointer_use(unwinder->code, &unwinder->position) == FRAME_POINTER_SET) {
-		if (plausible_frame_pointer(unwinder) && examine_slot(unwinder, slot, &in_record))
+		if (plausible_frame_record(unwinder) && examine_slot(unwinder, slot, &in_record))
 			return leave_by_frame_record(unwinder, &in_record, true);
 		return STEP_CUT;
 	}

@@ -34,7 +34,7 @@ static void describe_frame(const struct arch *arch, uint32_t frame_bytes, struct
 				       .base = arch->sp,
 				       .offset = cfa_offset };
 	rule->return_address =
-		(struct location){ .kind = LOCATION_AT_CFA, .offset = -STACK_WORD_BYTES };
+		(struct location){ .kind = LOCATION_AT_CFA, .offset = -arch->word_bytes };
 	if (arch->link != NO_REGISTER) {
 		fp = (struct location){ .kind = LOCATION_IS_CFA, .offset = -STACK_WORD_BYTES };
 		rule->return_address.offset = -cfa_offset;
@@ -45,7 +45,8 @@ static void describe_frame(const struct arch *arch, uint32_t frame_bytes, struct
 	fp.number = arch->fp;
 	rule->flags = 0;
 	rule->saved[0] = fp;
-	rule->count = frame_bytes > 0;
+	/* Elsewhere Go keeps no frame pointer. */
+	rule->count = frame_bytes && (arch == &arch_x86_64 || arch == &arch_arm64);
 }
 
 bool go_find_rule(const struct arch *arch, const struct gopclntab *table, uint64_t address,

@@ -8,7 +8,7 @@
 
 enum {
 	LONGEST_INSN_BYTES = 16,
-	MOST_INSN_EFFECTS = 3,
+	MOST_INSN_EFFECTS = 17, /* ARM's push and pop */
 };
 
 enum insn_flow {
@@ -46,6 +46,8 @@ struct insn {
 	bool is_padding;
 	uint8_t return_register; /* of a return or tail call; NO_REGISTER: the top of the stack */
 	uint16_t popped_bytes;	 /* of arguments, by a return */
+	/* It may not run, and nor may the rest of this many bytes from its start; or 0. */
+	uint8_t skipped_bytes;
 
 	uint32_t clobbered; /* a bit for each register that is changed in a way not listed below */
 	size_t effect_count;
@@ -58,6 +60,17 @@ static inline void insn_add_effect(struct insn *insn, enum insn_effect_kind kind
 	insn->effects[insn->effect_count++] = (struct insn_effect){ kind, reg, base, offset };
 }
 
+/* A field of an instruction. */
+static inline unsigned insn_bits(uint32_t word, unsigned low, unsigned count)
+{
+	return word >> low & ((1U << count) - 1);
+}
+
+static inline int32_t insn_signed_bits(uint32_t word, unsigned low, unsigned count)
+{
+	return (int32_t)(word << (32 - low - count)) >> (32 - count);
+}
+
 static inline uint64_t insn_end(const struct insn *insn)
 {
 	return insn->address + insn->length;
@@ -68,7 +81,7 @@ static inline bool insn_is_indirect_jump(const struct insn *insn)
 	return insn->flow == INSN_TAIL_CALL || (insn->flow == INSN_JUMP && !insn->target);
 }
 
-/* Control never goes on to the next instruction. */
+/* Control does not go on to the next instruction, unless this one is skipped. */
 static inline bool insn_ends_block(const struct insn *insn)
 {
 	return insn->flow >= INSN_JUMP;
@@ -76,4 +89,6 @@ static inline bool insn_ends_block(const struct insn *insn)
 
 /* Each fills in an insn that is zero but for its address. False if the bytes are no instruction. */
 bool arm64_decode(struct cursor code, struct insn *insn);
+bool i386_decode(struct cursor code, struct insn *insn);
+bool riscv64_decode(struct cursor code, struct insn *insn);
 bool x86_64_decode(struct cursor code, struct insn *insn);

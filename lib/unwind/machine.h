@@ -6,8 +6,14 @@
 enum {
 	UNWIND_REGISTERS = 32,
 	NO_REGISTER = 0xff,
-	STACK_WORD_BYTES = 8,
+	STACK_WORD_BYTES = 8, /* of a 64-bit process */
 };
+
+/*
+ * Within the unwinder, an address in Thumb code has this bit set. The processor uses the lowest bit
+ * for that, which would spoil all arithmetic. Frames and registers never have it.
+ */
+#define THUMB_CODE (UINT64_C(1) << 32)
 
 /* The general registers, by DWARF number. */
 struct registers {
@@ -21,6 +27,7 @@ struct stack_copy {
 	uint64_t start;
 	const uint8_t *bytes;
 	size_t size;
+	bool is_32_bit; /* its words are; `unwind` sets this itself */
 };
 
 static inline bool register_is_known(const struct registers *registers, uint64_t number)
@@ -40,6 +47,6 @@ static inline bool stack_read(const struct stack_copy *stack, uint64_t address, 
 	struct cursor in = cursor_over(stack->bytes, stack->size);
 
 	cursor_bytes(&in, address - stack->start);
-	*out = cursor_u64(&in);
+	*out = stack->is_32_bit ? cursor_u32(&in) : cursor_u64(&in);
 	return !in.failed;
 }

@@ -8,6 +8,7 @@ void path_search_start(struct path_search *search, struct code_source *code, uin
 	search->code = code;
 	search->path.address = address;
 	search->path.has_called = false;
+	search->path.condition_end = 0;
 	emulator_start(&search->path.emulator, known);
 	search->is_incomplete = search->has_insn = false;
 	search->has_path = true;
@@ -62,13 +63,21 @@ static void run_insn(struct path_search *search)
 	const struct arch *arch = search->code->arch;
 	const struct insn *insn = &search->insn;
 	struct code_path *path = &search->path;
+	bool meets_condition = path->condition_end - insn->address - 1 < LONGEST_INSN_BYTES;
+	bool jumps = insn->flow == INSN_JUMP || (insn->flow == INSN_BRANCH && meets_condition);
 
 	if (insn->flow == INSN_CALL)
 		note_call(path, path->emulator.registers[arch->sp], insn->target);
-	if (insn->flow == INSN_BRANCH)
+	if (insn->flow == INSN_BRANCH && !jumps)
 		postpone(search, insn->target);
+	if (insn->skipped_bytes && !meets_condition) {
+		postpone(search, insn->address + insn->skipped_bytes);
+		path->condition_end = insn->address + insn->skipped_bytes;
+	}
 	emulator_run(&path->emulator, arch, insn);
-	path->address = insn->flow == INSN_JUMP ? insn->target : insn_end(insn);
+	if (jumps)
+		path->condition_end = 0;
+	path->address = jumps ? insn->target : insn_end(insn);
 	search->has_path = !insn_ends_block(insn) || (insn->flow == INSN_JUMP && insn->target);
 }
 

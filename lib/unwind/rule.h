@@ -37,7 +37,8 @@ enum {
 	RULE_ENDS_FUNCTION = 2,	 /* it is for the last byte of its unwind entry */
 	RULE_DERIVED = 4,	 /* from instructions, not from a table */
 	RULE_UNCERTAIN = 8,	 /* derived from a guess at the function's entry */
-	RULE_POPS_ARGUMENTS = 16 /* the function returns with a stack pointer above the CFA */
+	RULE_POPS_ARGUMENTS = 16, /* the function returns with a stack pointer above the CFA */
+	RULE_AT_CALLS = 32, /* from .ARM.exidx: for a whole function, but true only in its body */
 };
 
 struct unwind_rule {

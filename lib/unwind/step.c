@@ -3,6 +3,9 @@
 struct code_position step_locate_return(const struct unwinder *unwinder, uint64_t address)
 {
 	struct code_source *code = unwinder->code;
+
+	address = arch_code_address(unwinder->arch, address);
+
 	const struct code_site *site = code->locate(code, address, true);
 
 	for (const uint8_t *bits = unwinder->arch->address_bits;
@@ -20,7 +23,7 @@ void step_enter_caller(struct unwinder *unwinder, const struct code_position *ca
 	unwinder->position = *caller;
 	unwinder->slot = slot;
 	unwinder->is_guess = unwinder->is_sp_inexact = unwinder->came_by_frame_pointer = false;
-	unwinder->registers.pc = caller->address;
+	unwinder->registers.pc = arch_plain_address(unwinder->arch, caller->address);
 	unwinder->registers.known &= unwinder->arch->callee_saved;
 	register_set(&unwinder->registers, unwinder->arch->sp, sp);
 }
@@ -123,7 +126,7 @@ static inline bool restore_registers(const struct unwinder *unwinder,
 	return true;
 }
 
-/* Both ABIs let a thread's first frame say so by a return address and a frame pointer of 0. */
+/* The ABIs let a thread's first frame say so by a return address and a frame pointer of 0. */
 static enum step_result leave_to_zero(const struct unwinder *unwinder,
 				      const struct unwind_rule *rule, uint64_t cfa)
 {
@@ -136,6 +139,34 @@ static enum step_result leave_to_zero(const struct unwinder *unwinder,
 			       !(rule->flags & RULE_UNCERTAIN)
 		       ? STEP_ROOT
 		       : STEP_FAILED;
+}
+
+/* Whether argc and argv lie at the address, as the kernel lays them out for a new program. */
+static bool holds_program_arguments(const struct unwinder *unwinder, uint64_t address)
+{
+	enum {
+		MOST_ARGUMENTS = 1 << 20,
+		CHECKED_ARGUMENTS = 16,
+		LEAST_AUXV_BYTES = 256,
+		MOST_ARGUMENT_BYTES = 8 << 20,
+	};
+	uint64_t below = address + LEAST_AUXV_BYTES;
+	uint64_t count, pointer;
+
+	if (!stack_read(unwinder->copy, address, &count) || !count || count > MOST_ARGUMENTS)
+		return false;
+	for (uint64_t i = 0; i <= count && i < CHECKED_ARGUMENTS; i++, below = pointer)
+		if (!stack_read(unwinder->copy, address + (i + 1) * unwinder->arch->word_bytes,
+				&pointer) ||
+		    (i == count ? pointer != 0 : pointer - below - 1 > MOST_ARGUMENT_BYTES))
+			return false;
+	return true;
+}
+
+static bool is_root(const struct code_site *site)
+{
+	return site->kind == CODE_ROOT ||
+	       (site->rule && site->rule->return_address.kind == LOCATION_UNDEFINED);
 }
 
 enum step_result step_leave_frame(struct unwinder *unwinder, const struct unwind_rule *rule,
@@ -158,15 +189,19 @@ enum step_result step_leave_frame(struct unwinder *unwinder, const struct unwind
 			return STEP_CUT;
 		}
 	}
-	if (!address)
-		return leave_to_zero(unwinder, rule, cfa);
 
 	struct code_position caller = step_locate_return(unwinder, address);
 
+	if (unwinder->arch->start_may_keep_link && !(rule->flags & RULE_UNCERTAIN) &&
+	    !is_root(&caller.site) && holds_program_arguments(unwinder, cfa) &&
+	    facts_check_call(unwinder->code, &caller, &unwinder->position) != CALL_CONFIRMED)
+		return STEP_ROOT;
+	if (!address)
+		return leave_to_zero(unwinder, rule, cfa);
 	if (caller.site.kind == CODE_UNMAPPED || caller.site.kind == CODE_AFTER_NO_CALL)
 		return STEP_FAILED;
 	/* No call in generated code can be ruled out, so that check would only cost time. */
-	if (rule->flags & RULE_DERIVED &&
+	if (rule->flags & (RULE_DERIVED | RULE_AT_CALLS) &&
 	    (caller.site.kind != CODE_GENERATED || rule->flags & RULE_UNCERTAIN))
 		check = facts_check_call(unwinder->code, &caller, &unwinder->position);
 	if (check == CALL_IMPOSSIBLE)
@@ -176,10 +211,13 @@ enum step_result step_leave_frame(struct unwinder *unwinder, const struct unwind
 
 	/* glibc 2.36's _dl_runtime_resolve on arm64 leaves what the PLT pushed out of its CFA. */
 	if (rule->return_address.kind == LOCATION_AT_CFA && slot >= cfa)
-		cfa = slot + STACK_WORD_BYTES;
+		cfa = slot + unwinder->arch->word_bytes;
 	step_enter_caller(unwinder, &caller, slot, cfa);
 	unwinder->is_guess = rule->flags & RULE_UNCERTAIN && check != CALL_CONFIRMED;
 	if (rule->flags & RULE_POPS_ARGUMENTS)
 		step_doubt_sp(unwinder);
+	/* On i386 a function that returns a struct pops its address; a derived rule counts on that. */
+	if (rule->flags & RULE_POPS_ARGUMENTS && unwinder->arch == &arch_i386 && !caller.site.rule)
+		unwinder->is_sp_inexact = true;
 	return STEP_TAKEN;
 }

@@ -1,4 +1,4 @@
-/* x86-64's registers, and the encoding of its instructions up to AVX-512. */
+/* x86-64's registers, and the encoding of its instructions and i386's, up to AVX-512. */
 #pragma once
 
 #include "base/cursor.h"
@@ -20,6 +20,7 @@ enum {
 
 /* The fields of an instruction. Its registers are numbered as in the encoding, not as in DWARF. */
 struct x86_fields {
+	bool is_i386;
 	uint8_t rex;
 	uint8_t repeat; /* the F2 or F3 prefix */
 	bool is_16_bit;
@@ -34,6 +35,7 @@ struct x86_fields {
 	uint8_t rm;
 	bool is_rm_register;
 	bool is_rip_relative;
+	bool is_absolute; /* i386 has this in its place */
 	bool has_no_base;
 	bool is_plain_memory; /* rm + displacement, with no index */
 	int32_t displacement;
@@ -42,3 +44,4 @@ struct x86_fields {
 
 /* Steps over one instruction. False if the bytes are none. */
 bool x86_64_read_fields(struct cursor *in, struct x86_fields *out);
+bool i386_read_fields(struct cursor *in, struct x86_fields *out);

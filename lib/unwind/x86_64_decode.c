@@ -1,5 +1,5 @@
 /*
- * What an x86-64 instruction does: where it goes, the general registers that it writes, and the
+ * What an x86-64 or i386 instruction does: where it goes, the general registers that it writes, and the
  * exact effect of the few that build and remove stack frames.
  */
 #include "unwind/insn.h"
@@ -13,7 +13,7 @@
 // clang-format off
 static const char one_byte_results[] =
 	"MmRraa..MmRraa.." "MmRraa..MmRraa.." "MmRraa..MmRraa.." "MmRraa.........."
-	"................" "................" "...r.....r.riiii" "................"
+	"oooooooooooooooo" "................" "...r.....r.riiii" "................"
 	"Mm.m..XxMmRrmr.m" ".oooooooai.....a" "aa..iiii..iiiiii" "OOOOOOOOoooooooo"
 	"Mm....Mm........" "MmMm...a.......a" "iii.aa......aa.." "......Mm......Mm";
 static const char two_byte_results[] =
@@ -23,8 +23,53 @@ static const char two_byte_results[] =
 	"Xx...r.ioooooooo" ".......r........" "................" "................";
 // clang-format on
 
-static const uint8_t dwarf_numbers[] = { AX, CX, DX,  BX,  SP,	BP,  SI,  DI,
-					 R8, R9, R10, R11, R12, R13, R14, R15 };
+/* In the encoding. */
+// clang-format off
+enum { ENCODED_BX = 3, ENCODED_SP, ENCODED_BP };
+// clang-format on
+
+static unsigned dwarf_number(const struct x86_fields *f, unsigned encoded)
+{
+	static const uint8_t numbers[] = { AX, CX, DX, BX, SP, BP, SI, DI,
+					   R8, R9, R10, R11, R12, R13, R14, R15 };
+
+	return f->is_i386 ? encoded : numbers[encoded];
+}
+
+static unsigned sp_of(const struct x86_fields *f)
+{
+	return dwarf_number(f, ENCODED_SP);
+}
+
+static unsigned bp_of(const struct x86_fields *f)
+{
+	return dwarf_number(f, ENCODED_BP);
+}
+
+static int32_t word_bytes(const struct x86_fields *f)
+{
+	return f->is_i386 ? 4 : 8;
+}
+
+/* Modulo the size of an address. */
+static uint64_t direct_target(const struct x86_fields *f, const struct insn *insn)
+{
+	uint64_t target = insn_end(insn) + f->immediate;
+
+	return f->is_i386 ? (uint32_t)target : target;
+}
+
+/*
+ * rax, rcx, rdx, rsi and rdi. i386 code keeps values in the last two, and only its string
+ * instructions change them.
+ */
+static uint32_t implicit_results(const struct x86_fields *f)
+{
+	uint32_t pointers = 1U << dwarf_number(f, 6) | 1U << dwarf_number(f, 7);
+	bool is_string = !f->map && f->opcode >> 4 == 0xa;
+
+	return 1 << AX | 1 << CX | 1 << DX | (is_string || !f->is_i386 ? pointers : 0);
+}
 
 static unsigned opcode_register(const struct x86_fields *f)
 {
@@ -80,7 +125,7 @@ static int result_of(const struct x86_fields *f)
 /* Without a REX prefix, byte registers 4 to 7 are ah, ch, dh and bh. */
 static uint32_t register_bit(const struct x86_fields *f, unsigned number, bool is_byte)
 {
-	return 1U << dwarf_numbers[is_byte && !f->rex ? number & 3 : number];
+	return 1U << dwarf_number(f, is_byte && !f->rex ? number & 3 : number);
 }
 
 static uint32_t written_registers(const struct x86_fields *f)
@@ -101,67 +146,85 @@ static uint32_t written_registers(const struct x86_fields *f)
 	case 'o': case 'O': return register_bit(f, opcode_register(f), is_byte) | is_exchange << AX;
 	case 'v':           return extra;
 	case 'a':           return 1 << AX;
-	case 'i':           return 1 << AX | 1 << CX | 1 << DX | 1 << SI | 1 << DI;
+	case 'i':           return implicit_results(f);
 	default:            return 0;
 	}
 	// clang-format on
 }
 
-static void push(struct insn *insn, unsigned reg)
+static void push(const struct x86_fields *f, struct insn *insn, unsigned reg)
 {
-	insn_add_effect(insn, EFFECT_STORE, reg, SP, -STACK_WORD_BYTES);
-	insn_add_effect(insn, EFFECT_SET, SP, SP, -STACK_WORD_BYTES);
+	insn_add_effect(insn, EFFECT_STORE, reg, sp_of(f), -word_bytes(f));
+	insn_add_effect(insn, EFFECT_SET, sp_of(f), sp_of(f), -word_bytes(f));
 }
 
-static void pop(struct insn *insn, unsigned reg)
+static void pop(const struct x86_fields *f, struct insn *insn, unsigned reg)
 {
 	if (reg != NO_REGISTER)
-		insn_add_effect(insn, EFFECT_LOAD, reg, SP, 0);
-	if (reg != SP)
-		insn_add_effect(insn, EFFECT_SET, SP, SP, STACK_WORD_BYTES);
+		insn_add_effect(insn, EFFECT_LOAD, reg, sp_of(f), 0);
+	if (reg != sp_of(f))
+		insn_add_effect(insn, EFFECT_SET, sp_of(f), sp_of(f), word_bytes(f));
 }
 
 static void describe_pushes(const struct x86_fields *f, struct insn *insn)
 {
 	switch (f->opcode) {
 	case 0x50 ... 0x57:
-		push(insn, dwarf_numbers[opcode_register(f)]);
+		push(f, insn, dwarf_number(f, opcode_register(f)));
 		break;
 	case 0x58 ... 0x5f:
-		pop(insn, dwarf_numbers[opcode_register(f)]);
+		pop(f, insn, dwarf_number(f, opcode_register(f)));
 		break;
 	case 0xff:
 		if ((f->reg & 7) == 6)
-			push(insn, NO_REGISTER);
+			push(f, insn, NO_REGISTER);
 		break;
+	case 0x06: /* of a segment register */
+	case 0x0e:
+	case 0x16:
+	case 0x1e:
 	case 0x68:
 	case 0x6a:
 	case 0x9c:
-		push(insn, NO_REGISTER);
+		push(f, insn, NO_REGISTER);
 		break;
+	case 0x07:
+	case 0x17:
+	case 0x1f:
 	case 0x8f:
 	case 0x9d:
-		pop(insn, f->is_rm_register ? dwarf_numbers[f->rm] : NO_REGISTER);
+		pop(f, insn, f->is_rm_register ? dwarf_number(f, f->rm) : NO_REGISTER);
+		break;
+	case 0x60: /* pusha */
+		for (int32_t reg = 0; reg < 8; reg++)
+			insn_add_effect(insn, EFFECT_STORE, reg, sp_of(f), -4 - 4 * reg);
+		insn_add_effect(insn, EFFECT_SET, sp_of(f), sp_of(f), -32);
+		break;
+	case 0x61: /* popa */
+		for (int32_t reg = 0; reg < 8; reg++)
+			if (reg != ENCODED_SP)
+				insn_add_effect(insn, EFFECT_LOAD, reg, sp_of(f), 28 - 4 * reg);
+		insn_add_effect(insn, EFFECT_SET, sp_of(f), sp_of(f), 32);
 		break;
 	case 0xc8: /* enter */
-		insn_add_effect(insn, EFFECT_STORE, BP, SP, -STACK_WORD_BYTES);
-		insn_add_effect(insn, EFFECT_SET, BP, SP, -STACK_WORD_BYTES);
-		insn_add_effect(insn, EFFECT_SET, SP, BP, -(int32_t)(f->immediate & 0xffff));
+		insn_add_effect(insn, EFFECT_STORE, bp_of(f), sp_of(f), -word_bytes(f));
+		insn_add_effect(insn, EFFECT_SET, bp_of(f), sp_of(f), -word_bytes(f));
+		insn_add_effect(insn, EFFECT_SET, sp_of(f), bp_of(f), -(int32_t)(f->immediate & 0xffff));
 		break;
 	case 0xc9: /* leave */
-		insn_add_effect(insn, EFFECT_SET, SP, BP, 0);
-		pop(insn, BP);
+		insn_add_effect(insn, EFFECT_SET, sp_of(f), bp_of(f), 0);
+		pop(f, insn, bp_of(f));
 		break;
 	default:
 		break;
 	}
 }
 
-/* Operations of 64 bits on two registers. Bit 1 of the opcode says which is the destination. */
+/* Operations on whole words in two registers. Bit 1 of the opcode says which is the destination. */
 static void describe_register_pair(const struct x86_fields *f, struct insn *insn)
 {
-	unsigned to = dwarf_numbers[f->opcode & 2 ? f->reg : f->rm];
-	unsigned from = dwarf_numbers[f->opcode & 2 ? f->rm : f->reg];
+	unsigned to = dwarf_number(f, f->opcode & 2 ? f->reg : f->rm);
+	unsigned from = dwarf_number(f, f->opcode & 2 ? f->rm : f->reg);
 	unsigned operation = f->opcode & ~2U;
 
 	if (operation == 0x89)
@@ -169,23 +232,23 @@ static void describe_register_pair(const struct x86_fields *f, struct insn *insn
 	else if (operation == 0x01 || operation == 0x29)
 		insn_add_effect(insn, operation == 0x01 ? EFFECT_ADD : EFFECT_SUBTRACT, to, to,
 				from);
-	else if (operation == 0x39 && (to == SP || from == SP))
-		insn_add_effect(insn, EFFECT_COMPARE, to == SP ? from : to, SP, 0);
+	else if (operation == 0x39 && (to == sp_of(f) || from == sp_of(f)))
+		insn_add_effect(insn, EFFECT_COMPARE, to == sp_of(f) ? from : to, sp_of(f), 0);
 }
 
 static void describe_moves(const struct x86_fields *f, struct insn *insn)
 {
-	unsigned reg = dwarf_numbers[f->reg];
-	unsigned rm = dwarf_numbers[f->rm];
+	unsigned reg = dwarf_number(f, f->reg);
+	unsigned rm = dwarf_number(f, f->rm);
 	unsigned extension = f->reg & 7;
 	bool is_small = f->immediate >= 0 && f->immediate <= INT32_MAX;
 
 	if ((f->opcode & 0xf8) == 0xb8 && is_small) {
-		insn_add_effect(insn, EFFECT_SET, dwarf_numbers[opcode_register(f)], NO_REGISTER,
+		insn_add_effect(insn, EFFECT_SET, dwarf_number(f, opcode_register(f)), NO_REGISTER,
 				f->immediate);
 	} else if ((f->opcode & 0xfd) == 0x31 && f->is_rm_register && reg == rm) {
 		insn_add_effect(insn, EFFECT_SET, reg, NO_REGISTER, 0);
-	} else if (!(f->rex & REX_W)) {
+	} else if (!f->is_i386 && !(f->rex & REX_W)) {
 		return;
 	} else if (f->is_plain_memory) {
 		if (f->opcode == 0x89 || f->opcode == 0x8b || f->opcode == 0x8d)
@@ -209,14 +272,21 @@ static void describe_direct_call(const struct x86_fields *f, struct cursor rest,
 	static const uint8_t pause_and_lfence[] = { 0xf3, 0x90, 0x0f, 0xae, 0xe8 };
 	const uint8_t *next = cursor_bytes(&rest, sizeof(pause_and_lfence));
 
-	if (!f->immediate && next && (*next & 0xf8) == 0x58) { /* it only pops its own address */
-		push(insn, NO_REGISTER);
+	if (!f->immediate && next && (f->is_i386 || (*next & 0xf8) == 0x58)) { /* it only gets its own address */
+		push(f, insn, NO_REGISTER);
 	} else if (next && !memcmp(next, pause_and_lfence, sizeof(pause_and_lfence))) {
 		insn->flow = INSN_JUMP; /* a retpoline */
 	} else {
 		insn->flow = INSN_CALL;
-		insn->target = insn_end(insn) + f->immediate;
+		insn->target = direct_target(f, insn);
 	}
+}
+
+/* As a PLT stub does. On i386 one that is position-independent has the GOT's address in ebx. */
+static bool jumps_through_slot(const struct x86_fields *f)
+{
+	return f->is_rip_relative || f->is_absolute ||
+	       (f->is_i386 && f->is_plain_memory && f->rm == ENCODED_BX && f->displacement >= 12);
 }
 
 static void describe_flow(const struct x86_fields *f, struct cursor rest, struct insn *insn)
@@ -228,12 +298,12 @@ static void describe_flow(const struct x86_fields *f, struct cursor rest, struct
 	case 0xe0 ... 0xe3:
 	case 0x180 ... 0x18f:
 		insn->flow = INSN_BRANCH;
-		insn->target = insn_end(insn) + f->immediate;
+		insn->target = direct_target(f, insn);
 		break;
 	case 0xe9:
 	case 0xeb:
 		insn->flow = INSN_JUMP;
-		insn->target = insn_end(insn) + f->immediate;
+		insn->target = direct_target(f, insn);
 		break;
 	case 0xe8:
 		describe_direct_call(f, rest, insn);
@@ -242,7 +312,7 @@ static void describe_flow(const struct x86_fields *f, struct cursor rest, struct
 		if (extension == 2 || extension == 3)
 			insn->flow = INSN_CALL;
 		else if (extension == 4 || extension == 5)
-			insn->flow = f->is_rip_relative ? INSN_TAIL_CALL : INSN_JUMP;
+			insn->flow = jumps_through_slot(f) ? INSN_TAIL_CALL : INSN_JUMP;
 		break;
 	case 0xc2:
 	case 0xc3:
@@ -252,6 +322,15 @@ static void describe_flow(const struct x86_fields *f, struct cursor rest, struct
 	case 0x105:
 		insn->flow = INSN_SYSCALL;
 		insn->clobbered = 1 << AX | 1 << CX | 1 << R11;
+		break;
+	case 0xcd:
+		if (f->is_i386 && (uint8_t)f->immediate == 0x80) {
+			insn->flow = INSN_SYSCALL;
+			insn->clobbered = 1 << AX;
+		}
+		break;
+	case 0x8d: /* lea 0(%esi), %esi is i386's long nop */
+		insn->is_padding = f->is_i386 && f->is_plain_memory && f->reg == f->rm && !f->displacement;
 		break;
 	case 0xcc: /* int3 */
 		insn->is_padding = true;
@@ -274,12 +353,12 @@ static void describe_flow(const struct x86_fields *f, struct cursor rest, struct
 	}
 }
 
-bool x86_64_decode(struct cursor code, struct insn *insn)
+static bool decode(bool (*read_fields)(struct cursor *, struct x86_fields *), struct cursor code, struct insn *insn)
 {
 	const uint8_t *start = code.at;
 	struct x86_fields fields;
 
-	if (!x86_64_read_fields(&code, &fields))
+	if (!read_fields(&code, &fields))
 		return false;
 	insn->length = code.at - start;
 	insn->return_register = NO_REGISTER;
@@ -293,4 +372,14 @@ bool x86_64_decode(struct cursor code, struct insn *insn)
 	if (!insn->effect_count)
 		insn->clobbered |= written_registers(&fields);
 	return true;
+}
+
+bool x86_64_decode(struct cursor code, struct insn *insn)
+{
+	return decode(x86_64_read_fields, code, insn);
+}
+
+bool i386_decode(struct cursor code, struct insn *insn)
+{
+	return decode(i386_read_fields, code, insn);
 }

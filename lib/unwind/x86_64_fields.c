@@ -1,4 +1,4 @@
-/* Splits an x86-64 instruction into its fields, and so finds its length. */
+/* Splits an x86 instruction into its fields, and so finds its length. */
 #include "unwind/x86_64.h"
 
 enum {
@@ -30,7 +30,7 @@ static uint8_t read_prefixes(struct cursor *in, struct x86_fields *f)
 	for (;;) {
 		uint8_t byte = cursor_u8(in);
 
-		if ((byte & 0xf0) == 0x40) {
+		if ((byte & 0xf0) == 0x40 && !f->is_i386) {
 			f->rex = byte;
 			continue;
 		}
@@ -58,6 +58,12 @@ static void read_vex(struct cursor *in, uint8_t lead, struct x86_fields *f)
 	f->map = lead == 0xc5 ? MAP_0F : first & (lead == 0xc4 ? 0x1f : 7);
 	f->rex = ((first ^ 0xff) >> 5 & (lead == 0xc5 ? REX_R : 7)) | (last >> 4 & REX_W);
 	f->vex_register = (last ^ 0xff) >> 3 & 15;
+	if (f->is_i386) {
+		f->rex = 0;
+		f->vex_register &= 7;
+	}
+	if (f->is_i386 && first >> 6 != 3) /* lds, les and bound, which no compiler uses */
+		cursor_fail(in);
 	f->repeat = (last & 3) == 2 ? 0xf3 : (last & 3) == 3 ? 0xf2 : 0;
 	if (lead == 0x62)
 		cursor_u8(in);
@@ -97,7 +103,7 @@ static void read_modrm(struct cursor *in, struct x86_fields *f)
 
 	f->reg = (modrm >> 3 & 7) | (f->rex & REX_R ? 8 : 0);
 	f->is_rm_register = mode == 3;
-	f->is_rip_relative = mode == 0 && base == 5;
+	f->is_rip_relative = mode == 0 && base == 5 && !f->is_i386;
 	if (mode != 3 && base == 4) {
 		uint8_t sib = cursor_u8(in);
 
@@ -108,6 +114,9 @@ static void read_modrm(struct cursor *in, struct x86_fields *f)
 	f->rm = base | (f->rex & REX_B ? 8 : 0);
 	f->is_plain_memory = mode != 3 && !has_index && !f->has_no_base && !f->has_segment &&
 			     !f->has_short_address;
+	f->is_absolute = f->is_i386 && f->has_no_base && !has_index;
+	if (f->is_i386 && f->has_short_address && mode != 3) /* 16-bit addressing */
+		cursor_fail(in);
 	if (mode == 1 || mode == 2 || f->has_no_base)
 		f->displacement = read_signed(in, mode == 1 ? 1 : 4);
 }
@@ -121,6 +130,9 @@ static void read_operands(struct cursor *in, struct x86_fields *f)
 		   : f->map == MAP_0F3A ? 'B'
 					: 'm';
 
+	/* inc, dec, pusha, popa, and the pushes and pops of segment registers */
+	if (f->is_i386 && !f->map && form == 'x' && f->opcode <= 0x61)
+		form = '.';
 	if (form == 'm' || form == 'B' || form == 'Z')
 		read_modrm(in, f);
 	if (!f->map && f->opcode == 0x8f && f->reg & 7) /* AMD's XOP, which is long gone */
@@ -136,18 +148,18 @@ static void read_operands(struct cursor *in, struct x86_fields *f)
 	case 'j':           f->immediate = read_signed(in, 4); break;
 	case 'w':           f->immediate = cursor_u16(in); break;
 	case 'e':           f->immediate = cursor_unsigned(in, 3); break;
-	case 'a':           cursor_bytes(in, f->has_short_address ? 4 : 8); break;
+	case 'a':           cursor_bytes(in, (f->is_i386 ? 4 : 8) >> f->has_short_address); break;
 	case 'x':           cursor_fail(in); break;
 	default:            break;
 	}
 	// clang-format on
 }
 
-bool x86_64_read_fields(struct cursor *in, struct x86_fields *out)
+static bool read_fields(struct cursor *in, bool is_i386, struct x86_fields *out)
 {
 	struct cursor bytes = cursor_over(in->at, in->left < MOST_BYTES ? in->left : MOST_BYTES);
 
-	*out = (struct x86_fields){ 0 };
+	*out = (struct x86_fields){ .is_i386 = is_i386 };
 	read_opcode(&bytes, out);
 	read_operands(&bytes, out);
 	if (bytes.failed)
@@ -155,4 +167,14 @@ bool x86_64_read_fields(struct cursor *in, struct x86_fields *out)
 	else
 		cursor_bytes(in, bytes.at - in->at);
 	return !bytes.failed;
+}
+
+bool x86_64_read_fields(struct cursor *in, struct x86_fields *out)
+{
+	return read_fields(in, false, out);
+}
+
+bool i386_read_fields(struct cursor *in, struct x86_fields *out)
+{
+	return read_fields(in, true, out);
 }

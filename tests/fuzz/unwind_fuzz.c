@@ -20,7 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 						CODE_SWITCHES_STACK, CODE_SIGNAL_RETURN };
 	struct cursor in = cursor_over(bytes, size);
 	uint8_t choice = cursor_u8(&in);
-	const struct arch *arch = choice % 2 ? &arch_arm64 : &arch_x86_64;
+	const struct arch *arch = made_up_arch(choice);
 	struct elf_span header = next_span(&in);
 	struct elf_span eh_frame = next_span(&in);
 	struct elf_span debug_frame = next_span(&in);

@@ -1,6 +1,6 @@
 /*
  * compare_rules FILE EVERY: reads instructions as lines of "ADDRESS LENGTH", both in hexadecimal,
- * as a disassembler found them in an ELF file of any architecture. Checks our decoder's length for
+ * as a disassembler found them in an ELF file of any architecture, with bit 0 set in Thumb code. Checks our decoder's length for
  * each, and for every EVERYth the rule that we derive against the one in the file's own table.
  * Counts go to the standard output as JSON, and the differences to the standard error.
  */
@@ -9,10 +9,11 @@
 #include <stdio.h>
 
 #include "made_up_code.h"
+#include "unwind/arm.h"
 #include "unwind/derive.h"
 
 struct rule_counts {
-	uint64_t instructions, wrong_lengths;
+	uint64_t instructions, wrong_lengths, wrong_states;
 	uint64_t rules, same, different, not_derived; /* the rest count from another register */
 };
 
@@ -65,7 +66,10 @@ static void compare(struct made_up_code *code, uint64_t address, bool is_return,
 	const struct unwind_rule *table;
 	struct unwind_rule derived;
 
-	must(cfi_find(code->cfi, address - is_return, &table));
+	must(cfi_find(code->cfi, arch_plain_address(code->source.arch, address) - is_return, &table));
+	if (table && table->flags & RULE_AT_CALLS && !is_return &&
+	    !derive_is_in_body(&code->source, address, table->cfa.base))
+		return;
 	if (!table || table->cfa.kind != LOCATION_IS_REGISTER ||
 	    table->return_address.kind == LOCATION_UNDEFINED)
 		return;
@@ -85,6 +89,27 @@ static void compare(struct made_up_code *code, uint64_t address, bool is_return,
 	}
 }
 
+static const struct arch *arch_of_file(const struct elf_file *file)
+{
+	const struct arch *all[] = { &arch_arm, &arch_arm64, &arch_i386, &arch_riscv64 };
+
+	for (size_t i = 0; i < COUNT_OF(all); i++)
+		if (all[i]->elf_machine == elf_file_header(file)->e_machine)
+			return all[i];
+	return &arch_x86_64;
+}
+
+static void check_state(struct code_source *code, uint64_t address, struct rule_counts *counts)
+{
+	struct code_window window;
+
+	code_read_window(code, address & ~THUMB_CODE, &window);
+	if (arm_is_thumb_code(&window) != !!(address & THUMB_CODE)) {
+		counts->wrong_states++;
+		fprintf(stderr, "%" PRIx64 ": taken for the other instruction set\n", address);
+	}
+}
+
 int main(int argc, char **argv)
 {
 	AUTO(elf_file) *file = NULL;
@@ -101,14 +126,16 @@ int main(int argc, char **argv)
 	load_text(file, &code);
 	code.cfi = cfi;
 	code.source =
-		(struct code_source){ elf_file_header(file)->e_machine == EM_AARCH64 ? &arch_arm64
-										     : &arch_x86_64,
+		(struct code_source){ arch_of_file(file),
 				      made_up_locate, made_up_read, made_up_find_function };
 	while (scanf("%" SCNx64 " %" SCNx64, &address, &length) == 2) {
+		address = arch_code_address(code.source.arch, address);
 		if (!code_decode(&code.source, address, &insn) || insn.length != length) {
 			counts.wrong_lengths++;
 			fprintf(stderr, "%" PRIx64 ": length %d\n", address, insn.length);
 		}
+		if (code.source.arch == &arch_arm && !insn.is_padding)
+			check_state(&code.source, address, &counts);
 		if (counts.instructions++ % atoi(argv[2]) || insn.is_padding)
 			continue;
 		compare(&code, address, false, &counts);
@@ -117,9 +144,9 @@ int main(int argc, char **argv)
 	}
 	printf("{\"instructions\": %" PRIu64 ", \"wrong_lengths\": %" PRIu64 ", \"rules\": %" PRIu64
 	       ", \"same\": %" PRIu64 ", \"different\": %" PRIu64 ", \"not_derived\": %" PRIu64
-	       "}\n",
+	       ", \"wrong_states\": %" PRIu64 "}\n",
 	       counts.instructions, counts.wrong_lengths, counts.rules, counts.same,
-	       counts.different, counts.not_derived);
+	       counts.different, counts.not_derived, counts.wrong_states);
 	free((void *)code.text.at);
 	return 0;
 }

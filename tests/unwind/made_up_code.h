@@ -15,11 +15,20 @@ struct made_up_code {
 	struct code_site site;
 };
 
+/* For a fuzzer's byte. */
+static inline const struct arch *made_up_arch(uint8_t choice)
+{
+	const struct arch *rarer[] = { &arch_arm, &arch_i386, &arch_riscv64 };
+
+	return choice >> 6 ? rarer[(choice >> 6) - 1] : choice & 1 ? &arch_arm64 : &arch_x86_64;
+}
+
 static inline const struct code_site *made_up_locate(struct code_source *source, uint64_t address,
 						     bool is_return)
 {
 	struct made_up_code *code = (struct made_up_code *)source;
 
+	address = arch_plain_address(source->arch, address);
 	code->site = (struct code_site){ .offset = address, .kind = CODE_UNMAPPED };
 	if (address < code->start || address >= code->end)
 		return &code->site;
@@ -36,7 +45,7 @@ static inline struct cursor made_up_read(struct code_source *source, uint64_t ad
 	struct made_up_code *code = (struct made_up_code *)source;
 	struct cursor text = code->text;
 
-	cursor_bytes(&text, address - code->start);
+	cursor_bytes(&text, arch_plain_address(source->arch, address) - code->start);
 	return text;
 }
 

@@ -16,6 +16,7 @@
 #include <sys/wait.h>
 
 #include "sampler/walker.h"
+#include "space/task.h"
 
 enum {
 	MOST_TRACEES = 16,
@@ -57,20 +58,37 @@ static void must(struct error *error)
 	}
 }
 
+/* bl or blx, in the instruction set that bit 0 of the new lr names. */
+static bool is_arm_call(pid_t tid, uint64_t pc, uint64_t lr)
+{
+	uint32_t word = ptrace(PTRACE_PEEKTEXT, tid, pc, 0);
+
+	if (lr == pc + 3)
+		return (word & 0xff87) == 0x4780;
+	if (lr == pc + 5)
+		return (word & 0xc000f800) == 0xc000f000;
+	return lr == pc + 4 && ((word & 0x0f000000) == 0x0b000000 || word >> 25 == 0x7d ||
+				(word & 0x0ffffff0) == 0x012fff30);
+}
+
 static bool was_call(const struct stepper *stepper, const struct stepped_thread *thread,
 		     const struct registers *now, const struct stack_copy *copy, uint64_t *to)
 {
 	const struct arch *arch = stepper->arch;
 	const struct registers *before = &thread->previous;
 
+	if (arch == &arch_arm) {
+		*to = now->values[arch->link] & ~UINT64_C(1);
+		return now->pc != *to && is_arm_call(thread->tid, before->pc, now->values[arch->link]);
+	}
 	if (arch->link != NO_REGISTER) {
 		uint32_t word = ptrace(PTRACE_PEEKTEXT, thread->tid, before->pc, 0);
 
 		*to = before->pc + sizeof(word);
 		return word >> 26 == 0x25 || (word & 0xfefff000) == 0xd63f0000; /* bl, blr */
 	}
-	return now->values[arch->sp] == before->values[arch->sp] - 8 &&
-	       stack_read(copy, copy->start, to) && *to - before->pc - 2 < 14;
+	return now->values[arch->sp] == before->values[arch->sp] - arch->word_bytes &&
+	       stack_read(copy, copy->start, to) && *to - before->pc - 2 < 14 && *to != now->pc;
 }
 
 static void update_shadow(const struct stepper *stepper, struct stepped_thread *thread,
@@ -161,7 +179,7 @@ static struct stack_copy copy_stack(struct stepper *stepper, pid_t tid, uint64_t
 
 	ssize_t size = process_vm_readv(tid, &local, 1, pages, COUNT_OF(pages), 0);
 
-	return (struct stack_copy){ sp, stepper->copy, MAX(size, 0) };
+	return (struct stack_copy){ sp, stepper->copy, MAX(size, 0), stepper->arch->word_bytes == 4 };
 }
 
 /* On arm64 a step makes every store-exclusive fail, and its loop would never end. So do it here. */
@@ -201,6 +219,7 @@ static void examine(struct stepper *stepper, struct stepped_thread *stepped)
 
 	update_shadow(stepper, stepped, &registers, &copy);
 	must(space_thread(walker_space(stepper->walker), stepper->pid, stepped->tid, &thread));
+	thread->process->word_bytes = stepper->arch->word_bytes;
 	if (!process_find(thread->process, registers.pc))
 		must(walker_read_maps(stepper->walker, thread));
 	stepper->stack.count = 0;
@@ -252,9 +271,9 @@ int main(int argc, char **argv)
 
 	uint64_t most_steps = strtoull(argv[1], NULL, 10);
 
-	stepper.arch = arch_native();
 	stepper.pid = start(argv + 2);
-	must(walker_create(&(struct walker_options){ stepper.arch }, &stepper.walker));
+	stepper.arch = arch_of_process(arch_native(), task_word_bytes(stepper.pid));
+	must(walker_create(&(struct walker_options){ arch_native() }, &stepper.walker));
 	ptrace(PTRACE_SINGLESTEP, stepper.pid, 0, 0);
 	for (pid_t tid; stepper.steps < most_steps && (tid = waitpid(-1, &status, __WALL)) > 0;) {
 		struct stepped_thread *thread = find_thread(&stepper, tid);
