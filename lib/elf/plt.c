@@ -189,17 +189,18 @@ static struct error *add_slots(struct plt_scan *scan, const char *name, uint64_t
 	size_t entry_bytes = scan->is_32_bit ? sizeof(Elf32_Rel) : sizeof(Elf64_Rela);
 	GElf_Shdr header;
 
-	if (!elf_file_section(scan->file, name, &header) ||
-	    skipped >= header.sh_size / entry_bytes)
+	if (!elf_file_section(scan->file, name, &header) || skipped >= header.sh_size / entry_bytes)
 		return NULL;
 	skipped *= entry_bytes;
 
-	const Elf_Data *data = elf_getdata_rawchunk(elf_file_handle(scan->file),
-						    (int64_t)(header.sh_offset + skipped),
-						    header.sh_size - skipped, scan->is_32_bit ? ELF_T_REL : ELF_T_RELA);
+	const Elf_Data *data = elf_getdata_rawchunk(
+		elf_file_handle(scan->file), (int64_t)(header.sh_offset + skipped),
+		header.sh_size - skipped, scan->is_32_bit ? ELF_T_REL : ELF_T_RELA);
 
 	for (size_t i = 0; data && i < data->d_size / entry_bytes; i++) {
-		Elf64_Rela entry = scan->is_32_bit ? widen(scan->file, (const Elf32_Rel *)data->d_buf + i) : ((const Elf64_Rela *)data->d_buf)[i];
+		Elf64_Rela entry = scan->is_32_bit
+					   ? widen(scan->file, (const Elf32_Rel *)data->d_buf + i)
+					   : ((const Elf64_Rela *)data->d_buf)[i];
 		const char *target = target_name(scan, header.sh_link, &entry);
 		struct got_slot *slot;
 
@@ -236,7 +237,8 @@ static struct error *scan_section(const struct plt_scan *scan, const char *name,
 	if (!data)
 		return NULL;
 
-	struct plt_code code = { data->d_buf, data->d_size, header.sh_addr, dynamic_value(scan->file, DT_PLTGOT) };
+	struct plt_code code = { data->d_buf, data->d_size, header.sh_addr,
+				 dynamic_value(scan->file, DT_PLTGOT) };
 
 	for (size_t at = 0; at < code.size; at += machine->step) {
 		const struct got_slot *slot;
@@ -261,16 +263,20 @@ struct error *elf_find_plt_stubs(struct elf_file *file, const struct elf_symbols
 {
 	static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
 	const GElf_Ehdr *header = elf_file_header(file);
-	SCOPED(plt_scan) scan = { file, known, header->e_machine == EM_386 || header->e_machine == EM_ARM };
+	SCOPED(plt_scan)
+	scan = { file, known, header->e_machine == EM_386 || header->e_machine == EM_ARM };
 
 	for (size_t i = 0; i < COUNT_OF(machines); i++)
 		if (machines[i].number == header->e_machine)
 			scan.machine = &machines[i];
-	if (!scan.machine || header->e_ident[EI_CLASS] != (scan.is_32_bit ? ELFCLASS32 : ELFCLASS64) || header->e_type == ET_REL)
+	if (!scan.machine ||
+	    header->e_ident[EI_CLASS] != (scan.is_32_bit ? ELFCLASS32 : ELFCLASS64) ||
+	    header->e_type == ET_REL)
 		return NULL;
 	TRY(add_slots(&scan, scan.is_32_bit ? ".rel.plt" : ".rela.plt", 0));
 	/* The relative relocations come first, name nothing, and may run to megabytes. */
-	TRY(add_slots(&scan, scan.is_32_bit ? ".rel.dyn" : ".rela.dyn", dynamic_value(file, scan.is_32_bit ? DT_RELCOUNT : DT_RELACOUNT)));
+	TRY(add_slots(&scan, scan.is_32_bit ? ".rel.dyn" : ".rela.dyn",
+		      dynamic_value(file, scan.is_32_bit ? DT_RELCOUNT : DT_RELACOUNT)));
 	for (size_t i = 0; i < COUNT_OF(sections); i++)
 		TRY(scan_section(&scan, sections[i], names, stubs));
 	return NULL;

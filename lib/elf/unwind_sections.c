@@ -43,7 +43,9 @@ struct error *elf_span_create(const struct elf_file *file, uint64_t offset, uint
 {
 	if (!size || size > LARGEST_SPAN_BYTES)
 		return NULL;
-	*out = (struct elf_span){ .address = address, .file = file, .offset = offset, .is_32_bit = is_32_bit(file) };
+	*out = (struct elf_span){
+		.address = address, .file = file, .offset = offset, .is_32_bit = is_32_bit(file)
+	};
 	TRY_ALLOC(out->bytes = malloc(size));
 	TRY_ALLOC(out->has_page = calloc(size / PAGE_BYTES + 1, sizeof(bool)));
 	out->size = size;
@@ -110,7 +112,8 @@ void elf_debug_frame(struct elf_file *file, struct elf_span *out)
 	const Elf_Data *data =
 		elf_file_section_data(file, elf_file_section(file, ".debug_frame", NULL));
 
-	*out = data ? (struct elf_span){ data->d_buf, data->d_size, .is_32_bit = is_32_bit(file) } : (struct elf_span){ 0 };
+	*out = data ? (struct elf_span){ data->d_buf, data->d_size, .is_32_bit = is_32_bit(file) }
+		    : (struct elf_span){ 0 };
 }
 
 bool elf_is_in_plt(const struct elf_file *file, uint64_t address)

@@ -230,7 +230,8 @@ static struct error *open_live(struct objects *objects, const struct file_origin
 		return NULL;
 	}
 	if (strcmp(map->path, "[vdso]") == 0)
-		file = has_our_vdso(map) ? vdso_open() : vdso_read(origin->tid, map->start, map->size);
+		file = has_our_vdso(map) ? vdso_open()
+					 : vdso_read(origin->tid, map->start, map->size);
 	if (fd >= 0)
 		error_destroy(elf_file_open(take_fd(&fd), &file));
 	if (*known && !(*known)->file && !file)

@@ -57,8 +57,8 @@ static void drop_inexact_rule(struct code_source *code, uint64_t address, struct
 	    rule->return_address.kind == LOCATION_UNDEFINED ||
 	    derive_is_in_body(code, address, rule->cfa.base))
 		return;
-	if (rule->flags & RULE_AT_CALLS ||
-	    (derive_rule(code, address, false, false, &derived) && !(derived.flags & RULE_UNCERTAIN)))
+	if (rule->flags & RULE_AT_CALLS || (derive_rule(code, address, false, false, &derived) &&
+					    !(derived.flags & RULE_UNCERTAIN)))
 		site->rule = NULL;
 }
 
@@ -76,12 +76,14 @@ static enum code_kind kind_by_instructions(struct code_source *code, uint64_t ad
 	if (is_return && !code->arch->follows_call(&window, &target))
 		return root_is_coroutine_end(code, address) ? CODE_COROUTINE_ROOT
 							    : CODE_AFTER_NO_CALL;
-	return (!site->rule || site->rule->flags & RULE_AT_CALLS) && root_is_thread_start(code, address, is_return) ? CODE_ROOT
-									     : CODE_FILE;
+	return (!site->rule || site->rule->flags & RULE_AT_CALLS) &&
+			       root_is_thread_start(code, address, is_return)
+		       ? CODE_ROOT
+		       : CODE_FILE;
 }
 
 static struct error *describe(struct code_source *code, uint64_t address, bool is_return,
-			    struct code_site *site)
+			      struct code_site *site)
 {
 	enum log_object_kind object_kind = site->object->described.kind;
 	uint64_t link_address;
@@ -101,7 +103,8 @@ static struct error *describe(struct code_source *code, uint64_t address, bool i
 	if (rule && rule->flags & RULE_SIGNAL_FRAME)
 		site->kind = CODE_SIGNAL_RETURN;
 	/* The byte before a trampoline or a coroutine's root may be another function's last. */
-	else if (!rule || rule->flags & (RULE_ENDS_FUNCTION | RULE_AT_CALLS) || object_kind == LOG_OBJECT_VDSO)
+	else if (!rule || rule->flags & (RULE_ENDS_FUNCTION | RULE_AT_CALLS) ||
+		 object_kind == LOG_OBJECT_VDSO)
 		site->kind = kind_by_instructions(code, address, is_return, site);
 	if (rule || site->kind != CODE_FILE)
 		return NULL;

@@ -77,7 +77,8 @@ static bool skip_to_record(struct cursor *callers, const struct stack_copy *copy
 		uint64_t listed = cursor_host_u64(callers);
 		uint64_t found;
 
-		if (callers->failed || !stack_read(copy, record + (copy->is_32_bit ? 4 : 8), &found) ||
+		if (callers->failed ||
+		    !stack_read(copy, record + (copy->is_32_bit ? 4 : 8), &found) ||
 		    (found ^ listed) << SIGNATURE_SHIFT || !stack_read(copy, record, &record))
 			return false;
 	}

@@ -21,9 +21,16 @@ static uint64_t first_address(struct cursor part)
 	return cursor_host_u64(&part);
 }
 
+/* NULL if it cannot be unwound. */
+static const struct arch *arch_of(const struct stack_job *job)
+{
+	return arch_of_process(job->sampler->arch, job->thread->process->word_bytes);
+}
+
 static struct skid_context skid_context_of(const struct sampler *sampler, struct process *process)
 {
-	return (struct skid_context){ sampler->arch, sampler->walker, sampler->kernel, process };
+	return (struct skid_context){ arch_of_process(sampler->arch, process->word_bytes),
+				      sampler->walker, sampler->kernel, process };
 }
 
 static struct error *add_address(struct sampler *sampler, struct process *process, uint64_t address,
@@ -114,11 +121,13 @@ static struct error *go_beyond_copy(const struct stack_job *job, const struct re
 
 		TRY(stack_join(&thread->state->join, &input, job->stack, &job->notes->was_joined));
 	}
-	if (is_at_root(job->stack) || !register_is_known(registers, sampler->arch->fp))
+	/* The kernel's chain is checked only where the frame pointer points at its record. */
+	if (is_at_root(job->stack) || !register_is_known(registers, arch_of(job)->fp) ||
+	    arch_of(job)->frame_record_offset)
 		return NULL;
 	return call_chain_continue(sampler->walker, thread->process, &job->chain,
 				   call_chain_is_full(&job->chain, job->attr),
-				   registers->values[sampler->arch->fp], copy, job->stack);
+				   registers->values[arch_of(job)->fp], copy, job->stack);
 }
 
 static struct error *add_unwound(const struct stack_job *job, const struct registers *registers)
@@ -127,8 +136,8 @@ static struct error *add_unwound(const struct stack_job *job, const struct regis
 	const struct perf_sample *sample = &job->record->sample;
 	struct process *process = job->thread->process;
 	struct stack *stack = job->stack;
-	struct stack_copy copy = { registers->values[sampler->arch->sp], sample->stack.at,
-				   sample->stack.left };
+	struct stack_copy copy = { registers->values[arch_of(job)->sp], sample->stack.at,
+				   sample->stack.left, arch_of(job)->word_bytes == 4 };
 	bool is_user_sample = !stack->count;
 
 	if (is_user_sample && skid_is_possible(sampler->arch, job->attr)) {
@@ -224,15 +233,16 @@ static struct error *add_user_frames(const struct stack_job *job)
 	struct process *process = job->thread->process;
 	struct stack *stack = job->stack;
 	bool is_under_kernel = stack->count > 0;
-	bool has_registers = sampler->arch && sample->register_abi;
+	bool has_registers = arch_of(job) && sample->register_abi;
 	struct registers registers = { .pc = first_address(job->chain.user) };
 	struct cursor values = sample->registers;
 
 	if (has_registers)
-		registers_load(&sampler->arch->perf_order, job->attr->sample_regs_user, &values,
+		registers_load(&arch_of(job)->perf_order, job->attr->sample_regs_user, &values,
 			       &registers);
 
-	uint64_t address = is_under_kernel ? registers.pc : sample->ip;
+	uint64_t address =
+		is_under_kernel ? registers.pc ?: first_address(job->chain.user) : sample->ip;
 
 	if (sampler->options.hooks && sample->raw.left)
 		return add_walked_in_kernel(job);
@@ -252,9 +262,8 @@ static struct error *add_user_frames(const struct stack_job *job)
 	if (is_under_kernel && !address)
 		return NULL;
 	TRY(catch_up_with_mappings(job, address));
-	if (has_registers && sample->register_abi == PERF_SAMPLE_REGS_ABI_64 &&
-	    job->attr->sample_type & PERF_SAMPLE_STACK_USER &&
-	    register_is_known(&registers, sampler->arch->sp))
+	if (has_registers && job->attr->sample_type & PERF_SAMPLE_STACK_USER &&
+	    register_is_known(&registers, arch_of(job)->sp))
 		return add_unwound(job, &registers);
 	if (!is_under_kernel || !job->chain.user.left)
 		TRY(add_address(sampler, process, address, stack));
@@ -278,6 +287,9 @@ struct error *sample_stack(struct sampler *sampler, struct thread *thread,
 	*notes = (struct stack_notes){ 0 };
 	stack->count = 0;
 	stack->end = LOG_STACK_NOT_WALKED;
+	if (record->sample.register_abi)
+		thread->process->word_bytes =
+			record->sample.register_abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8;
 	switch (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) {
 	case PERF_RECORD_MISC_KERNEL:
 		TRY(add_kernel_frames(&job, &has_callers));

@@ -133,8 +133,8 @@ static const struct arch *arch_of(const struct sampler *sampler, const struct th
 static struct error *walk_copy(struct sampler *sampler, struct thread *thread,
 			       const struct thread_copy *copy)
 {
-	struct stack_copy bytes = { copy->registers.values[arch_of(sampler, thread)->sp], copy->stack.bytes,
-				    copy->stack.size };
+	struct stack_copy bytes = { copy->registers.values[arch_of(sampler, thread)->sp],
+				    copy->stack.bytes, copy->stack.size };
 
 	thread->state->wait.stack.count = 0;
 	return walker_walk(sampler->walker, thread->process, &copy->registers, &bytes,
@@ -155,7 +155,8 @@ static struct error *walk_blocked(struct sampler *sampler, struct thread *thread
 	task_copy_memory(thread->tid, place->sp, COPIED_BYTES, &copy.stack);
 	error = walk_copy(sampler, thread, &copy);
 	if (!error && thread->state->wait.stack.end != LOG_STACK_WHOLE &&
-	    ptrace_stop_is_safe(arch_of(sampler, thread)) && !task_wait_is_fragile(place) && thread->process->pid != (uint32_t)getpid() &&
+	    ptrace_stop_is_safe(arch_of(sampler, thread)) && !task_wait_is_fragile(place) &&
+	    thread->process->pid != (uint32_t)getpid() &&
 	    task_read_status(thread->tid).state == TASK_SLEEPING &&
 	    ptrace_stop_and_copy(sampler->arch, thread->tid, place, COPIED_BYTES, &copy) == 0)
 		error = walk_copy(sampler, thread, &copy);

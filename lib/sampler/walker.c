@@ -27,7 +27,8 @@ struct code_line {
 };
 
 struct walker {
-	struct code_source source; /* first, so that its callbacks can find the walker */
+	struct code_source source;  /* first, so that its callbacks can find the walker */
+	const struct arch *machine; /* source.arch is that of the process being walked */
 	struct space *space;
 	struct objects *objects;
 	struct runtimes *runtimes;
@@ -52,6 +53,8 @@ static size_t cache_slot(const struct object *object, uint64_t offset, unsigned 
 static void enter_process(struct walker *walker, struct process *process)
 {
 	walker->process = process;
+	walker->source.arch =
+		arch_of_process(walker->machine, process->word_bytes) ?: walker->machine;
 	walker->now_ns = 0;
 	walker->nearby = (struct mapping){ 0 };
 }
@@ -61,6 +64,12 @@ static uint64_t now_ns(struct walker *walker)
 	if (!walker->now_ns)
 		walker->now_ns = clock_now_ns();
 	return walker->now_ns;
+}
+
+/* For callbacks of the unwinder, whose addresses may have THUMB_CODE. */
+static uint64_t plain(const struct walker *walker, uint64_t address)
+{
+	return arch_plain_address(walker->source.arch, address);
 }
 
 /* Sets `nearby` to the mapping that holds address. Generated code gets its process's JIT object. */
@@ -102,7 +111,9 @@ static void read_line_from_process(struct walker *walker, uint64_t address, stru
 	size_t size = MIN(sizeof(walker->line_bytes[0]), walker->nearby.end - address);
 	struct iovec local = { line->bytes, size };
 	struct iovec remote = { (void *)(uintptr_t)address, size };
-	ssize_t count = process_vm_readv(walker->process->pid, &local, 1, &remote, 1, 0);
+	ssize_t count = address == (uintptr_t)address
+				? process_vm_readv(walker->process->pid, &local, 1, &remote, 1, 0)
+				: 0;
 
 	line->expires_ns = now_ns(walker) + GENERATED_CODE_LIFE_NS;
 	if (count > 0) {
@@ -142,9 +153,10 @@ static const struct code_line *find_line(struct walker *walker, uint64_t address
 	return line;
 }
 
-static struct cursor read_code(struct code_source *source, uint64_t address)
+static struct cursor read_code(struct code_source *source, uint64_t code_address)
 {
 	struct walker *walker = (struct walker *)source;
+	uint64_t address = plain(walker, code_address);
 	struct code_site site = place(walker, address, false);
 
 	if (site.kind == CODE_UNMAPPED)
@@ -172,8 +184,13 @@ static void update_version(struct walker *walker, uint64_t address, struct code_
 static const struct code_site *locate(struct code_source *source, uint64_t address, bool is_return)
 {
 	struct walker *walker = (struct walker *)source;
-	struct code_site site = place(walker, address, is_return);
-	size_t slot = cache_slot(site.object, site.offset, SITE_CACHE_BITS);
+	struct code_site site = place(walker, plain(walker, address), is_return);
+
+	/* The same bytes are other code in another instruction set, and get another slot. */
+	site.version = address != plain(walker, address) ? 2 : source->arch != walker->machine;
+
+	size_t slot =
+		cache_slot(site.object, site.offset + site.version * THUMB_CODE, SITE_CACHE_BITS);
 	struct code_site *cached = &walker->sites[is_return][slot];
 	uint64_t *expires_ns = &walker->site_expires_ns[is_return][slot];
 
@@ -189,7 +206,7 @@ static const struct code_site *locate(struct code_source *source, uint64_t addre
 		*cached = site;
 	}
 	if (cached->kind == CODE_GENERATED && (is_new || now_ns(walker) >= *expires_ns)) {
-		update_version(walker, address, cached);
+		update_version(walker, plain(walker, address), cached);
 		*expires_ns = now_ns(walker) + GENERATED_CODE_LIFE_NS;
 	}
 	return cached;
@@ -197,7 +214,8 @@ static const struct code_site *locate(struct code_source *source, uint64_t addre
 
 static struct code_extent find_function(struct code_source *source, uint64_t address)
 {
-	struct code_site site = place((struct walker *)source, address, false);
+	struct walker *walker = (struct walker *)source;
+	struct code_site site = place(walker, plain(walker, address), false);
 	struct code_extent extent = { 0 };
 
 	if (site.kind != CODE_UNMAPPED)
@@ -212,6 +230,7 @@ struct error *walker_create(const struct walker_options *options, struct walker 
 
 	TRY_ALLOC(walker = calloc(1, sizeof(*walker)));
 	walker->source = (struct code_source){ options->arch, locate, read_code, find_function };
+	walker->machine = options->arch;
 	TRY(code_facts_create(&walker->source.facts));
 	TRY(space_create(options->release_state, &walker->space));
 	TRY(objects_create(options->files, &walker->objects));
@@ -263,6 +282,8 @@ struct error *walker_locate(struct walker *walker, struct process *process, uint
 			    uint32_t flags, struct frame *out)
 {
 	enter_process(walker, process);
+	if (walker->machine)
+		address = plain(walker, arch_code_address(walker->source.arch, address));
 
 	struct code_site site = place(walker, address, flags & LOG_FRAME_RETURN);
 

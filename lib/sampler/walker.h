@@ -4,7 +4,7 @@
 #include "sampler/runtimes.h"
 
 struct walker_options {
-	const struct arch *arch;      /* NULL: addresses can be located, but not unwound */
+	const struct arch *arch;      /* the machine's; NULL: addresses can only be located */
 	struct recorded_files *files; /* NULL: the processes are running on this machine */
 	void (*release_state)(struct thread_state *);
 };

@@ -25,7 +25,7 @@ struct process {
 	char name[THREAD_NAME_BYTES];
 	uint64_t started_ns; /* its fork or exec; 0 if that was before the stream */
 	bool has_run;	     /* in user space, since its exec */
-	uint8_t word_bytes; /* 4 or 8, by the registers of its last sample; 0 if unknown */
+	uint8_t word_bytes;  /* 4 or 8, by the registers of its last sample; 0 if unknown */
 	struct object *jit;  /* stands for its code in no file, once there is need */
 	uint64_t read_ns;    /* when its mappings were last read from /proc */
 	uint64_t exited_ns;  /* of its last thread; 0 while any lives */

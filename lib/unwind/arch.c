@@ -4,13 +4,15 @@
 
 #include "base/array.h"
 
-static const struct arch *const architectures[] = { &arch_arm, &arch_arm64, &arch_i386, &arch_riscv64, &arch_x86_64 };
+static const struct arch *const architectures[] = { &arch_arm, &arch_arm64, &arch_i386,
+						    &arch_riscv64, &arch_x86_64 };
 
 const struct arch *arch_find(const char *name)
 {
 	for (size_t i = 0; i < COUNT_OF(architectures); i++)
 		if (strcmp(architectures[i]->name, name) == 0 ||
-(architectures[i]->other_names && fnmatch(architectures[i]->other_names, name, 0) == 0))
+		    (architectures[i]->other_names &&
+		     fnmatch(architectures[i]->other_names, name, 0) == 0))
 			return architectures[i];
 	return NULL;
 }

@@ -25,7 +25,7 @@ struct register_order {
 };
 
 struct arch {
-	const char *name; /* as uname -m gives it */
+	const char *name;	 /* as uname -m gives it */
 	const char *other_names; /* a wildcard, or NULL */
 	uint16_t elf_machine;
 	const struct arch *other_width; /* of the same family, for 32 or 64 bits; or NULL */
@@ -33,7 +33,7 @@ struct arch {
 	uint8_t call_alignment_bytes; /* of the stack pointer */
 	uint8_t sp;
 	uint8_t fp;
-	uint8_t link;	       /* holds the return address at a function's start, or NO_REGISTER */
+	uint8_t link; /* holds the return address at a function's start, or NO_REGISTER */
 	/* From the frame pointer to the caller's saved one, which the return address follows. */
 	int8_t frame_record_offset;
 	uint32_t callee_saved; /* a bit for each */

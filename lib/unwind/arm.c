@@ -19,16 +19,18 @@ enum {
 
 #define PUSH_LR 0xe52de004
 
-/* An arm64 kernel gives r0 to r15 first too, but before Linux 5.8 it has pc only in its own place. */
-static const uint8_t order[] = { 0,  1,	 2,  3,	 4,  5,	 6,  7,	 8,  9,	 10,
+/* An arm64 kernel gives r0 to r15 first too, but before Linux 5.8 it has pc only in its own place.
+ */
+static const uint8_t order[] = { 0,  1,	 2,  3,	 4,	      5,  6,  7,  8,  9,  10,
 				 11, 12, 13, 14, PC_REGISTER, NO, NO, NO, NO, NO, NO,
-				 NO, NO, NO, NO, NO, NO, NO, NO, NO, NO, PC_REGISTER };
+				 NO, NO, NO, NO, NO,	      NO, NO, NO, NO, NO, PC_REGISTER };
 
 static bool decode(struct cursor code, struct insn *insn)
 {
 	insn->return_register = ARM_LR;
 
-	bool is_valid = (insn->address & THUMB_CODE ? arm_thumb_decode : arm_a32_decode)(code, insn);
+	bool is_valid =
+		(insn->address & THUMB_CODE ? arm_thumb_decode : arm_a32_decode)(code, insn);
 
 	if (insn->flow == INSN_SYSCALL)
 		arm_clobber(insn, 0);
@@ -63,7 +65,8 @@ static size_t find_signal_offset(const struct code_window *code)
 	if (code_window_decode(&arch_arm, code, 0, &first) && first.effect_count == 1 &&
 	    first.effects->offset == SYSCALL_RT_SIGRETURN)
 		return arch_arm.signal_offset;
-	return is_at_syscall(code, SYSCALL_SIGRETURN) ? UCONTEXT_LEAD_BYTES : arch_arm.signal_offset;
+	return is_at_syscall(code, SYSCALL_SIGRETURN) ? UCONTEXT_LEAD_BYTES
+						      : arch_arm.signal_offset;
 }
 
 static bool follows_call(const struct code_window *code, uint64_t *target)

@@ -102,8 +102,8 @@ static void decode_register_operation(uint32_t word, struct insn *insn)
 	else if ((word & 0xffe0ffff) == 0xeb2063ff) /* cmp sp, xN */
 		insn_add_effect(insn, EFFECT_COMPARE, second, SP, 0);
 	else if (is_plain_add && second != SP)
-		insn_add_effect(insn, insn_bits(word, 30, 1) ? EFFECT_SUBTRACT : EFFECT_ADD, to, first,
-				second);
+		insn_add_effect(insn, insn_bits(word, 30, 1) ? EFFECT_SUBTRACT : EFFECT_ADD, to,
+				first, second);
 	else if (is_extended_add)
 		insn->clobbered = 1U << to;
 	else if ((word & 0x1fe00000) != 0x1a400000) /* ccmp has flags in that field */
@@ -159,8 +159,8 @@ static void decode_load_or_store(uint32_t word, struct insn *insn)
 		access.is_word = size == 2;
 		access.is_pre_index = insn_bits(word, 23, 2) == 3;
 		access.is_post_index = insn_bits(word, 23, 2) == 1;
-		access.offset =
-			insn_signed_bits(word, 15, 7) * (4 << (access.is_general ? size / 2 : size));
+		access.offset = insn_signed_bits(word, 15, 7) *
+				(4 << (access.is_general ? size / 2 : size));
 		describe_access(&access, base, insn);
 	} else if ((word & 0x3b000000) == 0x39000000) { /* with a scaled offset */
 		access.offset = insn_bits(word, 10, 12) << size;

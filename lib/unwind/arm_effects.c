@@ -100,7 +100,8 @@ void arm_describe_multiple(struct insn *insn, uint32_t word)
 	int32_t lowest = (ascends ? 0 : -size) + (ascends == moves_first ? ARM_WORD_BYTES : 0);
 
 	for (unsigned step = 1; step <= ARM_PC + 1; step++) {
-		unsigned reg = is_load ? (base + step) % 16 : step - 1; /* the base is loaded last */
+		unsigned reg =
+			is_load ? (base + step) % 16 : step - 1; /* the base is loaded last */
 
 		if (list >> reg & 1)
 			transfer(insn, is_load, reg, base,

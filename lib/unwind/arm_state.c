@@ -20,7 +20,7 @@ static bool is_arm_exit(uint32_t word)
 	return (word & 0xfffffff0) == 0xe12fff10 || /* bx */
 	       (word & 0xffff8000) == 0xe8bd8000 || /* pop with pc */
 	       word == 0xe49df004 || word == 0xe1a0f00e ||
-	       (word & 0xfffff000) == 0xe5bcf000 ||	    /* a PLT stub's jump */
+	       (word & 0xfffff000) == 0xe5bcf000 ||	      /* a PLT stub's jump */
 	       word >> 16 == 0xeaff || word >> 12 == 0xea000; /* a branch of common length */
 }
 

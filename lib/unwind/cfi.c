@@ -4,6 +4,7 @@
 #include "base/table.h"
 #include "unwind/cfi_entries.h"
 #include "unwind/dwarf_codes.h"
+#include "unwind/exidx.h"
 #include "unwind/rule_set.h"
 
 enum {
@@ -38,6 +39,7 @@ struct cfi {
 	uint64_t table_rows;
 	struct indexed_section eh_frame;
 	struct indexed_section debug_frame;
+	struct arm_exidx exidx;
 
 	bool has_tried_debug_file;
 
@@ -91,6 +93,7 @@ struct error *cfi_create(struct elf_file *file, struct cfi **out)
 	cfi->file = file;
 	TRY(elf_eh_frame_header(file, &cfi->header));
 	TRY(elf_eh_frame(file, read_header(cfi), &cfi->eh_frame.section.span));
+	TRY(elf_arm_exidx(file, &cfi->exidx));
 	*out = TAKE(cfi);
 	return NULL;
 }
@@ -101,6 +104,7 @@ void cfi_destroy(struct cfi *cfi)
 		return;
 	elf_span_release(&cfi->header);
 	elf_span_release(&cfi->eh_frame.section.span);
+	elf_span_release(&cfi->exidx.segment);
 	free(cfi->eh_frame.index.items);
 	free(cfi->debug_frame.index.items);
 	TABLE_RELEASE(&cfi->addresses);
@@ -265,7 +269,8 @@ static struct error *compile(struct cfi *cfi, uint64_t address, const struct unw
 	struct unwind_rule rule;
 
 	TRY(find_entry(cfi, address, &entry));
-	if (!entry.size || !frame_entry_rule(&entry, address, &rule))
+	if (entry.size ? !frame_entry_rule(&entry, address, &rule)
+		       : !exidx_find_rule(&cfi->exidx, address, &rule))
 		return NULL;
 	return rule_set_keep(&cfi->rules, &rule, out);
 }

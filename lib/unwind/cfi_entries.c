@@ -76,8 +76,8 @@ static struct cursor open_entry(const struct frame_section *section, uint64_t *o
 	return body;
 }
 
-static bool read_augmentation(struct cursor *body, const char *letters, const struct elf_span *span, struct entry_style *style,
-			      struct frame_entry *out)
+static bool read_augmentation(struct cursor *body, const char *letters, const struct elf_span *span,
+			      struct entry_style *style, struct frame_entry *out)
 {
 	style->has_augmentation = *letters == 'z';
 	if (!style->has_augmentation)

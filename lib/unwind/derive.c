@@ -118,7 +118,7 @@ static bool calls_were_real(const struct path_search *search, unsigned depth)
 	/* With a link register, only one that moved its return address elsewhere can do that. */
 	if (search->insn.return_register != NO_REGISTER)
 		return search->insn.return_register != search->code->arch->link &&
-!search->insn.effect_count;
+		       !search->insn.effect_count;
 	return callee_returns(search->code, path->call_target, depth + 1);
 }
 
@@ -211,7 +211,8 @@ bool derive_is_in_body(struct code_source *code, uint64_t address, unsigned fram
 				    formula_of_register(frame_register)))
 			path_search_abandon(&search);
 		else if (search.insn.flow == INSN_CALL)
-			return !emulator_find_saved(emulator, formula_of_register(code->arch->link));
+			return !emulator_find_saved(emulator,
+						    formula_of_register(code->arch->link));
 	return false;
 }
 
@@ -251,7 +252,8 @@ static bool has_frame_record(const struct arch *arch, const struct emulator *emu
 	const struct saved_word *saved =
 		emulator_find_saved(emulator, formula_of_register(arch->fp));
 
-	return saved && formula_equals(saved->address, formula_plus(emulator->registers[arch->fp], arch->frame_record_offset));
+	return saved && formula_equals(saved->address, formula_plus(emulator->registers[arch->fp],
+								    arch->frame_record_offset));
 }
 
 /* The register through which to reach an address of the frame, or NO_REGISTER. */

@@ -120,7 +120,8 @@ static bool run(struct exidx_frame *frame, unsigned operation, struct cursor *in
 
 	switch (operation) {
 	case 0x00 ... 0x7f:
-		frame->offset += ((int64_t)(operation & 0x3f) * 4 + 4) * (operation < 0x40 ? 1 : -1);
+		frame->offset +=
+			((int64_t)(operation & 0x3f) * 4 + 4) * (operation < 0x40 ? 1 : -1);
 		return true;
 	case 0x80 ... 0x8f:
 		return pop(frame, ((operation & 15) << 8 | cursor_u8(in)) << 4);
@@ -138,7 +139,8 @@ static bool run(struct exidx_frame *frame, unsigned operation, struct cursor *in
 		return true;
 	case 0xb3: /* vector registers; this form and the next have one more word */
 	case 0xc8 ... 0xc9:
-		frame->offset += ((cursor_u8(in) & 15) + 1) * VECTOR_BYTES + (operation == 0xb3) * 4;
+		frame->offset +=
+			((cursor_u8(in) & 15) + 1) * VECTOR_BYTES + (operation == 0xb3) * 4;
 		return true;
 	case 0xb8 ... 0xbf:
 	case 0xd0 ... 0xd7:

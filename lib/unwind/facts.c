@@ -8,8 +8,7 @@ enum {
 };
 
 struct position_key {
-	WITHOUT_PADDING(uint64_t object; uint64_t offset; uint32_t version;
-			uint32_t is_return;)
+	WITHOUT_PADDING(uint64_t object; uint64_t offset; uint32_t version; uint32_t is_return;)
 };
 
 struct position_facts {
@@ -126,7 +125,8 @@ static enum frame_pointer_use use_by_rule(const struct arch *arch, const struct 
 	if (!saved)
 		return FRAME_POINTER_UNSET;
 	if (rule->cfa.kind == LOCATION_IS_REGISTER && rule->cfa.base == arch->fp &&
-	    saved->kind == LOCATION_AT_CFA && saved->offset == arch->frame_record_offset - rule->cfa.offset &&
+	    saved->kind == LOCATION_AT_CFA &&
+	    saved->offset == arch->frame_record_offset - rule->cfa.offset &&
 	    rule->return_address.offset == saved->offset + arch->word_bytes)
 		return FRAME_POINTER_SET;
 	return FRAME_POINTER_UNKNOWN;

@@ -81,7 +81,8 @@ static bool scan_frame(const struct unwinder *unwinder, uint64_t from, struct re
 /* The record that the frame pointer names; 0 unless that may lie in the current frame. */
 static uint64_t plausible_frame_record(const struct unwinder *unwinder)
 {
-	uint64_t fp = unwinder->registers.values[unwinder->arch->fp] + unwinder->arch->frame_record_offset;
+	uint64_t fp = unwinder->registers.values[unwinder->arch->fp] +
+		      unwinder->arch->frame_record_offset;
 
 	return register_is_known(&unwinder->registers, unwinder->arch->fp) &&
 			       fp % word_bytes(unwinder) == 0 &&
@@ -113,7 +114,8 @@ static bool find_by_sender_sp(const struct unwinder *unwinder, uint64_t lowest,
 	uint64_t sender_sp;
 
 	return unwinder->came_by_frame_pointer && unwinder->position.site.kind == CODE_GENERATED &&
-	       stack_read(unwinder->copy, unwinder->slot - frame_record_bytes(unwinder), &sender_sp) &&
+	       stack_read(unwinder->copy, unwinder->slot - frame_record_bytes(unwinder),
+			  &sender_sp) &&
 	       sender_sp - sp <= FARTHEST_SCAN_BYTES &&
 	       examine_slot(unwinder, lowest + (sender_sp - sp), out);
 }

@@ -17,7 +17,8 @@ enum {
 struct code_path {
 	uint64_t address;
 	struct emulator emulator;
-	uint64_t condition_end; /* up to here, instructions have a condition that the path has met */
+	uint64_t
+		condition_end; /* up to here, instructions have a condition that the path has met */
 	/* Of the calls on the path, the last one that was made with the least on the stack: */
 	bool has_called;
 	struct formula call_sp;

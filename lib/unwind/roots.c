@@ -64,6 +64,16 @@ static bool runs_into_syscall(struct code_source *code, uint64_t address)
 	return skip_straight_code(code, address, &insn) && insn.flow == INSN_SYSCALL;
 }
 
+/* musl's for ARM calls a `bx`, since not every processor has `blx`. */
+static bool calls_through_register(struct code_source *code, const struct insn *insn)
+{
+	struct insn first;
+
+	return insn->flow == INSN_CALL &&
+	       (!insn->target || (code_decode(code, insn->target, &first) &&
+				  first.flow == INSN_JUMP && !first.target));
+}
+
 /*
  * After clone, the child calls the thread's function through a register and then exits. Gives the
  * end of that call, or 0. The child of a fork returns instead.
@@ -75,8 +85,7 @@ static uint64_t find_thread_call(struct code_source *code, uint64_t address)
 
 	path_search_start(&search, code, address, 0, MOST_CLONE_TAIL_INSNS);
 	while (path_search_next(&search)) {
-		if (insn->flow == INSN_CALL && !insn->target &&
-		    runs_into_syscall(code, insn_end(insn)))
+		if (calls_through_register(code, insn) && runs_into_syscall(code, insn_end(insn)))
 			return insn_end(insn);
 		if (insn->flow == INSN_CALL || insn->flow == INSN_SYSCALL ||
 		    insn->address - address > LONGEST_CLONE_TAIL_BYTES)

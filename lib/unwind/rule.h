@@ -33,10 +33,10 @@ struct location {
 };
 
 enum {
-	RULE_SIGNAL_FRAME = 1,	 /* the "caller" was interrupted, and made no call */
-	RULE_ENDS_FUNCTION = 2,	 /* it is for the last byte of its unwind entry */
-	RULE_DERIVED = 4,	 /* from instructions, not from a table */
-	RULE_UNCERTAIN = 8,	 /* derived from a guess at the function's entry */
+	RULE_SIGNAL_FRAME = 1,	  /* the "caller" was interrupted, and made no call */
+	RULE_ENDS_FUNCTION = 2,	  /* it is for the last byte of its unwind entry */
+	RULE_DERIVED = 4,	  /* from instructions, not from a table */
+	RULE_UNCERTAIN = 8,	  /* derived from a guess at the function's entry */
 	RULE_POPS_ARGUMENTS = 16, /* the function returns with a stack pointer above the CFA */
 	RULE_AT_CALLS = 32, /* from .ARM.exidx: for a whole function, but true only in its body */
 };

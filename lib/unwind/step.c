@@ -216,7 +216,8 @@ enum step_result step_leave_frame(struct unwinder *unwinder, const struct unwind
 	unwinder->is_guess = rule->flags & RULE_UNCERTAIN && check != CALL_CONFIRMED;
 	if (rule->flags & RULE_POPS_ARGUMENTS)
 		step_doubt_sp(unwinder);
-	/* On i386 a function that returns a struct pops its address; a derived rule counts on that. */
+	/* On i386 a function that returns a struct pops its address; a derived rule counts on that.
+	 */
 	if (rule->flags & RULE_POPS_ARGUMENTS && unwinder->arch == &arch_i386 && !caller.site.rule)
 		unwinder->is_sp_inexact = true;
 	return STEP_TAKEN;

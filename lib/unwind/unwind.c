@@ -3,10 +3,22 @@
 #include "unwind/fallback.h"
 #include "unwind/roots.h"
 
+/* With THUMB_CODE where that applies. */
+static uint64_t interrupted_address(const struct unwinder *unwinder)
+{
+	uint64_t pc = unwinder->registers.pc;
+	struct code_window window;
+
+	return unwinder->arch->is_thumb_code && code_read_window(unwinder->code, pc, &window) &&
+			       unwinder->arch->is_thumb_code(&window)
+		       ? pc | THUMB_CODE
+		       : pc;
+}
+
 /* Makes the frame that the registers describe, which may be at any instruction, the current one. */
 static enum step_result enter_interrupted(struct unwinder *unwinder)
 {
-	uint64_t pc = unwinder->registers.pc;
+	uint64_t pc = interrupted_address(unwinder);
 
 	unwinder->position =
 		(struct code_position){ pc, false,
@@ -21,11 +33,16 @@ static enum step_result leave_signal_frame(struct unwinder *unwinder)
 {
 	const struct arch *arch = unwinder->arch;
 	struct cursor saved = cursor_over(unwinder->copy->bytes, unwinder->copy->size);
+	size_t offset = arch->signal_offset;
 	struct registers registers;
+	struct code_window window;
 
 	if (unwinder->is_sp_inexact)
 		return STEP_FAILED;
-	cursor_bytes(&saved, unwinder_sp(unwinder) - unwinder->copy->start + arch->signal_offset);
+	if (arch->find_signal_offset &&
+	    code_read_window(unwinder->code, unwinder->position.address, &window))
+		offset = arch->find_signal_offset(&window);
+	cursor_bytes(&saved, unwinder_sp(unwinder) - unwinder->copy->start + offset);
 	registers_load(&arch->signal_order, UINT64_MAX, &saved, &registers);
 	if (saved.failed)
 		return STEP_CUT;
@@ -83,7 +100,7 @@ static struct frame current_frame(const struct unwinder *unwinder)
 	return (struct frame){
 		.object = position->site.object,
 		.offset = position->site.offset,
-		.address = position->address,
+		.address = arch_plain_address(unwinder->arch, position->address),
 		.sp = unwinder_sp(unwinder),
 		.slot = unwinder->slot,
 		.flags = (is_return ? LOG_FRAME_RETURN : 0) |
@@ -106,7 +123,9 @@ struct error *unwind(struct code_source *code, const struct registers *registers
 		[STEP_CUT] = LOG_STACK_CUT,	   [STEP_CHAIN_END] = LOG_STACK_FRAME_POINTER,
 		[STEP_FAILED] = LOG_STACK_NO_RULE,
 	};
-	struct unwinder unwinder = { code->arch, code, copy, .registers = *registers };
+	struct stack_copy words = { copy->start, copy->bytes, copy->size,
+				    code->arch->word_bytes == 4 };
+	struct unwinder unwinder = { code->arch, code, &words, .registers = *registers };
 	enum step_result step = enter_interrupted(&unwinder);
 	size_t proved_count = stack->count;
 	bool has_guessed = false;

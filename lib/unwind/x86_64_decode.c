@@ -1,6 +1,6 @@
 /*
- * What an x86-64 or i386 instruction does: where it goes, the general registers that it writes, and the
- * exact effect of the few that build and remove stack frames.
+ * What an x86-64 or i386 instruction does: where it goes, the general registers that it writes, and
+ * the exact effect of the few that build and remove stack frames.
  */
 #include "unwind/insn.h"
 #include "unwind/x86_64.h"
@@ -30,7 +30,7 @@ enum { ENCODED_BX = 3, ENCODED_SP, ENCODED_BP };
 
 static unsigned dwarf_number(const struct x86_fields *f, unsigned encoded)
 {
-	static const uint8_t numbers[] = { AX, CX, DX, BX, SP, BP, SI, DI,
+	static const uint8_t numbers[] = { AX, CX, DX,	BX,  SP,  BP,  SI,  DI,
 					   R8, R9, R10, R11, R12, R13, R14, R15 };
 
 	return f->is_i386 ? encoded : numbers[encoded];
@@ -209,7 +209,8 @@ static void describe_pushes(const struct x86_fields *f, struct insn *insn)
 	case 0xc8: /* enter */
 		insn_add_effect(insn, EFFECT_STORE, bp_of(f), sp_of(f), -word_bytes(f));
 		insn_add_effect(insn, EFFECT_SET, bp_of(f), sp_of(f), -word_bytes(f));
-		insn_add_effect(insn, EFFECT_SET, sp_of(f), bp_of(f), -(int32_t)(f->immediate & 0xffff));
+		insn_add_effect(insn, EFFECT_SET, sp_of(f), bp_of(f),
+				-(int32_t)(f->immediate & 0xffff));
 		break;
 	case 0xc9: /* leave */
 		insn_add_effect(insn, EFFECT_SET, sp_of(f), bp_of(f), 0);
@@ -272,7 +273,8 @@ static void describe_direct_call(const struct x86_fields *f, struct cursor rest,
 	static const uint8_t pause_and_lfence[] = { 0xf3, 0x90, 0x0f, 0xae, 0xe8 };
 	const uint8_t *next = cursor_bytes(&rest, sizeof(pause_and_lfence));
 
-	if (!f->immediate && next && (f->is_i386 || (*next & 0xf8) == 0x58)) { /* it only gets its own address */
+	if (!f->immediate && next &&
+	    (f->is_i386 || (*next & 0xf8) == 0x58)) { /* it only gets its own address */
 		push(f, insn, NO_REGISTER);
 	} else if (next && !memcmp(next, pause_and_lfence, sizeof(pause_and_lfence))) {
 		insn->flow = INSN_JUMP; /* a retpoline */
@@ -330,7 +332,8 @@ static void describe_flow(const struct x86_fields *f, struct cursor rest, struct
 		}
 		break;
 	case 0x8d: /* lea 0(%esi), %esi is i386's long nop */
-		insn->is_padding = f->is_i386 && f->is_plain_memory && f->reg == f->rm && !f->displacement;
+		insn->is_padding =
+			f->is_i386 && f->is_plain_memory && f->reg == f->rm && !f->displacement;
 		break;
 	case 0xcc: /* int3 */
 		insn->is_padding = true;
@@ -353,7 +356,8 @@ static void describe_flow(const struct x86_fields *f, struct cursor rest, struct
 	}
 }
 
-static bool decode(bool (*read_fields)(struct cursor *, struct x86_fields *), struct cursor code, struct insn *insn)
+static bool decode(bool (*read_fields)(struct cursor *, struct x86_fields *), struct cursor code,
+		   struct insn *insn)
 {
 	const uint8_t *start = code.at;
 	struct x86_fields fields;

@@ -1,8 +1,9 @@
 /*
  * compare_rules FILE EVERY: reads instructions as lines of "ADDRESS LENGTH", both in hexadecimal,
- * as a disassembler found them in an ELF file of any architecture, with bit 0 set in Thumb code. Checks our decoder's length for
- * each, and for every EVERYth the rule that we derive against the one in the file's own table.
- * Counts go to the standard output as JSON, and the differences to the standard error.
+ * as a disassembler found them in an ELF file of any architecture, with bit 0 set in Thumb code.
+ * Checks our decoder's length for each, and for every EVERYth the rule that we derive against the
+ * one in the file's own table. Counts go to the standard output as JSON, and the differences to the
+ * standard error.
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -66,7 +67,8 @@ static void compare(struct made_up_code *code, uint64_t address, bool is_return,
 	const struct unwind_rule *table;
 	struct unwind_rule derived;
 
-	must(cfi_find(code->cfi, arch_plain_address(code->source.arch, address) - is_return, &table));
+	must(cfi_find(code->cfi, arch_plain_address(code->source.arch, address) - is_return,
+		      &table));
 	if (table && table->flags & RULE_AT_CALLS && !is_return &&
 	    !derive_is_in_body(&code->source, address, table->cfa.base))
 		return;
@@ -125,9 +127,8 @@ int main(int argc, char **argv)
 	must(cfi_create(file, &cfi));
 	load_text(file, &code);
 	code.cfi = cfi;
-	code.source =
-		(struct code_source){ arch_of_file(file),
-				      made_up_locate, made_up_read, made_up_find_function };
+	code.source = (struct code_source){ arch_of_file(file), made_up_locate, made_up_read,
+					    made_up_find_function };
 	while (scanf("%" SCNx64 " %" SCNx64, &address, &length) == 2) {
 		address = arch_code_address(code.source.arch, address);
 		if (!code_decode(&code.source, address, &insn) || insn.length != length) {

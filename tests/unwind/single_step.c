@@ -79,7 +79,8 @@ static bool was_call(const struct stepper *stepper, const struct stepped_thread 
 
 	if (arch == &arch_arm) {
 		*to = now->values[arch->link] & ~UINT64_C(1);
-		return now->pc != *to && is_arm_call(thread->tid, before->pc, now->values[arch->link]);
+		return now->pc != *to &&
+		       is_arm_call(thread->tid, before->pc, now->values[arch->link]);
 	}
 	if (arch->link != NO_REGISTER) {
 		uint32_t word = ptrace(PTRACE_PEEKTEXT, thread->tid, before->pc, 0);
@@ -179,7 +180,8 @@ static struct stack_copy copy_stack(struct stepper *stepper, pid_t tid, uint64_t
 
 	ssize_t size = process_vm_readv(tid, &local, 1, pages, COUNT_OF(pages), 0);
 
-	return (struct stack_copy){ sp, stepper->copy, MAX(size, 0), stepper->arch->word_bytes == 4 };
+	return (struct stack_copy){ sp, stepper->copy, MAX(size, 0),
+				    stepper->arch->word_bytes == 4 };
 }
 
 /* On arm64 a step makes every store-exclusive fail, and its loop would never end. So do it here. */
