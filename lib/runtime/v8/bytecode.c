@@ -15,6 +15,13 @@ static bool leads_to(struct v8_heap *heap, uint64_t data, uint64_t bytecode)
 	return object.pointer == bytecode;
 }
 
+bool v8_closure_has_bytecode(struct v8_heap *heap, uint64_t closure, uint64_t pointer)
+{
+	uint64_t shared = v8_closure_shared(heap, closure);
+
+	return shared && leads_to(heap, v8_read_word(heap, shared, heap->layout.shared_data), pointer);
+}
+
 /* NULL unless the closure's function owns the bytecode. */
 static struct v8_bytecode *read_bytecode(struct v8_heap *heap, struct v8_scripts *scripts,
 					 uint64_t pointer, uint64_t closure)

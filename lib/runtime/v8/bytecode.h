@@ -28,6 +28,7 @@ struct v8_bytecodes {
  */
 const struct v8_bytecode *v8_bytecode_find(struct v8_heap *heap, struct v8_bytecodes *bytecodes,
 					   uint64_t pointer, uint64_t closure, bool is_certain);
+bool v8_closure_has_bytecode(struct v8_heap *heap, uint64_t closure, uint64_t pointer);
 /* A negative offset stands for the function's entry. */
 struct managed_place v8_bytecode_place(const struct v8_bytecode *bytecode, int64_t offset);
 

@@ -232,10 +232,11 @@ static bool is_confirmed(struct v8_heap *heap, const struct v8_code *code,
 		return v8_closure_shared(heap, witness->closure) == code->function.shared ||
 		       v8_closure_shared(heap, witness->closure_register) == code->function.shared;
 	case V8_CODE_BASELINE:
-		return witness->bytecode == code->bytecode;
+		return witness->bytecode == code->bytecode ||
+		       v8_closure_has_bytecode(heap, witness->closure_register, code->bytecode);
 	default:
 		/* A JavaScript function's frame has its closure there, and no other frame does. */
-		return !witness->closure || witness->closure_register;
+		return !witness->closure || witness->is_interrupted;
 	}
 }
 

@@ -53,7 +53,8 @@ struct v8_codes {
 struct v8_witness {
 	uint64_t closure;
 	uint64_t bytecode;
-	uint64_t closure_register; /* of an interrupted frame, which may not be built yet; or 0 */
+	uint64_t closure_register; /* for a frame that may not be built yet; or 0 */
+	bool is_interrupted;
 };
 
 /*

@@ -7,11 +7,11 @@
 #include "runtime/v8/frames.h"
 
 #include "base/text.h"
+#include "runtime/v8/callers.h"
 
 enum {
 	DEEPEST_INLINING = 64,
 	MOST_BUILTIN_ROWS = 1 << 16,
-	FRAME_RECORD_BYTES = 2 * STACK_WORD_BYTES,
 };
 
 static const struct v8_registers architectures[] = {
@@ -77,11 +77,30 @@ static struct v8_witness read_witness(const struct v8_layout *layout, const stru
 	return (struct v8_witness){ closure, v8_is_pointer(bytecode) ? bytecode : 0 };
 }
 
+static enum v8_builtin_kind kind_of_builtin(const char *name)
+{
+	static const struct {
+		const char *prefix;
+		enum v8_builtin_kind kind;
+	} kinds[] = {
+		{ "Builtins_InterpreterEnt", V8_BUILTIN_INTERPRETER },
+		{ "Builtins_Baseline", V8_BUILTIN_INTERPRETER },
+		{ "Builtins_NotifyDeoptimized", V8_BUILTIN_INTERPRETER },
+		{ "Builtins_CallFunction_", V8_BUILTIN_CALL },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(kinds); i++)
+		if (text_starts_with(name, kinds[i].prefix))
+			return kinds[i].kind;
+	return V8_BUILTIN_OTHER;
+}
+
 static struct error *find_builtin(struct v8_walk *walk, const struct frame *frame,
 				  struct v8_builtin *out)
 {
 	struct runtime_process *process = walk->heap.process;
-	uint64_t offset = frame_lookup(frame, frame->offset);
+	/* No builtin ends with a call, and the deoptimizer makes frames that return to a start. */
+	uint64_t offset = frame->offset;
 	struct v8_builtin *row = TABLE_FIND(&walk->builtins, offset);
 	struct elf_symbol symbol;
 
@@ -93,13 +112,8 @@ static struct error *find_builtin(struct v8_walk *walk, const struct frame *fram
 		return NULL;
 	}
 	TRY(object_find_symbol(process->object, offset, &symbol));
-	if (symbol.name && (text_starts_with(symbol.name, "Builtins_Interpreter") ||
-			    text_starts_with(symbol.name, "Builtins_Baseline"))) {
-		out->kind = V8_BUILTIN_INTERPRETER;
-	} else if (symbol.name) {
-		out->kind = V8_BUILTIN_OTHER;
-		TRY(runtime_function(process, symbol.name, "", &out->function));
-	}
+	out->kind = symbol.name ? kind_of_builtin(symbol.name) : V8_BUILTIN_UNKNOWN;
+	out->name = symbol.name;
 	if (walk->builtins.count >= MOST_BUILTIN_ROWS)
 		TABLE_CLEAR(&walk->builtins);
 	TRY(TABLE_INTERN(&walk->builtins, offset, &row, NULL));
@@ -132,27 +146,26 @@ static struct error *name_builtin(struct v8_walk *walk, const struct stack_copy 
 	struct v8_witness witness = read_witness(&heap->layout, copy, frame->sp, fp);
 	const struct v8_bytecode *bytecode = NULL;
 	struct managed_place place = { 0 };
+	bool is_leaf = !(frame->flags & LOG_FRAME_RETURN);
 	struct v8_builtin builtin;
 
 	if (!witness.closure)
 		return NULL;
 	TRY(find_builtin(walk, frame, &builtin));
-	if (builtin.kind != V8_BUILTIN_OTHER && witness.bytecode)
-		bytecode =
-			v8_bytecode_find(heap, &walk->codes.bytecodes, witness.bytecode,
-					 witness.closure, builtin.kind == V8_BUILTIN_INTERPRETER);
+	/* While a builtin moves its return address, it seems to own its caller's frame. */
+	if (witness.bytecode && (builtin.kind == V8_BUILTIN_INTERPRETER || !builtin.name || is_leaf))
+		bytecode = v8_bytecode_find(heap, &walk->codes.bytecodes, witness.bytecode,
+					    witness.closure, builtin.kind == V8_BUILTIN_INTERPRETER);
 	if (bytecode) {
 		place = interpreted_place(
 			walk, bytecode, &witness, fp,
 			frame_slot(copy, frame->sp, fp, heap->layout.frame_bytecode_offset));
-	} else if (builtin.kind == V8_BUILTIN_OTHER) {
-		place.function = builtin.function;
-	} else if (builtin.kind == V8_BUILTIN_INTERPRETER ||
-		   !v8_builtin_read(heap, witness.closure, &place.function)) {
+	} else if (builtin.name && builtin.kind != V8_BUILTIN_INTERPRETER) {
+		/* As a managed frame it is not folded away. */
+		TRY(runtime_function(heap->process, builtin.name, "", &place.function));
+	} else if (builtin.name || !v8_builtin_read(heap, witness.closure, &place.function)) {
 		/* An interrupted frame may be half built. Generated code may be in a perf map. */
-		if (!(frame->flags & LOG_FRAME_RETURN) && !witness.bytecode)
-			return NULL;
-		if (frame->object != heap->process->object)
+		if ((is_leaf && !witness.bytecode) || frame->object != heap->process->object)
 			return NULL;
 		TRY(runtime_unnamed_function(heap->process, &place.function));
 	}
@@ -160,27 +173,45 @@ static struct error *name_builtin(struct v8_walk *walk, const struct stack_copy 
 	return NULL;
 }
 
-/* Compiled code that has made a call has a frame record, which needs no look at instructions. */
-static enum step_result leave_by_frame_record(struct unwinder *unwinder, uint64_t fp)
+/* In its prologue, baseline code calls a builtin to build its frame. Another one removes it. */
+static enum step_result leave_baseline(struct unwinder *unwinder, const struct v8_code *code,
+				       const struct v8_witness *witness)
 {
-	uint64_t slot = fp + STACK_WORD_BYTES;
-	uint64_t caller_fp, address;
+	const struct code_position *position = &unwinder->position;
 
-	if (fp % STACK_WORD_BYTES || fp < unwinder_sp(unwinder) ||
-	    !stack_read(unwinder->copy, fp, &caller_fp) ||
-	    !stack_read(unwinder->copy, slot, &address))
-		return STEP_DECLINED;
+	if (v8_code_is_prologue(code, position->address - position->is_return) &&
+	    unwinder->arch->link == NO_REGISTER && v8_leave_without_frame(unwinder) == STEP_TAKEN)
+		return STEP_TAKEN;
+	return witness->bytecode == code->bytecode ? v8_leave_frame(unwinder) : STEP_DECLINED;
+}
 
-	struct code_position caller = step_locate_return(unwinder, address);
+/* Declines unless it is certain whether the code has a frame. Then its instructions tell. */
+static enum step_result leave_code(struct v8_heap *heap, struct unwinder *unwinder,
+				   const struct v8_code *code, const struct v8_witness *witness)
+{
+	const struct code_position *position = &unwinder->position;
+	const struct v8_layout *layout = &heap->layout;
+	uint64_t fp = register_value(unwinder, unwinder->arch->fp);
+	bool has_frame;
 
-	if (caller.site.kind == CODE_UNMAPPED)
-		return STEP_DECLINED;
-	unwinder->registers.known = 0;
-	step_enter_caller(unwinder, &caller, slot, fp + FRAME_RECORD_BYTES);
-	register_set(&unwinder->registers, unwinder->arch->fp, caller_fp);
-	step_doubt_sp(unwinder);
-	unwinder->came_by_frame_pointer = true;
-	return STEP_TAKEN;
+	switch (code ? code->kind : V8_CODE_OTHER) {
+	case V8_CODE_BASELINE:
+		return leave_baseline(unwinder, code, witness);
+	case V8_CODE_REGEXP:
+		has_frame = layout->frame_type_regexp &&
+			    frame_slot(unwinder->copy, 0, fp, layout->frame_context) ==
+				    (uint64_t)layout->frame_type_regexp << 1;
+		break;
+	case V8_CODE_OPTIMIZED:
+		has_frame = position->is_return ||
+			    (!facts_derived_rule(unwinder->code, position) &&
+			     v8_closure_shared(heap, witness->closure) == code->function.shared);
+		break;
+	default:
+		has_frame = position->is_return && witness->closure &&
+			    !v8_has_return_address_on_top(unwinder);
+	}
+	return has_frame ? v8_leave_frame(unwinder) : STEP_DECLINED;
 }
 
 static struct error *step_in_generated(struct v8_walk *walk, struct runtime_step *step, uint64_t fp)
@@ -194,8 +225,8 @@ static struct error *step_in_generated(struct v8_walk *walk, struct runtime_step
 	size_t count = 1;
 	bool is_found;
 
-	witness.closure_register =
-		is_return ? 0 : register_value(unwinder, walk->registers->closure);
+	witness.closure_register = step->stack->count <= 2 ? walk->live_closure : 0;
+	witness.is_interrupted = !is_return;
 
 	const struct v8_code *code = v8_code_find(heap, &walk->codes, address, &witness, &is_found);
 
@@ -211,8 +242,30 @@ static struct error *step_in_generated(struct v8_walk *walk, struct runtime_step
 						   places, COUNT_OF(places))))
 		TRY(runtime_unnamed_function(heap->process, &places[0].function));
 	TRY(runtime_replace_frame(step, places, MAX(count, 1)));
-	if (is_return && witness.closure && !(code && v8_code_is_prologue(code, address)))
-		step->result = leave_by_frame_record(unwinder, fp);
+	step->result = leave_code(heap, unwinder, code, &witness);
+	return NULL;
+}
+
+static struct error *step_in_builtin(struct v8_walk *walk, struct runtime_step *step)
+{
+	const struct frame *frame = &step->stack->items[step->stack->count - 1];
+	struct unwinder *unwinder = step->unwinder;
+	struct v8_builtin builtin;
+
+	TRY(find_builtin(walk, frame, &builtin));
+	if (!unwinder->position.is_return) {
+		if (builtin.kind == V8_BUILTIN_CALL && v8_is_about_to_jump(unwinder))
+			step->result = v8_leave_without_frame(unwinder);
+		/* These leave no slot unwritten, so a return address on top is no old one. */
+		else if (builtin.kind == V8_BUILTIN_INTERPRETER && unwinder->arch->link == NO_REGISTER)
+			step->result = v8_has_return_address_on_top(unwinder)
+					       ? v8_leave_without_frame(unwinder)
+					       : v8_leave_frame(unwinder);
+	} else if (builtin.kind == V8_BUILTIN_INTERPRETER ||
+		   (!step->is_first && frame[-1].object->described.kind == LOG_OBJECT_MANAGED)) {
+		/* Nothing calls JavaScript without a frame. */
+		step->result = v8_leave_frame(unwinder);
+	}
 	return NULL;
 }
 
@@ -226,6 +279,7 @@ static struct error *take_step(struct v8_walk *walk, struct runtime_step *step)
 
 	if (step->is_first) {
 		walk->live_fp = fp;
+		walk->live_closure = register_value(unwinder, walk->registers->closure);
 		walk->live_bytecode = register_value(unwinder, walk->registers->bytecode);
 		walk->live_offset = register_value(unwinder, walk->registers->bytecode_offset);
 	}
@@ -236,9 +290,10 @@ static struct error *take_step(struct v8_walk *walk, struct runtime_step *step)
 	if (site->kind == CODE_GENERATED)
 		return step_in_generated(walk, step, fp);
 	/* The builtins are the only code in the file without unwind tables. */
-	if (site->object == walk->heap.process->object && !site->rule)
-		walk->builtin_fp = fp;
-	return NULL;
+	if (site->object != walk->heap.process->object || site->rule || site->kind == CODE_ROOT)
+		return NULL;
+	walk->builtin_fp = fp;
+	return step_in_builtin(walk, step);
 }
 
 struct error *v8_walk_step(struct v8_walk *walk, struct runtime_step *step)

@@ -14,14 +14,15 @@ const struct v8_registers *v8_registers_of(const struct arch *arch);
 
 enum v8_builtin_kind {
 	V8_BUILTIN_UNKNOWN,	/* it has no symbol */
-	V8_BUILTIN_INTERPRETER, /* it runs in the frame of a function of the program */
+	V8_BUILTIN_INTERPRETER, /* it serves a function of the program, and calls only from a frame */
+	V8_BUILTIN_CALL, /* it passes a call on, with a jump */
 	V8_BUILTIN_OTHER,
 };
 
 struct v8_builtin {
 	uint64_t key; /* an offset in the runtime's file */
 	enum v8_builtin_kind kind;
-	struct managed_function function; /* for V8_BUILTIN_OTHER */
+	const char *name; /* or NULL */
 };
 
 struct v8_walk {
@@ -32,7 +33,7 @@ struct v8_walk {
 
 	/* Of the walk in progress. */
 	uint64_t builtin_fp; /* the frame pointer, if the last frame was a builtin's; else 0 */
-	uint64_t live_fp, live_bytecode, live_offset; /* the registers of an interrupted builtin */
+	uint64_t live_fp, live_closure, live_bytecode, live_offset; /* the sampled registers */
 };
 
 MUST_CHECK struct error *v8_walk_create(struct runtime_process *process,

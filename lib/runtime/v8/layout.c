@@ -48,6 +48,7 @@ static const struct v8_constant {
 	{ FIELD(frame_function), { "off_fp_function" } },
 	{ FIELD(frame_bytecode), { "off_fp_bytecode_array" } },
 	{ FIELD(frame_bytecode_offset), { "off_fp_bytecode_offset" } },
+	{ FIELD(frame_type_regexp), { "frametype_IrregexpFrame" }, .is_optional = true },
 	{ FIELD(map_type), { "class_Map__instance_type__uint16_t" } },
 	{ FIELD(array_length), { "class_FixedArrayBase__length__SMI" } },
 	{ FIELD(array_data), { "class_FixedArray__data__uintptr_t" } },

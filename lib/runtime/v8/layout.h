@@ -13,6 +13,7 @@ struct v8_layout {
 
 	/* From the frame pointer. */
 	int32_t frame_context, frame_function, frame_bytecode, frame_bytecode_offset;
+	int32_t frame_type_regexp; /* 0 where such frames have no type */
 
 	int32_t map_type;
 	int32_t array_length, array_data;

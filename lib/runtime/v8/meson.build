@@ -1,5 +1,6 @@
 analyser_sources += files(
   'bytecode.c',
+  'callers.c',
   'code.c',
   'frames.c',
   'heap.c',
