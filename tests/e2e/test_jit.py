@@ -94,7 +94,7 @@ def test_javascript_lines_come_from_the_jitdump(tmp_path):
         "}\n"
         "for (let s = 1, i = 0; i < 1500; i++) s = hot(s + i);\n")
     log = tmp_path / "log"
-    pmcprof("record", "-e", "cpu-clock", "-o", log, "--", "node", "--perf-prof",
+    pmcprof("record", "-e", "cpu-clock", "--unwind", "fp", "-o", log, "--", "node", "--perf-prof",
             "--no-turbo-inlining", "hot.js", cwd=tmp_path)
     assert re.search(r"\Whot\b", flat_rows(log)[0]["name"])
     assert flat_rows(log, "--by", "line")[0]["name"].endswith("hot.js:2")

@@ -28,7 +28,7 @@ def test_javascript_functions_are_named(tmp_path):
     script = ("function fib(n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }\n"
               "while (process.cpuUsage().user < 600000) fib(25);\n"
               "console.log(process.pid);")
-    result = pmcprof("record", "-e", "cpu-clock", "-o", tmp_path / "log", "--",
+    result = pmcprof("record", "-e", "cpu-clock", "--unwind", "fp", "-o", tmp_path / "log", "--",
                      "node", "--perf-basic-prof", "-e", script, cwd=tmp_path)
     Path(f"/tmp/perf-{result.stdout.strip()}.map").unlink()
     rows = flat(tmp_path / "log", "--no-inline")

@@ -19,7 +19,8 @@ bool v8_closure_has_bytecode(struct v8_heap *heap, uint64_t closure, uint64_t po
 {
 	uint64_t shared = v8_closure_shared(heap, closure);
 
-	return shared && leads_to(heap, v8_read_word(heap, shared, heap->layout.shared_data), pointer);
+	return shared &&
+	       leads_to(heap, v8_read_word(heap, shared, heap->layout.shared_data), pointer);
 }
 
 /* NULL unless the closure's function owns the bytecode. */

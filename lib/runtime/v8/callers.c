@@ -36,7 +36,8 @@ static bool find_return_address(const struct unwinder *unwinder, struct code_pos
 
 	if (register_is_known(&unwinder->registers, link))
 		address = unwinder->registers.values[link];
-	else if (link != NO_REGISTER || !stack_read(unwinder->copy, unwinder_sp(unwinder), &address))
+	else if (link != NO_REGISTER ||
+		 !stack_read(unwinder->copy, unwinder_sp(unwinder), &address))
 		return false;
 	*out = step_locate_return(unwinder, address);
 	return out->site.kind == CODE_GENERATED || out->site.kind == CODE_FILE;

@@ -153,9 +153,11 @@ static struct error *name_builtin(struct v8_walk *walk, const struct stack_copy 
 		return NULL;
 	TRY(find_builtin(walk, frame, &builtin));
 	/* While a builtin moves its return address, it seems to own its caller's frame. */
-	if (witness.bytecode && (builtin.kind == V8_BUILTIN_INTERPRETER || !builtin.name || is_leaf))
-		bytecode = v8_bytecode_find(heap, &walk->codes.bytecodes, witness.bytecode,
-					    witness.closure, builtin.kind == V8_BUILTIN_INTERPRETER);
+	if (witness.bytecode &&
+	    (builtin.kind == V8_BUILTIN_INTERPRETER || !builtin.name || is_leaf))
+		bytecode =
+			v8_bytecode_find(heap, &walk->codes.bytecodes, witness.bytecode,
+					 witness.closure, builtin.kind == V8_BUILTIN_INTERPRETER);
 	if (bytecode) {
 		place = interpreted_place(
 			walk, bytecode, &witness, fp,
@@ -257,7 +259,8 @@ static struct error *step_in_builtin(struct v8_walk *walk, struct runtime_step *
 		if (builtin.kind == V8_BUILTIN_CALL && v8_is_about_to_jump(unwinder))
 			step->result = v8_leave_without_frame(unwinder);
 		/* These leave no slot unwritten, so a return address on top is no old one. */
-		else if (builtin.kind == V8_BUILTIN_INTERPRETER && unwinder->arch->link == NO_REGISTER)
+		else if (builtin.kind == V8_BUILTIN_INTERPRETER &&
+			 unwinder->arch->link == NO_REGISTER)
 			step->result = v8_has_return_address_on_top(unwinder)
 					       ? v8_leave_without_frame(unwinder)
 					       : v8_leave_frame(unwinder);
