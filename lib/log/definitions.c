@@ -107,6 +107,8 @@ void header_write(struct buffer *out, const struct log_header *header)
 	buffer_uleb(out, header->event_count);
 	for (size_t i = 0; i < header->event_count; i++)
 		event_write(out, &header->events[i]);
+	if (header->walker && *header->walker)
+		name_write(out, header->walker);
 }
 
 struct log_header header_read(struct cursor *in, struct log_event events[LOG_MOST_EVENTS])
@@ -122,6 +124,7 @@ struct log_header header_read(struct cursor *in, struct log_event events[LOG_MOS
 	header.event_count = bounded_read(in, LOG_MOST_EVENTS + 1);
 	for (size_t i = 0; i < header.event_count; i++)
 		events[i] = event_read(in, header.event_count);
+	header.walker = in->left ? name_read(in) : "";
 	return header;
 }
 

@@ -20,7 +20,7 @@ static const size_t total_offsets[] = {
 	offsetof(struct log_totals, time_ns),	offsetof(struct log_totals, samples),
 	offsetof(struct log_totals, lost),	offsetof(struct log_totals, dropped),
 	offsetof(struct log_totals, throttled), offsetof(struct log_totals, lost_records),
-	offsetof(struct log_totals, joined),
+	offsetof(struct log_totals, joined),	offsetof(struct log_totals, walked_in_kernel),
 };
 
 static uint64_t *total_at(const struct log_totals *totals, size_t index)

@@ -68,6 +68,7 @@ struct log_header {
 	uint64_t start_unix_ns;
 	const struct log_event *events;
 	size_t event_count;
+	const char *walker; /* as chosen: "auto", "kernel" or "copy"; NULL or "" if not said */
 };
 
 /* The kind says what a frame's offset counts from. */
@@ -236,6 +237,7 @@ struct log_totals {
 	uint64_t throttled;    /* times that the kernel paused an event for sampling too fast */
 	uint64_t lost_records; /* of mappings and threads: names after them may be missing */
 	uint64_t joined; /* stacks deeper than the copy, completed by proof from a recent one */
+	uint64_t walked_in_kernel; /* samples that needed no stack copy */
 };
 
 void log_totals_subtract(struct log_totals *totals, const struct log_totals *earlier);

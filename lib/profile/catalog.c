@@ -83,6 +83,8 @@ static struct error *copy_header(struct catalog *catalog, const struct log_heade
 	TRY(keep_in_place(catalog, &copy.arch));
 	TRY(keep_in_place(catalog, &copy.command));
 	TRY(keep_in_place(catalog, &copy.unwind));
+	copy.walker = copy.walker ?: "";
+	TRY(keep_in_place(catalog, &copy.walker));
 	*out = copy;
 	return NULL;
 }

@@ -25,6 +25,7 @@ static void add_status(struct log_status *sum, const struct log_status *more)
 	sum->totals.throttled += more->totals.throttled;
 	sum->totals.lost_records += more->totals.lost_records;
 	sum->totals.joined += more->totals.joined;
+	sum->totals.walked_in_kernel += more->totals.walked_in_kernel;
 	sum->missing += more->missing;
 	sum->gaps += more->gaps;
 	sum->blocks += more->blocks;

@@ -93,6 +93,7 @@ static struct error *open_log(struct record_worker *worker)
 		.arch = arch_native() ? arch_native()->name : system.machine,
 		.command = describe_target(options),
 		.unwind = unwind_mode_names[first ? sampling_unwind_mode(first) : UNWIND_NONE],
+		.walker = walker_choice_names[options->walker],
 		.start_unix_ns = clock_read_ns(CLOCK_REALTIME),
 		.events = worker->log_events.items,
 		.event_count = worker->log_events.count,

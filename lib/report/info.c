@@ -56,6 +56,28 @@ static void write_field(FILE *out, const char *title, const char *text)
 	fputc('\n', out);
 }
 
+/* With "auto", the header is written before it is known whether the kernel will walk. */
+static const char *walker_used(const struct log_facts *facts)
+{
+	const char *chosen = facts->header.walker ?: "";
+
+	return facts->status->totals.walked_in_kernel || strcmp(chosen, "kernel") == 0 ? "kernel"
+										       : "copy";
+}
+
+static void write_walker(const struct log_facts *facts, FILE *out)
+{
+	const struct log_totals *totals = &facts->status->totals;
+
+	if (strcmp(facts->header.unwind, "auto") != 0)
+		return;
+	fprintf(out, "Walker:     %s", walker_used(facts));
+	if (totals->walked_in_kernel)
+		fprintf(out, ", for %s of %s samples", text_count(totals->walked_in_kernel).text,
+			text_count(totals->samples).text);
+	fputc('\n', out);
+}
+
 static void write_origin(const struct log_facts *facts, FILE *out)
 {
 	const struct log_header *header = &facts->header;
@@ -72,6 +94,7 @@ static void write_origin(const struct log_facts *facts, FILE *out)
 	write_field(out, "Started:", date);
 	write_field(out, "Duration:", text_duration(facts->status->totals.time_ns).text);
 	write_field(out, "Unwinding:", header->unwind);
+	write_walker(facts, out);
 	if (facts->catalog->recordings.count > 1)
 		fprintf(out, "Recordings: %zu, of which the first is described above\n",
 			facts->catalog->recordings.count);
@@ -236,6 +259,7 @@ static struct error *add_counts(json_t *info, const struct log_facts *facts)
 		{ "throttled", status->totals.throttled },
 		{ "lost_records", status->totals.lost_records },
 		{ "joined", status->totals.joined },
+		{ "walked_in_kernel", status->totals.walked_in_kernel },
 		{ "processes", facts->process_count },
 		{ "threads", facts->thread_count },
 	};
@@ -255,6 +279,7 @@ static struct error *write_json(const struct log_facts *facts, FILE *out)
 	TRY(json_set(info, "kernel", json_text(facts->header.kernel)));
 	TRY(json_set(info, "arch", json_text(facts->header.arch)));
 	TRY(json_set(info, "unwind", json_text(facts->header.unwind)));
+	TRY(json_set(info, "walker", json_text(walker_used(facts))));
 	TRY(json_set(info, "complete", json_boolean(log_status_is_complete(facts->status))));
 	TRY(add_counts(info, facts));
 	TRY(json_set(info, "whole_stacks", json_real(facts->stack_ends.percent[LOG_STACK_WHOLE])));

@@ -287,6 +287,7 @@ struct error *sample_stack(struct sampler *sampler, struct thread *thread,
 	*notes = (struct stack_notes){ 0 };
 	stack->count = 0;
 	stack->end = LOG_STACK_NOT_WALKED;
+	stack->was_walked_in_kernel = hooks && record->sample.raw.left;
 	if (record->sample.register_abi)
 		thread->process->word_bytes =
 			record->sample.register_abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8;

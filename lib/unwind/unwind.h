@@ -24,6 +24,7 @@ static inline uint64_t frame_lookup(const struct frame *frame, uint64_t address_
 struct stack {
 	ARRAY_MEMBERS(struct frame);
 	enum log_stack_end end;
+	bool was_walked_in_kernel;
 	uint64_t frame_pointer; /* the register's value in the last frame walked; 0 if unknown */
 	uint64_t missing_slot;	/* of a cut stack: where the next return address lies, or 0 */
 };
