@@ -35,7 +35,7 @@ def rows(folder: Path) -> Iterator[Row]:
     for words in itertools.product(*CHOICES):
         # Only in a static program can glibc itself lose its tables.
         linking = "static" if {"glibc", "bare"} <= set(words) else "dynamic"
-        subprocess.run([ROOT / "tests" / "unwind" / "build-frames", program, linking, *words],
+        subprocess.run([ROOT / "tests" / "unwind" / "compile-frames", program, linking, *words],
                        check=True)
         yield from step(" ".join(words), [program, 3])
     for name, arguments in PROGRAMS.items():

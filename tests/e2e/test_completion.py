@@ -17,7 +17,7 @@ SHELLS = {
              f"PS1='> '; source '{COMPLETION}/pmcprof.bash'; bind 'set show-all-if-ambiguous on'"),
     "zsh": (["zsh", "-f"],
             f"PS1='> '; fpath=('{COMPLETION}' $fpath); autoload compinit; compinit -uD; "
-            "bindkey -e; unsetopt list_ambiguous"),
+            "bindkey -e; unsetopt list_ambiguous; LISTMAX=1000"),
 }
 
 

@@ -31,7 +31,7 @@ def test_stack_after_every_instruction_is_true(tmp_path, build):
     for word, program in ("clang", "clang"), ("musl", "musl-gcc"):
         if word in build and not shutil.which(program):
             pytest.skip(f"needs {program}")
-    run(ROOT / "tests" / "unwind" / "build-frames", tmp_path / "frames", *build.split())
+    run(ROOT / "tests" / "unwind" / "compile-frames", tmp_path / "frames", *build.split())
     counts, faults = single_step(tmp_path / "frames", 1)
     assert counts["steps"] > 10_000
     assert counts["false_unmarked"] == counts["false_whole"] == 0, faults
