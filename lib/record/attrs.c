@@ -1,5 +1,6 @@
 #include "record/attrs.h"
 
+#include <math.h>
 #include <xxhash.h>
 
 #include "base/clock.h"
@@ -97,7 +98,7 @@ static void set_frequency(const struct sampled_event *sampled, struct perf_event
 		attr->freq = false;
 		attr->sample_period = (uint64_t)(NS_PER_S * slowing / hz);
 	} else {
-		attr->sample_freq = (uint64_t)(hz / slowing + 0.5);
+		attr->sample_freq = llround(hz / slowing);
 	}
 }
 

@@ -182,7 +182,11 @@ def test_wall_time_is_work_plus_sleep(tmp_path):
     assert slept_ms >= 750
     sleeping_ns = weight_under(tmp_path / "log", "wall", "sleeping")
     assert sleeping_ns / 1e6 == pytest.approx(slept_ms, rel=0.1)
-    assert weight_under(tmp_path / "log", "wall", "working") / 1e6 == pytest.approx(250, rel=0.2)
+    # On a busy machine the work also waits for a CPU.
+    working_ns = {event: weight_under(tmp_path / "log", event, "working")
+                  for event in ("cpu-clock", "off-cpu", "run-queue", "wall")}
+    assert working_ns["cpu-clock"] / 1e6 == pytest.approx(250, rel=0.2)
+    assert 2 * working_ns["wall"] == sum(working_ns.values())
 
 
 @needs_root
