@@ -15,6 +15,7 @@ struct pooled_file {
 	bool is_open;
 	bool was_evicted; /* it was closed while it was still needed */
 	bool is_lost;
+	bool was_deleted; /* when it was last closed */
 	char path[];
 };
 
@@ -114,12 +115,20 @@ void pooled_file_destroy(struct pooled_file *file)
 
 void pooled_file_close(struct pooled_file *file)
 {
+	struct stat now;
+
 	file->was_evicted = false;
 	if (!file->is_open)
 		return;
+	file->was_deleted = fstat(elf_file_descriptor(file->elf), &now) == 0 && !now.st_nlink;
 	file->is_open = false;
 	TAILQ_REMOVE(&file->pool->open_files, file, link);
 	elf_file_close_descriptor(file->elf);
+}
+
+bool pooled_file_was_deleted(const struct pooled_file *file)
+{
+	return file->was_deleted;
 }
 
 static bool is_unchanged(const struct pooled_file *file, const struct stat *now)

@@ -47,6 +47,8 @@ void pooled_file_set_user(struct pooled_file *file, uint32_t tid);
 /* Gives the elf_file a descriptor again if it can. Otherwise its reads fail from now on. */
 void pooled_file_use(struct pooled_file *file);
 void pooled_file_close(struct pooled_file *file);
+/* It had no name any more when it was last closed. */
+bool pooled_file_was_deleted(const struct pooled_file *file);
 
 /* It has been written to since it was first opened, so nothing more may be read from it. */
 bool pooled_file_was_rewritten(const struct pooled_file *file);

@@ -43,6 +43,7 @@ struct objects {
 	struct object_list lasting;
 	size_t kept_by_last_sweep;
 	uint64_t sweep_count;
+	uint64_t freed_count;
 	struct file_pool pool;
 	struct jit_context jit;
 	uint32_t jit_count;
@@ -372,6 +373,17 @@ static int compare_latest_first(const void *a, const void *b)
 		       (*(struct object *const *)a)->used_sweep);
 }
 
+static bool may_be_mapped_again(const struct object *object)
+{
+	return object->described.kind != LOG_OBJECT_JIT &&
+	       !(object->pooled && pooled_file_was_deleted(object->pooled));
+}
+
+uint64_t objects_freed_count(const struct objects *objects)
+{
+	return objects->freed_count;
+}
+
 void objects_sweep(struct objects *objects, const struct space *space)
 {
 	size_t kept = 0, idle = 0;
@@ -390,7 +402,7 @@ void objects_sweep(struct objects *objects, const struct space *space)
 	ARRAY_EACH(entry, &objects->swept)
 		(*entry)->is_wanted =
 			(*entry)->used_sweep == objects->sweep_count ||
-			((*entry)->described.kind != LOG_OBJECT_JIT && idle++ < MOST_IDLE);
+			(may_be_mapped_again(*entry) && idle++ < MOST_IDLE);
 	for (size_t i = objects->by_file.count; i-- > 0;) {
 		struct mapped_file row = objects->by_file.items[i];
 
@@ -400,6 +412,7 @@ void objects_sweep(struct objects *objects, const struct space *space)
 	ARRAY_EACH(entry, &objects->swept) {
 		if (!(*entry)->is_wanted) {
 			object_destroy(*entry);
+			objects->freed_count++;
 			continue;
 		}
 		(*entry)->is_wanted = false;

@@ -39,3 +39,5 @@ bool objects_need_sweep(const struct objects *objects);
  * been wanted since the last sweep, but for a few of the latest.
  */
 void objects_sweep(struct objects *objects, const struct space *space);
+/* How many objects all sweeps have freed. */
+uint64_t objects_freed_count(const struct objects *objects);
