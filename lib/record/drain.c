@@ -21,6 +21,12 @@ enum {
 	/* But never so often that reading takes more than this part of the time. */
 	READ_COST_DIVISOR = 200,
 	FOLLOW_UP_GROWTH = 4,
+	/*
+	 * To poll this many rings costs more than a sample does. So while records keep coming, the
+	 * rings are emptied at a fixed pace instead.
+	 */
+	MANY_RINGS = 32,
+	PACE_MS = 1,
 };
 
 /*
@@ -283,6 +289,7 @@ static struct error *read_counts(struct drain *drain, uint64_t now_ns)
 	if (drain->has_lost_side_band)
 		follower_forget_dead_threads(drain->options.follower);
 	drain->has_lost_side_band = false;
+	TRY(follower_follow_affinity(drain->options.follower, &drain->batch->may_lack_mappings));
 	descriptors_read(drain->options.descriptors, counts);
 
 	uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
@@ -370,7 +377,10 @@ static struct error *await_work(struct drain *drain)
 	TRY(ARRAY_RESIZE(&drain->watched, WATCH_RINGS + set->count));
 
 	struct pollfd *watched = drain->watched.items;
+	bool is_paced = set->count >= MANY_RINGS && set->entries.count > 1;
 
+	if (is_paced || drain->is_in_burst)
+		wait_ms = MIN(wait_ms, is_paced ? PACE_MS : BURST_MS);
 	watched[WATCH_REQUESTS] = (struct pollfd){ drain->options.request_fd, POLLIN };
 	watched[WATCH_HOTPLUG] =
 		(struct pollfd){ follower_hotplug_fd(drain->options.follower), POLLIN };
@@ -380,8 +390,7 @@ static struct error *await_work(struct drain *drain)
 		watched[WATCH_RINGS + i] =
 			(struct pollfd){ is_ignored ? -1 : set->items[i].fd, POLLIN };
 	}
-	if (poll(watched, drain->watched.count,
-		 drain->is_in_burst ? MIN(wait_ms, BURST_MS) : wait_ms) < 0 &&
+	if (poll(watched, is_paced ? WATCH_RINGS : drain->watched.count, wait_ms) < 0 &&
 	    errno != EINTR)
 		return error_system(errno, "cannot wait for samples");
 	/* What was mapped on a new CPU before we noticed it has left no record. */

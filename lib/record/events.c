@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "perf/open.h"
+#include "target/cpuset.h"
 #include "record/load_event.h"
 
 enum {
@@ -20,6 +21,7 @@ void sampled_events_release(struct sampled_events *events)
 		free(sampled->attrs.items);
 	free(events->items);
 	free(events->cpus.items);
+	free(events->watched_cpus.items);
 	event_list_release(&events->default_event);
 	event_list_release(&events->clock_event);
 	event_list_release(&events->switch_event);
@@ -128,6 +130,24 @@ static struct error *add_events(struct sampled_events *events, const struct samp
 	return NULL;
 }
 
+/* Threads need no descriptor and no ring on the CPUs that their cpusets keep them from. */
+static struct error *add_watched_cpus(struct sampled_events *events,
+				      const struct sampling *sampling)
+{
+	const struct id_list *online = target_online_cpus(sampling->target);
+
+	if (target_kind(sampling->target) == TARGET_COMMAND)
+		return cpuset_add_reachable(0, online, &events->watched_cpus);
+	if (sampling_is_per_thread(sampling)) {
+		ARRAY_EACH(id, target_ids(sampling->target))
+			TRY(cpuset_add_reachable(*id, online, &events->watched_cpus));
+		return NULL;
+	}
+	ARRAY_EACH(cpu, online)
+		TRY(id_list_add(&events->watched_cpus, *cpu));
+	return NULL;
+}
+
 struct error *sampled_events_choose(struct sampled_events *events,
 				    const struct record_options *options)
 {
@@ -145,9 +165,12 @@ struct error *sampled_events_choose(struct sampled_events *events,
 			TRY(parse_once(&events->switch_event, "context-switches"));
 			TRY(add_events(events, sampling, &events->switch_event));
 		}
-		ARRAY_EACH(cpu, target_cpus(sampling->target))
-			TRY(id_list_add(&events->cpus, *cpu));
+		TRY(add_watched_cpus(events, sampling));
 	}
+	for (size_t i = 0; i < options->sampling_count; i++)
+		ARRAY_EACH(cpu, target_cpus(options->samplings[i].target))
+			if (id_list_contains(&events->watched_cpus, *cpu))
+				TRY(id_list_add(&events->cpus, *cpu));
 	if (events->count > LOG_MOST_EVENTS)
 		return error_usage("a recording takes at most %d events", LOG_MOST_EVENTS);
 	return NULL;

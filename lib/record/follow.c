@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "base/table.h"
+#include "target/cpuset.h"
 #include "target/hotplug.h"
 #include "target/threads.h"
 
@@ -31,7 +32,7 @@ struct follower {
 	struct record_rings *rings;
 	struct descriptors *descriptors;
 	struct hotplug *hotplug;
-	struct id_list cpus; /* those that have been online at some time */
+	struct id_list cpus; /* those that have been online, and within reach, at some time */
 	TABLE(struct followed_thread) threads;
 	uint64_t exited_threads;
 	bool is_cpu_wide[LOG_MOST_EVENTS];
@@ -128,13 +129,13 @@ struct error *follower_create(const struct record_options *options,
 	*follower = (struct follower){ options, events, rings, descriptors };
 	if (!options->sampling_count)
 		return NULL;
-	ARRAY_EACH(cpu, target_online_cpus(options->samplings->target))
+	ARRAY_EACH(cpu, &events->watched_cpus)
 		TRY(id_list_add(&follower->cpus, *cpu));
 	for (size_t i = 0; i < options->sampling_count; i++) {
 		TRY(open_sampling(follower, &options->samplings[i]));
 		has_cpu_target |= !sampling_is_per_thread(&options->samplings[i]);
 	}
-	return hotplug_create(&follower->cpus, has_cpu_target, &follower->hotplug);
+	return hotplug_create(target_online_cpus(options->samplings->target), has_cpu_target, &follower->hotplug);
 }
 
 void follower_destroy(struct follower *follower)
@@ -311,6 +312,28 @@ struct error *follower_update_cpus(struct follower *follower, bool *has_new_cpu)
 			tell_of_failure(follower, open_on_cpu(follower, change->cpu));
 		*has_new_cpu |= change->is_online;
 	}
+	return NULL;
+}
+
+struct error *follower_follow_affinity(struct follower *follower, bool *has_new_cpu)
+{
+	AUTO_ARRAY struct id_list unwatched = { 0 };
+	AUTO_ARRAY struct id_list reached = { 0 };
+
+	if (!follower->threads.count)
+		return NULL;
+	ARRAY_EACH(cpu, target_online_cpus(follower->options->samplings->target))
+		if (!id_list_contains(&follower->cpus, *cpu))
+			TRY(ARRAY_PUSH(&unwatched, *cpu));
+	for (size_t i = 0; i < follower->threads.count && reached.count < unwatched.count; i++)
+		TRY(cpuset_add_affinity(follower->threads.items[i].key.tid, &unwatched, &reached));
+	ARRAY_EACH(cpu, &reached)
+		tell_of_failure(follower, open_on_cpu(follower, *cpu));
+	if (reached.count)
+		notice(follower->options->messages,
+		       "the target's cpuset has grown: following %zu more CPU%s from now on",
+		       reached.count, reached.count == 1 ? "" : "s");
+	*has_new_cpu |= reached.count > 0;
 	return NULL;
 }
 

@@ -38,3 +38,6 @@ MUST_CHECK struct error *follower_update_cpus(struct follower *follower, bool *h
  * drop those of other threads. The per-thread events go on counting, for the coverage.
  */
 void follower_sample_cpu_wide(struct follower *follower, uint32_t event);
+
+/* Follows the CPUs that were outside the target's cpuset, and that a thread may use now. */
+MUST_CHECK struct error *follower_follow_affinity(struct follower *follower, bool *has_new_cpu);

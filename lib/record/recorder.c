@@ -87,9 +87,8 @@ static struct error *open_events(struct recorder *recorder)
 
 	TRY(sampled_events_choose(events, options));
 	if (events->count)
-		TRY(record_rings_open(&recorder->rings,
-				      target_online_cpus(options->samplings->target), &events->cpus,
-				      wanted_ring_bytes(events, options), events->items[0].event));
+		TRY(record_rings_open(&recorder->rings, &events->watched_cpus, &events->cpus,
+				      plan_rings(events, options), events->items[0].event));
 	TRY(attrs_make(events, options, recorder->rings.sample_ring_bytes));
 	TRY(choose_walker(events, options->walker));
 	TRY(descriptors_create(events, &recorder->rings, &recorder->descriptors));

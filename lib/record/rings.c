@@ -9,6 +9,9 @@ enum {
 	/* What kernel.perf_event_mlock_kb grants every user for each CPU. */
 	GRANTED_BYTES = 512 << 10,
 	SMALLEST_BYTES = 64 << 10,
+	/* The plan's total gives way to this: it holds seven stack copies of the usual size. */
+	SMALLEST_PLANNED_BYTES = 256 << 10,
+	SMALLEST_SIDE_BAND_BYTES = 32 << 10,
 	LARGEST_SIDE_BAND_BYTES = 256 << 10,
 };
 
@@ -25,7 +28,22 @@ static size_t sample_wakeup_bytes(const struct record_rings *rings)
 							       : 8);
 }
 
-struct error *record_rings_add_cpu(struct record_rings *rings, uint32_t cpu, bool is_sampled)
+static size_t side_band_bytes(size_t sample_bytes)
+{
+	return sample_bytes < GRANTED_BYTES
+		       ? SMALLEST_SIDE_BAND_BYTES
+		       : MIN(MAX(sample_bytes / 16, SMALLEST_BYTES), LARGEST_SIDE_BAND_BYTES);
+}
+
+static bool fits_plan(const struct record_rings *rings, size_t sample_bytes, size_t cpu_count)
+{
+	uint64_t cpu_bytes = sample_bytes + side_band_bytes(sample_bytes) + 2UL * getpagesize();
+
+	return sample_bytes <= SMALLEST_PLANNED_BYTES ||
+	       cpu_bytes * cpu_count <= rings->total_bytes;
+}
+
+static struct error *map_cpu(struct record_rings *rings, uint32_t cpu, bool is_sampled)
 {
 	struct ring_options samples = {
 		.cpu = cpu,
@@ -36,8 +54,7 @@ struct error *record_rings_add_cpu(struct record_rings *rings, uint32_t cpu, boo
 	/* A file must be opened before its process can delete it, so each record wakes us. */
 	struct ring_options side_band = {
 		.cpu = cpu,
-		.size_bytes = MIN(MAX(rings->sample_ring_bytes / 16, SMALLEST_BYTES),
-				  LARGEST_SIDE_BAND_BYTES),
+		.size_bytes = side_band_bytes(rings->sample_ring_bytes),
 		.wakeup_bytes = 1,
 		.tag = RING_TAKES_SIDE_BAND,
 	};
@@ -49,12 +66,21 @@ struct error *record_rings_add_cpu(struct record_rings *rings, uint32_t cpu, boo
 	return NULL;
 }
 
-static struct error *map_all(struct record_rings *rings, const struct id_list *online,
+/* The size of a stack copy is fixed by now, so rings shrink only to what holds several. */
+struct error *record_rings_add_cpu(struct record_rings *rings, uint32_t cpu, bool is_sampled)
+{
+	while (rings->sample_ring_bytes > GRANTED_BYTES &&
+	       !fits_plan(rings, rings->sample_ring_bytes, rings->set.count / 2 + 1))
+		rings->sample_ring_bytes /= 2;
+	return map_cpu(rings, cpu, is_sampled);
+}
+
+static struct error *map_all(struct record_rings *rings, const struct id_list *watched,
 			     const struct id_list *sampled)
 {
 	ring_set_release(&rings->set);
-	ARRAY_EACH(cpu, online)
-		TRY(record_rings_add_cpu(rings, *cpu, id_list_contains(sampled, *cpu)));
+	ARRAY_EACH(cpu, watched)
+		TRY(map_cpu(rings, *cpu, id_list_contains(sampled, *cpu)));
 	return NULL;
 }
 
@@ -82,19 +108,20 @@ static bool shrink(struct record_rings *rings)
 	return rings->sample_ring_bytes >= SMALLEST_BYTES;
 }
 
-struct error *record_rings_open(struct record_rings *rings, const struct id_list *online,
-				const struct id_list *sampled, uint64_t wanted_bytes,
+struct error *record_rings_open(struct record_rings *rings, const struct id_list *watched,
+				const struct id_list *sampled, struct ring_plan plan,
 				const struct event *event)
 {
 	uint64_t most_bytes =
-		MAX(budget_bytes(online->count) / MAX(sampled->count, 1), GRANTED_BYTES);
+		MAX(budget_bytes(watched->count) / MAX(sampled->count, 1), GRANTED_BYTES);
 
-	*rings = (struct record_rings){ .event = event, wanted_bytes, SMALLEST_BYTES };
-	while (rings->sample_ring_bytes < wanted_bytes &&
+	*rings = (struct record_rings){ .event = event, plan.wanted_bytes, plan.total_bytes, SMALLEST_BYTES };
+	while (rings->sample_ring_bytes < plan.wanted_bytes &&
+	       fits_plan(rings, rings->sample_ring_bytes * 2, sampled->count) &&
 	       rings->sample_ring_bytes * 2 <= most_bytes)
 		rings->sample_ring_bytes *= 2;
 	for (;;) {
-		struct error *error = map_all(rings, online, sampled);
+		struct error *error = map_all(rings, watched, sampled);
 
 		if (!ring_error_is_too_large(error) || !shrink(rings))
 			return error;

@@ -16,6 +16,11 @@ enum {
 	SAFE_RING_MS = 15,
 	LEAST_RING_MS = 6,
 	LEAST_RING_SAMPLES = 12,
+	TIGHT_RING_SAMPLES = 7,
+
+	/* For the rings of a command or some processes: so much, or as much as this many want. */
+	THREADS_TOTAL_BYTES = 60 << 20,
+	THREADS_FULL_RINGS = 9,
 };
 
 static uint64_t rate_hz(const struct sampled_event *sampled)
@@ -37,7 +42,7 @@ static uint64_t total_rate_hz(const struct sampled_events *events, bool copies_s
 	return total;
 }
 
-uint64_t wanted_ring_bytes(const struct sampled_events *events,
+static uint64_t wanted_ring_bytes(const struct sampled_events *events,
 			   const struct record_options *options)
 {
 	uint64_t copy_bytes = options->stack_bytes ?: LARGEST_COPY_BYTES;
@@ -52,11 +57,24 @@ uint64_t wanted_ring_bytes(const struct sampled_events *events,
 		   MOST_RING_BYTES);
 }
 
-/* The largest copy with which a ring takes this long to fill. */
-static uint64_t copy_lasting(const struct sampled_events *events, uint64_t ring_bytes,
-			     uint64_t ring_ms)
+struct ring_plan plan_rings(const struct sampled_events *events,
+			    const struct record_options *options)
 {
-	return ring_bytes / MAX(total_rate_hz(events, true) * ring_ms / 1000, LEAST_RING_SAMPLES);
+	struct ring_plan plan = { wanted_ring_bytes(events, options), UINT64_MAX };
+	bool is_per_thread = true;
+
+	ARRAY_EACH(sampled, events)
+		is_per_thread &= sampling_is_per_thread(sampled->sampling);
+	if (is_per_thread && !options->ring_bytes)
+		plan.total_bytes = MAX(THREADS_TOTAL_BYTES, THREADS_FULL_RINGS * plan.wanted_bytes);
+	return plan;
+}
+
+/* The largest copy with which a ring takes this long, and this many samples, to fill. */
+static uint64_t copy_lasting(const struct sampled_events *events, uint64_t ring_bytes,
+			     uint64_t ring_ms, uint64_t samples)
+{
+	return ring_bytes / MAX(total_rate_hz(events, true) * ring_ms / 1000, samples);
 }
 
 /*
@@ -68,8 +86,8 @@ uint32_t stack_copy_bytes(const struct sampled_events *events, const struct reco
 			  uint64_t ring_bytes)
 {
 	uint64_t tight_bytes =
-		MIN(copy_lasting(events, ring_bytes, LEAST_RING_MS), USUAL_COPY_BYTES);
-	uint64_t bytes = MAX(MAX(copy_lasting(events, ring_bytes, SAFE_RING_MS), tight_bytes),
+		MIN(copy_lasting(events, ring_bytes, LEAST_RING_MS, TIGHT_RING_SAMPLES), USUAL_COPY_BYTES);
+	uint64_t bytes = MAX(MAX(copy_lasting(events, ring_bytes, SAFE_RING_MS, LEAST_RING_SAMPLES), tight_bytes),
 			     SMALLEST_COPY_BYTES);
 
 	return MIN(MIN(options->stack_bytes ?: bytes, ring_bytes / 2), LARGEST_COPY_BYTES) &

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "record/events.h"
+#include "record/rings.h"
 
-/* For each CPU: enough to ride out the delays of a busy machine. */
-uint64_t wanted_ring_bytes(const struct sampled_events *events,
+struct ring_plan plan_rings(const struct sampled_events *events,
 			   const struct record_options *options);
 
 /* The sample_stack_user that suits the rings that were granted. */

@@ -2,6 +2,7 @@ recorder_sources += files(
   'cgroup.c',
   'child.c',
   'control.c',
+  'cpuset.c',
   'hotplug.c',
   'processes.c',
   'target.c',

@@ -21,6 +21,8 @@ static const char *const replaced_prefixes[] = {
 	"/sys/devices/system/cpu/online",
 	"/sys/devices/system/cpu/possible",
 	"/sys/devices/system/cpu/present",
+	"/sys/fs/cgroup/confined/",
+	"/proc/self/cpuset",
 	"/proc/cpuinfo",
 	"/proc/sys/kernel/nmi_watchdog",
 	"/proc/sys/kernel/perf_event_paranoid",
