@@ -400,9 +400,8 @@ void objects_sweep(struct objects *objects, const struct space *space)
 	}
 	ARRAY_SORT(&objects->swept, compare_latest_first);
 	ARRAY_EACH(entry, &objects->swept)
-		(*entry)->is_wanted =
-			(*entry)->used_sweep == objects->sweep_count ||
-			(may_be_mapped_again(*entry) && idle++ < MOST_IDLE);
+		(*entry)->is_wanted = (*entry)->used_sweep == objects->sweep_count ||
+				      (may_be_mapped_again(*entry) && idle++ < MOST_IDLE);
 	for (size_t i = objects->by_file.count; i-- > 0;) {
 		struct mapped_file row = objects->by_file.items[i];
 

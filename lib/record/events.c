@@ -4,8 +4,8 @@
 
 #include "base/file.h"
 #include "perf/open.h"
-#include "target/cpuset.h"
 #include "record/load_event.h"
+#include "target/cpuset.h"
 
 enum {
 	DEFAULT_FREQUENCY_HZ = 999

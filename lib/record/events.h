@@ -27,7 +27,7 @@ struct sampled_events {
 	struct event_list clock_event;
 	struct event_list switch_event;
 	struct event_list auxiliary_event;
-	struct id_list cpus; /* those on which any of them is sampled */
+	struct id_list cpus;	     /* those on which any of them is sampled */
 	struct id_list watched_cpus; /* those on which the targets can map code */
 	bool kernel_has_ksymbol;
 	struct kernel_walker *kernel_walker; /* the recorder's; NULL if all goes by the copy */

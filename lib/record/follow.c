@@ -135,7 +135,8 @@ struct error *follower_create(const struct record_options *options,
 		TRY(open_sampling(follower, &options->samplings[i]));
 		has_cpu_target |= !sampling_is_per_thread(&options->samplings[i]);
 	}
-	return hotplug_create(target_online_cpus(options->samplings->target), has_cpu_target, &follower->hotplug);
+	return hotplug_create(target_online_cpus(options->samplings->target), has_cpu_target,
+			      &follower->hotplug);
 }
 
 void follower_destroy(struct follower *follower)

@@ -115,7 +115,9 @@ struct error *record_rings_open(struct record_rings *rings, const struct id_list
 	uint64_t most_bytes =
 		MAX(budget_bytes(watched->count) / MAX(sampled->count, 1), GRANTED_BYTES);
 
-	*rings = (struct record_rings){ .event = event, plan.wanted_bytes, plan.total_bytes, SMALLEST_BYTES };
+	*rings = (struct record_rings){
+		.event = event, plan.wanted_bytes, plan.total_bytes, SMALLEST_BYTES
+	};
 	while (rings->sample_ring_bytes < plan.wanted_bytes &&
 	       fits_plan(rings, rings->sample_ring_bytes * 2, sampled->count) &&
 	       rings->sample_ring_bytes * 2 <= most_bytes)

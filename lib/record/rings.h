@@ -30,7 +30,8 @@ struct record_rings {
  * Maps rings for samples on `sampled`, as large as is wanted or as near as the plan and the limit
  * on locked memory allow, and for side-band records on all of `watched`.
  */
-MUST_CHECK struct error *record_rings_open(struct record_rings *rings, const struct id_list *watched,
+MUST_CHECK struct error *record_rings_open(struct record_rings *rings,
+					   const struct id_list *watched,
 					   const struct id_list *sampled, struct ring_plan plan,
 					   const struct event *event);
 /* Maps the rings that a CPU lacks. */

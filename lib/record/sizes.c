@@ -43,7 +43,7 @@ static uint64_t total_rate_hz(const struct sampled_events *events, bool copies_s
 }
 
 static uint64_t wanted_ring_bytes(const struct sampled_events *events,
-			   const struct record_options *options)
+				  const struct record_options *options)
 {
 	uint64_t copy_bytes = options->stack_bytes ?: LARGEST_COPY_BYTES;
 	uint64_t copies = total_rate_hz(events, true) * WANTED_RING_MS / 1000;
@@ -86,8 +86,10 @@ uint32_t stack_copy_bytes(const struct sampled_events *events, const struct reco
 			  uint64_t ring_bytes)
 {
 	uint64_t tight_bytes =
-		MIN(copy_lasting(events, ring_bytes, LEAST_RING_MS, TIGHT_RING_SAMPLES), USUAL_COPY_BYTES);
-	uint64_t bytes = MAX(MAX(copy_lasting(events, ring_bytes, SAFE_RING_MS, LEAST_RING_SAMPLES), tight_bytes),
+		MIN(copy_lasting(events, ring_bytes, LEAST_RING_MS, TIGHT_RING_SAMPLES),
+		    USUAL_COPY_BYTES);
+	uint64_t bytes = MAX(MAX(copy_lasting(events, ring_bytes, SAFE_RING_MS, LEAST_RING_SAMPLES),
+				 tight_bytes),
 			     SMALLEST_COPY_BYTES);
 
 	return MIN(MIN(options->stack_bytes ?: bytes, ring_bytes / 2), LARGEST_COPY_BYTES) &

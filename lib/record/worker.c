@@ -1,5 +1,6 @@
 #include "record/worker.h"
 
+#include <sched.h>
 #include <sys/utsname.h>
 
 #include "base/clock.h"
@@ -11,6 +12,11 @@
 /* A new segment repeats its definitions, which costs size; damage costs the rest of a segment. */
 #define DEFAULT_SEGMENT_NS (120 * NS_PER_S)
 
+enum {
+	/* One thread walks for more busy CPUs than this, at the default rate. */
+	CPUS_PER_WALKING_THREAD = 8
+};
+
 struct record_worker {
 	struct record_worker_options options;
 	pthread_mutex_t lock; /* over the log */
@@ -20,6 +26,7 @@ struct record_worker {
 	ARRAY(struct sampler_event) sampler_events;
 	struct event_counts counts;
 	struct perf_event_attr side_band_attr;
+	unsigned least_pool_threads, most_pool_threads;
 
 	struct log_totals totals_at_reset;
 	uint64_t start_ns;
@@ -113,6 +120,26 @@ static struct error *open_log(struct record_worker *worker)
 		&worker->sampler);
 }
 
+static void choose_pool_threads(struct record_worker *worker)
+{
+	const char *asked = getenv("PMCPROF_UNWIND_THREADS");
+	size_t most = worker->options.events->cpus.count / CPUS_PER_WALKING_THREAD;
+	cpu_set_t ours;
+	uint64_t count;
+
+	if (sched_getaffinity(0, sizeof(ours), &ours) == 0)
+		most = MIN(most, (size_t)CPU_COUNT(&ours) - 1);
+	worker->most_pool_threads = most;
+	if (!asked)
+		return;
+	if (error_absent(parse_count(asked, 1, WALK_POOL_MOST_THREADS + 1, &count)))
+		worker->least_pool_threads = worker->most_pool_threads = count - 1;
+	else
+		notice(worker->options.record->messages,
+		       "ignoring PMCPROF_UNWIND_THREADS, which must be a number from 1 to %d",
+		       WALK_POOL_MOST_THREADS + 1);
+}
+
 struct error *record_worker_create(const struct record_worker_options *options,
 				   struct record_worker **out)
 {
@@ -125,6 +152,7 @@ struct error *record_worker_create(const struct record_worker_options *options,
 		.side_band_attr = ring_dummy_attr(),
 		.has_sampled = !record_starts_paused(options->record),
 	};
+	choose_pool_threads(worker);
 	TRY(describe_events(worker));
 	TRY(open_log(worker));
 	if (!worker->has_sampled)
@@ -262,7 +290,40 @@ static struct error *add_entries(struct record_worker *worker, const struct batc
 	return NULL;
 }
 
-static struct error *add_batch(struct record_worker *worker, const struct batch *batch)
+static struct error *walk_ahead(struct record_worker *worker, const struct batch *batch,
+				unsigned threads)
+{
+	struct walk_pool *pool = sampler_walk_pool(worker->sampler);
+	struct batch_entry entry;
+
+	for (size_t at = 0; at < batch->size_bytes; at += sizeof(entry) + entry.size_bytes) {
+		memcpy(&entry, batch->bytes + at, sizeof(entry));
+		if ((entry.kind == BATCH_RECORD || entry.kind == BATCH_CPU_WIDE_SAMPLE) &&
+		    entry.event != SAMPLER_NO_EVENT)
+			TRY(walk_pool_offer(pool, batch->bytes + at + sizeof(entry),
+					    entry.size_bytes,
+					    worker->sampler_events.items[entry.event].attr));
+	}
+	return walk_pool_start(pool, threads);
+}
+
+/* Each batch that is waiting behind this one calls in one more thread. */
+static struct error *add_entries_with_help(struct record_worker *worker, const struct batch *batch,
+					   size_t waiting)
+{
+	unsigned threads = MAX(MIN(waiting, worker->most_pool_threads), worker->least_pool_threads);
+
+	if (!threads || worker->is_dropping)
+		return add_entries(worker, batch);
+
+	struct error *error = walk_ahead(worker, batch, threads) ?: add_entries(worker, batch);
+
+	walk_pool_finish(sampler_walk_pool(worker->sampler));
+	return error;
+}
+
+static struct error *add_batch(struct record_worker *worker, const struct batch *batch,
+			       size_t waiting)
 {
 	struct log_totals *totals = log_writer_totals(worker->log);
 
@@ -270,7 +331,7 @@ static struct error *add_batch(struct record_worker *worker, const struct batch 
 	sampler_set_dropping(worker->sampler, worker->is_dropping);
 	totals->lost += batch->lost_samples;
 	totals->lost_records += batch->lost_records;
-	TRY(add_entries(worker, batch));
+	TRY(add_entries_with_help(worker, batch, waiting));
 	if (batch->may_lack_mappings)
 		sampler_doubt_mappings(worker->sampler, batch->until_ns);
 	TRY(sampler_tick(worker->sampler, batch->until_ns));
@@ -301,7 +362,8 @@ struct error *record_worker_run(struct record_worker *worker, struct batches *ba
 		has_ended = !batch;
 		until_ns = batch ? batch->until_ns : until_ns;
 		pthread_mutex_lock(&worker->lock);
-		error = batch ? add_batch(worker, batch) : end_log(worker, until_ns);
+		error = batch ? add_batch(worker, batch, batches_waiting(batches))
+			      : end_log(worker, until_ns);
 		pthread_mutex_unlock(&worker->lock);
 		if (batch)
 			batches_put_empty(batches, batch);

@@ -146,7 +146,7 @@ static struct error *add_unwound(const struct stack_job *job, const struct regis
 		return skid_walk(&context, sample->ip, first_address(job->chain.user), registers,
 				 &copy, stack);
 	}
-	TRY(walker_walk(sampler->walker, process, registers, &copy, stack));
+	TRY(walk_pool_walk(sampler->walk_pool, process, registers, &copy, stack));
 	stack_tops_note(&sampler->tops, job->thread->tid, stack, &copy);
 	if (runtimes_need_copy(walker_runtimes(sampler->walker), process))
 		stack_tops_ask_promptness(&sampler->tops, job->record->time_ns);

@@ -44,6 +44,7 @@ struct error *sampler_create(const struct sampler_options *options, struct sampl
 		&(struct walker_options){ sampler->arch, options->files, thread_state_destroy },
 		&sampler->walker));
 	sampler->space = walker_space(sampler->walker);
+	TRY(walk_pool_create(sampler->arch, sampler->walker, &sampler->walk_pool));
 	TRY(kernel_space_create(walker_objects(sampler->walker), sampler_is_live(sampler),
 				&sampler->kernel));
 	TRY(stack_writer_create(options->log, sampler->kernel, sampler_is_live(sampler),
@@ -58,6 +59,7 @@ void sampler_destroy(struct sampler *sampler)
 	if (!sampler)
 		return;
 	attribute_writer_destroy(sampler->attributes);
+	walk_pool_destroy(sampler->walk_pool);
 	stack_writer_destroy(sampler->stack_writer);
 	kernel_space_destroy(sampler->kernel);
 	walker_destroy(sampler->walker);
@@ -85,6 +87,11 @@ const struct stack_tops *sampler_stack_tops(const struct sampler *sampler)
 struct walker *sampler_walker(const struct sampler *sampler)
 {
 	return sampler->walker;
+}
+
+struct walk_pool *sampler_walk_pool(const struct sampler *sampler)
+{
+	return sampler->walk_pool;
 }
 
 struct error *sampler_set_paused(struct sampler *sampler, bool is_paused, uint64_t time_ns)
@@ -312,6 +319,7 @@ static struct error *sweep_objects(struct sampler *sampler)
 			want_objects_of(&state->deferred.frames);
 		}
 	}
+	walk_pool_finish(sampler->walk_pool);
 	walker_sweep(sampler->walker);
 	return NULL;
 }

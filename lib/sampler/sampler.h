@@ -7,7 +7,7 @@
 #include "log/writer.h"
 #include "object/object.h"
 #include "sampler/stack_tops.h"
-#include "sampler/walker.h"
+#include "sampler/walk_pool.h"
 
 /* For records that belong to no event of the log, or to an unknown one. */
 #define SAMPLER_NO_EVENT UINT32_MAX
@@ -85,6 +85,8 @@ MUST_CHECK struct error *sampler_add_walked(struct sampler *sampler,
 					    const struct walked_sample *sample);
 /* Knows the sampler's processes, and turns their addresses or stack copies into frames. */
 struct walker *sampler_walker(const struct sampler *sampler);
+/* For walking the stack copies of coming records on other threads. */
+struct walk_pool *sampler_walk_pool(const struct sampler *sampler);
 
 /*
  * Writes the part of each wait that has passed, and frees what belongs to threads that have exited.

@@ -68,6 +68,7 @@ struct sampler {
 	struct sampler_options options;
 	const struct arch *arch; /* NULL if it cannot be unwound */
 	struct walker *walker;
+	struct walk_pool *walk_pool;
 	struct space *space;
 	struct kernel_space *kernel;
 	struct stack_writer *stack_writer;

@@ -1,4 +1,4 @@
-units += ['stack_tops', 'sampler']
+units += ['stack_tops', 'sampler', 'walk_pool']
 
 # For the end-to-end tests and the benchmarks.
 if host_machine.cpu_family() == 'x86_64'
