@@ -96,18 +96,19 @@ static void choose_rate(struct sampled_event *sampled)
 {
 	const struct perf_event_attr *named = &sampled->event->encodings.items[0].attr;
 	const struct sampling *sampling = sampled->sampling;
+	bool has_rate = sampling->period || sampling->frequency_hz;
 
-	if (named->sample_period)
-		*(named->freq ? &sampled->frequency_hz : &sampled->period) = named->sample_period;
-	else if (sampled->is_off_cpu)
+	if (named->sample_period && named->freq)
+		sampled->frequency_hz = named->sample_freq;
+	else if (named->sample_period)
+		sampled->period = named->sample_period;
+	else if (sampled->is_off_cpu || (named->type == PERF_TYPE_TRACEPOINT && !has_rate))
 		sampled->period = 1;
-	else if (sampling->period || sampling->frequency_hz)
-		*(sampling->period ? &sampled->period : &sampled->frequency_hz) =
-			sampling->period ?: sampling->frequency_hz;
-	else if (named->type == PERF_TYPE_TRACEPOINT)
-		sampled->period = 1;
+	else if (sampling->period)
+		sampled->period = sampling->period;
 	else
-		sampled->frequency_hz = MIN(DEFAULT_FREQUENCY_HZ, max_sample_rate_hz());
+		sampled->frequency_hz =
+			sampling->frequency_hz ?: MIN(DEFAULT_FREQUENCY_HZ, max_sample_rate_hz());
 }
 
 static struct error *add_events(struct sampled_events *events, const struct sampling *sampling,

@@ -72,9 +72,11 @@ struct ring_plan plan_rings(const struct sampled_events *events,
 
 /* The largest copy with which a ring takes this long, and this many samples, to fill. */
 static uint64_t copy_lasting(const struct sampled_events *events, uint64_t ring_bytes,
-			     uint64_t ring_ms, uint64_t samples)
+			     uint64_t ring_ms, uint64_t least_samples)
 {
-	return ring_bytes / MAX(total_rate_hz(events, true) * ring_ms / 1000, samples);
+	uint64_t samples = MAX(total_rate_hz(events, true) * ring_ms / 1000, least_samples);
+
+	return ring_bytes / MAX(samples, 1);
 }
 
 /*

@@ -26,7 +26,8 @@ def thread_seconds(pid):
     seconds = {}
     for task in Path(f"/proc/{pid}/task").iterdir():
         name = (task / "comm").read_text().strip()
-        seconds[name] = seconds.get(name, 0) + int((task / "schedstat").read_text().split()[0]) / 1e9
+        run_ns = int((task / "schedstat").read_text().split()[0])
+        seconds[name] = seconds.get(name, 0) + run_ns / 1e9
     return seconds
 
 

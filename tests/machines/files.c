@@ -1,5 +1,6 @@
 /* The machine's files, in place of the real ones. */
 #undef _FILE_OFFSET_BITS /* which would make open and open64 one symbol */
+#undef _TIME_BITS
 
 #include <dirent.h>
 #include <fcntl.h>
