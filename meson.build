@@ -35,9 +35,12 @@ subdir('cmd')
 
 # Made here, so that the programs lie at the top of the build folder.
 program_options = {'dependencies': library, 'include_directories': 'cmd', 'install': true}
-pmcprof_program = executable('pmcprof', cli_sources, pmcprof_sources, kwargs: program_options)
-pmcstat_program = executable('pmcstat', cli_sources, pmcstat_sources, kwargs: program_options)
-if not recorder_only
+if recorder_only
+  executable('pmcprof', cli_sources, pmcprof_sources, pmcstat_sources, kwargs: program_options)
+  install_symlink('pmcstat', pointing_to: 'pmcprof', install_dir: get_option('bindir'))
+else
+  pmcprof_program = executable('pmcprof', cli_sources, pmcprof_sources, kwargs: program_options)
+  pmcstat_program = executable('pmcstat', cli_sources, pmcstat_sources, kwargs: program_options)
   subdir('man')
   subdir('scripts')
   subdir('tests')

@@ -8,3 +8,6 @@ install_data('completion/_pmcprof', install_dir: datadir / 'zsh' / 'site-functio
 
 # An example to copy, so it goes where systemd does not look.
 install_data('systemd/pmcprof.service', install_dir: datadir / 'doc' / 'pmcprof' / 'examples')
+
+# The static recorders that --ssh uploads: those that scripts/build-static has made by then.
+meson.add_install_script('install-recorders', meson.project_source_root(), get_option('bindir'))

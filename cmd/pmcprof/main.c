@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <nss.h>
 #include <signal.h>
 #include <string.h>
@@ -7,6 +8,7 @@
 #include "base/fingerprint.h"
 #include "cli/finish.h"
 #include "pmcprof/command.h"
+#include "pmcstat/main.h"
 
 static const struct command *const commands[] = {
 	&record_command,  &stat_command,      &list_command,
@@ -126,6 +128,8 @@ int main(int argc, char **argv)
 #ifdef RECORDER_ONLY
 	/* A static program must not load the modules that a device's nsswitch.conf names. */
 	__nss_configure_lookup("hosts", "files dns");
+	if (strcmp(program_invocation_short_name, "pmcstat") == 0)
+		return pmcstat_main(argc, argv);
 #endif
 	if (argc < 2) {
 		print_overview(stderr);

@@ -1,3 +1,5 @@
+#include "pmcstat/main.h"
+
 #include <signal.h>
 
 #include "base/file.h"
@@ -58,7 +60,7 @@ static void do_nothing(int number)
 {
 }
 
-int main(int argc, char **argv)
+int pmcstat_main(int argc, char **argv)
 {
 	int status = 0;
 
@@ -73,3 +75,10 @@ int main(int argc, char **argv)
 	return cli_finish(error, error ? target_failure_status(error) ?: status : status,
 			  "pmcstat --help");
 }
+
+#ifndef RECORDER_ONLY
+int main(int argc, char **argv)
+{
+	return pmcstat_main(argc, argv);
+}
+#endif

@@ -8,6 +8,7 @@ recorder_sources += files(
   'fingerprint.c',
   'interrupts.c',
   'json.c',
+  'machine.c',
   'names.c',
   'parse.c',
   'table.c',

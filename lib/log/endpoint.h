@@ -29,3 +29,9 @@ enum {
 
 /* A socket that never blocks and that notices a dead peer, or -1 with errno set. */
 int endpoint_socket(const struct addrinfo *address);
+
+/*
+ * All that a listener ever sends, just before it resets a connection. A tunnel passes these bytes
+ * on, but turns the reset into an ordinary close.
+ */
+#define ENDPOINT_REFUSAL "pmcprof: refused\n"

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/interrupts.h"
+#include "base/machine.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "log/part_name.h"
@@ -28,6 +29,7 @@ enum {
 	STALL_MS = 3000, /* after a signal, an output that takes nothing for this long is left */
 	PROGRESS_POLL_MS = 250,
 	CANCEL_MS = 1000,
+	MOST_BRIEF_LINK_NOTICES = 3,
 };
 
 enum sink_kind {
@@ -46,6 +48,7 @@ struct sink {
 	struct log_folder *folder;
 	struct log_series *series;
 	struct sink_queue queue;
+	uint64_t backlog_bytes;
 
 	/* The caller's thread. */
 	struct log_rotation rotation;
@@ -60,12 +63,15 @@ struct sink {
 
 	/* The sink's thread. */
 	struct log_block_info previous; /* the last block in a file */
+	unsigned brief_links;		/* in a row, that broke while on trial */
 	struct error *folder_error;	/* set before `failure` */
 
 	int work_fd;   /* there are blocks, or is_closing was set */
 	int cancel_fd; /* the thread must end now */
 	int done_fd;   /* the thread has ended */
 	atomic_bool is_closing;
+	atomic_bool has_last_block;
+	atomic_bool is_refused; /* the last connection was */
 	atomic_bool has_been_full;
 	atomic_int failure; /* the errno value that ended the writing */
 	_Atomic uint64_t discarded_bytes;
@@ -101,6 +107,15 @@ static int write_to_folder(struct sink *sink, const struct log_output *block, bo
 	return sink->folder_error ? EIO : 0;
 }
 
+static void note_accepted(struct sink *sink)
+{
+	sink_queue_mark_delivered(&sink->queue, sink_link_in_flight(&sink->link));
+	if (sink->is_refused || sink->brief_links > MOST_BRIEF_LINK_NOTICES)
+		notice(sink->messages, "%s takes the recording now", sink->name);
+	sink->is_refused = false;
+	sink->brief_links = 0;
+}
+
 /* Sends some or all of a block. Returns 0 or an errno value. */
 static int send_some(struct sink *sink, int fd, const struct log_output *block, bool replaces_log)
 {
@@ -113,16 +128,21 @@ static int send_some(struct sink *sink, int fd, const struct log_output *block, 
 		code = write_to_file(sink, block, replaces_log);
 	else if (sink->kind == SINK_FOLDER)
 		code = write_to_folder(sink, block, replaces_log);
+	else if (sink->kind == SINK_LINK)
+		wrote = sink_link_send(&sink->link, block->bytes, block->size_bytes,
+				       sink->has_last_block ? sink_queue_unsent_bytes(&sink->queue)
+							    : UINT64_MAX);
 	else /* O_NONBLOCK would affect others who share a pipe. POLLOUT promises PIPE_BUF bytes. */
-		wrote = write(fd, block->bytes,
-			      sink->kind == SINK_STREAM ? MIN(wrote, PIPE_BUF) : wrote);
+		wrote = write(fd, block->bytes, MIN(wrote, PIPE_BUF));
 	if (code)
 		return code;
 	if (wrote < 0)
 		return errno == EAGAIN || errno == EINTR ? 0 : errno;
 	sink_queue_mark_sent(&sink->queue, wrote);
-	sink_queue_mark_delivered(&sink->queue,
-				  sink->kind == SINK_LINK ? sink_link_in_flight(&sink->link) : 0);
+	if (sink->kind != SINK_LINK)
+		sink_queue_mark_delivered(&sink->queue, 0);
+	else if (!sink_link_is_on_trial(&sink->link))
+		note_accepted(sink);
 	return 0;
 }
 
@@ -173,24 +193,58 @@ static int reconnect(struct sink *sink, uint64_t *give_up_ns)
 	return 0;
 }
 
+/* Settles what a broken connection has delivered. Returns whether it was reported as broken. */
+static bool settle_link(struct sink *sink, int code, uint64_t delivered_before)
+{
+	struct phrase backlog = text_size(sink->backlog_bytes);
+
+	if (sink_link_was_refused(&sink->link)) {
+		sink_queue_take_back(&sink->queue, delivered_before);
+		if (!atomic_exchange(&sink->is_refused, true))
+			notice(sink->messages,
+			       "%s is taken by another recorder; holding up to %s until it is free",
+			       sink->name, backlog.text);
+		return false;
+	}
+	if (sink_link_is_on_trial(&sink->link))
+		sink->brief_links++;
+	else
+		note_accepted(sink);
+	if (code == ECANCELED || sink->brief_links > MOST_BRIEF_LINK_NOTICES + 1)
+		return false;
+	if (sink->brief_links > MOST_BRIEF_LINK_NOTICES) {
+		notice(sink->messages, "%s hangs up on each try; it may have another recorder",
+		       sink->name);
+		return false;
+	}
+	notice(sink->messages, "lost the link to %s (%s); holding up to %s until it is back",
+	       sink->name, strerror(code), backlog.text);
+	return true;
+}
+
 static int serve_link(struct sink *sink)
 {
 	uint64_t give_up_ns = UINT64_MAX;
 
 	for (;;) {
+		uint64_t delivered = sink_queue_delivered_bytes(&sink->queue);
 		int code = send_blocks(sink, sink->link.fd) ?: sink_link_finish(&sink->link);
 
-		sink_queue_mark_delivered(&sink->queue, sink_link_in_flight(&sink->link));
-		if (!code || code == ECANCELED)
+		if (!code) {
+			note_accepted(sink);
+			return 0;
+		}
+
+		bool was_reported = settle_link(sink, code, delivered);
+
+		if (code == ECANCELED)
 			return code;
 		sink_link_disconnect(&sink->link);
-		notice(sink->messages,
-		       "lost the link to %s (%s); holding up to %s until it is back", sink->name,
-		       strerror(code), text_size(SINK_BACKLOG_BYTES).text);
 		code = reconnect(sink, &give_up_ns);
 		if (code)
 			return code;
-		notice(sink->messages, "the link to %s is back", sink->name);
+		if (was_reported)
+			notice(sink->messages, "the link to %s is back", sink->name);
 		sink_queue_rewind(&sink->queue);
 	}
 }
@@ -214,7 +268,7 @@ static struct error *open_link(struct sink *sink)
 	SCOPED(interrupts) interrupts = { 0 };
 
 	sink->kind = SINK_LINK;
-	sink->queue.keeps_history = true;
+	sink->queue.history_bytes = machine_share_bytes(SINK_HISTORY_BYTES);
 	TRY(endpoint_resolve(sink->name, &sink->link.addresses));
 	TRY(interrupts_catch(&interrupts));
 	sink->link.cancel_fd = interrupts.fd;
@@ -266,12 +320,13 @@ struct error *sink_create(const struct sink_options *options, struct sink **out)
 	*sink = (struct sink){
 		.messages = options->messages,
 		.rotation = options->rotation,
+		.backlog_bytes = machine_share_bytes(SINK_BACKLOG_BYTES),
 		.link.fd = -1,
 		.work_fd = eventfd(0, EFD_CLOEXEC),
 		.cancel_fd = eventfd(0, EFD_CLOEXEC),
 		.done_fd = eventfd(0, EFD_CLOEXEC),
 	};
-	sink_queue_init(&sink->queue, false);
+	sink_queue_init(&sink->queue);
 	if (sink->work_fd < 0 || sink->cancel_fd < 0 || sink->done_fd < 0)
 		return error_system(errno, "cannot write the log to %s", options->name);
 	TRY_ALLOC(sink->name = strdup(options->name));
@@ -372,11 +427,11 @@ void sink_hurry(struct sink *sink)
 bool sink_is_full(struct sink *sink)
 {
 	/* After a failure the caller must go on to sink_write, which reports it. */
-	if (sink->failure || sink_queue_waiting_bytes(&sink->queue) < SINK_BACKLOG_BYTES)
+	if (sink->failure || sink_queue_waiting_bytes(&sink->queue) < sink->backlog_bytes)
 		return false;
 	if (!atomic_exchange(&sink->has_been_full, true))
 		notice(sink->messages, "%s is %s behind: samples are dropped until it catches up",
-		       shown_name(sink), text_size(SINK_BACKLOG_BYTES).text);
+		       shown_name(sink), text_size(sink->backlog_bytes).text);
 	return true;
 }
 
@@ -391,6 +446,12 @@ static struct error *describe_failure(struct sink *sink)
 				  sink->folder_error->hint ?: "what was written still reads");
 	if (sink->kind != SINK_LINK && code != ECANCELED)
 		return sink_file_failure(shown_name(sink), code);
+	if (sink->is_refused)
+		return error_hint(
+			error_create("%s refused this recording: %s samples never arrived",
+				     sink->name,
+				     text_count(sink_queue_waiting_samples(&sink->queue)).text),
+			"it is taken by another recorder; `pmcprof collect` takes many");
 	return error_hint(error_create("%s %s: the last %s samples never arrived",
 				       code == ECANCELED ? "gave up on" : "lost the link to",
 				       shown_name(sink),
@@ -403,7 +464,10 @@ struct error *sink_write(struct sink *sink, const struct log_output *block)
 	/* Only earlier blocks' failures are reported, or a race would decide if the command runs.
 	 */
 	bool has_failed = sink->failure;
+	struct log_block_info info;
 
+	if (log_peek(block->bytes, block->size_bytes, &info) && info.ends_recording)
+		sink->has_last_block = true;
 	TRY(sink_queue_add(&sink->queue, block, sink->must_discard));
 	sink->must_discard = false;
 	if (block->starts_segment) {
@@ -451,7 +515,7 @@ static struct error *await_thread(struct sink *sink)
 
 struct error *sink_close(struct sink *sink, struct sink_summary *summary)
 {
-	sink->is_closing = true;
+	sink->has_last_block = sink->is_closing = true;
 	eventfd_write(sink->work_fd, 1);
 
 	struct error *error = await_thread(sink);

@@ -7,10 +7,12 @@
 #include "log/folder.h"
 #include "log/writer.h"
 
+/* Both are smaller on a machine with less than 512 MiB. */
 enum {
-	SINK_BACKLOG_BYTES = 8 << 20, /* the most that waits for a slow reader or a broken link */
-	SINK_HISTORY_BYTES =
-		16 << 20, /* the most that is kept to be sent again after a reconnect */
+	/* The most that waits for a slow reader or a broken link. */
+	SINK_BACKLOG_BYTES = 8 << 20,
+	/* The most that is kept to be sent again after a reconnect. */
+	SINK_HISTORY_BYTES = 16 << 20,
 };
 
 struct sink_options {

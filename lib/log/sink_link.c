@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <linux/sockios.h>
 #include <poll.h>
+#include <string.h>
 #include <sys/ioctl.h>
 
 #include "base/array.h"
@@ -13,6 +14,11 @@ enum {
 	TUNNEL_HANGUP_MS = 200,
 	PEER_CLOSE_MS = 2000,
 	ACKNOWLEDGE_POLL_MS = 5,
+	TRIAL_MS = 500,
+	/* After the peer has closed its side. A tunnel closes the other when more bytes fail. */
+	LONG_TRIAL_MS = 2500,
+	SLOW_BYTE_MS = 100,
+	SLOW_BYTES = LONG_TRIAL_MS / SLOW_BYTE_MS + 1,
 };
 
 /* Returns 0 if one of the events, or a failure of the socket, came in time. */
@@ -93,7 +99,53 @@ int sink_link_connect(struct sink_link *link, uint64_t deadline_ns)
 void sink_link_disconnect(struct sink_link *link)
 {
 	cleanup_close(&link->fd);
-	link->fd = -1;
+	*link = (struct sink_link){ link->addresses, -1, link->cancel_fd };
+}
+
+static bool is_half_closed(const struct sink_link *link)
+{
+	return poll(&(struct pollfd){ link->fd, POLLRDHUP }, 1, 0) > 0;
+}
+
+bool sink_link_is_on_trial(struct sink_link *link)
+{
+	if (!link->is_accepted && link->first_sent_ns) {
+		bool is_doubted = !link->was_half_closed && is_half_closed(link);
+
+		link->is_accepted = clock_now_ns() - link->first_sent_ns >=
+				    (is_doubted ? LONG_TRIAL_MS : TRIAL_MS) * NS_PER_MS;
+	}
+	return !link->is_accepted;
+}
+
+bool sink_link_was_refused(const struct sink_link *link)
+{
+	char text[sizeof(ENDPOINT_REFUSAL)] = "";
+	int waiting = 0;
+
+	/* With nothing to read, recv would take the socket's error away. */
+	return ioctl(link->fd, SIOCINQ, &waiting) == 0 && waiting &&
+	       recv(link->fd, text, sizeof(text) - 1, MSG_PEEK) > 0 &&
+	       strcmp(text, ENDPOINT_REFUSAL) == 0;
+}
+
+ssize_t sink_link_send(struct sink_link *link, const void *bytes, size_t size,
+		       uint64_t bytes_to_end)
+{
+	if (sink_link_was_refused(link)) {
+		errno = ECONNREFUSED;
+		return -1;
+	}
+	if (!link->first_sent_ns) {
+		link->was_half_closed = is_half_closed(link);
+		link->first_sent_ns = clock_now_ns();
+	}
+	if (sink_link_is_on_trial(link)) {
+		if (bytes_to_end <= SLOW_BYTES)
+			await(link, 0, SLOW_BYTE_MS);
+		size = MIN(size, bytes_to_end > SLOW_BYTES ? bytes_to_end - SLOW_BYTES : 1);
+	}
+	return write(link->fd, bytes, size);
 }
 
 uint64_t sink_link_in_flight(const struct sink_link *link)
@@ -119,5 +171,5 @@ int sink_link_finish(struct sink_link *link)
 	}
 	/* A peer that has read everything closes in turn; one that has not resets the link. */
 	await(link, 0, PEER_CLOSE_MS);
-	return sink_link_failure(link);
+	return sink_link_was_refused(link) ? ECONNREFUSED : sink_link_failure(link);
 }

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "log/sink.h"
 
 enum {
 	/* What a tunnel may have acknowledged and not yet passed on: an ssh channel's window. */
@@ -20,10 +19,9 @@ struct queued_block {
 	uint8_t bytes[];
 };
 
-void sink_queue_init(struct sink_queue *queue, bool keeps_history)
+void sink_queue_init(struct sink_queue *queue)
 {
-	*queue = (struct sink_queue){ .lock = PTHREAD_MUTEX_INITIALIZER,
-				      .keeps_history = keeps_history };
+	*queue = (struct sink_queue){ .lock = PTHREAD_MUTEX_INITIALIZER };
 }
 
 static void drop_oldest(struct sink_queue *queue)
@@ -86,6 +84,16 @@ uint64_t sink_queue_waiting_bytes(struct sink_queue *queue)
 	return size;
 }
 
+uint64_t sink_queue_unsent_bytes(struct sink_queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+
+	uint64_t size = queue->end - queue->sent;
+
+	pthread_mutex_unlock(&queue->lock);
+	return size;
+}
+
 uint64_t sink_queue_waiting_samples(struct sink_queue *queue)
 {
 	uint64_t samples = 0;
@@ -138,7 +146,7 @@ static const struct queued_block *next_segment(const struct queued_block *block)
  */
 static uint64_t history_start(const struct sink_queue *queue, uint64_t arrived)
 {
-	uint64_t start = arrived > SINK_HISTORY_BYTES ? arrived - SINK_HISTORY_BYTES : 0;
+	uint64_t start = arrived - MIN(arrived, queue->history_bytes);
 	const struct queued_block *second =
 		queue->segment_count > 2 ? next_segment(queue->oldest) : NULL;
 
@@ -151,11 +159,18 @@ void sink_queue_mark_delivered(struct sink_queue *queue, uint64_t in_flight)
 	pthread_mutex_lock(&queue->lock);
 
 	uint64_t arrived = queue->sent - MIN(in_flight, queue->sent);
-	uint64_t kept_from = queue->keeps_history ? history_start(queue, arrived) : arrived;
+	uint64_t kept_from = history_start(queue, arrived);
 
 	queue->delivered = MAX(queue->delivered, arrived);
 	while (queue->oldest && queue->oldest->end <= kept_from)
 		drop_oldest(queue);
+	pthread_mutex_unlock(&queue->lock);
+}
+
+void sink_queue_take_back(struct sink_queue *queue, uint64_t delivered)
+{
+	pthread_mutex_lock(&queue->lock);
+	queue->delivered = MIN(queue->delivered, delivered);
 	pthread_mutex_unlock(&queue->lock);
 }
 

@@ -8,6 +8,7 @@
 enum {
 	INPUT_FOLLOW_MS = 100, /* how often a growing file is read again */
 	INPUT_CHUNK_BYTES = 64 << 10,
+	INPUT_SILENCE_S = 2, /* a recorder sends four blocks a second, even while idle */
 	INPUT_TIMEOUT_S = 5, /* for a recorder to return, or to end when it is asked to */
 };
 

@@ -1,5 +1,7 @@
-/* One recording, over however many connections it takes. */
+/* One recording, over however many connections it takes. A live view goes on with its successor. */
 #include <errno.h>
+#include <poll.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "log/endpoint.h"
@@ -10,14 +12,33 @@ struct listener_input {
 	struct source_input input;
 	struct listener *listener;
 	struct connection current; /* its recording is known once has_recording is set */
-	struct connection next; /* the same recorder again, while its old connection is drained */
+	struct connection next;	   /* waits while the current one is drained */
+	ARRAY(uint64_t) replaced;  /* recordings that cannot come back: they would count twice */
+	uint64_t heard_ns;
 	bool has_recording;
 	bool has_refused;
 	uint64_t give_up_ns; /* when to stop waiting for a reconnect */
-	uint64_t silent_ns;  /* when a silent connection counts as broken */
 	uint64_t stop_ns;
 	uint8_t chunk[INPUT_CHUNK_BYTES];
 };
+
+/* A tunnel answers TCP keep-alives for a dead peer, so go by the blocks, which never pause. */
+static uint64_t broken_ns(const struct listener_input *self)
+{
+	return self->heard_ns + ENDPOINT_SILENCE_S * NS_PER_S;
+}
+
+/* A machine that has been reset closes nothing, so its connection merely falls silent. */
+static bool may_succeed(const struct listener_input *self, uint64_t recording)
+{
+	ARRAY_EACH(replaced, &self->replaced)
+		if (*replaced == recording)
+			return false;
+	return self->input.options->is_live &&
+	       (self->current.fd < 0 ||
+		(clock_now_ns() - self->heard_ns >= INPUT_SILENCE_S * NS_PER_S &&
+		 poll(&(struct pollfd){ self->current.fd, POLLIN }, 1, 0) == 0));
+}
 
 static struct error *accept_recorder(struct listener_input *self)
 {
@@ -26,7 +47,8 @@ static struct error *accept_recorder(struct listener_input *self)
 	TRY(listener_next(self->listener, &connection));
 	if (connection.fd < 0)
 		return NULL;
-	if (!self->has_recording || connection.recording == self->current.recording) {
+	if (!self->has_recording || connection.recording == self->current.recording ||
+	    may_succeed(self, connection.recording)) {
 		self->next = connection;
 		return NULL;
 	}
@@ -35,16 +57,24 @@ static struct error *accept_recorder(struct listener_input *self)
 		       "refused a second recorder, at %s: `pmcprof collect` takes many",
 		       connection.address);
 	self->has_refused = true;
+	send(connection.fd, ENDPOINT_REFUSAL, strlen(ENDPOINT_REFUSAL), MSG_NOSIGNAL);
 	connection_reset(&connection);
 	return NULL;
 }
 
 static struct error *switch_to_next(struct listener_input *self, struct input_chunk *chunk)
 {
+	bool is_successor = self->has_recording && self->next.recording != self->current.recording;
+
+	if (is_successor)
+		TRY(ARRAY_PUSH(&self->replaced, self->current.recording));
+	self->has_refused &= !is_successor;
 	self->current = self->next;
 	self->next.fd = -1;
 	notice(self->input.options->messages,
-	       self->has_recording ? "the recorder at %s is back" : "receiving from %s",
+	       is_successor ? "a new recorder, at %s, takes the place of the one that was lost"
+	       : self->has_recording ? "the recorder at %s is back"
+				     : "receiving from %s",
 	       self->current.address);
 	self->has_recording = true;
 	self->give_up_ns = POLLER_NEVER;
@@ -75,7 +105,7 @@ static void read_current(struct listener_input *self, struct input_chunk *chunk)
 	if (got > 0) {
 		*chunk = (struct input_chunk){ INPUT_BYTES, self->chunk, got };
 	} else if (got == 0 || errno != EAGAIN || self->next.fd >= 0 ||
-		   clock_now_ns() >= self->silent_ns) {
+		   clock_now_ns() >= broken_ns(self)) {
 		lose_current(self);
 		chunk->event = INPUT_DISCONTINUITY;
 	}
@@ -98,10 +128,8 @@ static struct error *receive(struct listener_input *self, struct input_chunk *ch
 		read_current(self, chunk);
 	else if (self->next.fd >= 0)
 		TRY(switch_to_next(self, chunk));
-	/* A tunnel answers TCP keep-alives for a dead peer, so go by the blocks, which never pause.
-	 */
 	if (chunk->size)
-		self->silent_ns = clock_now_ns() + ENDPOINT_SILENCE_S * NS_PER_S;
+		self->heard_ns = clock_now_ns();
 	return NULL;
 }
 
@@ -114,7 +142,7 @@ static struct error *listener_input_read(struct source_input *input, struct inpu
 
 	if (!is_over)
 		TRY(receive(self, chunk));
-	chunk->wake_ns = self->current.fd >= 0 ? self->silent_ns : self->give_up_ns;
+	chunk->wake_ns = self->current.fd >= 0 ? broken_ns(self) : self->give_up_ns;
 	if (chunk->event == INPUT_NOTHING &&
 	    (is_over || self->stop_ns != POLLER_NEVER || now_ns >= self->give_up_ns)) {
 		hang_up(self);
@@ -134,6 +162,7 @@ static void listener_input_stop(struct source_input *input)
 static void listener_input_destroy(struct source_input *input)
 {
 	hang_up((struct listener_input *)input);
+	free(((struct listener_input *)input)->replaced.items);
 	free(input);
 }
 

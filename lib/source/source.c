@@ -1,6 +1,7 @@
 #include "source/source.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 
 #include "base/arena.h"
@@ -19,6 +20,7 @@ enum {
 /* All that a rewind forgets. */
 struct source_progress {
 	uint64_t input_bytes;
+	uint64_t heard_ns; /* when the last of them came; 0 after a break */
 	bool began_as_log;
 	bool has_block;
 	bool input_has_ended;
@@ -182,8 +184,10 @@ static struct error *take_chunk(struct source *source, const struct input_chunk 
 	struct source_progress *progress = &source->progress;
 	uint64_t recording;
 
-	if (chunk->event == INPUT_DISCONTINUITY)
+	if (chunk->event == INPUT_DISCONTINUITY) {
 		log_reader_restart(source->reader);
+		progress->heard_ns = 0;
+	}
 	if (chunk->event == INPUT_END) {
 		log_reader_finish(source->reader);
 		progress->input_has_ended = true;
@@ -195,6 +199,7 @@ static struct error *take_chunk(struct source *source, const struct input_chunk 
 	if (!progress->has_block && progress->input_bytes > LONGEST_SEARCH_BYTES)
 		return explain_no_block(source);
 	progress->input_bytes += chunk->size;
+	progress->heard_ns = clock_now_ns();
 	return log_reader_feed(source->reader, chunk->bytes, chunk->size);
 }
 
@@ -311,6 +316,20 @@ enum source_kind source_kind(const struct source *source)
 bool source_is_arriving(const struct source *source)
 {
 	return source->input->kind != SOURCE_FILE || source->input->has_writer;
+}
+
+bool source_has_lost_recorder(const struct source *source)
+{
+	const struct source_progress *progress = &source->progress;
+	enum source_kind kind = source->input->kind;
+
+	if ((kind != SOURCE_LISTENER && kind != SOURCE_RECORDER) || !progress->has_block ||
+	    source_status(source).has_ended)
+		return false;
+	/* A caller that was busy may not have looked for a while. */
+	return !progress->heard_ns ||
+	       (clock_now_ns() - progress->heard_ns >= INPUT_SILENCE_S * NS_PER_S &&
+		poll(&(struct pollfd){ source_fd(source), POLLIN }, 1, 0) == 0);
 }
 
 const char *source_name(const struct source *source)

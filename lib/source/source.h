@@ -11,7 +11,7 @@
 enum source_kind {
 	SOURCE_FILE,	 /* logs or a perf.data file, which can be rewound */
 	SOURCE_PIPE,	 /* stdin or a FIFO */
-	SOURCE_LISTENER, /* HOST:PORT; it serves the first recording that connects */
+	SOURCE_LISTENER, /* HOST:PORT; it serves one recording at a time */
 	SOURCE_RECORDER, /* from source_spawn */
 };
 
@@ -87,6 +87,8 @@ MUST_CHECK struct error *source_rewind(struct source *source);
 enum source_kind source_kind(const struct source *source);
 /* False for a file that no recorder was writing when it was opened. */
 bool source_is_arriving(const struct source *source);
+/* Its recorder has been heard from, but has lost its link or has been silent for seconds. */
+bool source_has_lost_recorder(const struct source *source);
 /* For people: the path, "stdin", the address, or the recorder's host. Untrusted. */
 const char *source_name(const struct source *source);
 struct log_status source_status(const struct source *source);

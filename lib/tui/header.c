@@ -29,7 +29,8 @@ static struct phrase clock_text(uint64_t time_ns, int decimals)
 
 static void describe_status(const struct screen *screen, char *text, size_t size)
 {
-	static const char *const words[] = { "waiting", "reading", "live", "replay", "ended" };
+	static const char *const words[] = { "waiting",		  "reading", "live",
+					     "no recorder since", "replay",  "ended" };
 	const struct top_progress *progress = &screen->progress;
 	const char *word = screen->is_paused ? "paused" : words[progress->phase];
 	struct phrase now = clock_text(progress->position_ns, 1);

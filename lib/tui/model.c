@@ -18,6 +18,7 @@
 enum {
 	/* A snapshot that takes long is made less often: at most a 20th of the time goes to it. */
 	IDLE_TO_WORK_RATIO = 20,
+	SILENCE_POLL_MS = 1000,
 	REPLAY_STEP_MS = 25,
 };
 
@@ -67,6 +68,8 @@ static enum top_phase phase_of(const struct player *player)
 		return PHASE_ENDED;
 	if (!player->blocks_counted)
 		return PHASE_WAITING;
+	if (source_has_lost_recorder(player->source))
+		return PHASE_LOST;
 	return player_is_paced(player) ? PHASE_REPLAY : PHASE_LIVE;
 }
 
@@ -101,8 +104,10 @@ static void update_progress(struct model *model)
 	progress->command = catalog_recording(catalog, player->input.recording)->header.command;
 	progress->event = selection.name;
 	progress->samples = selection_total(&selection, &model->accumulator.totals).samples;
-	progress->rate =
-		recent_samples_rate(&model->accumulator.recent, &selection, player->position_ns);
+	progress->rate = progress->phase == PHASE_LOST
+				 ? 0
+				 : recent_samples_rate(&model->accumulator.recent, &selection,
+						       player->position_ns);
 	progress->has_coverage = !selection.is_sum && log_event_count_is_known(counts);
 	progress->coverage = log_event_coverage(counts, &player->status.totals);
 }
@@ -251,6 +256,10 @@ static struct error *publish_if_due(struct model *model)
 		model->refreshed_position_ns = player->position_ns;
 		publish(model, NULL, false);
 	}
+	/* Plain text shows only snapshots. */
+	if (phase == PHASE_LOST && model->progress.phase != phase &&
+	    !model->accumulator.is_for_pmcstat)
+		model->is_snapshot_requested = true;
 	if (has_data && refresh_is_due(model))
 		return refresh(model);
 	if (has_data && model->is_snapshot_requested)
@@ -309,7 +318,11 @@ static void wait_for_work(struct model *model, enum player_need need)
 						 : clock_ms_until(model->refresh_due_ns) ?: -1;
 	eventfd_t requests;
 
-	poll(fds, need == PLAYER_NEEDS_INPUT ? 2 : 1, is_idle ? -1 : timeout_ms);
+	if (is_idle)
+		timeout_ms = -1;
+	if (model->progress.phase == PHASE_LIVE && (timeout_ms < 0 || timeout_ms > SILENCE_POLL_MS))
+		timeout_ms = SILENCE_POLL_MS;
+	poll(fds, need == PLAYER_NEEDS_INPUT ? 2 : 1, timeout_ms);
 	eventfd_read(model->request_fd, &requests);
 }
 

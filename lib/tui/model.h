@@ -11,6 +11,7 @@ enum top_phase {
 	PHASE_WAITING, /* for the first block */
 	PHASE_READING, /* a file, for the first time, or to carry out a seek */
 	PHASE_LIVE,
+	PHASE_LOST, /* it was live, but nothing comes from the recorder */
 	PHASE_REPLAY,
 	PHASE_ENDED,
 };

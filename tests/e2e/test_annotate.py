@@ -165,7 +165,7 @@ def test_jit_code_has_the_lines_of_its_jitdump(tmp_path):
     }
     while (process.cpuUsage().user < 4e5) spin(1);""")
     log = record(tmp_path / "log", "node", "--perf-prof", "--no-turbo-inlining", "hot.js",
-                 cwd=tmp_path)
+                 flags=["--unwind", "fp"], cwd=tmp_path)
     assert re.search(r"heaviest lines:\n.*hot.js:2 .* the hot line",
                      annotate(log, "--function", "JS:[*]spin*"))
 

@@ -22,7 +22,7 @@ def folder(tmp_path_factory):
 
 
 def build(folder, *command, **options):
-    environment = {**os.environ, "CCACHE_DIR": str(folder / "ccache")}
+    environment = {**os.environ, "CCACHE_DIR": str(folder / "ccache"), "RECORDERS": ""}
     return run(*command, env=environment, timeout=600, **options)
 
 

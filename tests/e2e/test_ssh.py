@@ -94,7 +94,7 @@ def test_failures_name_their_cure_and_keep_the_old_log(env, tmp_path):
     assert "Permission denied" in keyless.stderr and "ssh keyless true" in keyless.stderr
     absent = pmcprof(*record_on("plain", log, "true", program="/absent"), env=env,
                      status=127)
-    assert "--remote-program" in absent.stderr
+    assert "leave out --remote-program" in absent.stderr
     assert log.read_text() == "old"
 
 

@@ -163,7 +163,8 @@ static uint64_t history_after(unsigned blocks, unsigned per_segment)
 	SCOPED(sink_queue) queue;
 	bool replaces_log;
 
-	sink_queue_init(&queue, true);
+	sink_queue_init(&queue);
+	queue.history_bytes = SINK_HISTORY_BYTES;
 	for (unsigned i = 0; i < blocks; i++) {
 		struct log_output block = large_block;
 

@@ -238,6 +238,7 @@ static void second_recorder_is_refused_and_the_first_goes_on(void **state)
 {
 	SCOPED(example) ours = make_example();
 	SCOPED(example) theirs = make_example();
+	char answer[64] = "";
 	struct phrase name;
 	AUTO(source) *source = listen_on(&name);
 	AUTO_CLOSE int first = call(&name);
@@ -248,7 +249,9 @@ static void second_recorder_is_refused_and_the_first_goes_on(void **state)
 	put(second, &theirs, 0, theirs.bytes.size);
 	while (!poll(&(struct pollfd){ second, POLLIN }, 1, 0))
 		assert_waits(source);
-	assert_int_equal(read(second, &(char){ 0 }, 1), -1);
+	assert_int_equal(read(second, answer, sizeof(answer) - 1), strlen(ENDPOINT_REFUSAL));
+	assert_string_equal(answer, ENDPOINT_REFUSAL);
+	assert_int_equal(read(second, answer, 1), -1);
 	put(first, &ours, ours.starts[2], ours.bytes.size);
 	assert_ok(read_to_end(source));
 	assert_int_equal(source_status(source).totals.samples, BLOCKS);
