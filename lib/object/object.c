@@ -116,6 +116,9 @@ struct elf_file *object_debug_file(struct object *object)
 	snprintf(root, sizeof(root), "/proc/%u/root", pooled_file_user(object->pooled));
 	object->debug_file =
 		open_live_debug_file(object, root) ?: open_live_debug_file(object, NULL);
+	if (!object->debug_file && object->rule_supplier)
+		object->debug_file =
+			object->rule_supplier->open(object->rule_supplier, &object->described);
 	return object->debug_file;
 }
 

@@ -6,6 +6,7 @@
 #include "log/records.h"
 #include "object/file_pool.h"
 #include "object/jit_process.h"
+#include "symbol/rule_files.h"
 #include "unwind/cfi.h"
 #include "unwind/unwind.h"
 
@@ -33,6 +34,7 @@ struct taught_object {
 struct object {
 	struct log_object described;		   /* what a log, or a symbolizer, is told */
 	struct recorded_files *recorded_files;	   /* NULL for a running process */
+	struct rule_supplier *rule_supplier;	   /* or NULL */
 	struct elf_file *file, *debug_file;	   /* see object_file */
 	struct pooled_file *pooled, *pooled_debug; /* for those of them that are live files */
 	uint64_t container_changed_ns;		   /* for an embedded image, its file's ctime */
@@ -77,7 +79,7 @@ void object_close_files(struct object *object);
  * Call it again before each look-up, since that reopens a descriptor which has been closed.
  */
 struct elf_file *object_file(struct object *object);
-/* By build id or .gnu_debuglink, in the root of the process and then in ours. */
+/* By build id or .gnu_debuglink, in the root of the process and in ours; then the supplier's. */
 struct elf_file *object_debug_file(struct object *object);
 MUST_CHECK struct error *object_gopclntab(struct object *object, struct gopclntab **out);
 MUST_CHECK struct error *object_cfi(struct object *object, struct cfi **out);

@@ -38,6 +38,7 @@ struct object_list {
 
 struct objects {
 	struct recorded_files *files;
+	struct rule_supplier *rule_supplier;
 	TABLE(struct mapped_file) by_file;
 	struct object_list swept;
 	struct object_list lasting;
@@ -102,6 +103,11 @@ void objects_destroy(struct objects *objects)
 struct object *objects_unknown(const struct objects *objects)
 {
 	return objects->lasting.items[0];
+}
+
+void objects_supply_rules(struct objects *objects, struct rule_supplier *supplier)
+{
+	objects->rule_supplier = supplier;
 }
 
 bool objects_are_live(const struct objects *objects)
@@ -239,6 +245,7 @@ static struct error *open_live(struct objects *objects, const struct file_origin
 		return NULL;
 	objects->pool.lost_count += lacked_descriptor && map->path[0] == '/';
 	TRY(add_file_object(objects, map, OBJECT_ID_UNSEEN, known));
+	(*known)->rule_supplier = objects->rule_supplier;
 	return file ? object_adopt_file(*known, TAKE(file), &objects->pool, origin) : NULL;
 }
 

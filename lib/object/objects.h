@@ -10,6 +10,9 @@ struct objects;
 MUST_CHECK struct error *objects_create(struct recorded_files *files, struct objects **out);
 void objects_destroy(struct objects *objects);
 
+/* For the files that running processes map from now on. It must outlive objects. */
+void objects_supply_rules(struct objects *objects, struct rule_supplier *supplier);
+
 bool objects_are_live(const struct objects *objects);
 
 /* Turns a mapping of a file by process pid into one of its object, which is NULL for JIT code. */

@@ -116,6 +116,7 @@ static struct error *open_log(struct record_worker *worker)
 			.start_ns = worker->start_ns,
 			.hooks = kernel_walker_hooks(worker->options.events->kernel_walker),
 			.leaves_out_command_lines = options->leaves_out_command_lines,
+			.rule_supplier = options->rule_supplier,
 		},
 		&worker->sampler);
 }

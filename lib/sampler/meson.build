@@ -6,6 +6,7 @@ recorder_sources += files(
   'early_walk.c',
   'group_read.c',
   'join.c',
+  'missing_rules.c',
   'ptrace_stop.c',
   'sample_stack.c',
   'sampler.c',

@@ -45,6 +45,7 @@ struct error *sampler_create(const struct sampler_options *options, struct sampl
 		&sampler->walker));
 	sampler->space = walker_space(sampler->walker);
 	TRY(walk_pool_create(sampler->arch, sampler->walker, &sampler->walk_pool));
+	objects_supply_rules(walker_objects(sampler->walker), options->rule_supplier);
 	TRY(kernel_space_create(walker_objects(sampler->walker), sampler_is_live(sampler),
 				&sampler->kernel));
 	TRY(stack_writer_create(options->log, sampler->kernel, sampler_is_live(sampler),
@@ -63,6 +64,7 @@ void sampler_destroy(struct sampler *sampler)
 	stack_writer_destroy(sampler->stack_writer);
 	kernel_space_destroy(sampler->kernel);
 	walker_destroy(sampler->walker);
+	missing_rules_release(&sampler->missing_rules);
 	TABLE_RELEASE(&sampler->counters);
 	free(sampler->samples.items);
 	free(sampler->stack.items);
@@ -109,6 +111,7 @@ struct error *sampler_set_paused(struct sampler *sampler, bool is_paused, uint64
 void sampler_reset(struct sampler *sampler, uint64_t time_ns)
 {
 	sampler->waits_start_ns = MAX(sampler->waits_start_ns, time_ns);
+	missing_rules_release(&sampler->missing_rules);
 	memset(sampler->stack_end_sums, 0, sizeof(sampler->stack_end_sums));
 }
 
@@ -401,6 +404,7 @@ struct error *sampler_finish(struct sampler *sampler)
 
 void sampler_warn(const struct sampler *sampler, FILE *stream)
 {
+	missing_rules_warn(&sampler->missing_rules, sampler->options.rule_supplier, stream);
 	stack_writer_warn(sampler->stack_writer, stream);
 	runtimes_warn(walker_runtimes(sampler->walker), stream);
 }

@@ -54,8 +54,9 @@ struct sampler_options {
 	const char *arch;
 	const struct sampler_event *events; /* must outlive the sampler */
 	size_t event_count;
-	uint64_t start_ns;	      /* on the clock of the records, like all times here */
-	struct recorded_files *files; /* NULL: the processes are running on this machine */
+	uint64_t start_ns;		     /* on the clock of the records, like all times here */
+	struct recorded_files *files;	     /* NULL: the processes are running on this machine */
+	struct rule_supplier *rule_supplier; /* for running processes; or NULL */
 	bool leaves_out_command_lines;
 	struct sampler_hooks *hooks; /* or NULL */
 };
@@ -97,7 +98,7 @@ MUST_CHECK struct error *sampler_tick(struct sampler *sampler, uint64_t time_ns)
 MUST_CHECK struct error *sampler_settle(struct sampler *sampler, uint64_t time_ns);
 /* No more records will come: writes the samples and the names that were still awaited. */
 MUST_CHECK struct error *sampler_finish(struct sampler *sampler);
-/* Prints an indented line for each reason why names are missing. stream may be NULL. */
+/* Prints an indented line for each reason why names or callers are missing. stream may be NULL. */
 void sampler_warn(const struct sampler *sampler, FILE *stream);
 
 /* For a recording that knows a process's command line. Its children inherit it until their exec. */

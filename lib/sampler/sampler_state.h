@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sampler/join.h"
+#include "sampler/missing_rules.h"
 #include "sampler/sampler.h"
 #include "sampler/stack_writer.h"
 
@@ -96,6 +97,7 @@ struct sampler {
 	unsigned sweeps_due;
 	size_t next_probed;
 
+	struct missing_rules missing_rules;
 	struct stack_end_sums stack_end_sums[LOG_MOST_EVENTS];
 };
 

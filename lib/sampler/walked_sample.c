@@ -28,6 +28,7 @@ struct error *sampler_add_walked(struct sampler *sampler, const struct walked_sa
 	written.thread = thread->state->log_id;
 	log_writer_totals(sampler->options.log)->walked_in_kernel +=
 		sample->stack->was_walked_in_kernel;
+	TRY(missing_rules_add(&sampler->missing_rules, sample->stack));
 	sums->samples++;
 	sums->periods[sample->stack->end] += (double)MAX(sample->period, 1);
 	return log_writer_sample(sampler->options.log, &written);
