@@ -2,6 +2,10 @@
 
 #include <stdatomic.h>
 
+enum {
+	CACHE_BITS = 10
+};
+
 struct early_walker {
 	struct code_source source; /* first, so that its callbacks can find the walker */
 	const struct shared_sites *sites;
@@ -9,7 +13,7 @@ struct early_walker {
 	struct early_walk *walk;
 	enum early_outcome outcome;
 	struct mapping nearby; /* the last that was found; a caller is usually in it too */
-	struct code_site site;
+	struct code_site cache[2][1 << CACHE_BITS]; /* by is_return; denser than the shared sites */
 };
 
 static bool find_mapping(struct early_walker *walker, uint64_t address)
@@ -32,25 +36,32 @@ static void give_up(struct early_walker *walker)
 		walker->outcome = EARLY_GAVE_UP;
 }
 
-/* Once the walk is in vain, nothing is mapped and nothing can be read, which ends it quickly. */
+/* Once the walk is in vain, every address is a root, which ends it at once. */
 static const struct code_site *locate(struct code_source *source, uint64_t address, bool is_return)
 {
-	static const struct code_site unmapped = { .kind = CODE_UNMAPPED };
+	static const struct code_site end = { .kind = CODE_ROOT };
 	struct early_walker *walker = (struct early_walker *)source;
 	const struct mapping *mapping = &walker->nearby;
 
 	if (walker->outcome != EARLY_WALKED || !find_mapping(walker, address - is_return)) {
 		give_up(walker);
-		return &unmapped;
+		return &end;
 	}
-	walker->site.object = mapping->object;
-	walker->site.offset = address - mapping->start + mapping->offset;
-	if (shared_sites_find(walker->sites, is_return, &walker->site))
-		return &walker->site;
+
+	uint64_t offset = address - mapping->start + mapping->offset;
+	struct code_site *site =
+		&walker->cache[is_return][offset * 0x9e3779b97f4a7c15 >> (64 - CACHE_BITS)];
+
+	if (site->offset == offset && site->object == mapping->object)
+		return site;
+	*site = (struct code_site){ .object = mapping->object, .offset = offset };
+	if (shared_sites_find(walker->sites, is_return, site))
+		return site;
+	site->object = NULL;
 	walker->outcome = EARLY_LACKED_SITE;
 	walker->walk->lacked_address = address;
 	walker->walk->lacked_is_return = is_return;
-	return &unmapped;
+	return &end;
 }
 
 static struct cursor read_code(struct code_source *source, uint64_t address)
@@ -80,6 +91,12 @@ void early_walker_destroy(struct early_walker *walker)
 	free(walker);
 }
 
+void early_walker_forget(struct early_walker *walker)
+{
+	memset(walker->cache, 0, sizeof(walker->cache));
+	code_facts_forget(walker->source.facts);
+}
+
 static enum early_outcome walk_record(struct early_walker *walker, struct early_walk *walk)
 {
 	const struct arch *arch = walker->source.arch;
@@ -99,8 +116,6 @@ static enum early_outcome walk_record(struct early_walker *walker, struct early_
 	walker->outcome = EARLY_WALKED;
 	walker->nearby = (struct mapping){ 0 };
 	walk->stack.count = 0;
-	if (locate(&walker->source, registers.pc, false)->kind == CODE_UNMAPPED)
-		return walker->outcome;
 
 	struct error *error = unwind(&walker->source, &registers, &copy, &walk->stack);
 
@@ -116,5 +131,13 @@ static enum early_outcome walk_record(struct early_walker *walker, struct early_
 
 void early_walker_run(struct early_walker *walker, struct early_walk *walk)
 {
-	atomic_store_explicit(&walk->outcome, walk_record(walker, walk), memory_order_release);
+	/* It works on a copy, since the sampler reads this cache line while it waits. */
+	struct early_walk own = { walk->record,	       walk->size_bytes, walk->attr, walk->mappings,
+				  walk->mapping_count, .stack = walk->stack };
+	enum early_outcome outcome = walk_record(walker, &own);
+
+	walk->stack = own.stack;
+	walk->lacked_address = own.lacked_address;
+	walk->lacked_is_return = own.lacked_is_return;
+	atomic_store_explicit(&walk->outcome, outcome, memory_order_release);
 }

@@ -37,4 +37,7 @@ MUST_CHECK struct error *early_walker_create(const struct arch *arch,
 					     struct early_walker **out);
 void early_walker_destroy(struct early_walker *walker);
 
+/* Needed whenever the shared sites have been cleared. */
+void early_walker_forget(struct early_walker *walker);
+
 void early_walker_run(struct early_walker *walker, struct early_walk *walk);

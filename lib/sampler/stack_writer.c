@@ -2,11 +2,24 @@
 
 #include "object/jit_names.h"
 
+enum {
+	RECENT_NODE_BITS = 12
+};
+
+/* One look-up here spares those of the frame and of the node in the log's much larger tables. */
+struct recent_node {
+	struct log_frame frame;
+	uint32_t parent;
+	uint32_t node; /* 0 in an empty slot */
+};
+
 struct stack_writer {
 	struct log_writer *log;
 	struct kernel_space *kernel;
 	bool embeds_names;
 	struct jit_names *jit;
+	uint32_t recent_segment;
+	struct recent_node *recent; /* by a hash of the parent and the frame */
 };
 
 struct error *stack_writer_create(struct log_writer *log, struct kernel_space *kernel,
@@ -14,6 +27,7 @@ struct error *stack_writer_create(struct log_writer *log, struct kernel_space *k
 {
 	TRY_ALLOC(*out = malloc(sizeof(**out)));
 	**out = (struct stack_writer){ log, kernel, embeds_names };
+	TRY_ALLOC((*out)->recent = calloc(1 << RECENT_NODE_BITS, sizeof(struct recent_node)));
 	return jit_names_create(log, kernel_space_objects(kernel), &(*out)->jit);
 }
 
@@ -22,6 +36,7 @@ void stack_writer_destroy(struct stack_writer *writer)
 	if (!writer)
 		return;
 	jit_names_destroy(writer->jit);
+	free(writer->recent);
 	free(writer);
 }
 
@@ -114,12 +129,35 @@ static struct error *place_frames(struct stack_writer *writer, const struct stac
 			continue;
 		*shared = MIN(*shared, depth);
 		last->items[depth].frame = place;
-		log_writer_expect_frame(writer->log, &place);
 	}
 	last->count = stack->count;
 	last->segment = segment;
 	last->end = stack->end;
 	return NULL;
+}
+
+static struct recent_node *recent_slot(const struct stack_writer *writer, uint32_t parent,
+				       const struct log_frame *frame)
+{
+	uint64_t hash = (frame->offset ^ (uint64_t)parent << 32) * 0x9e3779b97f4a7c15;
+
+	return &writer->recent[hash >> (64 - RECENT_NODE_BITS)];
+}
+
+/* Goes from a stack's node `parent` at `depth` towards its leaf. Returns the depth reached. */
+static size_t follow_recent(const struct stack_writer *writer, struct written_stack *stack,
+			    size_t depth, uint32_t *parent)
+{
+	for (; depth < stack->count; depth++) {
+		struct written_frame *written = &stack->items[depth];
+		const struct recent_node *recent = recent_slot(writer, *parent, &written->frame);
+
+		if (!recent->node || recent->parent != *parent ||
+		    memcmp(&recent->frame, &written->frame, sizeof(recent->frame)) != 0)
+			break;
+		*parent = written->node = recent->node;
+	}
+	return depth;
 }
 
 struct error *stack_writer_add(struct stack_writer *writer, const struct stack *stack,
@@ -128,11 +166,20 @@ struct error *stack_writer_add(struct stack_writer *writer, const struct stack *
 	size_t depth;
 
 	TRY(place_frames(writer, stack, time_ns, last, &depth));
-	for (*id = depth ? last->items[depth - 1].node : stack->end; depth < stack->count;
-	     depth++) {
-		TRY(write_node(writer, &stack->items[stack->count - 1 - depth], *id,
-			       &last->items[depth]));
-		*id = last->items[depth].node;
+	if (writer->recent_segment && writer->recent_segment != last->segment)
+		memset(writer->recent, 0, sizeof(*writer->recent) << RECENT_NODE_BITS);
+	writer->recent_segment = last->segment;
+	*id = depth ? last->items[depth - 1].node : stack->end;
+	depth = follow_recent(writer, last, depth, id);
+	for (size_t i = depth + 1; i < stack->count; i++)
+		log_writer_expect_frame(writer->log, &last->items[i].frame);
+	for (; depth < stack->count; depth++) {
+		struct written_frame *written = &last->items[depth];
+
+		TRY(write_node(writer, &stack->items[stack->count - 1 - depth], *id, written));
+		*recent_slot(writer, *id, &written->frame) =
+			(struct recent_node){ written->frame, *id, written->node };
+		*id = written->node;
 	}
 	return NULL;
 }

@@ -9,7 +9,8 @@
 
 enum {
 	/* Threads claim this many walks at a time, so that they seldom meet at the counter. */
-	CLAIMED_WALKS = 4
+	CLAIMED_WALKS = 8,
+	CACHE_LINE_BYTES = 64,
 };
 
 struct pool_thread {
@@ -183,6 +184,14 @@ static struct error *add_thread(struct walk_pool *pool)
 	return NULL;
 }
 
+static void forget_sites(struct walk_pool *pool)
+{
+	shared_sites_clear(pool->sites);
+	early_walker_forget(pool->own_walker);
+	for (unsigned i = 0; i < pool->thread_count; i++)
+		early_walker_forget(pool->threads[i].walker);
+}
+
 struct error *walk_pool_start(struct walk_pool *pool, unsigned threads)
 {
 	uint64_t freed_objects = objects_freed_count(walker_objects(pool->walker));
@@ -194,7 +203,7 @@ struct error *walk_pool_start(struct walk_pool *pool, unsigned threads)
 		TRY(early_walker_create(pool->arch, pool->sites, &pool->own_walker));
 	}
 	if (freed_objects != pool->freed_objects || shared_sites_are_full(pool->sites))
-		shared_sites_clear(pool->sites);
+		forget_sites(pool);
 	pool->freed_objects = freed_objects;
 	threads = MIN(threads, WALK_POOL_MOST_THREADS);
 	/* The sampler does whatever a missing thread would have done. */
@@ -258,6 +267,20 @@ static enum early_outcome outcome_of(struct walk_pool *pool, const struct early_
 	return outcome;
 }
 
+/* Another CPU has written them, and they take longer to arrive than to use. */
+static void prefetch_next(const struct walk_pool *pool)
+{
+	const struct early_walk *next = &pool->walks.items[pool->next_taken];
+
+	if (pool->next_taken + 1 >= pool->offered)
+		return;
+	__builtin_prefetch(&next[1].outcome);
+	if (atomic_load_explicit(&next->outcome, memory_order_acquire) != EARLY_WALKED)
+		return;
+	for (size_t at = 0; at < next->stack.count * sizeof(struct frame); at += CACHE_LINE_BYTES)
+		__builtin_prefetch((const char *)next->stack.items + at);
+}
+
 static struct error *append_walk(struct stack *stack, const struct stack *walked)
 {
 	TRY(ARRAY_RESERVE(stack, stack->count + walked->count));
@@ -290,8 +313,10 @@ struct error *walk_pool_walk(struct walk_pool *pool, struct process *process,
 	bool is_new;
 
 	if (outcome == EARLY_WALKED && first + walk->stack.count < LOG_DEEPEST_STACK) {
+		TRY(append_walk(stack, &walk->stack));
+		prefetch_next(pool);
 		pool->early_count++;
-		return append_walk(stack, &walk->stack);
+		return NULL;
 	}
 	TRY(walker_walk(pool->walker, process, registers, copy, stack));
 	if (outcome != EARLY_LACKED_SITE)

@@ -44,6 +44,9 @@ def steady_rows(log: Path, walker: str) -> Iterator[Row]:
     offered = replayed.written + replayed.overflowed
     name = f"{CPUS} CPUs at 999 Hz, --walker {walker}"
     yield Row(f"{name}: samples a second", offered / replayed.wall_s / 1000, unit="k")
+    if walker == "kernel":
+        yield Row(f"{name}: walked there", 100 * info(log)["walked_in_kernel"] /
+                  info(log)["samples"], unit="%", at_least=90)
     yield Row(f"{name}: lost", 100 * (replayed.overflowed + info(log)["lost"]) / offered, unit="%",
               at_most=0)
     yield Row(f"{name}: CPU of the recorder", sum(replayed.seconds.values()) / replayed.wall_s,
@@ -56,7 +59,7 @@ def samples_per_ms(log: Path, threads: int) -> float:
     The samples come in bursts, so that replaying and draining leave two CPUs free to unwind."""
     replayed = test_module("replay").replay(
         log, COMMAND, "--walker", "copy", "--ring-size", "2M", cpus=CPUS, kept=KEPT_SAMPLES,
-        hz=300, burst=24, ticks=30, threads=threads)
+        hz=300, burst=16, ticks=40, threads=threads)
     return float((replayed.written - info(log)["lost"]) / replayed.seconds["pmcprof-unwind"] / 1000)
 
 

@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
@@ -26,9 +27,12 @@ enum {
 	MOST_RINGS = 1024,
 	NS_PER_S = 1000000000,
 	/* A sample begins with the header, id, address, pid and tid, time and CPU. */
+	ID_WORD = 1,
 	TIME_WORD = 4,
 	CPU_WORD = 5,
 	LARGEST_RECORD_BYTES = 1 << 16,
+	LEAST_COPY_BYTES = 8192,
+	MOST_OUTPUTS = 4,
 };
 
 struct replay_ring {
@@ -38,14 +42,22 @@ struct replay_ring {
 	int cpu, fd;
 };
 
+/* The events through which a BPF program writes on one CPU. */
+struct replay_outputs {
+	_Atomic uint64_t ids[MOST_OUTPUTS];
+	size_t count;
+};
+
 struct kept_sample {
 	uint64_t *words;
+	int output; /* which of those it came from, or -1 */
 	size_t size, written_bytes; /* the kernel skips the part of the stack that it cannot read */
 };
 
 static struct replay_ring rings[MOST_RINGS];
 static _Atomic size_t ring_count;
 static struct replay_ring last_opened;
+static struct replay_outputs outputs[MOST_RINGS];
 static struct kept_sample *kept;
 static size_t kept_count;
 static int wake_fd = -1;
@@ -69,6 +81,11 @@ static uint64_t head_of(const struct replay_ring *ring)
 	return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 }
 
+static uint64_t tail_of(const struct replay_ring *ring)
+{
+	return __atomic_load_n(&ring->control->data_tail, __ATOMIC_ACQUIRE);
+}
+
 static void read_ring(const struct replay_ring *ring, void *out, size_t size)
 {
 	size_t start = ring->position % ring->size, first = MIN(size, ring->size - start);
@@ -90,7 +107,15 @@ static size_t written_bytes_of(const uint64_t *words, size_t size)
 {
 	uint64_t used = words[size / 8 - 1];
 
-	return used < size ? MIN(size, used + 2048) : size;
+	return size > LEAST_COPY_BYTES && used < size ? MIN(size, used + 2048) : size;
+}
+
+static int output_of(int cpu, uint64_t id)
+{
+	for (int i = 0; i < MOST_OUTPUTS; i++)
+		if (outputs[cpu].ids[i] == id)
+			return i;
+	return -1;
 }
 
 /* The recorder frees these bytes when it likes, so a copy counts only if the head is still near. */
@@ -109,7 +134,8 @@ static void keep_samples(struct replay_ring *ring, size_t wanted)
 		}
 		if (header.type == PERF_RECORD_SAMPLE)
 			kept[kept_count++] = (struct kept_sample){
-				memcpy(malloc(header.size), words, header.size), header.size,
+				memcpy(malloc(header.size), words, header.size),
+				output_of(ring->cpu, words[ID_WORD]), header.size,
 				written_bytes_of(words, header.size)
 			};
 	}
@@ -117,10 +143,10 @@ static void keep_samples(struct replay_ring *ring, size_t wanted)
 
 static bool write_sample(struct replay_ring *ring, struct kept_sample *sample)
 {
-	uint64_t tail = __atomic_load_n(&ring->control->data_tail, __ATOMIC_ACQUIRE);
-
-	if (ring->position + sample->size - tail > ring->size)
+	if (ring->position + sample->size - tail_of(ring) > ring->size)
 		return false;
+	if (sample->output >= 0)
+		sample->words[ID_WORD] = outputs[ring->cpu].ids[sample->output];
 	sample->words[TIME_WORD] = now_ns();
 	sample->words[CPU_WORD] = ring->cpu;
 	write_ring(ring, 0, sample->words, sample->written_bytes);
@@ -136,6 +162,15 @@ static bool publish(struct replay_ring *ring)
 
 	__atomic_store_n(&ring->control->data_head, ring->position, __ATOMIC_RELEASE);
 	return before / ring->wakeup_bytes != ring->position / ring->wakeup_bytes;
+}
+
+/* Draining then takes the other CPU, so that unwinding starts with both of them free. */
+static void hold_cpu_until_drained(uint64_t latest_ns)
+{
+	for (size_t i = 0; i < ring_count; i++)
+		while (rings[i].cpu >= REAL_CPUS && tail_of(&rings[i]) < rings[i].position &&
+		       now_ns() < latest_ns)
+			;
 }
 
 static void *replay(void *unused)
@@ -171,12 +206,26 @@ static void *replay(void *unused)
 			wakes |= rings[i].cpu >= REAL_CPUS && publish(&rings[i]);
 		if (wakes)
 			eventfd_write(wake_fd, 1);
+		if (wakes && burst > 1)
+			hold_cpu_until_drained(due_ns);
 	}
 
 	fprintf(result, "%zu %zu %f\n", written, overflowed,
 		(double)(now_ns() - start_ns) / NS_PER_S);
 	fclose(result);
 	return NULL;
+}
+
+/* The simulator refuses these, as events of whole CPUs. They get only what the recorder sends. */
+static long open_output(struct perf_event_attr *attr, pid_t tid, int cpu, unsigned long flags)
+{
+	__typeof__(syscall) *kernel = dlsym(dlopen("libc.so.6", RTLD_LAZY), "syscall");
+	long fd = kernel(SYS_perf_event_open, attr, tid, cpu % REAL_CPUS, -1, flags);
+	uint64_t id;
+
+	if (fd >= 0 && ioctl((int)fd, PERF_EVENT_IOC_ID, &id) == 0)
+		outputs[cpu].ids[outputs[cpu].count++ % MOST_OUTPUTS] = id;
+	return fd;
 }
 
 EXPORTED long syscall(long number, ...)
@@ -189,12 +238,18 @@ EXPORTED long syscall(long number, ...)
 		words[i] = va_arg(arguments, void *);
 	va_end(arguments);
 
+	struct perf_event_attr *attr = number == SYS_perf_event_open ? words[0] : NULL;
+
+	if (attr && attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_BPF_OUTPUT)
+		return open_output(attr, (pid_t)(long)words[1], (int)(long)words[2],
+				   (unsigned long)words[4]);
+
 	long result =
 		REAL(syscall)(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 
-	if (number == SYS_perf_event_open)
+	if (attr)
 		last_opened = (struct replay_ring){
-			.wakeup_bytes = ((struct perf_event_attr *)words[0])->wakeup_watermark,
+			.wakeup_bytes = attr->wakeup_watermark,
 			.cpu = (int)(long)words[2],
 			.fd = (int)result,
 		};
