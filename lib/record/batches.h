@@ -7,7 +7,8 @@
 #include "target/control.h"
 
 enum {
-	BATCH_BYTES = 512 << 10
+	BATCH_BYTES = 512 << 10,
+	BATCH_LISTED_SAMPLES = 1024,
 };
 
 enum batch_entry_kind {
@@ -38,7 +39,10 @@ struct batch {
 	uint64_t lost_records;
 	bool may_lack_mappings;
 	size_t size_bytes;
+	size_t listed_count;
 	uint8_t bytes[BATCH_BYTES];
+	/* Where the entries of the first samples lie, but for the BPF program's. */
+	uint32_t listed[BATCH_LISTED_SAMPLES];
 };
 
 struct batches {

@@ -189,6 +189,8 @@ static void take_sample(struct drain *drain, const struct ring *ring,
 	size_t size_bytes = sample_copy(ring, entry->size_bytes, attr, drain->options.tops,
 					next_contents(drain->batch));
 
+	if (drain->batch->listed_count < BATCH_LISTED_SAMPLES)
+		drain->batch->listed[drain->batch->listed_count++] = drain->batch->size_bytes;
 	commit_entry(drain->batch, (struct batch_entry){ origin->event,
 							 origin->is_cpu_wide ? BATCH_CPU_WIDE_SAMPLE
 									     : BATCH_RECORD,

@@ -297,13 +297,17 @@ static struct error *walk_ahead(struct record_worker *worker, const struct batch
 	struct walk_pool *pool = sampler_walk_pool(worker->sampler);
 	struct batch_entry entry;
 
-	for (size_t at = 0; at < batch->size_bytes; at += sizeof(entry) + entry.size_bytes) {
-		memcpy(&entry, batch->bytes + at, sizeof(entry));
-		if ((entry.kind == BATCH_RECORD || entry.kind == BATCH_CPU_WIDE_SAMPLE) &&
-		    entry.event != SAMPLER_NO_EVENT)
-			TRY(walk_pool_offer(pool, batch->bytes + at + sizeof(entry),
-					    entry.size_bytes,
-					    worker->sampler_events.items[entry.event].attr));
+	/* The other threads wait for this, and the drain wrote the bytes on another CPU. */
+	for (size_t i = 0; i < batch->listed_count; i++) {
+		__builtin_prefetch(batch->bytes + batch->listed[i]);
+		__builtin_prefetch(batch->bytes + batch->listed[i] + PERF_RECORD_LEAD_BYTES);
+	}
+	for (size_t i = 0; i < batch->listed_count; i++) {
+		const uint8_t *bytes = batch->bytes + batch->listed[i];
+
+		memcpy(&entry, bytes, sizeof(entry));
+		TRY(walk_pool_offer(pool, bytes + sizeof(entry), entry.size_bytes,
+				    worker->sampler_events.items[entry.event].attr));
 	}
 	return walk_pool_start(pool, threads);
 }

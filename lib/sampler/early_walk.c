@@ -132,8 +132,8 @@ static enum early_outcome walk_record(struct early_walker *walker, struct early_
 void early_walker_run(struct early_walker *walker, struct early_walk *walk)
 {
 	/* It works on a copy, since the sampler reads this cache line while it waits. */
-	struct early_walk own = { walk->record,	       walk->size_bytes, walk->attr, walk->mappings,
-				  walk->mapping_count, .stack = walk->stack };
+	struct early_walk own = { walk->record,	  walk->size_bytes,    walk->attr,
+				  walk->mappings, walk->mapping_count, .stack = walk->stack };
 	enum early_outcome outcome = walk_record(walker, &own);
 
 	walk->stack = own.stack;

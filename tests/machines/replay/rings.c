@@ -50,7 +50,7 @@ struct replay_outputs {
 
 struct kept_sample {
 	uint64_t *words;
-	int output; /* which of those it came from, or -1 */
+	int output;		    /* which of those it came from, or -1 */
 	size_t size, written_bytes; /* the kernel skips the part of the stack that it cannot read */
 };
 
