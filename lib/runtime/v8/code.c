@@ -128,7 +128,8 @@ static bool read_inlinings(struct v8_heap *heap, struct v8_scripts *scripts,
 	return true;
 }
 
-static bool read_optimized(struct v8_heap *heap, struct v8_scripts *scripts, struct v8_code *code)
+static bool read_optimized(struct v8_heap *heap, struct v8_scripts *scripts, bool is_maglev,
+			   struct v8_code *code)
 {
 	const struct v8_layout *layout = &heap->layout;
 	struct v8_object data, shared;
@@ -146,7 +147,9 @@ static bool read_optimized(struct v8_heap *heap, struct v8_scripts *scripts, str
 	ARRAY_EACH(position, &code->positions)
 		turn_into_line(code, position);
 	/* Without them, an inlined function's callee would seem to be called by its caller. */
-	return code->positions.count || !code->inlining_count;
+	return (code->positions.count || !code->inlining_count) &&
+	       v8_positions_read_exits(heap, code->start + code->size, is_maglev, &code->positions,
+				       &code->exits);
 }
 
 static void read_baseline(struct v8_heap *heap, const struct v8_bytecode_sizes *sizes,
@@ -182,7 +185,7 @@ static struct v8_code *read_code(struct v8_heap *heap, struct v8_codes *codes,
 	int32_t kind = (int32_t)v8_u32(object, layout->code_flags) & layout->kind_mask;
 	uint64_t now_ns = clock_perf_ns();
 
-	/* The optimizing compilers' kinds come last. */
+	/* Maglev and TurboFan come last, in that order. */
 	code->kind = kind > layout->kind_baseline    ? V8_CODE_OPTIMIZED
 		     : kind == layout->kind_baseline ? V8_CODE_BASELINE
 		     : kind == layout->kind_regexp   ? V8_CODE_REGEXP
@@ -191,7 +194,8 @@ static struct v8_code *read_code(struct v8_heap *heap, struct v8_codes *codes,
 	if (code->kind == V8_CODE_BASELINE)
 		read_baseline(heap, &codes->sizes, code);
 	if (code->kind == V8_CODE_OPTIMIZED &&
-	    !read_optimized(heap, &codes->bytecodes.scripts, code))
+	    !read_optimized(heap, &codes->bytecodes.scripts, kind == layout->kind_baseline + 1,
+			    code))
 		return NULL;
 	return is_in_place(heap, code) ? v8_keep(heap, code, sizeof(*code)) : NULL;
 }
@@ -234,9 +238,11 @@ static bool is_confirmed(struct v8_heap *heap, const struct v8_code *code,
 	case V8_CODE_BASELINE:
 		return witness->bytecode == code->bytecode ||
 		       v8_closure_has_bytecode(heap, witness->closure_register, code->bytecode);
-	default:
+	case V8_CODE_REGEXP:
 		/* A JavaScript function's frame has its closure there, and no other frame does. */
 		return !witness->closure || witness->is_interrupted;
+	default:
+		return true; /* it gives no name */
 	}
 }
 
@@ -314,8 +320,9 @@ size_t v8_code_places(struct v8_heap *heap, struct v8_codes *codes, const struct
 		      uint64_t address, const struct v8_witness *witness,
 		      struct managed_place *places, size_t capacity)
 {
-	const struct v8_position *position =
-		v8_positions_find(&code->positions, (int64_t)(address - code->start));
+	int64_t offset = (int64_t)(address - code->start);
+	const struct v8_position *position = v8_positions_find(&code->exits, offset)
+						     ?: v8_positions_find(&code->positions, offset);
 	size_t count = 0;
 
 	if (code->kind == V8_CODE_BASELINE)

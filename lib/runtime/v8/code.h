@@ -27,6 +27,7 @@ struct v8_code {
 
 	/* Of optimized code. */
 	struct v8_function function;
+	struct v8_positions exits;
 	struct v8_inlining *inlinings;
 	size_t inlining_count;
 };

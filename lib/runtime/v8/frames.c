@@ -232,10 +232,16 @@ static struct error *step_in_generated(struct v8_walk *walk, struct runtime_step
 
 	const struct v8_code *code = v8_code_find(heap, &walk->codes, address, &witness, &is_found);
 
-	/* V8 may have copied its builtins here, to be near the code that calls them. */
+	/* V8 may have copied its builtins here, or given a function its own copy of the
+	 * interpreter. */
 	if (!is_found || (code && code->kind == V8_CODE_OTHER)) {
 		walk->builtin_fp = fp;
-		return NULL;
+		if (!is_found || is_return)
+			return NULL;
+		TRY(runtime_function(heap->process, "Builtins_InterpreterEntryTrampoline", "",
+				     &places[0].function));
+		return runtime_replace_frame(step, &(struct managed_place){ places[0].function },
+					     1);
 	}
 	places[0].line = 0;
 	if (code && code->kind == V8_CODE_REGEXP)

@@ -12,15 +12,17 @@ static const struct v8_layout versions[] = {
 	/* node 18 */
 	{ 10, 2, SHARED_BY_ALL_ROWS, .debug_info_script = 24, .bytecode_positions = 32,
 	  .bytecode_count = 198, .code_data = 16, .code_positions = 24, .kind_regexp = 3,
-	  .deopt_literals_index = 2, .deopt_shared_index = 6, .deopt_inlinings_index = 7 },
+	  .turbofan_safepoints = 8, .deopt_literals_index = 2, .deopt_shared_index = 6,
+	  .deopt_inlinings_index = 7 },
 	/* node 20 */
 	{ 11, 3, SHARED_BY_ALL_ROWS, .debug_info_script = 24, .bytecode_positions = 32,
 	  .bytecode_count = 198, .instructions_code = 8, .code_start = 40, .code_flags = 48,
-	  .code_size = 56, .kind_regexp = 3 },
+	  .code_size = 56, .kind_regexp = 3, .turbofan_safepoints = 8 },
 	/* node 26 */
 	{ 14, 6, SHARED_BY_ALL_ROWS, .scope_start_index = 3, .bytecode_positions = 24,
 	  .bytecode_count = 212, .position_flag_bits = 2, .instructions_code = 8, .code_data = 8,
-	  .code_positions = 16, .kind_regexp = 4 },
+	  .code_positions = 16, .kind_regexp = 4, .safepoint_count = 4, .turbofan_safepoints = 12,
+	  .maglev_safepoints = 16 },
 };
 
 #define FIELD(name) offsetof(struct v8_layout, name)

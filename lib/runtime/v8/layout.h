@@ -38,6 +38,8 @@ struct v8_layout {
 	int32_t instructions_code;
 	int32_t code_data, code_positions, code_start, code_size, code_flags;
 	int32_t kind_mask, kind_regexp, kind_baseline;
+	/* Where a table of safepoints has its count, and for each compiler, if any, its entries. */
+	int32_t safepoint_count, turbofan_safepoints, maglev_safepoints;
 	int32_t deopt_shared_index, deopt_literals_index, deopt_inlinings_index;
 };
 

@@ -5,6 +5,7 @@ enum {
 	INLINING_BITS = 16,
 	/* Wide, ExtraWide, and the debugger's form of each. They scale the next one's operands. */
 	PREFIX_BYTECODES = 4,
+	MOST_SAFEPOINTS = 1 << 17,
 	FUNCTION_ENTRY_OFFSET = -1,
 };
 
@@ -102,6 +103,60 @@ struct v8_positions v8_positions_read_baseline(struct v8_heap *heap, uint64_t ta
 		offset += size;
 	}
 	return keep(heap, &list);
+}
+
+static int compare_offsets(const void *a, const void *b)
+{
+	return COMPARE(((const struct v8_position *)a)->code_offset,
+		       ((const struct v8_position *)b)->code_offset);
+}
+
+/* The header gives the sizes of an entry's fields: a return address, an index, an exit, the rest.
+ */
+bool v8_positions_read_exits(struct v8_heap *heap, uint64_t table, bool is_maglev,
+			     const struct v8_positions *calls, struct v8_positions *out)
+{
+	const struct v8_layout *layout = &heap->layout;
+	struct target_memory *memory = &heap->process->memory;
+	int32_t entries = is_maglev ? layout->maglev_safepoints : layout->turbofan_safepoints;
+	AUTO_ARRAY struct v8_position_list list = { 0 };
+	struct {
+		uint32_t count, sizes;
+	} header;
+
+	if (!entries ||
+	    !memory_read(memory, table + layout->safepoint_count, &header, sizeof(header)) ||
+	    header.count > MOST_SAFEPOINTS)
+		return false;
+
+	bool has_exits = header.sizes & 1;
+	size_t rest_bytes = (header.sizes >> 1 & 7) + is_maglev;
+	size_t pc_bytes = header.sizes >> 4 & 7;
+	size_t index_bytes = header.sizes >> 7 & 7;
+	size_t size = has_exits ? header.count * (2 * pc_bytes + index_bytes + rest_bytes) : 0;
+	uint8_t *bytes = buffer_room(&heap->scratch, size + 1);
+
+	if (!bytes || !memory_read(memory, table + entries, bytes, size))
+		return false;
+	for (struct cursor in = cursor_over(bytes, size); in.left;) {
+		const struct v8_position *call =
+			v8_positions_find(calls, (int64_t)cursor_unsigned(&in, pc_bytes) - 1);
+
+		cursor_bytes(&in, index_bytes);
+
+		/* The field holds the offset plus one, or 0. */
+		uint32_t exit_field = cursor_unsigned(&in, pc_bytes);
+		struct v8_position exit =
+			call ? *call : (struct v8_position){ 0, 0, V8_NOT_INLINED };
+
+		cursor_bytes(&in, rest_bytes);
+		exit.code_offset = (int32_t)(exit_field - 2);
+		if (exit_field && !v8_succeeds(heap, ARRAY_PUSH(&list, exit)))
+			return false;
+	}
+	ARRAY_SORT(&list, compare_offsets);
+	*out = keep(heap, &list);
+	return out->items;
 }
 
 const struct v8_position *v8_positions_find(const struct v8_positions *positions,

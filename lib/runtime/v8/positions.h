@@ -37,6 +37,14 @@ struct v8_positions v8_positions_read_baseline(struct v8_heap *heap, uint64_t ta
 					       uint64_t bytecode,
 					       const struct v8_bytecode_sizes *sizes);
 
+/*
+ * When V8 throws away optimized code that is on a stack, it turns each return address into that of
+ * an exit at the end of the code. This gives each exit, less one, the position of its call.
+ * `table` is the address of the safepoints. False if they cannot be read.
+ */
+bool v8_positions_read_exits(struct v8_heap *heap, uint64_t table, bool is_maglev,
+			     const struct v8_positions *calls, struct v8_positions *out);
+
 /* The last one at or before an offset, or NULL. */
 const struct v8_position *v8_positions_find(const struct v8_positions *positions,
 					    int64_t code_offset);
