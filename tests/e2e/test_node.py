@@ -53,7 +53,8 @@ def script():
 
 
 def command(node, mode, milliseconds, *flags):
-    return [node, *flags, script(), workload("node_addon.c", "-shared", "-fPIC"), mode, milliseconds]
+    addon = workload("node_addon.c", "-shared", "-fPIC")
+    return [node, *flags, script(), addon, mode, milliseconds]
 
 
 @functools.cache
@@ -88,7 +89,9 @@ def test_stacks_are_true_and_have_the_right_shares(node):
 
 
 def test_all_kinds_of_frames_come_in_their_order(node):
-    stacks = stacks_of(recorded(node, "phases", 800)[0])
+    log, _ = recorded(node, "phases", 800)
+    stacks = stacks_of(log)
+    in_kernel = " vfs_read" if info(log)["events"][0]["kernel"] else ""
     for chain in ("taskInlined smallOuter smallInner",
                   "taskRecursive" + " descend" * 21 + " spin",
                   "taskGarbage youngClosure spin",
@@ -96,9 +99,7 @@ def test_all_kinds_of_frames_come_in_their_order(node):
                   "taskNative call_from_c calledBack spin",
                   "taskGenerator produce spin",
                   "taskRegExp RegExp",
-                  "taskKernel readFileSync vfs_read"):
-        if "vfs_read" in chain and not info(recorded(node, "phases", 800)[0])["events"][0]["kernel"]:
-            continue
+                  "taskKernel readFileSync" + in_kernel):
         assert stacks.with_chain(chain.split()), chain
 
 

@@ -57,13 +57,6 @@ static void check(struct v8_heap *heap, struct v8_bytecode *bytecode, uint64_t p
 			  started_ns);
 }
 
-static bool is_vacant(struct v8_heap *heap, uint64_t pointer)
-{
-	struct v8_object object;
-
-	return v8_read(heap, pointer, &object) != heap->layout.type_bytecode;
-}
-
 const struct v8_bytecode *v8_bytecode_find(struct v8_heap *heap, struct v8_bytecodes *bytecodes,
 					   uint64_t pointer, uint64_t closure, bool is_certain)
 {
@@ -73,24 +66,20 @@ const struct v8_bytecode *v8_bytecode_find(struct v8_heap *heap, struct v8_bytec
 
 	if (known && v8_residence_needs_check(&known->residence, time_ns))
 		check(heap, known, pointer);
-	if (known && time_ns <= known->residence.until_ns) {
+	if (known && (time_ns <= known->residence.until_ns ||
+		      v8_residence_outlasts(&known->residence, time_ns, v8_has_exited(heap)))) {
 		if (!is_certain && closure != known->residence.closure &&
 		    v8_closure_shared(heap, closure) != known->function.shared)
 			return NULL;
-		known->residence.closure = closure;
+		v8_residence_use(&known->residence, time_ns, closure);
 		return known;
 	}
 
 	struct v8_bytecode *fresh = read_bytecode(heap, &bytecodes->scripts, pointer, closure);
 
-	if (known && v8_residence_outlasts(&known->residence, time_ns, closure,
-					   !fresh && is_certain && is_vacant(heap, pointer))) {
-		if (!fresh)
-			return known;
-		/* Both addresses were used again, so the frame fits either function. */
-		if (!v8_function_equal(&fresh->function, &known->function))
-			return NULL;
-	}
+	if (fresh && known && v8_residence_competes(&known->residence, time_ns, closure) &&
+	    !v8_function_equal(&fresh->function, &known->function))
+		return NULL;
 	if (!fresh || !v8_succeeds(heap, TABLE_INTERN(&bytecodes->table, pointer, &row, NULL)))
 		return NULL;
 	return row->bytecode = fresh;

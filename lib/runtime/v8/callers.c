@@ -50,6 +50,17 @@ bool v8_has_return_address_on_top(const struct unwinder *unwinder)
 	return find_return_address(unwinder, &caller);
 }
 
+bool v8_returns_into(const struct unwinder *unwinder, uint64_t start, uint64_t size)
+{
+	uint64_t word;
+
+	for (uint64_t offset = 0; offset < FRAME_RECORD_BYTES; offset += STACK_WORD_BYTES)
+		if (stack_read(unwinder->copy, unwinder_sp(unwinder) + offset, &word) &&
+		    word - start < size)
+			return true;
+	return false;
+}
+
 enum step_result v8_leave_without_frame(struct unwinder *unwinder)
 {
 	unsigned pushed = arch_call_bytes(unwinder->arch);

@@ -257,14 +257,14 @@ static const struct v8_code *if_there_before(struct v8_heap *heap, struct v8_cod
 			return NULL;
 		code->residence.since_ns = time_ns;
 	}
-	code->residence.closure = witness->closure;
+	v8_residence_use(&code->residence, time_ns, witness->closure);
 	return code;
 }
 
 static bool is_same_code(const struct v8_code *a, const struct v8_code *b)
 {
 	return a->start == b->start && a->size == b->size && a->kind == b->kind &&
-	       v8_function_equal(&a->function, &b->function);
+	       a->bytecode == b->bytecode && v8_function_equal(&a->function, &b->function);
 }
 
 const struct v8_code *v8_code_find(struct v8_heap *heap, struct v8_codes *codes, uint64_t address,
@@ -281,20 +281,16 @@ const struct v8_code *v8_code_find(struct v8_heap *heap, struct v8_codes *codes,
 
 		v8_residence_note(&known->residence, is_in_place(heap, known), started_ns);
 	}
-	if (known && time_ns <= known->residence.until_ns)
+	if (known && (time_ns <= known->residence.until_ns ||
+		      v8_residence_outlasts(&known->residence, time_ns, v8_has_exited(heap))))
 		return if_there_before(heap, known, witness);
 	*is_found = search_unless_barren(heap, codes, address, &object, &found);
 
 	struct v8_code *fresh = *is_found ? read_code(heap, codes, &object, &found) : NULL;
 
-	if (known && fresh && is_same_code(known, fresh) &&
-	    witness->closure == known->residence.closure)
-		fresh->residence.since_ns = time_ns;
-	else if (known &&
-		 v8_residence_outlasts(&known->residence, time_ns, witness->closure, !*is_found))
-		/* If the frame fits the new code too, both of its addresses were used again. */
-		return fresh && is_confirmed(heap, fresh, witness) ? NULL : known;
-	if (!fresh)
+	if (!fresh ||
+	    (known && v8_residence_competes(&known->residence, time_ns, witness->closure) &&
+	     !is_same_code(known, fresh)))
 		return NULL;
 	remember(heap, codes, fresh);
 	return if_there_before(heap, fresh, witness);

@@ -205,9 +205,10 @@ static enum step_result leave_code(struct v8_heap *heap, struct unwinder *unwind
 				    (uint64_t)layout->frame_type_regexp << 1;
 		break;
 	case V8_CODE_OPTIMIZED:
+		/* Before and after, the frame is its caller's, which may be the same function. */
 		has_frame = position->is_return ||
-			    (!facts_derived_rule(unwinder->code, position) &&
-			     v8_closure_shared(heap, witness->closure) == code->function.shared);
+			    (v8_closure_shared(heap, witness->closure) == code->function.shared &&
+			     !v8_returns_into(unwinder, code->start, code->size));
 		break;
 	default:
 		has_frame = position->is_return && witness->closure &&

@@ -59,6 +59,7 @@ int32_t v8_map_type(struct v8_heap *heap, uint64_t map)
 	read_head(heap, v8_word(&object, 0), &meta_map);
 	if ((uint16_t)v8_u32(&meta_map, heap->layout.map_type) != heap->layout.type_map)
 		return V8_NO_TYPE;
+	heap->meta_map = heap->meta_map ?: meta_map.pointer;
 	*known = (struct v8_known_map){ map, (uint16_t)v8_u32(&object, heap->layout.map_type) };
 	return known->type;
 }
@@ -98,6 +99,11 @@ struct cursor v8_read_bytes(struct v8_heap *heap, uint64_t array, int32_t data, 
 	    !memory_read(&heap->process->memory, array - V8_POINTER_TAG + data, bytes, size))
 		return (struct cursor){ .failed = true };
 	return cursor_over(bytes, size);
+}
+
+bool v8_has_exited(struct v8_heap *heap)
+{
+	return !v8_read_word(heap, heap->meta_map, 0);
 }
 
 bool v8_succeeds(struct v8_heap *heap, struct error *error)

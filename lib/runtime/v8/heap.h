@@ -19,6 +19,7 @@ struct v8_heap {
 		uint64_t map;
 		int32_t type;
 	} maps[512];
+	uint64_t meta_map;  /* the map of all maps, once one has been seen */
 	struct arena arena; /* all that has been read */
 	size_t arena_bytes;
 	struct buffer scratch;
@@ -65,6 +66,8 @@ uint64_t v8_read_item(struct v8_heap *heap, const struct v8_object *array, int32
  */
 struct cursor v8_read_bytes(struct v8_heap *heap, uint64_t array, int32_t data,
 			    struct buffer *into);
+
+bool v8_has_exited(struct v8_heap *heap);
 
 /* Keeps an error for the end of the step, and tells whether there was none. */
 bool v8_succeeds(struct v8_heap *heap, struct error *error);

@@ -11,12 +11,17 @@
  */
 #pragma once
 
+#include "base/array.h"
 #include "base/clock.h"
+
+/* Less than it takes to collect node's smallest heap, and then to compile and call a function. */
+#define V8_SHORTEST_REUSE_NS (2 * NS_PER_MS)
+#define V8_RECENT_NS (100 * NS_PER_MS)
 
 struct v8_residence {
 	uint64_t since_ns, until_ns;
-	uint64_t gone_ns; /* when it was first missed, or 0 */
-	uint64_t closure; /* of the last frame that it named */
+	uint64_t gone_ns;	    /* when it was first missed, or 0 */
+	uint64_t named_ns, closure; /* of the last frame that it named */
 };
 
 static inline bool v8_residence_needs_check(const struct v8_residence *residence, uint64_t time_ns)
@@ -34,15 +39,30 @@ static inline void v8_residence_note(struct v8_residence *residence, bool is_in_
 		residence->gone_ns = clock_perf_ns();
 }
 
+static inline void v8_residence_use(struct v8_residence *residence, uint64_t time_ns,
+				    uint64_t closure)
+{
+	residence->named_ns = time_ns;
+	residence->closure = closure;
+}
+
 /*
- * Whether a sample from between the last sight of an object and its loss ran in that object. Either
- * the frame has the same closure as before, or the place is empty and there was too little time for
- * another object to come and go.
+ * For a sample from between the last sight of an object and its loss: whether there was too little
+ * time for another to take its place. The last samples of a process that has exited get longer.
  */
 static inline bool v8_residence_outlasts(const struct v8_residence *residence, uint64_t time_ns,
-					 uint64_t closure, bool is_vacant)
+					 bool has_exited)
 {
 	return residence->since_ns <= time_ns && time_ns <= residence->gone_ns &&
-	       (closure == residence->closure ||
-		(is_vacant && time_ns - residence->until_ns < 100 * NS_PER_MS));
+	       time_ns - MAX(residence->until_ns, residence->named_ns) <
+		       (has_exited ? V8_RECENT_NS : V8_SHORTEST_REUSE_NS);
+}
+
+/* Whether such a sample fits this object as well as one that has since got both of its addresses.
+ */
+static inline bool v8_residence_competes(const struct v8_residence *residence, uint64_t time_ns,
+					 uint64_t closure)
+{
+	return time_ns <= residence->gone_ns && closure == residence->closure &&
+	       time_ns - residence->until_ns < V8_RECENT_NS;
 }
