@@ -182,6 +182,23 @@ static struct error *read_frames(struct decoder *decoder, struct log_block *bloc
 	return ARRAY_RESIZE(&decoder->frames, decoder->frames.count + block->frames.count);
 }
 
+static struct error *read_frame_ranges(struct cursor *in, struct log_block *block)
+{
+	for (size_t next = 0; in->left; next++) {
+		next += bounded_read(in, block->frames.count - next);
+		if (in->failed)
+			break;
+
+		const struct log_frame *frame = &block->frames.items[next];
+		struct log_symbol symbol = { frame->object, frame->offset - cursor_uleb(in) };
+
+		symbol.size = cursor_uleb(in);
+		symbol.name = "";
+		TRY(PUSH_RECORD(&block->symbols, symbol));
+	}
+	return NULL;
+}
+
 static uint32_t read_node_frame(struct decoder *decoder, uint32_t parent)
 {
 	struct cursor *codes = &decoder->columns[COLUMN_NODE_CODES];
@@ -315,6 +332,7 @@ struct error *decoder_decode(struct decoder *decoder, struct cursor body, struct
 		TRY(start_segment(decoder));
 	TRY(read_definitions(decoder, block));
 	TRY(read_frames(decoder, block));
+	TRY(read_frame_ranges(&columns[COLUMN_FRAME_RANGES], block));
 	while (columns[COLUMN_CHAIN_PARENTS].left && !columns[COLUMN_NODE_CODES].failed)
 		TRY(read_chain(decoder, block));
 	while (columns[COLUMN_SAMPLE_PLACES].left)

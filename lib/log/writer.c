@@ -68,6 +68,7 @@ struct log_writer {
 	struct chain_ends chain_ends;
 	uint32_t chain_length; /* of the open chain, or 0 */
 	uint64_t block_samples;
+	size_t first_unranged_frame; /* of the block, and after the last in COLUMN_FRAME_RANGES */
 	uint64_t attributed_samples; /* up to the last that has attributes */
 };
 
@@ -180,6 +181,24 @@ struct error *log_writer_line(struct log_writer *writer, const struct log_line *
 	return buffer_check(&writer->columns[COLUMN_LINES]);
 }
 
+/* A function is usually written right after a frame in it, and takes half the bytes from there. */
+static bool write_range_at_frame(struct log_writer *writer, const struct log_symbol *symbol)
+{
+	struct buffer *column = &writer->columns[COLUMN_FRAME_RANGES];
+	size_t count = writer->frames.count;
+	const struct log_frame *frame =
+		count > writer->first_unranged_frame ? &writer->frames.items[count - 1].key : NULL;
+
+	if (!frame || frame->object != symbol->object ||
+	    frame->offset - symbol->offset > symbol->size)
+		return false;
+	buffer_uleb(column, count - 1 - writer->first_unranged_frame);
+	buffer_uleb(column, frame->offset - symbol->offset);
+	buffer_uleb(column, symbol->size);
+	writer->first_unranged_frame = count;
+	return true;
+}
+
 struct error *log_writer_symbol(struct log_writer *writer, const struct log_symbol *symbol)
 {
 	struct buffer *ranges =
@@ -193,7 +212,7 @@ struct error *log_writer_symbol(struct log_writer *writer, const struct log_symb
 	bool is_new;
 
 	TRY(TABLE_INTERN(&writer->symbols, key, &row, &is_new));
-	if (!is_new)
+	if (!is_new || (!*symbol->name && write_range_at_frame(writer, symbol)))
 		return NULL;
 	buffer_uleb(ranges, symbol->object);
 	buffer_uleb(ranges, symbol->offset);
@@ -454,5 +473,6 @@ struct error *log_writer_flush(struct log_writer *writer, enum log_flush kind,
 	writer->chain_ends.count = writer->chain_ends.passed = 0;
 	if (kind == LOG_FLUSH_SEGMENT)
 		start_segment(writer);
+	writer->first_unranged_frame = writer->frames.count;
 	return NULL;
 }

@@ -101,6 +101,41 @@ static void counts_flags_ranges_and_lines_read_back(void **state)
 	assert_int_equal(block->lines.items->line, 9);
 }
 
+static void ranges_around_frames_read_back(void **state)
+{
+	const struct log_header header = { "h", "k", "a", "c", "auto" };
+	AUTO(log_writer) *writer = NULL;
+	AUTO(log_reader) *reader = NULL;
+	const struct log_block *block;
+	struct log_output output;
+	uint32_t id;
+
+	assert_ok(log_writer_create(&header, &writer));
+	assert_ok(log_reader_create(&reader));
+	assert_ok(log_writer_object(writer, &(struct log_object){ .path = "/x" }, &id));
+	for (uint64_t base = 1 << 20; base <= 2 << 20; base += 1 << 20) {
+		/* Every third frame has a range, and the last frame two. */
+		for (uint64_t i = 0; i < 9; i++) {
+			struct log_symbol range = { 0, base + i * 100, 50 + i, "" };
+
+			assert_ok(log_writer_frame(writer, &(struct log_frame){ range.offset + i },
+						   &id, NULL));
+			if (i % 3 == 2)
+				assert_ok(log_writer_symbol(writer, &range));
+		}
+		assert_ok(log_writer_symbol(writer, &(struct log_symbol){ 0, base, 900, "" }));
+		assert_ok(log_writer_flush(writer, LOG_FLUSH_BLOCK, &output));
+		assert_ok(log_reader_feed(reader, output.bytes, output.size_bytes));
+		assert_ok(log_reader_next(reader, &block));
+		require(block && block->symbols.count == 4);
+		assert_int_equal(block->symbols.items[0].size, 900);
+		for (size_t i = 1; i < 4; i++) {
+			assert_int_equal(block->symbols.items[i].offset, base + (3 * i - 1) * 100);
+			assert_int_equal(block->symbols.items[i].size, 50 + 3 * i - 1);
+		}
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -108,6 +143,7 @@ int main(void)
 		cmocka_unit_test(each_gap_gets_its_own_cause),
 		cmocka_unit_test(a_run_of_a_few_periods_raises_no_alarm),
 		cmocka_unit_test(counts_flags_ranges_and_lines_read_back),
+		cmocka_unit_test(ranges_around_frames_read_back),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
