@@ -1,5 +1,6 @@
 #include "perf/list.h"
 
+#include "perf/topdown_plan.h"
 #include "pmcprof/command.h"
 #include "pmcprof/event_flags.h"
 #include "pmcprof/ssh_flags.h"
@@ -14,6 +15,8 @@ struct list_arguments {
 static const struct flag flags[] = {
 	{ 0, "pmu", "NAME", flag_text, FIELD(pmu),
 	  "one PMU, or any processor's table; 'list' names the tables" },
+	{ 0, "topdown", NULL, flag_switch, FIELD(is_topdown),
+	  "the events and formulas of stat --topdown" },
 	{ 0, "json", NULL, flag_switch, FIELD(is_json), "print JSON" },
 	{ 0 },
 };
@@ -39,6 +42,11 @@ static struct error *run(struct invocation *invocation)
 #endif
 	options->pattern = invocation->operands.count ? invocation->operands.words[0] : NULL;
 	options->messages = stderr;
+	if (options->is_topdown && (options->pattern || options->pmu))
+		return error_usage(
+			"--topdown lists this machine's formulas: it takes no PATTERN or --pmu");
+	if (options->is_topdown)
+		return topdown_list(options->is_json, stdout, stderr);
 	return list_write(options, stdout);
 }
 

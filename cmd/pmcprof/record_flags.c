@@ -50,6 +50,8 @@ const struct flag record_flags[] = {
 	  "also record the last taken branches (LBR)" },
 	{ 0, "data", NULL, flag_switch, FIELD(sampling.records_data),
 	  "also record data addresses; without -e, sample loads" },
+	{ 0, "topdown", NULL, flag_switch, FIELD(sampling.records_topdown),
+	  "record where each function's pipeline slots go" },
 	{ 0, "stack-size", "SIZE", flag_stack_size, FIELD(record.stack_bytes),
 	  "copy this much of each stack (up to 64K)" },
 	{ 0, "ring-size", "SIZE", flag_size, FIELD(record.ring_bytes),

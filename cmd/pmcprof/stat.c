@@ -54,6 +54,8 @@ static struct error *flag_interval(void *field, const char *text)
 static const struct flag flags[] = {
 	{ 'e', "event", "EVENT,...", flag_texts, FIELD(event_texts),
 	  "what to count; may be repeated" },
+	{ 0, "topdown", NULL, flag_switch, FIELD(stat.is_topdown),
+	  "show where the pipeline's slots go, and the bottleneck" },
 	{ 'I', "interval", "TIME", flag_interval, FIELD(stat.interval_ns),
 	  "print the counts of each such interval" },
 	{ 0, "per", "thread|cpu", flag_split, FIELD(stat.counting.split),
@@ -90,6 +92,10 @@ static struct error *complete_options(struct stat_arguments *options)
 
 	if (options->wants_csv && options->wants_json)
 		return error_usage("choose one of --csv and --json");
+	if (options->stat.is_topdown && (options->event_texts.count || counting->rotation))
+		return error_usage("--topdown chooses its events and their turns: leave out -e and "
+				   "--rotate");
+	options->stat.is_of_all_cpus = options->target.all_cpus && !options->target.cgroup;
 	if (counting->slice_ns && !counting->rotation)
 		return error_hint(
 			error_usage("--slice is the length of a turn, but nothing rotates"),
@@ -154,6 +160,7 @@ const struct command stat_command = {
 		"had a counter for only part of the time, its count is scaled up; COVERAGE is that part.\n",
 	.examples =
 		"  pmcprof stat -- make\n"
+		"  pmcprof stat --topdown -- ./app\n"
 		"  pmcprof stat -e '{cycles,instructions}' --per thread -p 1234 -d 5\n"
 		"  pmcprof stat --name postgres --tree -d 10\n"
 		"  pmcprof stat -a --per cpu -I 1 --json\n"

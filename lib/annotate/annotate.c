@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "annotate/branch_notes.h"
 #include "annotate/function_choice.h"
 #include "annotate/own_lines.h"
 #include "annotate/source_files.h"
@@ -191,14 +192,16 @@ struct error *annotate_run(const struct profile_options *profile, struct annotat
 	AUTO(annotation) *annotation = NULL;
 	AUTO_ARRAY struct annotate_hits hits = { 0 };
 	SCOPED(own_lines) lines = { 0 };
+	SCOPED(attribute_sums) branches = { 0 };
 
 	options.name_columns =
 		MAX(columns, COLUMNS_BESIDE_NAME + FEWEST_NAME_COLUMNS) - COLUMNS_BESIDE_NAME;
-	TRY(analysis_create(profile, 0, &analysis));
+	TRY(analysis_create_with_branches(profile, &branches, &analysis));
 	TRY(annotate_choose_function(&analysis->profile, &analysis->selection, options.function,
 				     &options.function));
 	TRY(annotate_hits_gather(&analysis->profile, &analysis->selection, &hits));
 	TRY(annotation_create(analysis->catalog->symbolizer, &hits, &options, &annotation));
+	TRY(annotation_add_branches(annotation, analysis->catalog, &branches));
 	TRY(own_lines_sum(&analysis->profile, &analysis->selection, options.function, &lines));
 
 	write_title(&options, analysis, annotation->weight, lines.total, out);

@@ -172,6 +172,7 @@ static struct error *add_instruction(struct annotation_builder *builder, uint64_
 	struct annotate_row row = { ANNOTATE_INSTRUCTION, NULL,	      place.address,
 				    level.file,		  level.line, weight };
 
+	row.frame = (struct log_frame){ offset, builder->symbol->key.object };
 	TRY(add_source(builder, level, shown + 1 < place.level_count));
 	TRY(describe(builder, offset, row.address, instruction, &text));
 	if (builder->source_row)

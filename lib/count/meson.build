@@ -9,5 +9,6 @@ recorder_sources += files(
   'stat_output.c',
   'switch_counts.c',
   'thread_counts.c',
+  'topdown_output.c',
   'uncounted.c',
 )

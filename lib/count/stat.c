@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "count/stat_output.h"
+#include "count/topdown_output.h"
 
 /* The groups keep each ratio's two events together, should the kernel have to multiplex. */
 #define DEFAULT_EVENTS                                                                             \
@@ -18,7 +18,8 @@ static struct error *print_now(struct stat_output *output, struct counters *coun
 	TRY(counters_read(counters, COUNT_SINCE_LAST_READ, &output->rows));
 	output->length_ns = time_ns - output->time_ns;
 	output->time_ns = time_ns;
-	TRY(stat_output_print(output));
+	TRY(output->topdown ? topdown_output_print(output, output->topdown)
+			    : stat_output_print(output));
 	output->is_first = false;
 	if (fflush(output->stream) != 0)
 		return error_hint(error_system(errno, "cannot write the counts"),
@@ -72,14 +73,22 @@ struct error *stat_run(const struct stat_options *given, int *status)
 {
 	struct stat_options options = *given;
 	SCOPED(event_list) defaults = { 0 };
+	SCOPED(topdown_plan) plan = { 0 };
 	AUTO(counters) *counters = NULL;
 	struct stat_output output = { .options = &options, .is_first = true };
 
-	if (!options.counting.events || !options.counting.events->count) {
+	if (options.is_topdown) {
+		bool is_whole = options.is_of_all_cpus && options.counting.split == COUNT_TOTAL;
+
+		TRY(topdown_plan_make(&plan, is_whole ? TOPDOWN_COUNT_WHOLE : TOPDOWN_COUNT_PART,
+				      &defaults, options.counting.messages));
+		options.counting.events = &defaults;
+		output.topdown = &plan;
+	} else if (!options.counting.events || !options.counting.events->count) {
 		TRY(event_list_parse(&defaults, DEFAULT_EVENTS));
 		options.counting.events = &defaults;
 	}
-	options.counting.skips_refused = true;
+	options.counting.skips_refused = !options.is_topdown;
 	options.counting.is_read_early = options.interval_ns;
 	TRY(counters_create(&options.counting, &counters));
 	output.counters = counters;

@@ -12,6 +12,8 @@ enum stat_format {
 struct stat_options {
 	struct count_options counting; /* without events, the default ones */
 	enum stat_format format;
+	bool is_topdown; /* it then chooses the events */
+	bool is_of_all_cpus;
 	uint64_t interval_ns; /* 0: once, at the end */
 	const char *output;   /* NULL or "-": stdout */
 };

@@ -196,17 +196,35 @@ static void print_csv_text(const char *text, FILE *stream)
 	fputs(is_quoted ? "\"" : "", stream);
 }
 
+void stat_output_csv_heading(const struct stat_output *output, const char *other_columns)
+{
+	static const char *const places[] = {
+		[COUNT_TOTAL] = "", [COUNT_PER_THREAD] = "pid,tid,thread,", [COUNT_PER_CPU] = "cpu,"
+	};
+
+	fprintf(output->stream, "time,%s%s\n", places[output->options->counting.split],
+		other_columns);
+}
+
+void stat_output_csv_place(const struct stat_output *output, const struct count_row *row)
+{
+	enum count_split split = output->options->counting.split;
+	FILE *stream = output->stream;
+
+	fprintf(stream, "%.6f", seconds(output->time_ns));
+	if (split == COUNT_PER_CPU)
+		fprintf(stream, ",%u", row->cpu);
+	if (split == COUNT_PER_THREAD) {
+		fprintf(stream, ",%u,%u", row->thread.pid, row->thread.tid);
+		print_csv_text(row->thread.name, stream);
+	}
+}
+
 static struct error *print_csv_line(struct stat_printer *printer, const struct stat_line *line)
 {
 	FILE *stream = printer->stream;
 
-	fprintf(stream, "%.6f", seconds(printer->output->time_ns));
-	if (printer->split == COUNT_PER_CPU)
-		fprintf(stream, ",%u", line->row->cpu);
-	if (printer->split == COUNT_PER_THREAD) {
-		fprintf(stream, ",%u,%u", line->row->thread.pid, line->row->thread.tid);
-		print_csv_text(line->row->thread.name, stream);
-	}
+	stat_output_csv_place(printer->output, line->row);
 	print_csv_text(line->event->name, stream);
 	fputc(',', stream);
 	if (line->has_value && line->event->scale)
@@ -307,14 +325,10 @@ static struct error *print_table(struct stat_printer *printer)
 
 static struct error *print_csv(struct stat_printer *printer)
 {
-	static const char *const places[] = {
-		[COUNT_TOTAL] = "", [COUNT_PER_THREAD] = "pid,tid,thread,", [COUNT_PER_CPU] = "cpu,"
-	};
-
 	if (printer->output->is_first)
-		fprintf(printer->stream,
-			"time,%sevent,value,unit,coverage,status,user_only,ratio,ratio_value\n",
-			places[printer->split]);
+		stat_output_csv_heading(
+			printer->output,
+			"event,value,unit,coverage,status,user_only,ratio,ratio_value");
 	return print_lines(printer, print_csv_line);
 }
 

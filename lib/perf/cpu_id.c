@@ -19,6 +19,10 @@ static void take_field(struct cpu_id *id, const char *key, const char *text)
 		id->is_virtual = strstr(text, " hypervisor");
 	else if (strcmp(key, "CPU implementer") == 0)
 		id->midr |= MIDR_OF(number, 0);
+	else if (strcmp(key, "CPU variant") == 0)
+		id->variant = number;
+	else if (strcmp(key, "CPU revision") == 0)
+		id->revision = number;
 	else if (strcmp(key, "CPU part") == 0)
 		id->midr |= MIDR_OF(0, number);
 }

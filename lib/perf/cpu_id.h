@@ -13,8 +13,9 @@ struct cpu_id {
 	unsigned family;
 	unsigned model;
 	unsigned stepping;
-	uint64_t midr;	 /* on Arm; else 0 */
-	bool is_virtual; /* on x86, a hypervisor says that it is there */
+	uint64_t midr;		    /* on Arm; else 0 */
+	unsigned variant, revision; /* on Arm */
+	bool is_virtual;	    /* on x86, a hypervisor says that it is there */
 };
 
 /* That of the first CPU of a core PMU, or of the machine if `core` is NULL. Zeroes if unknown. */

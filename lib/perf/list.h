@@ -8,6 +8,7 @@ struct list_options {
 	const char *pmu;     /* a table of libpfm4, a PMU in sysfs, or "list"; NULL: this machine */
 	const char *tables;  /* --event-tables, or NULL */
 	bool is_json;
+	bool is_topdown;
 	const char *sysfs; /* NULL: /sys */
 	FILE *messages;
 };

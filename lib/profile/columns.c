@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "perf/ratio.h"
+#include "profile/topdown_columns.h"
 
 struct event_column {
 	const char *title;
@@ -10,6 +11,7 @@ struct event_column {
 	uint32_t event;		   /* of a ratio, the numerator */
 	uint32_t denominator;
 	bool is_time;
+	enum topdown_node node; /* if the columns are of top-down groups */
 };
 
 struct column_cell {
@@ -22,6 +24,7 @@ struct column_cell {
 struct columns {
 	ARRAY_MEMBERS(struct event_column);
 	TABLE(struct column_cell) cells;
+	struct topdown_sampled_groups topdown;
 };
 
 /* The leader of the event with this interned name, or -1 if the recording does not have it. */
@@ -105,13 +108,28 @@ static struct error *add_group(struct columns *columns, const struct profile *pr
 	return add_cells(columns, profile, labels, leader);
 }
 
+static struct error *add_topdown(struct columns *columns, const struct profile *profile,
+				 struct labels *labels)
+{
+	for (size_t node = 0; node < TOPDOWN_SMT; node++)
+		if (topdown_is_first_level(node) && columns->topdown.items->model->formulas[node])
+			TRY(ARRAY_PUSH(columns, (struct event_column){ topdown_nodes[node].heading,
+								       .node = node }));
+	ARRAY_EACH(group, &columns->topdown)
+		TRY(add_cells(columns, profile, labels, group->leader));
+	return NULL;
+}
+
 struct error *columns_create(const struct profile *profile, const struct selection *selection,
 			     struct labels *labels, struct columns **out)
 {
 	AUTO(columns) *columns = NULL;
 
 	TRY_ALLOC(columns = calloc(1, sizeof(*columns)));
-	if (profile->catalog->events.count && !selection->is_sum)
+	TRY(topdown_groups_find(profile->catalog, selection, &columns->topdown));
+	if (columns->topdown.count)
+		TRY(add_topdown(columns, profile, labels));
+	else if (profile->catalog->events.count && !selection->is_sum)
 		TRY(add_group(columns, profile, labels, selection->event));
 	*out = TAKE(columns);
 	return NULL;
@@ -120,6 +138,7 @@ struct error *columns_create(const struct profile *profile, const struct selecti
 void columns_destroy(struct columns *columns)
 {
 	TABLE_RELEASE(&columns->cells);
+	free(columns->topdown.items);
 	free(columns->items);
 	free(columns);
 }
@@ -131,7 +150,7 @@ size_t columns_count(const struct columns *columns)
 
 bool columns_is_ratio(const struct columns *columns, size_t column)
 {
-	return columns->items[column].ratio;
+	return columns->topdown.count || columns->items[column].ratio;
 }
 
 const char *columns_title(const struct columns *columns, size_t column)
@@ -143,6 +162,8 @@ const char *columns_key(const struct columns *columns, size_t column)
 {
 	const struct event_column *chosen = &columns->items[column];
 
+	if (columns->topdown.count)
+		return topdown_nodes[chosen->node].key;
 	return chosen->ratio ? chosen->ratio->key : chosen->title;
 }
 
@@ -159,11 +180,25 @@ uint64_t columns_amount(const struct columns *columns, size_t column, uint32_t l
 	return amount_of(columns, columns->items[column].event, label);
 }
 
+static double topdown_value(const struct columns *columns, enum topdown_node node, uint32_t label)
+{
+	uint64_t amounts[LOG_MOST_EVENTS];
+
+	ARRAY_EACH(group, &columns->topdown)
+		for (size_t i = 0; i < TOPDOWN_MOST_EVENTS; i++)
+			if (group->events[i])
+				amounts[group->events[i] - 1] =
+					amount_of(columns, group->events[i] - 1, label);
+	return topdown_groups_percent(&columns->topdown, node, amounts);
+}
+
 double columns_value(const struct columns *columns, size_t column, uint32_t label)
 {
 	const struct event_column *chosen = &columns->items[column];
 	double value = (double)columns_amount(columns, column, label);
 
+	if (columns->topdown.count)
+		return topdown_value(columns, chosen->node, label);
 	if (chosen->ratio &&
 	    !ratio_compute(chosen->ratio, value,
 			   (double)amount_of(columns, chosen->denominator, label), &value))
@@ -173,7 +208,8 @@ double columns_value(const struct columns *columns, size_t column, uint32_t labe
 
 struct phrase columns_text(const struct columns *columns, size_t column, uint32_t label)
 {
-	const struct ratio *ratio = columns->items[column].ratio;
+	static const struct ratio share = { .is_percentage = true };
+	const struct ratio *ratio = columns->topdown.count ? &share : columns->items[column].ratio;
 	double value = columns_value(columns, column, label);
 
 	if (columns->items[column].is_time)

@@ -5,7 +5,8 @@
 #include "profile/labels.h"
 #include "profile/selection.h"
 
-/* Events come first, then ratios. There are none unless the selected event is in a group. */
+/* Events come first, then ratios. There are none unless the selected event is in a group.
+ * A log of `record --topdown` has only the shares of the first level, which count as ratios. */
 struct columns;
 
 MUST_CHECK struct error *columns_create(const struct profile *profile,

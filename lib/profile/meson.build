@@ -15,6 +15,7 @@ analyser_sources += files(
   'single_waits.c',
   'slices.c',
   'stack_filter.c',
+  'topdown_columns.c',
   'totals.c',
   'tree.c',
   'tree_build.c',

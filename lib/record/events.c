@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "perf/open.h"
+#include "perf/topdown_plan.h"
 #include "record/load_event.h"
 #include "target/cpuset.h"
 
@@ -72,6 +73,12 @@ static bool can_be_sampled(const struct event *event)
 static struct error *choose_default(struct sampled_events *events, const struct sampling *sampling,
 				    FILE *messages, const struct event_list **out)
 {
+	if (sampling->records_topdown) {
+		SCOPED(topdown_plan) plan = { 0 };
+
+		*out = &events->default_event;
+		return topdown_plan_make(&plan, TOPDOWN_SAMPLE, &events->default_event, messages);
+	}
 	if (sampling->records_data || sampling->records_branches) {
 		*out = &events->default_event;
 		return sampling->records_data
@@ -159,6 +166,8 @@ struct error *sampled_events_choose(struct sampled_events *events,
 		if (sampling->frequency_hz && sampling->period)
 			return error_usage(
 				"-F and -c both set how often to sample: give one of them");
+		if (sampling->records_topdown && ((list && list->count) || sampling->records_data))
+			return error_usage("--topdown chooses its events: leave out -e and --data");
 		if (!list || !list->count)
 			TRY(choose_default(events, sampling, options->messages, &list));
 		TRY(add_events(events, sampling, list));

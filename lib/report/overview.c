@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "log/coverage.h"
+#include "perf/topdown.h"
 #include "report/format.h"
 
 enum {
@@ -63,7 +64,8 @@ static void write_events(const struct report *report)
 	for (uint32_t event = 0; event < catalog->events.count; event++) {
 		if (selection_has(selection, event) && !catalog->hybrid_names[event])
 			continue;
-		if (event == selection->event && !selection->is_sum)
+		if ((event == selection->event && !selection->is_sum) ||
+		    topdown_model_of_event(catalog->events.items[event].name, &(size_t){ 0 }))
 			continue;
 		fputs(before, out);
 		text_write(out, catalog->events.items[event].name, "");
