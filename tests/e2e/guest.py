@@ -20,6 +20,9 @@ RELEASES = {None: None, "5.10": "bullseye"}
 MODULES = ["virtio_ring", "virtio", "virtio_mmio", "virtio_console"]
 STREAM = "/dev/vport0p2"  # what a step writes here reaches the host at once, as Results.stream
 
+# For boot: 64 MB are left beside the kernel, and an instruction takes 4 ns.
+SMALL_DEVICE = {"memory_mib": 88, "instruction_shift": 2}
+
 needs_guest = needs("qemu-system-aarch64", CROSS + "gcc", "cpio", "apt-get")
 
 INIT = """#!/bin/busybox sh
@@ -130,7 +133,7 @@ def make_initrd(folder, steps, files, image):
 
 
 def boot(steps, files=None, cpu="cortex-a57", cpus=1, counts_instructions=True, seconds=600,
-         linux=None):
+         linux=None, memory_mib=512, instruction_shift=0, devices=()):
     """Runs each of {name: shell script} in turn, as root, in one boot. $STEP is its name.
 
     With counts_instructions, a nanosecond passes for each instruction, however busy the host is.
@@ -140,9 +143,11 @@ def boot(steps, files=None, cpu="cortex-a57", cpus=1, counts_instructions=True, 
     results = Results(folder / "out")
     results.folder.mkdir()
     command = [
-        "qemu-system-aarch64", "-M", "virt", "-cpu", cpu, "-smp", cpus, "-m", 512, "-nic", "none",
+        "qemu-system-aarch64", "-M", "virt", "-cpu", cpu, "-smp", cpus, "-m", memory_mib,
+        "-nic", "none", *devices,
         "-display", "none", "-monitor", "none", "-serial", f"file:{folder}/console", "-no-reboot",
-        *(["-icount", "shift=0,sleep=off"] if counts_instructions else []),
+        *(["-icount", f"shift={instruction_shift},sleep=off"]
+          if counts_instructions else []),
         "-kernel", kernel(linux), "-initrd", make_initrd(folder, steps, files or {}, kernel(linux)),
         "-append", "console=ttyAMA0 quiet panic=-1", "-device", "virtio-serial-device"]
     for name, path in (("results", folder / "results.tar"), ("stream", results.stream)):
