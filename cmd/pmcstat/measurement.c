@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/machine.h"
 #include "base/text.h"
 #include "base/thread.h"
 #include "count/counters.h"
@@ -84,6 +85,12 @@ static struct error *log_count(void *context, const struct log_count *count)
 	return measurement->recorder ? recorder_add_count(measurement->recorder, count) : NULL;
 }
 
+static uint64_t default_period(const struct pmcstat_counter *counter)
+{
+	return (event_default_period(events_named(&counter->events)) ?: FALLBACK_PERIOD) *
+	       (machine_is_small() ? SMALL_MACHINE_SLOWDOWN : 1);
+}
+
 static struct error *open_counter(struct measurement *measurement, struct pmcstat_counter *counter)
 {
 	const struct counter_toggles *toggles = &counter->wanted->toggles;
@@ -100,7 +107,7 @@ static struct error *open_counter(struct measurement *measurement, struct pmcsta
 			(struct sampling){
 				.events = &counter->events,
 				.target = counter->system ?: measurement->target,
-				.period = toggles->period ?: event_default_period(events_named(&counter->events)) ?: FALLBACK_PERIOD,
+				.period = toggles->period ?: default_period(counter),
 				.unwind = toggles->omits_chains ? UNWIND_NONE : UNWIND_AUTO,
 				.leaves_out_children = !is_of_system && !toggles->follows_children,
 				.leaves_out_user_under_kernel =

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "base/clock.h"
+#include "base/machine.h"
 
 struct error *thread_start(pthread_t *thread, const char *name, void *(*run)(void *),
 			   void *argument)
@@ -30,7 +31,7 @@ struct error *thread_start(pthread_t *thread, const char *name, void *(*run)(voi
 
 void thread_ask_for_larger_share(void)
 {
-	if (sched_getscheduler(0) == SCHED_OTHER)
+	if (sched_getscheduler(0) == SCHED_OTHER && !machine_is_small())
 		setpriority(PRIO_PROCESS, gettid(), -20);
 }
 

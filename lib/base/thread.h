@@ -14,6 +14,7 @@ MUST_CHECK struct error *thread_start(pthread_t *thread, const char *name, void 
 /*
  * For the calling thread, so that thousands of busy ones do not starve it. Neither request needs to
  * be granted, and a scheduling policy that the user chose is left alone.
+ * A small machine is not asked for a larger share, which would stall the target for long.
  */
 void thread_ask_for_larger_share(void);
 /* To run as soon as it wakes: only for a thread that does little at a time. */

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
+#include "base/machine.h"
 #include "base/thread.h"
 #include "record/sample_copy.h"
 
@@ -56,6 +57,7 @@ struct drain {
 
 	struct batch *batch;
 	size_t waiting_batches;
+	size_t most_waiting; /* MOST_WAITING, or fewer where memory is short */
 	uint64_t batch_due_ns;
 	uint64_t batch_interval_ns; /* grows up to options.interval_ns */
 	bool has_new_file;	    /* so the batch is urgent */
@@ -238,11 +240,11 @@ static struct error *take_record(struct drain *drain, const struct ring *ring,
 
 	if (is_sample && !is_wanted_sample(drain, ring, origin))
 		return NULL;
-	if (is_sample && drain->waiting_batches >= MOST_WAITING) {
+	if (is_sample && drain->waiting_batches >= drain->most_waiting) {
 		drain->batch->lost_samples += walk.is_sample;
 		return NULL;
 	}
-	if (!has_room && drain->waiting_batches >= MOST_WAITING * 3 / 2) {
+	if (!has_room && drain->waiting_batches >= drain->most_waiting * 3 / 2) {
 		drain->batch->lost_records++;
 		drain->batch->may_lack_mappings = drain->has_lost_side_band = true;
 		return NULL;
@@ -455,6 +457,8 @@ struct error *drain_run(const struct drain_options *options, uint64_t *withheld)
 		.read_due_ns = start_ns + NS_PER_S / 4,
 	};
 
+	drain.most_waiting =
+		machine_share_bytes((uint64_t)MOST_WAITING * BATCH_BYTES) / BATCH_BYTES;
 	thread_ask_for_promptness();
 
 	AUTO(error) *error = hand_over(&drain, 0);

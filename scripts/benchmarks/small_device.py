@@ -23,7 +23,7 @@ def rows(folder: Path) -> Iterator[Row]:
     for arch in ("arm64", "armhf"):
         yield Row(f"size of the {arch} recorder", guest.static_recorder(arch).stat().st_size / 1e6,
                   unit="MB", at_most=2)
-    meter = guest.stripped(guest.cross_workload("stall_meter.c"))
+    meter = guest.cross_workload("stall_meter.c")
     results = guest.boot(STEPS, {"bin/stall_meter": meter}, **guest.SMALL_DEVICE)
     idle, record, pmcstat = (json.loads(results.stdout(step)) for step in STEPS)
     log = info(results.file("record", "record.pmc"))

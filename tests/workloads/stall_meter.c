@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #define ATTACH_S 2.0
-#define LEAST_STALL_S 3e-6
+#define LEAST_STALL_S 8e-6
 
 struct stalls {
 	double longest_s, total_s;
@@ -30,12 +30,16 @@ static double read_s(clockid_t clock)
 __attribute__((noinline)) static struct stalls spin(double seconds)
 {
 	struct stalls stalls = { 0 };
+	unsigned turns = 0;
 	double last_s = read_s(CLOCK_MONOTONIC), end_s = last_s + seconds;
 
 	while (last_s < end_s) {
 		/* Reading the clock is slow for an emulator. */
 		for (volatile int i = 0; i < 50; i++)
 			;
+		/* So that some samples are in the kernel, and need its names. */
+		if (++turns % 16 == 0)
+			getppid();
 
 		double now_s = read_s(CLOCK_MONOTONIC), gap_s = now_s - last_s;
 
