@@ -9,6 +9,7 @@ install_man(
   'pmcprof-export.1',
   'pmcprof-guide.7',
   'pmcprof-info.1',
+  'pmcprof-languages.7',
   'pmcprof-list.1',
   'pmcprof-log.5',
   'pmcprof-performance.7',

@@ -13,6 +13,8 @@ const struct flag symbol_flags[] = {
 	  "also find them by id anywhere in this tree; may be repeated" },
 	{ 0, "no-inline", NULL, flag_switch, FIELD(no_inline),
 	  "do not show inlined functions as frames" },
+	{ 0, "runtime-frames", NULL, flag_switch, FIELD(keeps_runtime_frames),
+	  "show the C frames of Python, Java and Node themselves" },
 	{ 0, "vmlinux", "FILE", flag_text, FIELD(vmlinux), "the recorded kernel's ELF image" },
 	{ 0, "kallsyms", "FILE", flag_text, FIELD(kallsyms),
 	  "a copy of the recorded kernel's /proc/kallsyms" },

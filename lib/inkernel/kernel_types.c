@@ -10,6 +10,7 @@
 
 enum {
 	LEAST_MEMBERS = 32,
+	LEAST_SMALL_MEMBERS = 8,
 	NAME_BYTES = 64,
 	KIND_ENUM64 = 19, /* newer than some headers that we build with */
 };
@@ -20,6 +21,7 @@ struct type_search {
 	const struct kernel_member *members;
 	size_t count;
 	size_t missing;
+	unsigned least_members;
 };
 
 struct type_name {
@@ -95,11 +97,13 @@ static size_t read_type(struct type_search *search)
 
 	size_t size = trailing_bytes(&type);
 
-	if (BTF_INFO_KIND(type.info) == BTF_KIND_STRUCT &&
-	    BTF_INFO_VLEN(type.info) >= LEAST_MEMBERS)
+	bool is_large = BTF_INFO_KIND(type.info) == BTF_KIND_STRUCT &&
+			BTF_INFO_VLEN(type.info) >= search->least_members;
+
+	if (is_large)
 		name = read_name(search, type.name_off);
 
-	bool is_wanted = name.text[0] && wants_structure(search, name.text);
+	bool is_wanted = is_large && wants_structure(search, name.text);
 
 	for (size_t done = 0; done < size; done += sizeof(member)) {
 		if (size == SIZE_MAX ||
@@ -111,7 +115,8 @@ static size_t read_type(struct type_search *search)
 	return sizeof(type) + size;
 }
 
-struct error *kernel_types_find(const char *path, const struct kernel_member *members, size_t count)
+static struct error *find(const char *path, const struct kernel_member *members, size_t count,
+			  unsigned least_members)
 {
 	AUTO_FCLOSE FILE *file = fopen(path, "re");
 	struct btf_header header;
@@ -122,8 +127,9 @@ struct error *kernel_types_find(const char *path, const struct kernel_member *me
 	    fseeko(file, (off_t)header.hdr_len + header.type_off, SEEK_SET) != 0)
 		return error_create("%s is not BTF", path);
 
-	struct type_search search = { file, (uint64_t)header.hdr_len + header.str_off, members,
-				      count, count };
+	struct type_search search = { file,    (uint64_t)header.hdr_len + header.str_off,
+				      members, count,
+				      count,   least_members };
 
 	for (size_t i = 0; i < count; i++)
 		*members[i].offset_bytes = NOT_FOUND;
@@ -135,4 +141,15 @@ struct error *kernel_types_find(const char *path, const struct kernel_member *me
 			return error_create("%s does not describe %s in struct %s", path,
 					    members[i].name, members[i].structure);
 	return NULL;
+}
+
+struct error *kernel_types_find(const char *path, const struct kernel_member *members, size_t count)
+{
+	return find(path, members, count, LEAST_MEMBERS);
+}
+
+struct error *kernel_types_find_small(const char *path, const struct kernel_member *members,
+				      size_t count)
+{
+	return find(path, members, count, LEAST_SMALL_MEMBERS);
 }

@@ -19,3 +19,6 @@ struct kernel_member {
 /* Sets the offset of each. It reads only as far as the last of their structures. */
 MUST_CHECK struct error *kernel_types_find(const char *path, const struct kernel_member *members,
 					   size_t count);
+/* The same, but slower, for structures of 8 members or more. An anonymous one is called "". */
+MUST_CHECK struct error *kernel_types_find_small(const char *path,
+						 const struct kernel_member *members, size_t count);

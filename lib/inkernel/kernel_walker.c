@@ -35,6 +35,7 @@ struct kernel_walker {
 	struct perf_event_attr lead_attr; /* the fields that all of its records begin with */
 	struct teacher *teacher;	  /* from the program's first record on */
 	uint64_t copies;
+	bool serves_only_runtimes;
 	ARRAY(struct walk_note) notes; /* by CPU */
 };
 
@@ -81,7 +82,8 @@ static struct error *finish_stack(struct sampler_hooks *hooks, struct sampler *s
 	struct kernel_walker *walker = (struct kernel_walker *)hooks;
 	const struct walk_note *note = take_note(walker, record);
 
-	if (record->sample.stack.left && ++walker->copies == COPIES_BEFORE_LOADING)
+	if (!walker->serves_only_runtimes && record->sample.stack.left &&
+	    ++walker->copies == COPIES_BEFORE_LOADING)
 		walk_program_load_later(walker->program);
 	if (!note)
 		return NULL;
@@ -113,6 +115,9 @@ static struct error *set_up(struct kernel_walker *walker,
 	TRY(walk_program_create(MAX(MIN(half_period_ns, LONGEST_WALK_NS), LEAST_WALK_LIMIT_NS),
 				&walker->program));
 	TRY(ARRAY_RESIZE(&walker->notes, walk_program_cpu_count(walker->program)));
+	walker->serves_only_runtimes = options->serves_only_runtimes;
+	if (options->serves_only_runtimes)
+		walk_program_forgo_walks(walker->program);
 	return options->loads_at_once ? walk_program_load(walker->program) : NULL;
 }
 
@@ -199,6 +204,12 @@ bool kernel_walker_peek(const struct kernel_walker *walker, const struct ring *r
 struct sampler_hooks *kernel_walker_hooks(struct kernel_walker *walker)
 {
 	return walker ? &walker->hooks : NULL;
+}
+
+struct error *kernel_walker_add_reader(struct sampler_hooks *hooks,
+				       const struct walk_reader *reader, struct bpf_object **out)
+{
+	return walk_program_add_reader(((struct kernel_walker *)hooks)->program, reader, out);
 }
 
 struct error *kernel_walker_decode(struct kernel_walker *walker, const void *bytes, size_t size,

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "inkernel/program.h"
 #include "perf/ring.h"
 #include "sampler/sampler.h"
 
@@ -15,7 +16,8 @@ struct kernel_walker_options {
 	/* Loading takes time, so otherwise it waits until enough samples have come to repay that.
 	 */
 	bool loads_at_once;
-	uint64_t rate_hz; /* of the fastest event; a walk may take half of its period */
+	bool serves_only_runtimes; /* it walks nothing, and is loaded only along with a reader */
+	uint64_t rate_hz;	   /* of the fastest event; a walk may take half of its period */
 };
 
 /* The error says why stacks cannot be walked in the kernel here. */
@@ -51,6 +53,10 @@ bool kernel_walker_peek(const struct kernel_walker *walker, const struct ring *r
 
 /* For sampler_options. */
 struct sampler_hooks *kernel_walker_hooks(struct kernel_walker *walker);
+/* walk_program_add_reader, for the walker with these hooks. Only a build with BPF has it. */
+MUST_CHECK struct error *kernel_walker_add_reader(struct sampler_hooks *hooks,
+						  const struct walk_reader *reader,
+						  struct bpf_object **out);
 /*
  * Takes one of the program's records, in order of time with all others. Gives what to pass to
  * sampler_add: a sample, the loss of one, or PERF_KIND_OTHER.

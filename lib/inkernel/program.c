@@ -36,6 +36,7 @@ struct walk_program {
 	pthread_t loader;
 	bool has_begun_loading;
 	bool has_loader;
+	bool forgoes_walks;
 	struct perf_event_attr output_attrs[WALK_OUTPUT_KINDS];
 
 	pthread_mutex_t lock; /* over the rest */
@@ -198,7 +199,7 @@ static struct walk_settings settings_for(const struct walk_program *program)
 	unsigned spare_bits = __builtin_clzll((uintptr_t)program_invocation_name);
 
 	return (struct walk_settings){
-		.plain_sample_type = WALK_PLAIN_SAMPLE_TYPE,
+		.plain_sample_type = program->forgoes_walks ? 0 : WALK_PLAIN_SAMPLE_TYPE,
 		.address_mask = arch->address_bits[0] ? UINT64_MAX >> spare_bits : UINT64_MAX,
 		.longest_walk_ns = program->longest_walk_ns,
 		.signal_pc = signal_offset_of(arch, PC_REGISTER),
@@ -278,6 +279,46 @@ void walk_program_load_later(struct walk_program *program)
 		return;
 	program->has_loader =
 		error_absent(thread_start(&program->loader, "pmcprof-load", run_loader, program));
+}
+
+void walk_program_forgo_walks(struct walk_program *program)
+{
+	program->forgoes_walks = true;
+}
+
+static struct error *load_now(struct walk_program *program)
+{
+	if (program->has_loader)
+		pthread_join(program->loader, NULL);
+	program->has_loader = false;
+	return program->object ? NULL : walk_program_load(program);
+}
+
+static int program_fd(const struct bpf_object *object)
+{
+	return bpf_program__fd(bpf_object__find_program_by_name(object, "on_sample"));
+}
+
+struct error *walk_program_add_reader(struct walk_program *program,
+				      const struct walk_reader *reader, struct bpf_object **out)
+{
+	__attribute__((cleanup(cleanup_object))) struct bpf_object *object = NULL;
+
+	TRY(load_now(program));
+	object = bpf_object__open_mem(reader->image, reader->image_bytes, NULL);
+	if (!object ||
+	    bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata"),
+				       reader->settings, reader->settings_bytes) ||
+	    bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "payloads"),
+			      walk_program_map_fd(program, "payloads")) ||
+	    bpf_object__load(object) ||
+	    bpf_map_update_elem(bpf_object__find_map_fd_by_name(object, "next_program"),
+				&(uint32_t){ 0 }, &(int){ program_fd(program->object) }, BPF_ANY) ||
+	    bpf_map_update_elem(program->jump_fd, &(uint32_t){ 0 }, &(int){ program_fd(object) },
+				BPF_ANY))
+		return explain_refusal(errno);
+	*out = TAKE(object);
+	return NULL;
 }
 
 bool walk_program_attach(struct walk_program *program, int event_fd)

@@ -27,6 +27,27 @@ MUST_CHECK struct error *walk_program_load(struct walk_program *program);
 /* The same on a thread of its own, if it has not been begun. After a failure the stub stays. */
 void walk_program_load_later(struct walk_program *program);
 
+/* Call it before the program is loaded: it then only passes on what a reader has read. */
+void walk_program_forgo_walks(struct walk_program *program);
+
+/*
+ * A runtime's own program, `on_sample`, that runs first at each sample. It sets the count and the
+ * words in its map `payloads`, and then makes a tail call through its map `next_program`.
+ */
+struct walk_reader {
+	const void *image;
+	size_t image_bytes;
+	const void *settings; /* its constants */
+	size_t settings_bytes;
+};
+
+struct bpf_object;
+
+/* There can be one. Loads the walking program too, if need be. The caller closes *out. */
+MUST_CHECK struct error *walk_program_add_reader(struct walk_program *program,
+						 const struct walk_reader *reader,
+						 struct bpf_object **out);
+
 /* Any thread may call the rest. */
 
 /* False if this kind of event takes no such program. */

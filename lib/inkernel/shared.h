@@ -160,6 +160,12 @@ struct walk_record {
 	__u64 words[WALK_RECORD_WORDS]; /* the runtime's, and then the frames, innermost first */
 };
 
+/* What a runtime's own program has read at this sample. One for each CPU. */
+struct walk_payload {
+	__u64 count;
+	__u64 words[WALK_RUNTIME_WORDS];
+};
+
 /* Constants of the program. */
 struct walk_settings {
 	__u64 plain_sample_type; /* an event whose samples have other fields goes by the copy */

@@ -114,6 +114,13 @@ struct {
 } walks SEC(".maps");
 
 struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct walk_payload);
+} payloads SEC(".maps");
+
+struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(max_entries, 1);
@@ -139,14 +146,18 @@ struct {
 #define ARENA(tables, position) FRESH((tables)->arena[(position) & (WALK_ARENA_WORDS - 1)])
 
 /*
- * The place for frames that only an interpreter knows, read at the moment of the sample. It runs
- * before the walk, also for samples that go by the copy. It may fill walk->record.words with up to
- * WALK_RUNTIME_WORDS, and returns how many. They come to runtimes_expand as its payload, along
- * with the sample's stack. walk->registers and walk->record.header.process are set.
+ * Frames that only an interpreter knows are read by a program that runs before this one. They come
+ * to runtimes_expand along with the sample's stack, also if that goes by the copy.
  */
 static __always_inline __u32 add_runtime_frames(struct walk *walk)
 {
-	return 0;
+	const struct walk_payload *payload = bpf_map_lookup_elem(&payloads, &(__u32){ 0 });
+	__u64 count = payload ? payload->count : 0;
+
+	if (!count || count > WALK_RUNTIME_WORDS)
+		return 0;
+	bpf_probe_read_kernel(walk->record.words, count * sizeof(__u64), payload->words);
+	return count;
 }
 
 /* A read fails as a whole if any page is absent, so the window ends with the address's page. */

@@ -11,6 +11,7 @@ void catalog_forget_stacks(struct catalog *catalog)
 	TABLE_CLEAR(&catalog->attributes);
 	TABLE_CLEAR(&catalog->siblings);
 	TABLE_CLEAR(&catalog->guessed_copies);
+	catalog->folded.count = 0;
 	catalog->nodes.count = LOG_FIRST_NODE;
 	for (uint32_t end = 0; end < LOG_FIRST_NODE; end++)
 		catalog->nodes.items[end] = (struct catalog_node){ .parent = end, .end = end };
@@ -22,7 +23,7 @@ struct error *catalog_create(const struct symbolizer_options *options, struct ca
 	AUTO(catalog) *catalog = NULL;
 
 	TRY_ALLOC(catalog = malloc(sizeof(*catalog)));
-	*catalog = (struct catalog){ 0 };
+	*catalog = (struct catalog){ .keeps_runtime_frames = options->keeps_runtime_frames };
 	TRY(symbolizer_create(options, &catalog->symbolizer));
 	TRY(ARRAY_RESERVE(&catalog->nodes, LOG_FIRST_NODE));
 	catalog_forget_stacks(catalog);
@@ -39,6 +40,7 @@ void catalog_destroy(struct catalog *catalog)
 	TABLE_RELEASE(&catalog->threads);
 	TABLE_RELEASE(&catalog->frames);
 	free(catalog->nodes.items);
+	free(catalog->folded.items);
 	TABLE_RELEASE(&catalog->attributes);
 	TABLE_RELEASE(&catalog->siblings);
 	TABLE_RELEASE(&catalog->thread_names);
@@ -212,6 +214,8 @@ static struct error *add_objects(struct catalog *catalog, struct catalog_input *
 		TRY(symbolizer_add_scoped_object(catalog->symbolizer, object, input->recording,
 						 &id));
 		TRY(ARRAY_PUSH(&input->objects, id));
+		catalog->folds |=
+			object->kind == LOG_OBJECT_MANAGED && !catalog->keeps_runtime_frames;
 	}
 	ARRAY_EACH(logged, &block->symbols) {
 		struct log_symbol symbol = *logged;
@@ -370,6 +374,48 @@ bool catalog_event_is_wait(const struct catalog *catalog, uint32_t event)
 	return strcmp(name, LOG_OFF_CPU_EVENT) == 0 || strcmp(name, LOG_RUN_QUEUE_EVENT) == 0;
 }
 
+/* Its parent has been folded. */
+static struct error *fold_node(struct catalog *catalog, uint32_t id)
+{
+	struct catalog_node node = *catalog_node(catalog, id);
+	bool is_outermost = node.parent < LOG_FIRST_NODE;
+	struct folded_stack stack = is_outermost ? (struct folded_stack){ node.parent, node.parent }
+						 : catalog->folded.items[node.parent];
+	enum frame_fate fate;
+
+	TRY(folding_judge(catalog->symbolizer, *catalog_frame(catalog, node.frame),
+			  is_outermost ? NULL : &stack, &fate));
+	if (fate == FRAME_IS_MANAGED) {
+		stack.as_leaf = stack.as_caller;
+		stack.has_managed = true;
+	}
+	if (fate != FRAME_GOES)
+		TRY(catalog_add_node(catalog, stack.as_leaf, node.frame, &stack.as_leaf));
+	if (fate == FRAME_STAYS || fate == FRAME_IS_MANAGED)
+		TRY(catalog_add_node(catalog, stack.as_caller, node.frame, &stack.as_caller));
+	stack.is_known = true;
+	catalog->folded.items[id] = stack;
+	return NULL;
+}
+
+static struct error *fold_samples(struct catalog *catalog, struct catalog_input *input)
+{
+	AUTO_ARRAY struct id_map pending = { 0 };
+
+	TRY(ARRAY_RESIZE(&catalog->folded, catalog->nodes.count));
+	ARRAY_EACH(sample, &input->samples) {
+		for (uint32_t id = sample->stack;
+		     id >= LOG_FIRST_NODE && !catalog->folded.items[id].is_known;
+		     id = catalog_node(catalog, id)->parent)
+			TRY(ARRAY_PUSH(&pending, id));
+		while (pending.count)
+			TRY(fold_node(catalog, pending.items[--pending.count]));
+		if (sample->stack >= LOG_FIRST_NODE)
+			sample->stack = catalog->folded.items[sample->stack].as_leaf;
+	}
+	return NULL;
+}
+
 static struct error *translate_samples(struct catalog_input *input, const struct log_block *block)
 {
 	TRY(ARRAY_RESERVE(&input->samples, block->samples.count));
@@ -404,5 +450,6 @@ struct error *catalog_add_block(struct catalog *catalog, struct catalog_input *i
 	TRY(add_frames(catalog, input, block));
 	TRY(add_nodes(catalog, input, block));
 	TRY(add_attributes(catalog, input, block));
-	return translate_samples(input, block);
+	TRY(translate_samples(input, block));
+	return catalog->folds ? fold_samples(catalog, input) : NULL;
 }

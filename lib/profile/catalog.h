@@ -7,6 +7,7 @@
 
 #include "base/names.h"
 #include "log/reader.h"
+#include "profile/folding.h"
 #include "profile/pattern.h"
 #include "profile/siblings.h"
 #include "symbol/symbolizer.h"
@@ -90,6 +91,9 @@ struct catalog {
 	struct siblings siblings; /* the nodes that do not directly follow their parent */
 	TABLE(struct catalog_thread_name) thread_names;
 	TABLE(struct catalog_guessed_copy) guessed_copies;
+	bool keeps_runtime_frames;
+	bool folds;			   /* it does not keep them, and has managed code */
+	ARRAY(struct folded_stack) folded; /* by node */
 	struct names names;
 	struct arena arena;
 };

@@ -43,6 +43,14 @@ const char *const walker_choice_names[] = {
 	[WALKER_AUTO] = "auto", [WALKER_KERNEL] = "kernel", [WALKER_COPY] = "copy", NULL
 };
 
+static bool copies_stacks(const struct sampled_events *events)
+{
+	ARRAY_EACH(sampled, events)
+		if (sampled->attrs.items->sample_type & PERF_SAMPLE_STACK_USER)
+			return true;
+	return false;
+}
+
 static struct error *choose_walker(struct sampled_events *events, enum walker_choice choice)
 {
 	struct kernel_walker_options options = { .loads_at_once = choice == WALKER_KERNEL };
@@ -56,7 +64,8 @@ static struct error *choose_walker(struct sampled_events *events, enum walker_ch
 				sampled->frequency_hz
 					?: event_sample_rate_hz(sampled->event, sampled->period));
 		}
-	if (choice == WALKER_AUTO && suits)
+	options.serves_only_runtimes = choice == WALKER_COPY || !suits;
+	if (choice != WALKER_KERNEL && copies_stacks(events))
 		error_destroy(kernel_walker_create(&options, &events->kernel_walker));
 	if (choice != WALKER_KERNEL)
 		return NULL;

@@ -13,6 +13,7 @@
 struct runtime_context {
 	const struct arch *arch;
 	struct managed_functions *functions;
+	struct sampler_hooks *kernel_walker; /* NULL unless the events have a BPF program */
 	struct names notices;
 	uint64_t time_ns; /* of the sample at hand, on the clock of the records */
 };
@@ -25,7 +26,8 @@ struct runtime_process {
 	struct object *object; /* the file that exports the runtime's marker */
 	uint64_t load_bias;    /* its addresses in the process, less their link-time addresses */
 	struct target_memory memory;
-	void *state; /* the runtime's own */
+	void *state;   /* the runtime's own */
+	void **shared; /* likewise, but one for all of its processes */
 	bool is_refused;
 };
 
@@ -56,13 +58,20 @@ struct runtime {
 	struct error *(*attach)(struct runtime_process *process);
 	/* Frees process->state. The process may be gone, and process->object too. */
 	void (*detach)(struct runtime_process *process);
+	/* Frees *process->shared, if that was set, after the last detach. */
+	void (*release_shared)(void *shared);
 
 	/* Either may be NULL. They are called only for a process that has a state. */
 	/* Before each step of the walk of a stack copy, whatever code the frame is in. */
 	struct error *(*step)(struct runtime_process *process, struct runtime_step *step);
+	bool step_is_optional; /* its processes may also be walked in the kernel, without it */
 	/* Changes a finished stack. `payload` is what BPF read at the sample; it may be empty. */
 	struct error *(*expand)(struct runtime_process *process, const struct thread *thread,
 				struct cursor payload, struct stack *stack);
+};
+
+enum {
+	MOST_RUNTIMES = 8
 };
 
 /* Ends with NULL. */

@@ -24,6 +24,7 @@ struct runtimes {
 	struct step_hook hook; /* first, so that its callback can find the rest */
 	struct runtime_context context;
 	TABLE(struct attached_row) processes;
+	void *shared[MOST_RUNTIMES]; /* by row of the table */
 	bool has_seen_any;
 	struct runtime_process *walked;
 	bool is_first_step;
@@ -52,6 +53,12 @@ struct error *runtimes_create(const struct arch *arch, struct objects *objects,
 	return managed_functions_create(objects, &(*out)->context.functions);
 }
 
+void runtimes_use_kernel_walker(struct runtimes *runtimes, struct sampler_hooks *hooks)
+{
+	if (runtimes)
+		runtimes->context.kernel_walker = hooks;
+}
+
 static void detach(struct attached_process *attached)
 {
 	if (attached && attached->process.state)
@@ -65,6 +72,9 @@ void runtimes_destroy(struct runtimes *runtimes)
 		return;
 	ARRAY_EACH(row, &runtimes->processes)
 		detach(row->attached);
+	for (size_t row = 0; runtime_table[row]; row++)
+		if (runtimes->shared[row])
+			runtime_table[row]->release_shared(runtimes->shared[row]);
 	TABLE_RELEASE(&runtimes->processes);
 	managed_functions_destroy(runtimes->context.functions);
 	names_release(&runtimes->context.notices);
@@ -168,14 +178,23 @@ static struct error *detect(struct runtimes *runtimes, struct process *process,
 					     process->pid, mapping->object, load_bias,
 					     memory_of_process(process->pid) },
 					   process->started_ns };
+	for (size_t i = 0; runtime_table[i]; i++)
+		if (runtime_table[i] == mapping->object->runtime)
+			(*out)->process.shared = &runtimes->shared[i];
 	return try_attach(*out);
 }
 
 struct error *runtimes_detect(struct runtimes *runtimes, struct process *process)
 {
-	struct attached_process *attached;
+	if (!runtimes)
+		return NULL;
 
-	return runtimes ? detect(runtimes, process, &attached) : NULL;
+	struct attached_process *attached = find_attached(runtimes, process);
+
+	/* The next chance may be a whole batch of samples away. */
+	if (attached)
+		attached->tried_ns = 0;
+	return detect(runtimes, process, &attached);
 }
 
 /* *out is NULL unless the process has a runtime that is ready. A forked child is found here. */
@@ -197,9 +216,12 @@ void runtimes_sweep(struct runtimes *runtimes, const struct space *space)
 	if (!runtimes || !runtimes->processes.count)
 		return;
 	for (size_t i = 0; i < space_thread_count(space); i++) {
-		const struct process *process = space_thread_at(space, i)->process;
+		struct process *process = space_thread_at(space, i)->process;
 		struct attached_process *attached = find_attached(runtimes, process);
 
+		/* A child that has had no sample yet keeps alive what it shares with its parent. */
+		if (!attached && process->pid == space_thread_at(space, i)->tid)
+			error_destroy(detect(runtimes, process, &attached));
 		if (attached && process->mappings.count)
 			attached->is_alive = true;
 	}
@@ -216,6 +238,11 @@ void runtimes_sweep(struct runtimes *runtimes, const struct space *space)
 	}
 }
 
+static bool needs_copy(const struct runtime *runtime)
+{
+	return runtime->step && !runtime->step_is_optional;
+}
+
 bool runtimes_need_copy(struct runtimes *runtimes, const struct process *process)
 {
 	uint64_t load_bias;
@@ -226,11 +253,11 @@ bool runtimes_need_copy(struct runtimes *runtimes, const struct process *process
 	const struct attached_process *attached = find_attached(runtimes, process);
 
 	if (attached)
-		return attached->process.runtime->step && !attached->process.is_refused;
+		return needs_copy(attached->process.runtime) && !attached->process.is_refused;
 
 	const struct mapping *mapping = find_runtime(runtimes, process, &load_bias);
 
-	return mapping && mapping->object->runtime->step;
+	return mapping && needs_copy(mapping->object->runtime);
 }
 
 void runtimes_set_time(struct runtimes *runtimes, uint64_t time_ns)

@@ -7,11 +7,15 @@
 #include "object/objects.h"
 
 struct runtimes;
+struct sampler_hooks;
 
 /* Gives NULL unless the processes are running on this machine. All the rest accept that. */
 MUST_CHECK struct error *runtimes_create(const struct arch *arch, struct objects *objects,
 					 struct runtimes **out);
 void runtimes_destroy(struct runtimes *runtimes);
+
+/* Lets runtimes add BPF programs to that of the kernel walker, whose hooks these are; or NULL. */
+void runtimes_use_kernel_walker(struct runtimes *runtimes, struct sampler_hooks *hooks);
 
 /* Looks for a runtime among what the process maps. Call it whenever that has grown. */
 MUST_CHECK struct error *runtimes_detect(struct runtimes *runtimes, struct process *process);

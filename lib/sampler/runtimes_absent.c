@@ -12,6 +12,10 @@ void runtimes_destroy(struct runtimes *runtimes)
 {
 }
 
+void runtimes_use_kernel_walker(struct runtimes *runtimes, struct sampler_hooks *hooks)
+{
+}
+
 struct error *runtimes_detect(struct runtimes *runtimes, struct process *process)
 {
 	return NULL;

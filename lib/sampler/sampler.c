@@ -44,6 +44,7 @@ struct error *sampler_create(const struct sampler_options *options, struct sampl
 		&(struct walker_options){ sampler->arch, options->files, thread_state_destroy },
 		&sampler->walker));
 	sampler->space = walker_space(sampler->walker);
+	runtimes_use_kernel_walker(walker_runtimes(sampler->walker), options->hooks);
 	TRY(walk_pool_create(sampler->arch, sampler->walker, &sampler->walk_pool));
 	objects_supply_rules(walker_objects(sampler->walker), options->rule_supplier);
 	TRY(kernel_space_create(walker_objects(sampler->walker), sampler_is_live(sampler),

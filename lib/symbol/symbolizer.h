@@ -16,7 +16,8 @@ struct symbolizer_options {
 	const char *module_directory;  /* a tree that holds its modules */
 	struct symbol_folders folders; /* trees to search by id */
 	bool no_inline;
-	FILE *messages; /* warnings, and progress if it is a terminal; NULL is silence */
+	bool keeps_runtime_frames; /* for a catalog: see profile/folding.h */
+	FILE *messages;		   /* warnings, and progress if it is a terminal; NULL is silence */
 };
 
 struct symbolizer;
