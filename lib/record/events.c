@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/file.h"
+#include "base/machine.h"
 #include "perf/open.h"
 #include "perf/topdown_plan.h"
 #include "record/load_event.h"
@@ -98,6 +99,13 @@ static struct error *choose_default(struct sampled_events *events, const struct 
 	return parse_once(&events->clock_event, "cpu-clock");
 }
 
+static uint64_t default_frequency_hz(void)
+{
+	uint64_t slowdown = machine_is_small() ? SMALL_MACHINE_SLOWDOWN : 1;
+
+	return MIN(DEFAULT_FREQUENCY_HZ / slowdown, max_sample_rate_hz());
+}
+
 /* A term in the event's name comes first, then -c or -F, then the default. */
 static void choose_rate(struct sampled_event *sampled)
 {
@@ -114,8 +122,7 @@ static void choose_rate(struct sampled_event *sampled)
 	else if (sampling->period)
 		sampled->period = sampling->period;
 	else
-		sampled->frequency_hz =
-			sampling->frequency_hz ?: MIN(DEFAULT_FREQUENCY_HZ, max_sample_rate_hz());
+		sampled->frequency_hz = sampling->frequency_hz ?: default_frequency_hz();
 }
 
 static struct error *add_events(struct sampled_events *events, const struct sampling *sampling,
