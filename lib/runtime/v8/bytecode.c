@@ -23,6 +23,12 @@ bool v8_closure_has_bytecode(struct v8_heap *heap, uint64_t closure, uint64_t po
 	       leads_to(heap, v8_read_word(heap, shared, heap->layout.shared_data), pointer);
 }
 
+static void copy_links(const struct v8_heap *heap, const struct v8_object *array, uint64_t *out)
+{
+	for (int32_t i = 0; i < V8_BYTECODE_LINKS; i++)
+		out[i] = v8_word(array, heap->layout.array_data + i * V8_WORD_BYTES);
+}
+
 /* NULL unless the closure's function owns the bytecode. */
 static struct v8_bytecode *read_bytecode(struct v8_heap *heap, struct v8_scripts *scripts,
 					 uint64_t pointer, uint64_t closure)
@@ -38,6 +44,7 @@ static struct v8_bytecode *read_bytecode(struct v8_heap *heap, struct v8_scripts
 	    v8_read(heap, pointer, &array) != layout->type_bytecode ||
 	    !v8_function_read(heap, scripts, shared.pointer, &bytecode.function))
 		return NULL;
+	copy_links(heap, &array, bytecode.links);
 	bytecode.size = v8_smi(v8_word(&array, layout->array_length));
 	bytecode.lines = v8_positions_read(heap, v8_word(&array, layout->bytecode_positions));
 	ARRAY_EACH(position, &bytecode.lines)
@@ -46,15 +53,24 @@ static struct v8_bytecode *read_bytecode(struct v8_heap *heap, struct v8_scripts
 	return v8_keep(heap, &bytecode, sizeof(bytecode));
 }
 
-static void check(struct v8_heap *heap, struct v8_bytecode *bytecode, uint64_t pointer)
+/*
+ * A dead function looks alive until its page is swept, and its bytecode's page may be swept sooner.
+ * So the bytecode must be unchanged too, and the closure's function must not claim it.
+ */
+static bool is_in_place(struct v8_heap *heap, const struct v8_bytecode *bytecode, uint64_t pointer,
+			uint64_t closure)
 {
-	uint64_t started_ns = clock_perf_ns();
-	struct v8_object shared;
-	bool is_in_place = v8_function_is_in_place(heap, &bytecode->function, &shared);
-	uint64_t data = v8_word(&shared, heap->layout.shared_data);
+	uint64_t links[V8_BYTECODE_LINKS];
+	struct v8_object shared, array;
 
-	v8_residence_note(&bytecode->residence, is_in_place && leads_to(heap, data, pointer),
-			  started_ns);
+	if (!v8_function_is_in_place(heap, &bytecode->function, &shared) ||
+	    !leads_to(heap, v8_word(&shared, heap->layout.shared_data), pointer) ||
+	    v8_read(heap, pointer, &array) != heap->layout.type_bytecode)
+		return false;
+	copy_links(heap, &array, links);
+	return !memcmp(links, bytecode->links, sizeof(links)) &&
+	       (v8_closure_shared(heap, closure) == shared.pointer ||
+		!v8_closure_has_bytecode(heap, closure, pointer));
 }
 
 const struct v8_bytecode *v8_bytecode_find(struct v8_heap *heap, struct v8_bytecodes *bytecodes,
@@ -64,8 +80,12 @@ const struct v8_bytecode *v8_bytecode_find(struct v8_heap *heap, struct v8_bytec
 	struct v8_bytecode_row *row = TABLE_FIND(&bytecodes->table, pointer);
 	struct v8_bytecode *known = row ? row->bytecode : NULL;
 
-	if (known && v8_residence_needs_check(&known->residence, time_ns))
-		check(heap, known, pointer);
+	if (known && v8_residence_needs_check(&known->residence, time_ns)) {
+		uint64_t started_ns = clock_perf_ns();
+
+		v8_residence_note(&known->residence, is_in_place(heap, known, pointer, closure),
+				  started_ns);
+	}
 	if (known && (time_ns <= known->residence.until_ns ||
 		      v8_residence_outlasts(&known->residence, time_ns, v8_has_exited(heap)))) {
 		if (!is_certain && closure != known->residence.closure &&

@@ -5,11 +5,16 @@
 #include "runtime/v8/residence.h"
 #include "runtime/v8/shared_info.h"
 
+enum {
+	V8_BYTECODE_LINKS = 3 /* the pointers that follow a BytecodeArray's length */
+};
+
 struct v8_bytecode {
 	struct v8_function function;
 	struct v8_positions lines;
 	struct v8_residence residence;
 	uint32_t size;
+	uint64_t links[V8_BYTECODE_LINKS]; /* to know it again */
 };
 
 struct v8_bytecode_row {

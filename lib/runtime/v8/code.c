@@ -128,19 +128,24 @@ static bool read_inlinings(struct v8_heap *heap, struct v8_scripts *scripts,
 	return true;
 }
 
+/* The function that optimized code is for. Gives its DeoptimizationData too. */
+static uint64_t read_owner(struct v8_heap *heap, const struct v8_code *code, struct v8_object *data)
+{
+	const struct v8_layout *layout = &heap->layout;
+
+	v8_read(heap, code->data_field, data);
+
+	uint64_t owner = v8_read_item(heap, data, layout->deopt_shared_index);
+
+	return layout->wrapper_shared ? v8_read_word(heap, owner, layout->wrapper_shared) : owner;
+}
+
 static bool read_optimized(struct v8_heap *heap, struct v8_scripts *scripts, bool is_maglev,
 			   struct v8_code *code)
 {
-	const struct v8_layout *layout = &heap->layout;
-	struct v8_object data, shared;
+	struct v8_object data;
 
-	v8_read(heap, code->data_field, &data);
-	v8_read(heap, v8_read_item(heap, &data, layout->deopt_shared_index), &shared);
-	if (!v8_function_read(heap, scripts,
-			      shared.type == layout->type_shared_wrapper
-				      ? v8_word(&shared, layout->wrapper_shared)
-				      : shared.pointer,
-			      &code->function) ||
+	if (!v8_function_read(heap, scripts, read_owner(heap, code, &data), &code->function) ||
 	    !read_inlinings(heap, scripts, &data, code))
 		return false;
 	code->positions = v8_positions_read(heap, code->position_field);
@@ -174,7 +179,8 @@ static bool is_in_place(struct v8_heap *heap, const struct v8_code *code)
 	       now.size == code->size && now.data_field == code->data_field &&
 	       now.position_field == code->position_field &&
 	       (code->kind != V8_CODE_OPTIMIZED ||
-		v8_function_is_in_place(heap, &code->function, &object));
+		(read_owner(heap, code, &object) == code->function.shared &&
+		 v8_function_is_in_place(heap, &code->function, &object)));
 }
 
 /* Reads all that its frames need, since the process may be gone by the next one. */

@@ -9,7 +9,7 @@ struct v8_layout {
 	int32_t major, minor;
 
 	int32_t type_bytecode, type_code, type_debug_info, type_instructions, type_interpreter_data,
-		type_map, type_scope_info, type_script, type_shared, type_shared_wrapper;
+		type_map, type_scope_info, type_script, type_shared;
 
 	/* From the frame pointer. */
 	int32_t frame_context, frame_function, frame_bytecode, frame_bytecode_offset;
