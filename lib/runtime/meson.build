@@ -6,4 +6,6 @@ analyser_sources += files(
   'runtimes.c',
   'table.c',
 )
+subdir('hotspot')
+subdir('python')
 subdir('v8')

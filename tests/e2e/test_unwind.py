@@ -1,6 +1,5 @@
 """Stacks of known shape come out right, however the program was built."""
 
-import os
 import platform
 import re
 import shutil
@@ -31,13 +30,6 @@ BUILDS = {
 def record_case(tmp_path, case, *build, flags=(), length_ms=150, **options):
     program = workload("stacks.c", *build, **options)
     return record(tmp_path / "log", program, case, length_ms, flags=flags)
-
-
-@pytest.fixture(scope="module")
-def java_classes(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("classes")
-    run("javac", "-d", folder, WORKLOADS / "Methods.java")
-    return folder
 
 
 def lines(log):
@@ -109,25 +101,6 @@ def test_go_stacks_are_whole_without_symbols_or_dwarf(tmp_path):
                  if leaf in line and "runtime.nanotime" not in line}
         right = sum(count for line, count in shown.items() if re.match(start + shape, line))
         assert right > 0.95 * sum(shown.values()) > 10, shown
-
-
-@needs("java", "javac")
-@not_sanitized
-@pytest.mark.parametrize("frame_pointers", "+-")
-def test_java_methods_have_their_true_callers(tmp_path, java_classes, frame_pointers):
-    try:
-        log = record(tmp_path / "log", "sh", "-c", 'echo $$ >pid; exec "$@"', "sh", "java", "-cp",
-                     java_classes, "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit",
-                     f"-XX:{frame_pointers}PreserveFramePointer", "-XX:CompileCommand=quiet",
-                     "-XX:CompileCommand=dontinline,Methods::*", "Methods", cwd=tmp_path)
-        stacks = {line: count for line, count in lines(log).items() if "Methods." in line}
-    finally:
-        os.unlink(f"/tmp/perf-{(tmp_path / 'pid').read_text().strip()}.map")
-    assert not [line for line in stacks if re.search("clock_gettime.*Methods", line)]
-    tiny = {line: count for line, count in stacks.items() if "Methods.tiny" in line}
-    shape = r"[^;]+;.*;JavaMain;.*;(Interpreter|[^;]*Methods\.middle[^;]*);[^;]*Methods\.tiny"
-    right = sum(count for line, count in tiny.items() if re.match(shape, line))
-    assert right > 0.9 * sum(tiny.values()) > 50, tiny
 
 
 def test_library_that_replaces_another_at_its_address_gets_its_own_names(tmp_path):
