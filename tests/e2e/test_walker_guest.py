@@ -1,0 +1,60 @@
+"""The in-kernel walker on arm64 and Debian's own kernel, with an emulated PMU and whole CPUs."""
+
+import pytest
+
+import stack_cases
+from guest import CROSS, boot, cross_workload, needs_guest, shared_libraries
+from harness import folded, info, needs, not_sanitized, workload
+from test_probes_guest import whole_program
+from walkers import deep_stack_shares, walked_share
+
+pytestmark = [pytest.mark.extended, needs_guest, needs("clang"), not_sanitized]
+
+RECORD = "pmcprof-whole record --walker kernel -o $STEP.pmc"
+PLACES = {
+    "whole_cpus": f"{RECORD} -a -- stacks ends_in_call 300",
+    "signed": f"{RECORD} -- signed in_recursion 300",
+    "deep": f"{RECORD} -- deep_stack 450 500",
+    "waits": f"{RECORD} --off-cpu -- sh -c 'for i in $(seq 300); do usleep 1000; done'",
+}
+
+
+@pytest.fixture(scope="module")
+def results():
+    steps = {case: f"{RECORD} -- stacks {case} 300" for case in stack_cases.CASES}
+    return boot({**steps, **PLACES}, cpu="max,pauth-impdef=on", files={
+        "bin/pmcprof-whole": whole_program(),
+        "bin/stacks": workload("stacks.c", compiler=CROSS + "gcc"),
+        "bin/signed": cross_workload("stacks.c", "-mbranch-protection=standard"),
+        "bin/deep_stack": cross_workload("deep_stack.c"),
+        **shared_libraries()})
+
+
+def log_of(results, step):
+    return results.file(step, f"{step}.pmc")
+
+
+@pytest.mark.parametrize("case", stack_cases.CASES)
+def test_stack_is_right(results, case):
+    stack_cases.check(case, folded(log_of(results, case), "--no-inline"))
+    assert walked_share(log_of(results, case)) > 0.2
+
+
+def test_return_addresses_lose_their_signatures(results):
+    stack_cases.check("in_recursion", folded(log_of(results, "signed"), "--no-inline"))
+    assert walked_share(log_of(results, "signed")) > 0.5
+
+
+def test_whole_cpus_are_walked(results):
+    log = log_of(results, "whole_cpus")
+    stack_cases.check("ends_in_call", folded(log, "--no-inline", "--process", "stacks"))
+    assert walked_share(log) > 0.5
+
+
+def test_stack_beyond_the_copy_has_its_own_callers(results):
+    assert deep_stack_shares(log_of(results, "deep"), 450)[0] > 0.8
+
+
+def test_waits_are_walked(results):
+    summary = info(log_of(results, "waits"))
+    assert summary["walked_in_kernel"] > 100
