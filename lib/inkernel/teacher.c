@@ -24,6 +24,7 @@ struct taught_mapping {
 struct taught_process {
 	uint32_t key; /* the pid */
 	struct walk_process_key identity;
+	uint64_t started_ns; /* as in struct process */
 	uint64_t epoch; /* of the program's table; 0 if that is out of date */
 	ARRAY(struct taught_mapping) mappings; /* sorted, with no overlaps */
 };
@@ -265,6 +266,16 @@ static struct error *teach_frame(struct teacher *teacher, struct taught_process 
 				 is_asked);
 }
 
+/* A file that other processes have run in will be needed here too, so do not wait to be asked. */
+static struct error *teach_if_used(struct teacher *teacher, struct taught_process *taught,
+				   const struct process *process, const struct mapping *mapping)
+{
+	if (!mapping->object || mapping->object->taught.epoch != teacher->tables.shared->epoch ||
+	    taught->mappings.count >= WALK_MAPPINGS / 2)
+		return NULL;
+	return teach_mapping(teacher, taught, process, mapping->start);
+}
+
 /* For a process whose runtime takes part in each walk: all of its addresses become one gap. */
 static struct error *leave_to_copy(struct teacher *teacher, struct taught_process *taught,
 				   const struct process *process)
@@ -292,8 +303,12 @@ struct error *teacher_answer(struct teacher *teacher, struct process *process,
 		TRY(rule_tables_clear(&teacher->tables));
 	}
 	TRY(enrol(teacher, process->pid, header, &taught));
+	taught->started_ns = process->started_ns;
 	if (runtimes_need_copy(walker_runtimes(teacher->walker), process))
 		return leave_to_copy(teacher, taught, process);
+	if (!taught->mappings.count)
+		ARRAY_EACH(mapping, &process->mappings)
+			TRY(teach_if_used(teacher, taught, process, mapping));
 	TRY(walker_locate(teacher->walker, process, header->asked_address,
 			  header->asked_is_return ? LOG_FRAME_RETURN : 0, &asked));
 	TRY(teach_frame(teacher, taught, process, &asked, true));
@@ -304,21 +319,32 @@ struct error *teacher_answer(struct teacher *teacher, struct process *process,
 	return NULL;
 }
 
-void teacher_note_map(struct teacher *teacher, const struct process *process,
+static struct error *follow_map(struct teacher *teacher, const struct process *process,
 		      const struct perf_map *map)
 {
 	struct taught_process *taught = TABLE_FIND(&teacher->processes, process->pid);
 	const struct mapping *mapped = process_find(process, map->start);
 
 	if (!taught || !mapped)
-		return;
-	if (runtimes_need_copy(walker_runtimes(teacher->walker), process)) {
-		error_destroy(leave_to_copy(teacher, taught, process));
-		return;
+		return NULL;
+	if (taught->started_ns != process->started_ns) {
+		forget_process(teacher, taught);
+		return NULL;
 	}
+	if (runtimes_need_copy(walker_runtimes(teacher->walker), process))
+		return leave_to_copy(teacher, taught, process);
 	drop_stale(taught, process, mapped->object ? mapped : &(struct mapping){ 0 });
+	TRY(teach_if_used(teacher, taught, process, mapped));
 	if (!taught->epoch)
 		publish(teacher, taught, process);
+	return NULL;
+}
+
+/* If memory runs out here, the program only has to ask again. */
+void teacher_note_map(struct teacher *teacher, const struct process *process,
+		      const struct perf_map *map)
+{
+	error_destroy(follow_map(teacher, process, map));
 }
 
 /* Reads the next frame, given the one before. */

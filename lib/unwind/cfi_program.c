@@ -191,6 +191,26 @@ static bool run(struct cfi_program *program, struct cursor code)
 	return !program->code.failed;
 }
 
+/*
+ * On arm64, glibc 2.36's _dl_runtime_resolve says only after its first instruction, which does
+ * nothing, that the PLT has pushed the return address. Until then its rule would repeat a caller.
+ */
+static void mend_lazy_binding(struct cfi_program *program)
+{
+	enum {
+		ARM64_LINK = 30
+	};
+	static const uint8_t start[] = { DW_CFA_advance_loc | 1, DW_CFA_offset_extended_sf,
+					 ARM64_LINK, 0x7f /* -1 */ };
+	const struct frame_entry *entry = program->entry;
+
+	if (entry->return_column == ARM64_LINK && entry->data_factor == -8 &&
+	    entry->program.left >= sizeof(start) &&
+	    memcmp(entry->program.at, start, sizeof(start)) == 0)
+		program->row.columns[ARM64_LINK] =
+			(struct location){ .offset = 8, .kind = LOCATION_AT_CFA };
+}
+
 /* Runs the common entry's instructions, on the way to an address. */
 static bool begin(struct cfi_program *program, const struct frame_entry *entry, uint64_t address)
 {
@@ -200,6 +220,7 @@ static bool begin(struct cfi_program *program, const struct frame_entry *entry, 
 	if (entry->return_column >= UNWIND_REGISTERS || !run(program, entry->common_program))
 		return false;
 	program->initial = program->row;
+	mend_lazy_binding(program);
 	return true;
 }
 

@@ -43,14 +43,11 @@ def further_sample_row(folder: Path) -> Row:
                cost_us(["perf", "record", "--call-graph", "dwarf"]), "us", at_most=1 / 5)
 
 
-def interruptions_us(folder: Path, recorders: dict[str, list[str]]) -> dict[str, float]:
+def interruptions_us(folder: Path, recorders: dict[str, tuple[list[str], str]]) -> dict[str, float]:
     """How much longer than under the first recorder the workload finds its interruptions.
 
-    All of them take short turns, so that a drifting machine slows each alike. The workload has
-    frame pointers, or perf -g would have no stack to walk.
+    All of them take short turns, so that a drifting machine slows each alike.
     """
-    program = build_workload(folder, "interruptions.c", "-fno-omit-frame-pointer")
-
     def turn_us(worker: "subprocess.Popen[bytes]") -> float:
         assert worker.stdin and worker.stdout
         worker.stdin.write(b"\n")
@@ -60,25 +57,31 @@ def interruptions_us(folder: Path, recorders: dict[str, list[str]]) -> dict[str,
         workers = [stack.enter_context(subprocess.Popen(
             [*recorder, "-q", *CLOCK, "-F", "10000", "-o", str(folder / f"out{number}"), "--",
              program], bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
-            for number, recorder in enumerate(recorders.values())]
+            for number, (recorder, program) in enumerate(recorders.values())]
         rounds = [[turn_us(worker) for worker in workers] for _ in range(TURNS)]
     return {name: statistics.median(times[number] - (times[0] if number else 0) for times in rounds)
             for number, name in enumerate(recorders)}
 
 
 def interruption_rows(folder: Path) -> Iterator[Row]:
+    """perf -g and --unwind fp need a workload with frame pointers, and the others do not."""
+    (folder / "fp").mkdir()
+    plain = build_workload(folder, "interruptions.c", "-fomit-frame-pointer")
+    chained = build_workload(folder / "fp", "interruptions.c", "-fno-omit-frame-pointer")
     us = interruptions_us(folder, {
-        "bare": [PMCPROF, "record", "--unwind", "none"],
-        "kernel": [PMCPROF, "record", "--walker", "kernel"],
-        "copy": [PMCPROF, "record", "--walker", "copy"],
-        "fp": [PMCPROF, "record", "--unwind", "fp"],
-        "perf -g": ["perf", "record", "-g"],
-        "perf dwarf": ["perf", "record", "--call-graph", "dwarf"],
+        "bare": ([PMCPROF, "record", "--unwind", "none"], plain),
+        "kernel": ([PMCPROF, "record", "--walker", "kernel"], plain),
+        "kernel fp": ([PMCPROF, "record", "--walker", "kernel"], chained),
+        "copy": ([PMCPROF, "record", "--walker", "copy"], plain),
+        "fp": ([PMCPROF, "record", "--unwind", "fp"], chained),
+        "perf -g": (["perf", "record", "-g"], chained),
+        "perf dwarf": (["perf", "record", "--call-graph", "dwarf"], plain),
     })
     yield Row("interruption by the bare timer", us["bare"], unit="us")
-    yield Row("above that, 30 frames: --walker kernel", us["kernel"], unit="us", at_most=3)
-    yield Row("above that, 30 frames: --walker kernel, perf -g", us["kernel"], us["perf -g"], "us",
-              at_most=1.5)
+    for name, what in ("kernel", "--walker kernel"), ("kernel fp", "the same with frame pointers"):
+        yield Row(f"above that, 30 frames: {what}", us[name], unit="us", at_most=3)
+        yield Row(f"above that, 30 frames: {what}, perf -g", us[name], us["perf -g"], "us",
+                  at_most=1.5)
     yield Row("above that, 30 frames: --walker copy, perf dwarf", us["copy"], us["perf dwarf"], "us")
     yield Row("above that, 30 frames: --unwind fp, perf -g", us["fp"], us["perf -g"], "us")
     yield Row("the whole interruption: --walker kernel, perf -g", us["bare"] + us["kernel"],

@@ -159,7 +159,7 @@ def test_go_is_taught_address_by_address(tmp_path):
     log = record(tmp_path / "log", tmp_path / "go", flags=KERNEL)
     hot = [";".join(stack[1:]) for stack in folded(log, "--no-inline") if stack[-1] == "main.hot"]
     assert hot and walked_share(log) > 0.1
-    assert all(re.fullmatch(r"runtime\.goexit;(main\.main\.\w+;)?main\.worker;main\.hot", line)
+    assert all(re.fullmatch(r"runtime\.goexit[^;]*;(main\.main\.\w+;)?main\.worker;main\.hot", line)
                for line in hot)
 
 

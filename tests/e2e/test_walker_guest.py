@@ -15,7 +15,7 @@ PLACES = {
     "whole_cpus": f"{RECORD} -a -- stacks ends_in_call 300",
     "signed": f"{RECORD} -- signed in_recursion 300",
     "deep": f"{RECORD} -- deep_stack 450 500",
-    "waits": f"{RECORD} --off-cpu -- sh -c 'for i in $(seq 300); do usleep 1000; done'",
+    "waits": f"{RECORD} --off-cpu -F 20 -- waits 30",
 }
 
 
@@ -26,6 +26,7 @@ def results():
         "bin/pmcprof-whole": whole_program(),
         "bin/stacks": workload("stacks.c", compiler=CROSS + "gcc"),
         "bin/signed": cross_workload("stacks.c", "-mbranch-protection=standard"),
+        "bin/waits": cross_workload("waits.c"),
         "bin/deep_stack": cross_workload("deep_stack.c"),
         **shared_libraries()})
 
@@ -56,5 +57,8 @@ def test_stack_beyond_the_copy_has_its_own_callers(results):
 
 
 def test_waits_are_walked(results):
-    summary = info(log_of(results, "waits"))
-    assert summary["walked_in_kernel"] > 100
+    log = log_of(results, "waits")
+    sleeps = [stack for stack in folded(log, "-e", "off-cpu") if "do_nanosleep" in stack]
+    assert sleeps and all(stack[1] == "_start" and "main" in stack for stack in sleeps)
+    # More than all the samples of time on the CPU.
+    assert info(log)["walked_in_kernel"] > info(log)["events"][0]["samples"]

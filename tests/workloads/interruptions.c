@@ -11,8 +11,6 @@ enum {
 	TURN_NS = 50000000,
 	SHORTEST_GAP_NS = 700,
 	MOST_GAPS = 1 << 16,
-	/* With _start, two in libc, main, time_gaps and two of the clock's. */
-	DEPTH = 23,
 };
 
 static int64_t gaps[MOST_GAPS];
@@ -45,20 +43,32 @@ KEEP static int64_t time_gaps(void)
 	return count ? gaps[count / 2] : 0;
 }
 
-KEEP static int64_t descend(int depth)
-{
-	volatile char padding[64];
+#define LEVEL(name, callee)                                                                        \
+	KEEP static int64_t name(void)                                                             \
+	{                                                                                          \
+		volatile char padding[64];                                                         \
+                                                                                                   \
+		padding[0] = 0;                                                                    \
+		return callee() + padding[0];                                                      \
+	}
+#define FOUR_LEVELS(name, callee)                                                                  \
+	LEVEL(name##_a, callee)                                                                    \
+	LEVEL(name##_b, name##_a) LEVEL(name##_c, name##_b) LEVEL(name, name##_c)
 
-	padding[0] = 0;
-	return (depth > 1 ? descend(depth - 1) : time_gaps()) + padding[0];
-}
+/* The other frames are _start, two in libc, main, time_gaps and the clock's. */
+FOUR_LEVELS(level_4, time_gaps)
+FOUR_LEVELS(level_8, level_4)
+FOUR_LEVELS(level_12, level_8)
+FOUR_LEVELS(level_16, level_12)
+FOUR_LEVELS(level_20, level_16)
+FOUR_LEVELS(level_24, level_20)
 
 int main(void)
 {
 	char line[16];
 
 	while (fgets(line, sizeof(line), stdin)) {
-		printf("%lld\n", (long long)descend(DEPTH));
+		printf("%lld\n", (long long)level_24());
 		fflush(stdout);
 	}
 	return 0;
