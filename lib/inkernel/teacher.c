@@ -25,7 +25,7 @@ struct taught_process {
 	uint32_t key; /* the pid */
 	struct walk_process_key identity;
 	uint64_t started_ns; /* as in struct process */
-	uint64_t epoch; /* of the program's table; 0 if that is out of date */
+	uint64_t epoch;	     /* of the program's table; 0 if that is out of date */
 	ARRAY(struct taught_mapping) mappings; /* sorted, with no overlaps */
 };
 
@@ -320,7 +320,7 @@ struct error *teacher_answer(struct teacher *teacher, struct process *process,
 }
 
 static struct error *follow_map(struct teacher *teacher, const struct process *process,
-		      const struct perf_map *map)
+				const struct perf_map *map)
 {
 	struct taught_process *taught = TABLE_FIND(&teacher->processes, process->pid);
 	const struct mapping *mapped = process_find(process, map->start);

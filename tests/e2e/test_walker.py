@@ -1,5 +1,6 @@
 """Stacks that are walked in the kernel are those of the copy, and go on beyond it."""
 
+import platform
 import re
 import shutil
 
@@ -191,3 +192,42 @@ def test_without_privileges_auto_copies_and_kernel_says_why_it_cannot():
 def test_kernel_with_nothing_to_walk_is_refused(tmp_path, flags):
     result = pmcprof("record", *KERNEL, *flags, "-o", tmp_path / "log", "true", status=2)
     assert "--walker kernel has nothing to walk" in result.stderr
+
+
+@needs_kernel_walker
+@pytest.mark.extended
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="its code is for x86-64")
+def test_rules_that_outgrow_the_tables_make_room_for_later_code(tmp_path):
+    """Each byte of `crowd` has a rule of its own: twice as many as the tables hold."""
+    (tmp_path / "crowd.s").write_text("""
+        .globl crowd; .type crowd, @function
+        crowd: .rept 8192; .cfi_startproc; .rept 128
+        push %rax; .cfi_def_cfa_offset 16; pop %rax; .cfi_def_cfa_offset 8
+        .endr; .cfi_endproc; .endr
+        .cfi_startproc; ret; .cfi_endproc; .size crowd, . - crowd
+        .section .note.GNU-stack, "", @progbits
+        """)
+    (tmp_path / "main.c").write_text(
+        "#include <time.h>\nvoid crowd(void);\n"
+        "int main(void) { while (clock() < CLOCKS_PER_SEC / 2) crowd(); }")
+    run("gcc", "main.c", "crowd.s", "-o", "crowd", cwd=tmp_path)
+    log = record(tmp_path / "log", "sh", "-c", '"$0"; sleep 2; "$1" in_recursion 1500',
+                 tmp_path / "crowd", workload("stacks.c"), flags=KERNEL)
+    crowded = [";".join(stack[1:]) for stack in folded(log, "--no-inline") if stack[-1] == "crowd"]
+    assert crowded and all(re.fullmatch(f"{stack_cases.START};crowd", line) for line in crowded)
+    stack_cases.check("in_recursion", folded(log, "--no-inline", "--process", "stacks"))
+    assert walked_share(log) > 0.6
+
+
+@needs_kernel_walker
+@pytest.mark.extended
+def test_process_with_more_libraries_than_its_table_holds_gets_no_false_caller(tmp_path):
+    library = workload("replaced_code.c", "-shared", "-fPIC", "-DFRAME_BYTES=16")
+    copies = [shutil.copy(library, tmp_path / f"copy{number}.so") for number in range(150)]
+    program = ("import ctypes, sys\nfor library in [*map(ctypes.CDLL, sys.argv[1:])] * 2:\n"
+               "    for _ in range(10): library.work()")
+    log = record(tmp_path / "log", "/usr/bin/python3", "-c", program, *copies, flags=KERNEL)
+    lines = ending_in(log, "work")
+    whole = {line: n for line, n in lines.items() if line != "work"}
+    assert all(re.match(r"_start;.*;Py_BytesMain;", line) for line in whole)
+    assert sum(whole.values()) > 0.95 * sum(lines.values())

@@ -14,6 +14,21 @@ static struct elf_span next_span(struct cursor *in)
 	return (struct elf_span){ (uint8_t *)part.at, part.left };
 }
 
+enum {
+	VISITED_START = 16,
+	VISITED_END = 1 << 16,
+};
+
+static struct error *check_span(void *context, const struct cfi_span *span)
+{
+	uint64_t *last_end = context;
+
+	if (span->start < *last_end || span->end <= span->start || span->end > VISITED_END)
+		abort();
+	*last_end = span->end;
+	return NULL;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	static const enum code_kind kinds[] = { CODE_FILE, CODE_GENERATED, CODE_PLT_STUB,
@@ -30,6 +45,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
 	if (!error_absent(cfi_from_spans(header, eh_frame, debug_frame, &cfi)))
 		return 0;
+	error_destroy(cfi_visit_spans(cfi, VISITED_START, VISITED_END, arch->fp, check_span,
+				      &(uint64_t){ VISITED_START }));
 	registers_load(&arch->perf_order, arch->perf_mask, &in, &registers);
 
 	struct made_up_code code = { .end = 1 << 24,

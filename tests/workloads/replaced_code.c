@@ -7,7 +7,8 @@
  *   replaced_code pid MS LIBRARY...      the same, but each runs in a child, all with one pid
  *   replaced_code exec MS PROGRAM...     runs its own `work`, and then executes the next
  *
- * It prints where each `work` lay.
+ * It prints where each `work` lay. It stops its parent, the recorder, from before each change until
+ * a little after, so that many samples meet what was known before.
  */
 #include <dlfcn.h>
 #include <linux/sched.h>
@@ -22,6 +23,9 @@
 #include "burn.h"
 
 #define DEPTH 20
+#define STOPPED_MS 20
+
+static pid_t recorder;
 
 void work(void);
 
@@ -47,8 +51,11 @@ KEEP static void descend(int depth, void (*leaf)(void))
 KEEP static void repeat(void (*leaf)(void), double length_ms)
 {
 	dprintf(STDOUT_FILENO, "%p\n", (void *)leaf);
-	for (double until_ms = thread_cpu_ms() + length_ms; thread_cpu_ms() < until_ms;)
+	for (double until_ms = thread_cpu_ms() + length_ms; thread_cpu_ms() < until_ms;) {
 		descend(DEPTH, leaf);
+		if (thread_cpu_ms() > until_ms - length_ms + STOPPED_MS)
+			kill(recorder, SIGCONT);
+	}
 }
 
 static pid_t fork_as(pid_t pid)
@@ -66,11 +73,13 @@ int main(int argc, char **argv)
 
 	if (argc < 3)
 		return 2;
+	recorder = getppid();
 	if (strcmp(argv[1], "exec") == 0) {
 		repeat(work, atof(argv[2]));
 		if (argc == 3)
 			return 0;
-		memmove(argv, argv + 3, sizeof(*argv));
+		kill(recorder, SIGSTOP);
+		argv[0] = argv[3];
 		memmove(argv + 3, argv + 4, (argc - 3) * sizeof(*argv));
 		return execv(argv[0], argv);
 	}
@@ -86,6 +95,8 @@ int main(int argc, char **argv)
 			_exit(0);
 		if (forks)
 			waitpid(child, NULL, 0);
+		if (i + 1 < argc)
+			kill(recorder, SIGSTOP);
 		dlclose(library);
 	}
 	return 0;
