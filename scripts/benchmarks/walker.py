@@ -82,7 +82,8 @@ def interruption_rows(folder: Path) -> Iterator[Row]:
         yield Row(f"above that, 30 frames: {what}", us[name], unit="us", at_most=3)
         yield Row(f"above that, 30 frames: {what}, perf -g", us[name], us["perf -g"], "us",
                   at_most=1.5)
-    yield Row("above that, 30 frames: --walker copy, perf dwarf", us["copy"], us["perf dwarf"], "us")
+    yield Row("above that, 30 frames: --walker copy, perf dwarf", us["copy"], us["perf dwarf"],
+              "us")
     yield Row("above that, 30 frames: --unwind fp, perf -g", us["fp"], us["perf -g"], "us")
     yield Row("the whole interruption: --walker kernel, perf -g", us["bare"] + us["kernel"],
               us["bare"] + us["perf -g"], "us")
