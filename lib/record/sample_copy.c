@@ -15,15 +15,17 @@ static void copy_up_to(const struct ring *ring, size_t wanted, uint8_t *out, siz
 	*copied = MAX(*copied, wanted);
 }
 
-static uint64_t stack_pointer_of(const struct perf_sample *sample,
-				 const struct perf_event_attr *attr)
+/* With no bytes yet. */
+static struct stack_copy stack_of(const struct perf_sample *sample,
+				  const struct perf_event_attr *attr)
 {
-	const struct arch *arch = arch_native();
+	bool is_32_bit = sample->register_abi == PERF_SAMPLE_REGS_ABI_32;
+	const struct arch *arch = arch_of_process(arch_native(), is_32_bit ? 4 : 8) ?: arch_native();
 	struct registers registers = { 0 };
 	struct cursor values = sample->registers;
 
 	registers_load(&arch->perf_order, attr->sample_regs_user, &values, &registers);
-	return registers.values[arch->sp];
+	return (struct stack_copy){ registers.values[arch->sp], .is_32_bit = is_32_bit };
 }
 
 size_t sample_copy(const struct ring *ring, size_t size, const struct perf_event_attr *attr,
@@ -44,8 +46,9 @@ size_t sample_copy(const struct ring *ring, size_t size, const struct perf_event
 		return size;
 	}
 
-	struct stack_copy part = { stack_pointer_of(&record.sample, attr), out + stack };
+	struct stack_copy part = stack_of(&record.sample, attr);
 
+	part.bytes = out + stack;
 	part.size = stack_tops_guess(tops, record.tid, part.start, used);
 	copy_up_to(ring, stack + part.size, out, &copied);
 	if (stack_tops_confirm(tops, record.tid, &part))

@@ -35,6 +35,7 @@ struct code_facts {
 	TABLE(struct position_facts) positions;
 	TABLE(struct call_facts) calls;
 	struct rule_set rules;
+	uint64_t derivation_count;
 };
 
 struct error *code_facts_create(struct code_facts **out)
@@ -108,11 +109,17 @@ const struct unwind_rule *facts_derived_rule(struct code_source *code,
 
 	if (!row)
 		return NULL;
+	code->facts->derivation_count += !row->has_sought_rule;
 	if (!row->has_sought_rule && derive_rule(code, position->address, position->is_return,
 						 position->site.kind == CODE_GENERATED, &rule))
 		row->rule = facts_keep_rule(code, &rule);
 	row->has_sought_rule = true;
 	return row->rule;
+}
+
+uint64_t facts_derivation_count(const struct code_source *code)
+{
+	return code->facts->derivation_count;
 }
 
 /* FRAME_POINTER_UNKNOWN where the rule does not settle it. */

@@ -40,6 +40,8 @@ const struct unwind_rule *facts_keep_rule(struct code_source *code, const struct
 /* The rule that the instructions give, or NULL. */
 const struct unwind_rule *facts_derived_rule(struct code_source *code,
 					     const struct code_position *position);
+/* How often that has had to work a rule out, which is slow. */
+uint64_t facts_derivation_count(const struct code_source *code);
 enum frame_pointer_use facts_frame_pointer_use(struct code_source *code,
 					       const struct code_position *position);
 /* A stack has proved what the instructions left unknown: here the frame pointer is set. */

@@ -48,6 +48,60 @@ static void postpone(struct path_search *search, uint64_t address)
 	search->waiting[search->waiting_count++].address = address;
 }
 
+/* The rest of the current path is followed only after all that wait now. */
+static void postpone_to_last(struct path_search *search)
+{
+	size_t count = search->waiting_count;
+
+	if (count == MOST_WAITING_PATHS)
+		return;
+	memmove(search->waiting + 1, search->waiting, count * sizeof(*search->waiting));
+	search->waiting[0] = search->path;
+	search->waiting_count++;
+	search->has_path = false;
+}
+
+/*
+ * i386 code pushes arguments, and leaves them there if the call never returns. A path through such a
+ * call runs on into other code with a wrong stack pointer. After a call that does return, the
+ * arguments are soon removed or replaced.
+ */
+static bool may_leave_arguments(struct code_source *code, const struct insn *call)
+{
+	enum {
+		MOST_INSNS_TO_REMOVAL = 6
+	};
+	struct insn insn = *call;
+
+	if (code->arch != &arch_i386)
+		return false;
+	for (size_t i = 0; i < MOST_INSNS_TO_REMOVAL && code_decode(code, insn_end(&insn), &insn) &&
+			   insn.flow == INSN_NEXT && !insn.is_padding;
+	     i++) {
+		const struct insn_effect *last = &insn.effects[MAX(insn.effect_count, 1) - 1];
+
+		if (insn.effect_count && last->base == code->arch->sp && last->reg == last->base)
+			return last->offset < 0;
+		if (insn.effect_count && last->base == code->arch->sp && last->kind == EFFECT_STORE &&
+		    !last->offset)
+			return false;
+	}
+	return true;
+}
+
+/* i386's get_pc_thunk only loads its return address into a register. Gives its bit, or 0. */
+static uint32_t pc_thunk_result(struct code_source *code, const struct insn *call)
+{
+	struct insn load, leave;
+
+	return code->arch == &arch_i386 && call->flow == INSN_CALL && call->target &&
+			       code_decode(code, call->target, &load) && load.effect_count == 1 &&
+			       load.effects->kind == EFFECT_LOAD &&
+			       code_decode(code, insn_end(&load), &leave) && leave.flow == INSN_RETURN
+		       ? 1U << load.effects->reg
+		       : 0;
+}
+
 static void note_call(struct code_path *path, struct formula sp, uint64_t target)
 {
 	if (path->has_called &&
@@ -66,6 +120,12 @@ static void run_insn(struct path_search *search)
 	bool meets_condition = path->condition_end - insn->address - 1 < LONGEST_INSN_BYTES;
 	bool jumps = insn->flow == INSN_JUMP || (insn->flow == INSN_BRANCH && meets_condition);
 
+	uint32_t thunk_result = pc_thunk_result(search->code, insn);
+
+	if (thunk_result) {
+		search->insn.flow = INSN_NEXT;
+		search->insn.clobbered = thunk_result;
+	}
 	if (insn->flow == INSN_CALL)
 		note_call(path, path->emulator.registers[arch->sp], insn->target);
 	if (insn->flow == INSN_BRANCH && !jumps)
@@ -79,6 +139,8 @@ static void run_insn(struct path_search *search)
 		path->condition_end = 0;
 	path->address = jumps ? insn->target : insn_end(insn);
 	search->has_path = !insn_ends_block(insn) || (insn->flow == INSN_JUMP && insn->target);
+	if (insn->flow == INSN_CALL && search->waiting_count && may_leave_arguments(search->code, insn))
+		postpone_to_last(search);
 }
 
 bool path_search_next(struct path_search *search)

@@ -3,6 +3,11 @@
 #include "unwind/fallback.h"
 #include "unwind/roots.h"
 
+enum {
+	/* For one walk. The rules are kept, so the next walk of such a stack gets further. */
+	MOST_NEW_RULES = 256
+};
+
 /* With THUMB_CODE where that applies. */
 static uint64_t interrupted_address(const struct unwinder *unwinder)
 {
@@ -128,6 +133,7 @@ struct error *unwind(struct code_source *code, const struct registers *registers
 	struct unwinder unwinder = { code->arch, code, &words, .registers = *registers };
 	enum step_result step = enter_interrupted(&unwinder);
 	size_t proved_count = stack->count;
+	uint64_t derived_before = facts_derivation_count(code);
 	bool has_guessed = false;
 
 	while (step == STEP_TAKEN && stack->count < LOG_DEEPEST_STACK) {
@@ -138,6 +144,8 @@ struct error *unwind(struct code_source *code, const struct registers *registers
 		unwinder.missing_slot = 0;
 		if (!register_is_known(&unwinder.registers, code->arch->sp))
 			step = STEP_FAILED;
+		else if (facts_derivation_count(code) - derived_before >= MOST_NEW_RULES)
+			step = STEP_CUT;
 		else
 			step = code->hook ? code->hook->step(code->hook, &unwinder, stack)
 					  : STEP_DECLINED;

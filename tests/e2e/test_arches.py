@@ -50,7 +50,7 @@ def check_device_stacks(log, *flags, least_whole=0.99):
             faults.append((samples, stack))
             assert any(f" {' '.join(own)} " in f" main {known} worker {known} "
                        for known in DEVICE_STACKS), stack
-    ends = info(log)["stacks"]
+    ends = info(log)["stack_ends"]
     total = sum(stacks.values())
     print(log.name, total, ends)
     assert seen >= set(DEVICE_STACKS), faults
