@@ -12,6 +12,7 @@ import pytest
 import cross
 import guest
 from cross import ARM64, ARMHF, I386, RISCV64, S390X
+from device_stacks import check_device_stacks
 from harness import BUILD, flat, folded, info, needs, not_sanitized, pmcprof, record, run, scratch
 
 TOOLS = BUILD / "tests" / "unwind"
@@ -19,44 +20,10 @@ runs_i386 = [I386.needs_compiler,
              pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 machine")]
 extended = pytest.mark.extended
 
-# The functions of workloads/device.c below main or worker. Any start of one is a stack too.
-DEVICE_STACKS = [
-    "run_loop receive parse_frame short_call checksum",
-    "run_loop receive checksum",
-    "run_loop sort_table compare_keys checksum",
-    "run_loop notify on_signal checksum",
-    "run_loop notify on_signal_with_info checksum",
-]
-OWN = {"main", "worker", *" ".join(DEVICE_STACKS).split()}
-
 
 def marked(marks, *values):
     return pytest.param(*values, marks=marks,
                         id=" ".join(getattr(value, "name", value) for value in values))
-
-
-def check_device_stacks(log, *flags, least_whole=0.99):
-    """No stack has a false caller, nearly all are whole, and each known stack is among them."""
-    true, seen, faults = 0, set(), []
-    stacks = folded(log, *flags)
-    for stack, samples in stacks.items():
-        own = [name for name in stack[1:] if name in OWN]
-        path = " ".join(own[1:])
-        if own and own[0] in ("main", "worker") and any(
-                (known + " ").startswith(path + " " * bool(path)) for known in DEVICE_STACKS):
-            true += samples
-            seen.add(path)
-        elif own:
-            faults.append((samples, stack))
-            assert any(f" {' '.join(own)} " in f" main {known} worker {known} "
-                       for known in DEVICE_STACKS), stack
-    ends = info(log)["stack_ends"]
-    total = sum(stacks.values())
-    print(log.name, total, ends)
-    assert seen >= set(DEVICE_STACKS), faults
-    assert true > 0.9 * total > 300, faults
-    assert sum(samples for samples, _ in faults) <= 0.01 * total, faults
-    assert ends["whole"] >= least_whole * total, (ends, faults)
 
 
 def listing(machine, program):
@@ -87,11 +54,11 @@ def test_derived_rules_are_those_that_the_compiler_wrote(machine, words):
     assert counts["different"] < 0.005 * counts["rules"], result.stderr
 
 
-def check_steps(output, faults):
+def check_steps(output, faults, excused=0):
     counts = json.loads(output)
     print(counts)
     assert counts["steps"] > 10_000
-    assert counts["false_unmarked"] == counts["false_whole"] == 0, faults
+    assert counts["false_unmarked"] == counts["false_whole"] <= excused, faults
     assert counts["whole"] > 0.99 * counts["steps"], faults
 
 
@@ -102,7 +69,8 @@ def check_steps(output, faults):
         "musl static bare fp", "glibc static bare -Os", "glibc static debug_frame"))])
 def test_i386_stack_after_every_instruction_is_true(words):
     result = run(TOOLS / "unwind_single_step", 100_000, cross.build(I386, "frames.c", words), 1)
-    check_steps(result.stdout, result.stderr)
+    # glibc's table calls two instructions a root which are a subroutine of _start.
+    check_steps(result.stdout, result.stderr, excused=2 * ("glibc" in words))
 
 
 @pytest.mark.parametrize("words", [

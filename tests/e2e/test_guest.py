@@ -5,18 +5,22 @@ import functools
 import json
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
+import cross
 import guest
 import stack_cases
+from device_stacks import check_device_stacks
 from harness import PMCPROF, flat, folded, info, not_sanitized, pmcprof, run, scratch, workload
 
 pytestmark = [not_sanitized]
 
+ARMHF_BUILDS = {"thumb": "glibc static thumb tables", "arm": "glibc static arm bare fp"}
 HAS_PMU = any(Path("/sys/bus/event_source/devices").glob("*/events/cpu[-_]cycles"))
 LOOP = 100_000_000
 TWELVE = ",".join(["instructions"] * 12)
@@ -174,6 +178,10 @@ def stacks():
     steps = {f"{build}.{case}": f"pmcprof record -e cpu-clock:u -F 10000 -o {build}.{case}.pmc "
                                 f"-- {build} {case} 25"
              for build, case in STACK_RUNS}
+    if shutil.which(cross.ARMHF.triplet + "-gcc"):
+        for name, words in ARMHF_BUILDS.items():
+            files[f"bin/{name}"] = cross.build(cross.ARMHF, "device.c", words)
+            steps[name] = f"pmcprof record -e cpu-clock:u -F 10000 -o {name}.pmc -- {name} 80"
     results = guest.boot(steps, {**files, **guest.shared_libraries()}, cpu="max,pauth-impdef=on")
     results.analysis = ("--sysroot", guest.make_tree(results.folder / "root", files))
     return results
@@ -205,6 +213,13 @@ def assert_known_profile(thread, *arguments, points=4):
     assert total > 100 and total > 0.8 * sum(stacks.values()), stacks
     assert {name: 100 * count / total for name, count in shares.items()} == \
         pytest.approx(SHARES, abs=points)
+
+
+@guest.needs_guest
+@cross.ARMHF.needs_compiler
+@pytest.mark.parametrize("name", ARMHF_BUILDS)
+def test_32_bit_arm_programs_have_whole_stacks(stacks, name):
+    check_device_stacks(stacks.file(name, name + ".pmc"), *stacks.analysis)
 
 
 def test_a_loop_of_known_length_is_counted(machine):

@@ -1,4 +1,4 @@
-units += ['guesses', 'rules']
+units += ['decode', 'exidx', 'guesses', 'rules']
 
 # Programs that tests/e2e/test_unwind_truth.py and the benchmarks run.
 foreach tool : ['compare_rules', 'single_step']

@@ -1,6 +1,6 @@
 /*
  * device MILLISECONDS: the main loop of an embedded program, in two threads, for that much CPU time.
- * Its stacks are those of DEVICE_STACKS in tests/e2e/test_arches.py.
+ * Its stacks are those of DEVICE_STACKS in tests/e2e/device_stacks.py.
  */
 #include <alloca.h>
 #include <pthread.h>
