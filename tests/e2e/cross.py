@@ -64,7 +64,7 @@ def musl(machine):
     shutil.copy(loader, libraries / "libc.so")
     if machine.release:  # as in scripts/build-static
         for file in [*libraries.glob("*.o"), libraries / "libc.a", libraries / "libc.so"]:
-            run(machine.triplet + "-objcopy", "-R", ".riscv.attributes", file)
+            run(machine.triplet + "-objcopy", "-g", "-R", ".riscv.attributes", file)
     specs = re.sub(r"/usr/lib/[\w-]+", str(libraries), (libraries / "musl-gcc.specs").read_text())
     (folder / "specs").write_text(specs.replace("/usr/include", f"{root}/usr/include"))
     return [f"-specs={folder}/specs"], loader

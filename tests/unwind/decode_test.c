@@ -117,6 +117,16 @@ static void i386_call_that_leaves_its_arguments_is_not_followed_first(void **sta
 	CHECK(arch_i386, TEXT, aborts, { 0, 4, 4, -4 }, { 1, 4, 8, -4 }, { 14, 4, 4, -4 });
 }
 
+static void machines_are_found_by_the_names_in_perf_data(void **state)
+{
+	assert_ptr_equal(arch_find("armv7l"), &arch_arm);
+	assert_ptr_equal(arch_find("i686"), &arch_i386);
+	assert_ptr_equal(arch_of_process(arch_find("aarch64"), 4), &arch_arm);
+	assert_ptr_equal(arch_of_process(arch_find("riscv64"), 8), &arch_riscv64);
+	assert_null(arch_of_process(&arch_riscv64, 4));
+	assert_null(arch_find("armv7b"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -126,6 +136,7 @@ int main(void)
 		cmocka_unit_test(thumb_code_is_told_from_arm_code_beside_it),
 		cmocka_unit_test(riscv_frame_may_be_sized_through_a_register),
 		cmocka_unit_test(i386_call_that_leaves_its_arguments_is_not_followed_first),
+		cmocka_unit_test(machines_are_found_by_the_names_in_perf_data),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
