@@ -20,7 +20,8 @@ static struct stack_copy stack_of(const struct perf_sample *sample,
 				  const struct perf_event_attr *attr)
 {
 	bool is_32_bit = sample->register_abi == PERF_SAMPLE_REGS_ABI_32;
-	const struct arch *arch = arch_of_process(arch_native(), is_32_bit ? 4 : 8) ?: arch_native();
+	const struct arch *arch =
+		arch_of_process(arch_native(), is_32_bit ? 4 : 8) ?: arch_native();
 	struct registers registers = { 0 };
 	struct cursor values = sample->registers;
 

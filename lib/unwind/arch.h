@@ -60,8 +60,9 @@ struct arch {
 	size_t (*stub_frame_bytes)(const struct code_window *code);
 
 	/* These may be NULL. */
-	/* Replaces signal_offset where there are two kinds of trampoline. */
-	size_t (*find_signal_offset)(const struct code_window *code);
+	/* Replaces signal_offset where there are two kinds of trampoline. If they lie back to back,
+	 * an interrupted thread between them is taken to be in the system call of the first. */
+	size_t (*find_signal_offset)(const struct code_window *code, bool is_return);
 	bool (*is_thumb_code)(const struct code_window *code);
 };
 

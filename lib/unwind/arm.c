@@ -57,13 +57,12 @@ static bool is_signal_return(const struct code_window *code)
 	return is_at_syscall(code, SYSCALL_SIGRETURN) || is_at_syscall(code, SYSCALL_RT_SIGRETURN);
 }
 
-/* The C library's two trampolines may lie back to back, so the end of one is the other's start. */
-static size_t find_signal_offset(const struct code_window *code)
+static size_t find_signal_offset(const struct code_window *code, bool is_return)
 {
 	struct insn first;
 
-	if (code_window_decode(&arch_arm, code, 0, &first) && first.effect_count == 1 &&
-	    first.effects->offset == SYSCALL_RT_SIGRETURN)
+	if (is_return && code_window_decode(&arch_arm, code, 0, &first) &&
+	    first.effect_count == 1 && first.effects->offset == SYSCALL_RT_SIGRETURN)
 		return arch_arm.signal_offset;
 	return is_at_syscall(code, SYSCALL_SIGRETURN) ? UCONTEXT_LEAD_BYTES
 						      : arch_arm.signal_offset;

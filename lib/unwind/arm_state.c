@@ -17,8 +17,8 @@ enum {
 };
 
 /*
- * Compilers save r4 and those above it in order, and a few lower ones for alignment. The top half of
- * a push or pop is the same in both sets, so in Thumb code the low half is another instruction.
+ * Compilers save r4 and those above it in order, and a few lower ones for alignment. The top half
+ * of a push or pop is the same in both sets, so in Thumb code the low half is another instruction.
  */
 static bool is_usual_list(uint32_t word)
 {
@@ -30,7 +30,7 @@ static bool is_usual_list(uint32_t word)
 
 static bool is_arm_exit(uint32_t word)
 {
-	return (word & 0xfffffff0) == 0xe12fff10 || /* bx */
+	return (word & 0xfffffff0) == 0xe12fff10 ||			     /* bx */
 	       ((word & 0xffffc000) == 0xe8bd8000 && is_usual_list(word)) || /* pop with pc */
 	       word == 0xe49df004 || word == 0xe1a0f00e ||
 	       (word & 0xfffff000) == 0xe5bcf000 ||	      /* a PLT stub's jump */
@@ -44,19 +44,25 @@ static bool has_thumb_exit(uint32_t word)
 	if (word >> 28 == 0xe && word >> 24 <= 0xe5)
 		return false;
 	return low == THUMB_BX_LR || low == THUMB_BX_PC || low >> 8 == 0xbd ||
-	       low == THUMB_WIDE_POP || (word >> 16 == THUMB_WIDE_POP && !is_usual_list(word) && word & 0x3000) || word >> 16 == THUMB_BX_LR || word >> 24 == 0xbd;
+	       low == THUMB_WIDE_POP ||
+	       (word >> 16 == THUMB_WIDE_POP && !is_usual_list(word) && word & 0x3000) ||
+	       word >> 16 == THUMB_BX_LR || word >> 24 == 0xbd;
 }
 
 static bool is_arm_entry(uint32_t word)
 {
-	return ((word & 0xffffc000) == 0xe92d4000 && is_usual_list(word)) || word == 0xe52de004; /* push with lr */
+	return ((word & 0xffffc000) == 0xe92d4000 && is_usual_list(word)) ||
+	       word == 0xe52de004; /* push with lr */
 }
 
-/* With a condition: the loads, stores, sums, moves and comparisons that copying loops are made of. */
+/* With a condition: the loads, stores, sums, moves and comparisons that copying loops are made of.
+ */
 static bool is_common_operation(uint32_t word)
 {
-	static const uint8_t operations[] = { 0x0c, 0x0d, 0x12, 0x15, 0x1a, 0x24, 0x25, 0x28, 0x35,
-					      0x3a, 0x48, 0x49, 0x4c, 0x4d, 0x58, 0x59, 0x8a, 0x8b };
+	static const uint8_t operations[] = {
+		0x0c, 0x0d, 0x12, 0x15, 0x1a, 0x24, 0x25, 0x28, 0x35,
+		0x3a, 0x48, 0x49, 0x4c, 0x4d, 0x58, 0x59, 0x8a, 0x8b
+	};
 
 	return word >> 29 != 3 && word >> 28 != 0xf &&
 	       memchr(operations, (int)insn_bits(word, 20, 8), sizeof(operations));

@@ -49,12 +49,11 @@ static bool is_signal_return(const struct code_window *code)
 	       is_at_syscall(here(code), SYSCALL_RT_SIGRETURN);
 }
 
-static size_t find_signal_offset(const struct code_window *code)
+static size_t find_signal_offset(const struct code_window *code, bool is_return)
 {
 	if (is_before_pop(here(code)))
 		return WORD_BYTES;
-	/* The two trampolines may lie back to back. */
-	if (here(code)[1] != SYSCALL_RT_SIGRETURN && is_at_syscall(here(code), SYSCALL_SIGRETURN))
+	if (!is_return && is_at_syscall(here(code), SYSCALL_SIGRETURN))
 		return 0;
 	return arch_i386.signal_offset;
 }

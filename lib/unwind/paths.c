@@ -62,8 +62,8 @@ static void postpone_to_last(struct path_search *search)
 }
 
 /*
- * i386 code pushes arguments, and leaves them there if the call never returns. A path through such a
- * call runs on into other code with a wrong stack pointer. After a call that does return, the
+ * i386 code pushes arguments, and leaves them there if the call never returns. A path through such
+ * a call runs on into other code with a wrong stack pointer. After a call that does return, the
  * arguments are soon removed or replaced.
  */
 static bool may_leave_arguments(struct code_source *code, const struct insn *call)
@@ -82,8 +82,8 @@ static bool may_leave_arguments(struct code_source *code, const struct insn *cal
 
 		if (insn.effect_count && last->base == code->arch->sp && last->reg == last->base)
 			return last->offset < 0;
-		if (insn.effect_count && last->base == code->arch->sp && last->kind == EFFECT_STORE &&
-		    !last->offset)
+		if (insn.effect_count && last->base == code->arch->sp &&
+		    last->kind == EFFECT_STORE && !last->offset)
 			return false;
 	}
 	return true;
@@ -97,7 +97,8 @@ static uint32_t pc_thunk_result(struct code_source *code, const struct insn *cal
 	return code->arch == &arch_i386 && call->flow == INSN_CALL && call->target &&
 			       code_decode(code, call->target, &load) && load.effect_count == 1 &&
 			       load.effects->kind == EFFECT_LOAD &&
-			       code_decode(code, insn_end(&load), &leave) && leave.flow == INSN_RETURN
+			       code_decode(code, insn_end(&load), &leave) &&
+			       leave.flow == INSN_RETURN
 		       ? 1U << load.effects->reg
 		       : 0;
 }
@@ -139,7 +140,8 @@ static void run_insn(struct path_search *search)
 		path->condition_end = 0;
 	path->address = jumps ? insn->target : insn_end(insn);
 	search->has_path = !insn_ends_block(insn) || (insn->flow == INSN_JUMP && insn->target);
-	if (insn->flow == INSN_CALL && search->waiting_count && may_leave_arguments(search->code, insn))
+	if (insn->flow == INSN_CALL && search->waiting_count &&
+	    may_leave_arguments(search->code, insn))
 		postpone_to_last(search);
 }
 

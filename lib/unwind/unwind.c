@@ -46,11 +46,15 @@ static enum step_result leave_signal_frame(struct unwinder *unwinder)
 		return STEP_FAILED;
 	if (arch->find_signal_offset &&
 	    code_read_window(unwinder->code, unwinder->position.address, &window))
-		offset = arch->find_signal_offset(&window);
+		offset = arch->find_signal_offset(&window, unwinder->position.is_return);
 	cursor_bytes(&saved, unwinder_sp(unwinder) - unwinder->copy->start + offset);
 	registers_load(&arch->signal_order, UINT64_MAX, &saved, &registers);
 	if (saved.failed)
 		return STEP_CUT;
+	/* While sigreturn restores the registers, the stack pointer may be the new one already. */
+	if (!unwinder->position.is_return &&
+	    unwinder->code->locate(unwinder->code, registers.pc, false)->kind == CODE_UNMAPPED)
+		return STEP_FAILED;
 	unwinder->registers = registers;
 	return enter_interrupted(unwinder);
 }

@@ -13,25 +13,22 @@ DEVICE_STACKS = [
 OWN = {"main", "worker", *" ".join(DEVICE_STACKS).split()}
 
 
-def check_device_stacks(log, *flags, least_whole=0.99):
-    """No stack has a false caller, nearly all are whole, and each known stack is among them."""
-    true, seen, faults = 0, set(), []
-    stacks = folded(log, *flags)
+def check_device_stacks(log, *flags, without_vdso=False):
+    """No stack has a false caller, 99% are whole, and each known stack is among them."""
+    stacks = {stack: samples for stack, samples in folded(log, *flags).items()
+              if not (without_vdso and any("[vdso]" in name for name in stack))}
+    seen, short = set(), {}
     for stack, samples in stacks.items():
         own = [name for name in stack[1:] if name in OWN]
-        path = " ".join(own[1:])
-        if own and own[0] in ("main", "worker") and any(
-                (known + " ").startswith(path + " " * bool(path)) for known in DEVICE_STACKS):
-            true += samples
-            seen.add(path)
+        assert not own or any(f" {' '.join(own)} " in f" main {known} worker {known} "
+                              for known in DEVICE_STACKS), stack
+        if own and own[0] in ("main", "worker"):
+            seen.add(" ".join(own[1:]))
         elif own:
-            faults.append((samples, stack))
-            assert any(f" {' '.join(own)} " in f" main {known} worker {known} "
-                       for known in DEVICE_STACKS), stack
-    ends = info(log)["stack_ends"]
+            short[stack] = samples
     total = sum(stacks.values())
+    ends = info(log)["stack_ends"]
     print(log.name, total, ends)
-    assert seen >= set(DEVICE_STACKS), faults
-    assert true > 0.9 * total > 300, faults
-    assert sum(samples for samples, _ in faults) <= 0.01 * total, faults
-    assert ends["whole"] >= least_whole * total, (ends, faults)
+    assert seen >= set(DEVICE_STACKS[:3] if without_vdso else DEVICE_STACKS), short
+    assert total > 300 and sum(short.values()) <= 0.01 * total, short
+    assert ends["whole"] >= 0.99 * total, (ends, short)

@@ -4,6 +4,7 @@ import functools
 import json
 import platform
 import re
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -13,7 +14,8 @@ import cross
 import guest
 from cross import ARM64, ARMHF, I386, RISCV64, S390X
 from device_stacks import check_device_stacks
-from harness import BUILD, flat, folded, info, needs, not_sanitized, pmcprof, record, run, scratch
+from harness import (BUILD, flat, folded, info, needs, not_sanitized, pmcprof, record, run, running,
+                     scratch)
 
 TOOLS = BUILD / "tests" / "unwind"
 runs_i386 = [I386.needs_compiler,
@@ -86,7 +88,21 @@ def test_i386_programs_have_whole_stacks(tmp_path, words):
 def test_perf_data_of_an_i386_program_unwinds(tmp_path, words):
     run("perf", "record", "-N", "-e", "cpu-clock:u", "-F", 2000, "--call-graph", "dwarf,4096", "-o",
         tmp_path / "perf.data", cross.build(I386, "device.c", words), 400)
-    check_device_stacks(tmp_path / "perf.data")
+    # The file does not hold the 32-bit vdso, through which every system call goes.
+    check_device_stacks(tmp_path / "perf.data", without_vdso=True)
+
+
+@pytest.mark.parametrize("words", [marked(runs_i386, "glibc dynamic tables")])
+def test_a_sleeping_i386_program_has_its_waits_and_no_backtrace(tmp_path, words):
+    with running(cross.build(I386, "waits.c", words), 1000, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        pmcprof("record", "-e", "cpu-clock", "--off-cpu", "-p", process.pid, "-d", "300ms", "-o",
+                tmp_path / "log")
+        refusal = pmcprof("backtrace", "-p", process.pid, status=1).stderr
+    assert "32-bit" in refusal
+    stacks = folded(tmp_path / "log", "-e", "off-cpu")
+    assert any(stack[1] == "_start" and "sleeping" in stack for stack in stacks), stacks
+    assert any(("stuck_thread", "stuck", "pause") == stack[3:6] for stack in stacks), stacks
 
 
 GUEST_BUILDS = {

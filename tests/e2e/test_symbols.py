@@ -153,6 +153,9 @@ def test_mini_debug_info_names_local_functions(tmp_path):
     pytest.param("gcc", ("-fuse-ld=lld",), marks=[on_x86, needs("ld.lld")]),
     pytest.param("gcc", ("-fuse-ld=mold",), marks=[on_x86, needs("mold")]),
     pytest.param("aarch64-linux-gnu-gcc", (), marks=needs("aarch64-linux-gnu-gcc")),
+    *(pytest.param(f"{triplet}-gcc", flags, marks=needs(f"{triplet}-gcc")) for triplet, flags in [
+        ("arm-linux-gnueabihf", ()), ("i686-linux-gnu", ()), ("riscv64-linux-gnu", ()),
+        ("i686-linux-gnu", ("-fno-pie", "-no-pie"))]),
 ], ids=str)
 def test_plt_stubs_are_named_as_objdump_names_them(compiler, flags):
     program = workload("inlined.c", *flags, compiler=compiler)

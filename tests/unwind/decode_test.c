@@ -111,7 +111,7 @@ static void riscv_frame_may_be_sized_through_a_register(void **state)
 static void i386_call_that_leaves_its_arguments_is_not_followed_first(void **state)
 {
 	/* push %ebx; je 1f; push $1; call abort; 1: inc %eax; jmp 2f; 2: pop %ebx; ret */
-	static const uint8_t aborts[] = { 0x53, 0x74, 7, 0x6a, 1,    0xe8, 0,	1,
+	static const uint8_t aborts[] = { 0x53, 0x74, 7,    0x6a, 1, 0xe8, 0,	1,
 					  0,	0,    0x40, 0xeb, 0, 0x5b, 0xc3 };
 
 	CHECK(arch_i386, TEXT, aborts, { 0, 4, 4, -4 }, { 1, 4, 8, -4 }, { 14, 4, 4, -4 });

@@ -29,7 +29,8 @@ enum {
 struct shadow_call {
 	uint64_t return_address;
 	uint64_t sp; /* the caller's, before the call */
-	uint64_t resumed_pc, resumed_sp; /* where the caller's previous call returned, as setjmp does */
+	uint64_t resumed_pc,
+		resumed_sp; /* where the caller's previous call returned, as setjmp does */
 };
 
 struct stepped_thread {
@@ -107,7 +108,8 @@ static void update_shadow(const struct stepper *stepper, struct stepped_thread *
 	if (thread->previous.known && thread->depth < DEEPEST_SHADOW &&
 	    was_call(stepper, thread, now, copy, &return_address)) {
 		thread->calls[thread->depth++] =
-			(struct shadow_call){ return_address, thread->previous.values[arch->sp], thread->resumed_pc, thread->resumed_sp };
+			(struct shadow_call){ return_address, thread->previous.values[arch->sp],
+					      thread->resumed_pc, thread->resumed_sp };
 		thread->resumed_pc = 0;
 	} else {
 		/* A return ends one call, and longjmp or an exception several. */
@@ -115,8 +117,9 @@ static void update_shadow(const struct stepper *stepper, struct stepped_thread *
 			const struct shadow_call *call = &thread->calls[thread->depth - 1];
 			bool is_resumed = now->pc == call->resumed_pc && sp == call->resumed_sp;
 
-			if (!is_resumed && (sp < call->sp || (sp == call->sp && arch->link != NO_REGISTER &&
-					      now->pc != call->return_address && !has_left)))
+			if (!is_resumed &&
+			    (sp < call->sp || (sp == call->sp && arch->link != NO_REGISTER &&
+					       now->pc != call->return_address && !has_left)))
 				break;
 			thread->resumed_pc = now->pc;
 			thread->resumed_sp = sp;

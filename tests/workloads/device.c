@@ -1,6 +1,6 @@
 /*
- * device MILLISECONDS: the main loop of an embedded program, in two threads, for that much CPU time.
- * Its stacks are those of DEVICE_STACKS in tests/e2e/device_stacks.py.
+ * device MILLISECONDS: the main loop of an embedded program, in two threads, for that much CPU
+ * time. Its stacks are those of DEVICE_STACKS in tests/e2e/device_stacks.py.
  */
 #include <alloca.h>
 #include <pthread.h>
@@ -107,7 +107,8 @@ KEEP void *worker(void *argument)
 int main(int argc, char **argv)
 {
 	struct sigaction plain = { .sa_handler = on_signal };
-	struct sigaction with_info = { .sa_sigaction = on_signal_with_info, .sa_flags = SA_SIGINFO };
+	struct sigaction with_info = { .sa_sigaction = on_signal_with_info,
+				       .sa_flags = SA_SIGINFO };
 	pthread_t thread;
 
 	limit_ms = argc > 1 ? atol(argv[1]) : 1000;
