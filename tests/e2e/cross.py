@@ -30,7 +30,7 @@ class Machine:
 
     def fetch(self, *packages):
         """The folder in which these Debian packages are unpacked."""
-        run(ROOT / "scripts" / "fetch-packages", *(["--release", self.release] * bool(self.release)),
+        run(ROOT / "scripts" / "fetch-packages", *(self.release and ["--release", self.release]),
             self.name, *packages, timeout=900)
         return (ROOT / f"build-{self.name}-packages" / self.release / "root").resolve()
 
