@@ -78,8 +78,9 @@ static size_t count_callees(const struct stack *stack, uint64_t slot)
 {
 	if (stack->missing_slot == slot)
 		return stack->count;
+	/* Managed functions that are inlined into one another share a slot, and are all callers. */
 	for (size_t i = stack->count; i-- > 0;)
-		if (stack->items[i].slot == slot)
+		if (stack->items[i].slot == slot && (!i || stack->items[i - 1].slot != slot))
 			return stack->items[i].flags == LOG_FRAME_RETURN ? i : 0;
 	return 0;
 }

@@ -12,9 +12,9 @@ static const struct hotspot_release releases[] = {
 };
 
 static const struct hotspot_machine machines[] = {
-	{ &arch_x86_64, 0, 3, 13, 13, -8, 32 },
-	{ &arch_arm64, 17, 12, 22, 13, -9, 64 },
-	{ &arch_arm64, 25, 12, 22, 19, -9, 64 },
+	{ &arch_x86_64, 0, 3, 13, 13, -8 },
+	{ &arch_arm64, 17, 12, 22, 13, -9 },
+	{ &arch_arm64, 25, 12, 22, 19, -9 },
 };
 
 static const struct wanted_field {

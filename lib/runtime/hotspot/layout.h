@@ -108,7 +108,6 @@ struct hotspot_machine {
 	uint8_t bytecode_register;
 	uint8_t sender_sp_register;
 	int8_t bytecode_slot; /* in words from the frame pointer */
-	uint8_t code_alignment;
 };
 
 struct hotspot_layout {

@@ -1,7 +1,8 @@
 #include "runtime/hotspot/stubs.h"
 
 enum {
-	MOST_ROUTINES = 2048
+	MOST_ROUTINES = 2048,
+	MOST_PADDING_WORDS = 16,
 };
 
 /* StubCodeDesc, which gHotSpotVMStructs leaves out. */
@@ -48,12 +49,19 @@ struct error *hotspot_stub_at(struct hotspot_stubs *stubs, uint64_t address,
 	return NULL;
 }
 
+/* Zeroes align a codelet's code, to a boundary that depends on the processor. */
+static uint64_t skip_padding(struct target_memory *memory, uint64_t address)
+{
+	for (size_t i = 0; i < MOST_PADDING_WORDS && !memory_u64(memory, address); i++)
+		address += sizeof(uint64_t);
+	return address;
+}
+
 static struct error *read_entries(struct hotspot_stubs *stubs)
 {
 	static const char wanted[] = "method entry point";
 	const struct hotspot_fields *at = &stubs->layout->at;
 	struct target_memory *memory = stubs->memory;
-	uint64_t alignment = stubs->layout->machine->code_alignment;
 	uint64_t queue = memory_u64(memory, at->interpreter_code);
 	uint64_t codelet = memory_u64(memory, queue + at->queue_buffer);
 	uint64_t end = codelet + memory_u32(memory, queue + at->queue_end);
@@ -61,14 +69,16 @@ static struct error *read_entries(struct hotspot_stubs *stubs)
 
 	for (size_t i = 0; i < MOST_ROUTINES && codelet < end; i++) {
 		struct hotspot_routine entry = {
-			(codelet + at->codelet_bytes + alignment - 1) & -alignment,
+			codelet + at->codelet_bytes,
 			codelet + memory_u32(memory, codelet + at->codelet_size),
 			memory_u64(memory, codelet + at->codelet_description),
 		};
 
 		if (memory_read(memory, entry.name, description, sizeof(description)) &&
-		    memcmp(description, wanted, sizeof(description)) == 0)
+		    memcmp(description, wanted, sizeof(description)) == 0) {
+			entry.start = skip_padding(memory, entry.start);
 			TRY(ARRAY_PUSH(&stubs->entries, entry));
+		}
 		codelet = entry.end;
 	}
 	return NULL;
