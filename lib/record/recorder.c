@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/machine.h"
 #include "base/thread.h"
 #include "perf/period.h"
 #include "perf/permission.h"
@@ -64,7 +65,8 @@ static struct error *choose_walker(struct sampled_events *events, enum walker_ch
 				sampled->frequency_hz
 					?: event_sample_rate_hz(sampled->event, sampled->period));
 		}
-	options.serves_only_runtimes = choice == WALKER_COPY || !suits;
+	options.serves_only_runtimes =
+		choice == WALKER_COPY || !suits || (choice == WALKER_AUTO && machine_is_small());
 	if (choice != WALKER_KERNEL && copies_stacks(events))
 		error_destroy(kernel_walker_create(&options, &events->kernel_walker));
 	if (choice != WALKER_KERNEL)
