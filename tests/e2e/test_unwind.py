@@ -28,8 +28,9 @@ BUILDS = {
 
 
 def record_case(tmp_path, case, *build, flags=(), length_ms=150, **options):
+    """From copies; test_walker.py has the same cases for the walk in the kernel."""
     program = workload("stacks.c", *build, **options)
-    return record(tmp_path / "log", program, case, length_ms, flags=flags)
+    return record(tmp_path / "log", program, case, length_ms, flags=("--walker", "copy", *flags))
 
 
 def lines(log):
