@@ -1,4 +1,4 @@
-units += ['decode', 'exidx', 'guesses', 'rules']
+units += ['decode', 'exidx', 'guesses', 'rules', 'spans']
 
 # Programs that tests/e2e/test_unwind_truth.py and the benchmarks run.
 foreach tool : ['compare_rules', 'single_step']
