@@ -141,7 +141,7 @@ static bool ask(const struct kernel_query *query, uint64_t address, char answer[
  */
 static bool is_doubtful(const char *name)
 {
-	static const char *const starts[] = { "bpf_",	"__ia32_", "__pfx_",
+	static const char *const starts[] = { "bpf_prog_", "bpf_trampoline_", "bpf_dispatcher_", "bpf__",	"__ia32_", "__pfx_",
 					      "__cfi_", "_etext",  "_einittext" };
 
 	for (size_t i = 0; i < COUNT_OF(starts); i++)

@@ -44,6 +44,10 @@ def workload_rows(name: str, command: list[str], folder: Path) -> Iterator[Row]:
     # Without frame pointers perf's stacks are then a frame or two, but it is perf at its cheapest.
     theirs = perf_record(data, command, "-g")
     yield Row(f"{name}: CPU of record, perf -g", ours.own_cpu_s, theirs.own_cpu_s, "s")
+    by_copy = typical(lambda: measure([PMCPROF, "record", "--walker", "copy", *RATE,
+                                       "-o", folder / "copied", "--", *command]))
+    yield Row(f"{name}: CPU of record --walker copy, perf -g", by_copy.own_cpu_s, theirs.own_cpu_s,
+              "s", at_most=1 if name == "compiler" else None)
     yield Row(f"{name}: CPU of a call graph, perf -g", our_report.cpu_s,
               typical(lambda: measure([*PERF_REPORT, data])).cpu_s, "s", at_most=1 / 3)
 
@@ -57,7 +61,7 @@ def wholeness_rows(who: str, program: list[str], log: Path) -> Iterator[Row]:
 
 
 def start_up_row(who: str, prefix: list[str], program: str, folder: Path, bound: float) -> Row:
-    """At 2 kHz most runs have a sample in the kernel, whose names must then be read."""
+    """At 2 kHz most runs have a sample in the kernel, whose functions must then be named."""
     ours, theirs = (
         typical(lambda: measure([*prefix, tool, "record", *RATE, "-o", folder / who, "true"]), 15)
         for tool in (program, "perf"))
@@ -72,7 +76,7 @@ def rows(folder: Path) -> Iterator[Row]:
     yield from wholeness_rows("unprivileged", [*AS_NOBODY, copy], folder / "user.pmc")
     yield from wholeness_rows("64 KiB to lock", ["prlimit", "--memlock=65536", *AS_NOBODY, copy],
                               folder / "user.pmc")
-    yield start_up_row("root", [], copy, folder, 1 / 20)
+    yield start_up_row("root", [], copy, folder, 1 / 50)
     yield start_up_row("unprivileged", AS_NOBODY, copy, folder, 1 / 3)
     for name, command in ("compiler", compiler()), ("python", python()), ("xz", threaded()):
         yield from workload_rows(name, command, folder)
