@@ -3,9 +3,13 @@
 #include <stdatomic.h>
 
 #include "base/arena.h"
+#include "base/clock.h"
 #include "base/thread.h"
 #include "sampler/early_walk.h"
 #include "sampler/skid.h"
+
+/* With a backlog, the next round comes sooner than a thread could sleep and wake. */
+#define LINGER_NS (100 * NS_PER_US)
 
 enum {
 	/* Threads claim this many walks at a time, so that they seldom meet at the counter. */
@@ -44,7 +48,7 @@ struct walk_pool {
 
 	pthread_mutex_t lock;
 	pthread_cond_t has_seats, is_idle;
-	unsigned free_seats; /* how many more threads may join the round */
+	atomic_uint free_seats; /* how many more threads may join the round */
 	unsigned busy_threads;
 	bool is_closing;
 	atomic_size_t next_claimed;
@@ -93,6 +97,13 @@ static bool run_some(struct walk_pool *pool, struct early_walker *walker, struct
 	return first < count;
 }
 
+static void linger(const struct walk_pool *pool)
+{
+	for (uint64_t end_ns = clock_now_ns() + LINGER_NS;
+	     !pool->free_seats && clock_now_ns() < end_ns;)
+		;
+}
+
 static void *run_thread(void *argument)
 {
 	struct pool_thread *thread = argument;
@@ -116,6 +127,9 @@ static void *run_thread(void *argument)
 		pthread_mutex_lock(&pool->lock);
 		if (!--pool->busy_threads)
 			pthread_cond_signal(&pool->is_idle);
+		pthread_mutex_unlock(&pool->lock);
+		linger(pool);
+		pthread_mutex_lock(&pool->lock);
 	}
 	pthread_mutex_unlock(&pool->lock);
 	return NULL;

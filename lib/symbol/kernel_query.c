@@ -141,8 +141,9 @@ static bool ask(const struct kernel_query *query, uint64_t address, char answer[
  */
 static bool is_doubtful(const char *name)
 {
-	static const char *const starts[] = { "bpf_prog_", "bpf_trampoline_", "bpf_dispatcher_", "bpf__",	"__ia32_", "__pfx_",
-					      "__cfi_", "_etext",  "_einittext" };
+	static const char *const starts[] = { "bpf_prog_", "bpf_trampoline_", "bpf_dispatcher_",
+					      "bpf__",	   "__ia32_",	      "__pfx_",
+					      "__cfi_",	   "_etext",	      "_einittext" };
 
 	for (size_t i = 0; i < COUNT_OF(starts); i++)
 		if (text_starts_with(name, starts[i]))

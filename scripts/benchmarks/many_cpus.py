@@ -14,6 +14,7 @@ CPUS = 192
 # Python works for long enough to give the samples, and then leaves both real CPUs to the recorder.
 COMMAND = [*python()[:2], python()[2] + "print(flush=True)\nsys.stdin.read()\n", "1.1"]
 KEPT_SAMPLES = 900
+REAL_SAMPLES = 1100
 
 
 def test_module(name: str) -> Any:
@@ -60,7 +61,7 @@ def samples_per_ms(log: Path, threads: int) -> float:
     replayed = test_module("replay").replay(
         log, COMMAND, "--walker", "copy", "--ring-size", "2M", cpus=CPUS, kept=KEPT_SAMPLES,
         hz=300, burst=16, ticks=40, threads=threads)
-    return float((replayed.written - info(log)["lost"]) / replayed.seconds["pmcprof-unwind"] / 1000)
+    return float((info(log)["samples"] - REAL_SAMPLES) / replayed.seconds["pmcprof-unwind"] / 1000)
 
 
 def rows(folder: Path) -> Iterator[Row]:

@@ -28,6 +28,7 @@ enum {
 	NS_PER_S = 1000000000,
 	/* A sample begins with the header, id, address, pid and tid, time and CPU. */
 	ID_WORD = 1,
+	ADDRESS_WORD = 2,
 	TIME_WORD = 4,
 	CPU_WORD = 5,
 	LARGEST_RECORD_BYTES = 1 << 16,
@@ -118,6 +119,20 @@ static int output_of(int cpu, uint64_t id)
 	return -1;
 }
 
+/* A BPF program may write a note just before an ordinary sample. That is no sample, and is dropped.
+ */
+static void keep_sample(int cpu, const uint64_t *words, size_t size)
+{
+	struct kept_sample sample = { memcpy(malloc(size), words, size),
+				      output_of(cpu, words[ID_WORD]), size,
+				      written_bytes_of(words, size) };
+
+	if (sample.output < 0 && kept_count && kept[kept_count - 1].output >= 0 &&
+	    kept[kept_count - 1].words[ADDRESS_WORD] == words[ADDRESS_WORD])
+		free(kept[--kept_count].words);
+	kept[kept_count++] = sample;
+}
+
 /* The recorder frees these bytes when it likes, so a copy counts only if the head is still near. */
 static void keep_samples(struct replay_ring *ring, size_t wanted)
 {
@@ -133,11 +148,7 @@ static void keep_samples(struct replay_ring *ring, size_t wanted)
 			return;
 		}
 		if (header.type == PERF_RECORD_SAMPLE)
-			kept[kept_count++] = (struct kept_sample){
-				memcpy(malloc(header.size), words, header.size),
-				output_of(ring->cpu, words[ID_WORD]), header.size,
-				written_bytes_of(words, header.size)
-			};
+			keep_sample(ring->cpu, words, header.size);
 	}
 }
 
