@@ -137,7 +137,7 @@ static struct error *write_hot_lines(const struct annotation *annotation, FILE *
 
 		if (row->kind == ANNOTATE_SOURCE)
 			source = row->text;
-		if (row->kind != ANNOTATE_INSTRUCTION || !row->line || !row->weight.samples)
+		if (!annotate_row_is_code(row) || !row->line || !row->weight.samples)
 			continue;
 		TRY(TABLE_INTERN(&lines, key, &line, NULL));
 		line->text = source;

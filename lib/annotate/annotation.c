@@ -14,6 +14,7 @@ enum {
 	LARGEST_FUNCTION_BYTES = 16 << 20,
 	REMARK_COLUMN = 34, /* of an instruction's text: where the remark on inlined code starts */
 	LONGEST_REMARK_NAME = 70,
+	CONTEXT_LINES = 4, /* around each sampled line of managed code */
 };
 
 /* Where the sources of system headers, standard libraries and package managers lie. */
@@ -253,6 +254,59 @@ static struct error *add_sampled_addresses(struct annotation_builder *builder, c
 	return NULL;
 }
 
+static uint32_t managed_line_of(const struct offset_weight *hit)
+{
+	return hit->offset % MANAGED_FUNCTION_BYTES / MANAGED_LINE_BYTES;
+}
+
+static struct error *add_managed_line(struct annotation_builder *builder,
+				      const struct source_text *source, uint32_t line,
+				      struct weight weight)
+{
+	struct annotate_row row = { ANNOTATE_SOURCE, .address = line,  .file = source->key,
+				    .line = line,    .weight = weight, .is_managed = true };
+
+	TRY_ALLOC(row.text = source_text_line(source, line, &builder->annotation->text));
+	return ARRAY_PUSH(&builder->annotation->rows, row);
+}
+
+/* The code of a runtime has no instructions to show: only its sampled lines, and those nearby. */
+static struct error *add_managed_lines(struct annotation_builder *builder, const char *path)
+{
+	const struct offset_weight *hit = builder->symbol->hits.items;
+	const struct offset_weight *end = hit + builder->symbol->hits.count;
+	struct annotate_row lineless = { ANNOTATE_NOTE };
+	struct source_text *source;
+	uint32_t next = 1; /* the first line that has not been shown */
+
+	for (; hit < end && !managed_line_of(hit); hit++)
+		weight_add(&lineless.weight, hit->weight);
+	if (lineless.weight.samples)
+		TRY(add_row(builder, lineless, "the runtime gave no line for these samples"));
+	if (hit == end)
+		return NULL;
+	TRY(source_files_find(builder->sources, path, &source));
+	TRY(add_file_heading(builder, false, source));
+	while (hit < end) {
+		uint32_t line = managed_line_of(hit);
+		struct weight weight = { 0 };
+
+		for (; hit < end && managed_line_of(hit) == line; hit++)
+			weight_add(&weight, hit->weight);
+
+		uint32_t limit = MIN(line + CONTEXT_LINES, source->lines.count);
+
+		limit = hit < end ? MIN(limit, managed_line_of(hit) - 1) : limit;
+		for (next = MAX(next, line - MIN(line, CONTEXT_LINES));
+		     next < line && next <= source->lines.count; next++)
+			TRY(add_managed_line(builder, source, next, (struct weight){ 0 }));
+		TRY(add_managed_line(builder, source, line, weight));
+		for (next = line + 1; next <= limit; next++)
+			TRY(add_managed_line(builder, source, next, (struct weight){ 0 }));
+	}
+	return NULL;
+}
+
 static struct error *add_body(struct annotation_builder *builder, const struct elf_file *file)
 {
 	const struct sampled_symbol *symbol = builder->symbol;
@@ -295,6 +349,12 @@ static struct error *add_symbol(struct annotation_builder *builder)
 	TRY(add_row(builder, (struct annotate_row){ ANNOTATE_FUNCTION, .weight = symbol->weight },
 		    "%s in %s", shortened(builder, symbol->name, &room),
 		    symbolizer_object_name(builder->symbolizer, symbol->key.object)));
+
+	const struct log_object *object =
+		symbolizer_object(builder->symbolizer, symbol->key.object);
+
+	if (object->kind == LOG_OBJECT_MANAGED)
+		return add_managed_lines(builder, object->path);
 	TRY(symbolizer_object_file(builder->symbolizer, symbol->key.object, &file));
 	if (file && fstat(elf_file_descriptor(file), &status) == 0)
 		builder->built_s = status.st_mtime;

@@ -44,7 +44,14 @@ struct annotate_row {
 	uint32_t line;
 	struct weight weight;
 	struct log_frame frame; /* of an instruction */
+	bool is_managed;	/* a source row that has no instructions; its address is its line */
 };
+
+/* Whether samples fall on the row itself, and not on rows under it. */
+static inline bool annotate_row_is_code(const struct annotate_row *row)
+{
+	return row->kind == ANNOTATE_INSTRUCTION || row->is_managed;
+}
 
 struct annotation {
 	ARRAY(struct annotate_row) rows; /* the heaviest symbol first; none if no hit is in it */

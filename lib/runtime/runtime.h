@@ -61,13 +61,16 @@ struct runtime {
 	/* Frees *process->shared, if that was set, after the last detach. */
 	void (*release_shared)(void *shared);
 
-	/* Either may be NULL. They are called only for a process that has a state. */
+	/* Each may be NULL. They are called only for a process that has a state. */
 	/* Before each step of the walk of a stack copy, whatever code the frame is in. */
 	struct error *(*step)(struct runtime_process *process, struct runtime_step *step);
 	bool step_is_optional; /* its processes may also be walked in the kernel, without it */
 	/* Changes a finished stack. `payload` is what BPF read at the sample; it may be empty. */
 	struct error *(*expand)(struct runtime_process *process, const struct thread *thread,
 				struct cursor payload, struct stack *stack);
+	/* The same for a thread that was blocked before the recording, and so has had no sample. */
+	struct error *(*expand_blocked)(struct runtime_process *process,
+					const struct thread *thread, struct stack *stack);
 };
 
 enum {

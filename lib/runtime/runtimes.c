@@ -292,6 +292,17 @@ struct error *runtimes_expand(struct runtimes *runtimes, struct thread *thread,
 		       : NULL;
 }
 
+struct error *runtimes_expand_blocked(struct runtimes *runtimes, struct thread *thread,
+				      struct stack *stack)
+{
+	struct runtime_process *ready;
+
+	TRY(find_ready(runtimes, thread->process, &ready));
+	return ready && ready->runtime->expand_blocked
+		       ? ready->runtime->expand_blocked(ready, thread, stack)
+		       : NULL;
+}
+
 void runtimes_warn(const struct runtimes *runtimes, FILE *stream)
 {
 	for (size_t id = 0; runtimes && stream && id < runtimes->context.notices.table.count;

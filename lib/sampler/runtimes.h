@@ -36,5 +36,9 @@ MUST_CHECK struct error *runtimes_begin_walk(struct runtimes *runtimes, struct p
 MUST_CHECK struct error *runtimes_expand(struct runtimes *runtimes, struct thread *thread,
 					 struct cursor payload, struct stack *stack);
 
+/* The same for the stack of a thread that is blocked now. */
+MUST_CHECK struct error *runtimes_expand_blocked(struct runtimes *runtimes, struct thread *thread,
+						 struct stack *stack);
+
 /* Prints an indented line for each reason why managed frames are missing, with the cure. */
 void runtimes_warn(const struct runtimes *runtimes, FILE *stream);

@@ -47,6 +47,12 @@ struct error *runtimes_expand(struct runtimes *runtimes, struct thread *thread,
 	return NULL;
 }
 
+struct error *runtimes_expand_blocked(struct runtimes *runtimes, struct thread *thread,
+				      struct stack *stack)
+{
+	return NULL;
+}
+
 void runtimes_warn(const struct runtimes *runtimes, FILE *stream)
 {
 }

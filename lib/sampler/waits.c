@@ -185,6 +185,8 @@ struct error *sampler_add_wait(struct sampler *sampler, uint32_t tid, uint32_t e
 	/* A 32-bit recorder cannot read the memory of a 64-bit program. */
 	if (arch_of(sampler, thread) && thread->process->word_bytes <= sizeof(void *)) {
 		TRY(walk_blocked(sampler, thread, &place));
+		TRY(runtimes_expand_blocked(walker_runtimes(sampler->walker), thread,
+					    &wait->stack));
 	} else {
 		TRY(ARRAY_RESIZE(&wait->stack, 1));
 		TRY(walker_locate(sampler->walker, thread->process, place.pc, 0,

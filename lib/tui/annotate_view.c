@@ -20,7 +20,7 @@ static const struct annotation *annotation_of(struct screen *screen)
 
 static uint64_t amount_of(const struct annotate_row *row)
 {
-	return row->kind == ANNOTATE_INSTRUCTION ? row->weight.amount : 0;
+	return annotate_row_is_code(row) ? row->weight.amount : 0;
 }
 
 static long find_hottest(const struct annotation *annotation)
@@ -42,7 +42,7 @@ static void follow_anchor(const struct annotation *annotation, struct view_page 
 	ARRAY_EACH(row, &annotation->rows) {
 		long distance = row - annotation->rows.items - page->anchor_row;
 
-		if (row->kind == ANNOTATE_INSTRUCTION && row->address == page->anchor &&
+		if (annotate_row_is_code(row) && row->address == page->anchor &&
 		    labs(distance) < labs(shift))
 			shift = distance;
 	}
@@ -56,7 +56,7 @@ static void set_anchor(const struct annotation *annotation, struct view_page *pa
 {
 	page->anchor_row = page->cursor;
 	while (page->anchor_row + 1 < (long)annotation->rows.count &&
-	       annotation->rows.items[page->anchor_row].kind != ANNOTATE_INSTRUCTION)
+	       !annotate_row_is_code(&annotation->rows.items[page->anchor_row]))
 		page->anchor_row++;
 	page->anchor = annotation->rows.items[page->anchor_row].address;
 }

@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-void python_codes_clear(struct python_codes *codes)
+void python_codes_release(struct python_codes *codes)
 {
 	ARRAY_EACH(code, &codes->table) {
 		free(code->name);

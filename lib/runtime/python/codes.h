@@ -25,8 +25,8 @@ struct python_codes {
 	struct target_memory memory; /* of one of the processes that share them */
 };
 
-/* Forgets all that have been defined. */
-void python_codes_clear(struct python_codes *codes);
+/* Forgets all that have been defined. More can be defined afterwards. */
+void python_codes_release(struct python_codes *codes);
 
 /* Takes one part of a code object. If BPF could not copy that, `object` is empty. */
 MUST_CHECK struct error *python_codes_define(struct python_codes *codes,

@@ -1,4 +1,5 @@
 analyser_sources += files(
+  'blocked.c',
   'codes.c',
   'decode.c',
   'layouts.c',

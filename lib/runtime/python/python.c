@@ -2,6 +2,7 @@
 #include "runtime/python/python.h"
 
 #include "runtime/exports.h"
+#include "runtime/python/blocked.h"
 #include "runtime/python/layouts.h"
 #include "runtime/python/merge.h"
 #include "runtime/python/spaces.h"
@@ -15,6 +16,7 @@ enum {
 
 struct python_process {
 	unsigned minor;
+	struct python_space space;
 	struct python_run *run; /* NULL without BPF */
 	struct python_interpreter interpreter;
 	struct python_trampolines trampolines;
@@ -84,6 +86,7 @@ static struct error *attach(struct runtime_process *process)
 		return NULL;
 	TRY_ALLOC(process->state = python = calloc(1, sizeof(*python)));
 	python->minor = version >> 16 & 0xff;
+	python->space = space;
 	interpreter.address += process->load_bias;
 	python->interpreter = (struct python_interpreter){ process->context->arch, process->object,
 							   interpreter.address,
@@ -150,6 +153,28 @@ static struct error *expand(struct runtime_process *process, const struct thread
 			    stack);
 }
 
+static struct error *expand_blocked(struct runtime_process *process, const struct thread *thread,
+				    struct stack *stack)
+{
+	struct python_process *python = process->state;
+	AUTO_FREE struct walk_payload *payload = malloc(sizeof(*payload));
+	SCOPED(python_codes)
+	codes = { .layout = python->space.layout,
+		  .minor = python->minor,
+		  .functions = process->context->functions,
+		  .memory = process->memory };
+
+	TRY_ALLOC(payload);
+	TRY(python_read_blocked(&codes, python->space.runtime, thread->tid, stack->items[0].sp,
+				payload));
+	if (thread->process->jit)
+		TRY(python_trampolines_replace(&python->trampolines, process, payload->count,
+					       stack));
+	return python_merge(&python->interpreter, &codes,
+			    cursor_over(payload->words, payload->count * sizeof(*payload->words)),
+			    &python->scratch, stack);
+}
+
 const struct runtime runtime_python = {
 	.name = PYTHON_RUNTIME_NAME,
 	.marker = "PyEval_EvalFrameEx", /* every version has it, so that old ones get a notice */
@@ -160,4 +185,5 @@ const struct runtime runtime_python = {
 	.step = step,
 	.step_is_optional = true,
 	.expand = expand,
+	.expand_blocked = expand_blocked,
 };

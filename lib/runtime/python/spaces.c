@@ -46,7 +46,7 @@ bool python_read_space_key(uint32_t pid, struct python_space_key *out)
 
 static struct error *publish(struct python_runs *runs, struct python_run *run)
 {
-	python_codes_clear(&run->codes);
+	python_codes_release(&run->codes);
 	run->space.serial = ++runs->last_serial * 0x9e3779b97f4a7c15;
 	return python_program_put(runs->program, &run->key, &run->space);
 }
@@ -104,7 +104,7 @@ void python_runs_leave(struct python_runs *runs, struct python_run *run)
 			break;
 		}
 	python_program_remove(runs->program, &run->key);
-	python_codes_clear(&run->codes);
+	python_codes_release(&run->codes);
 	free(run);
 }
 
