@@ -423,8 +423,8 @@ const char *symbolizer_explain_unnamed(struct symbolizer *symbolizer, uint32_t i
 		return !recorded->pid
 			       ? "its perf map gives several names for those addresses and no times; "
 				 "have the runtime write a jitdump, as node does with --perf-prof"
-			       : "no perf map or jitdump lists that code; use node --perf-basic-prof, "
-				 "java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or the like";
+			       : "no perf map or jitdump lists that code; pmcprof-languages(7) says what "
+				 "each runtime needs";
 	case LOG_OBJECT_MANAGED:
 		return "the runtime freed those functions, or exited, before their names were read";
 	case LOG_OBJECT_VDSO:

@@ -80,13 +80,13 @@ const struct v8_bytecode *v8_bytecode_find(struct v8_heap *heap, struct v8_bytec
 	struct v8_bytecode_row *row = TABLE_FIND(&bytecodes->table, pointer);
 	struct v8_bytecode *known = row ? row->bytecode : NULL;
 
-	if (known && v8_residence_needs_check(&known->residence, time_ns)) {
+	if (known && v8_residence_needs_check(&known->residence, time_ns, closure)) {
 		uint64_t started_ns = clock_perf_ns();
 
 		v8_residence_note(&known->residence, is_in_place(heap, known, pointer, closure),
 				  started_ns);
 	}
-	if (known && (time_ns <= known->residence.until_ns ||
+	if (known && (v8_residence_covers(&known->residence, time_ns, closure) ||
 		      v8_residence_outlasts(&known->residence, time_ns, v8_has_exited(heap)))) {
 		if (!is_certain && closure != known->residence.closure &&
 		    v8_closure_shared(heap, closure) != known->function.shared)

@@ -282,12 +282,12 @@ const struct v8_code *v8_code_find(struct v8_heap *heap, struct v8_codes *codes,
 	struct v8_code found;
 
 	*is_found = true;
-	if (known && v8_residence_needs_check(&known->residence, time_ns)) {
+	if (known && v8_residence_needs_check(&known->residence, time_ns, witness->closure)) {
 		uint64_t started_ns = clock_perf_ns();
 
 		v8_residence_note(&known->residence, is_in_place(heap, known), started_ns);
 	}
-	if (known && (time_ns <= known->residence.until_ns ||
+	if (known && (v8_residence_covers(&known->residence, time_ns, witness->closure) ||
 		      v8_residence_outlasts(&known->residence, time_ns, v8_has_exited(heap))))
 		return if_there_before(heap, known, witness);
 	*is_found = search_unless_barren(heap, codes, address, &object, &found);

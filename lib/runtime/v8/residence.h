@@ -3,11 +3,12 @@
  *
  * A sample is walked some milliseconds after it was taken. Meanwhile the collector may have moved
  * or freed what the frame points to, and put something else there. So what is read now names a
- * frame only in two cases:
+ * frame only in these cases:
  *
  * - The object was there both before and after the sample.
  * - Two addresses in the frame agree: its closure belongs to the function that owns its bytecode or
  *   its machine code. That proves the time of this sample, as the "before" of later ones.
+ * - It was there so shortly before the sample that nothing can have taken its place.
  */
 #pragma once
 
@@ -24,9 +25,24 @@ struct v8_residence {
 	uint64_t named_ns, closure; /* of the last frame that it named */
 };
 
-static inline bool v8_residence_needs_check(const struct v8_residence *residence, uint64_t time_ns)
+static inline uint64_t v8_residence_last_ns(const struct v8_residence *residence)
 {
-	return time_ns > residence->until_ns && !residence->gone_ns;
+	return MAX(residence->until_ns, residence->named_ns);
+}
+
+/* True without another look. Most frames were in the last sample too, with the same closure. */
+static inline bool v8_residence_covers(const struct v8_residence *residence, uint64_t time_ns,
+				       uint64_t closure)
+{
+	return time_ns <= residence->until_ns ||
+	       (closure == residence->closure &&
+		time_ns - residence->named_ns < V8_SHORTEST_REUSE_NS);
+}
+
+static inline bool v8_residence_needs_check(const struct v8_residence *residence, uint64_t time_ns,
+					    uint64_t closure)
+{
+	return !residence->gone_ns && !v8_residence_covers(residence, time_ns, closure);
 }
 
 /* Notes the result of a look that began at started_ns. */
@@ -54,7 +70,7 @@ static inline bool v8_residence_outlasts(const struct v8_residence *residence, u
 					 bool has_exited)
 {
 	return residence->since_ns <= time_ns && time_ns <= residence->gone_ns &&
-	       time_ns - MAX(residence->until_ns, residence->named_ns) <
+	       time_ns - v8_residence_last_ns(residence) <
 		       (has_exited ? V8_RECENT_NS : V8_SHORTEST_REUSE_NS);
 }
 
@@ -64,5 +80,5 @@ static inline bool v8_residence_competes(const struct v8_residence *residence, u
 					 uint64_t closure)
 {
 	return time_ns <= residence->gone_ns && closure == residence->closure &&
-	       time_ns - residence->until_ns < V8_RECENT_NS;
+	       time_ns - v8_residence_last_ns(residence) < V8_RECENT_NS;
 }
