@@ -136,36 +136,61 @@ static bool callee_returns(struct code_source *code, uint64_t target, unsigned d
 	return false;
 }
 
-/* The link register has been loaded from a part of the stack that has since been given up. */
-static bool has_popped_link(const struct arch *arch, const struct emulator *emulator)
+/* One of these registers has been loaded from a part of the stack that has since been given up. */
+static bool has_popped(const struct path_search *search, uint32_t registers)
 {
-	if (arch->link == NO_REGISTER)
-		return false;
+	const struct emulator *emulator = &search->path.emulator;
+	struct formula sp = emulator->registers[search->code->arch->sp];
 
-	struct formula slot = formula_address(emulator->registers[arch->link]);
-	struct formula sp = emulator->registers[arch->sp];
+	for (; registers; registers &= registers - 1) {
+		struct formula slot = formula_address(emulator->registers[__builtin_ctz(registers)]);
 
-	return formula_is_near(slot, sp) && slot.offset < sp.offset;
+		if (formula_is_near(slot, sp) && slot.offset < sp.offset)
+			return true;
+	}
+	return false;
 }
 
-/* Generated code also jumps through pointers to stubs that work in its frame. */
-static bool leaves_function(const struct path_search *search, bool is_generated)
+enum exit_proof {
+	EXIT_NONE,
+	EXIT_LIKELY,
+	EXIT_PROVED,
+};
+
+/*
+ * Whether the current instruction leaves the function in which the search began. What looks like a
+ * tail call may be a computed goto, so it takes an epilogue before it, or a jump out of code without
+ * a name into code with one, such as a PLT. Generated code jumps to stubs that work in its frame.
+ */
+static enum exit_proof leaves_function(const struct path_search *search, uint64_t start,
+				       bool is_generated)
 {
+	struct code_source *code = search->code;
 	const struct insn *insn = &search->insn;
+	uint32_t link = code->arch->link == NO_REGISTER ? 0 : 1U << code->arch->link;
 
 	if (insn->flow == INSN_RETURN)
-		return true;
-	return !is_generated && insn_is_indirect_jump(insn) &&
-	       (insn->flow == INSN_TAIL_CALL ||
-		has_popped_link(search->code->arch, &search->path.emulator));
+		return EXIT_PROVED;
+	if (is_generated || !insn_is_indirect_jump(insn))
+		return EXIT_NONE;
+	if (insn->flow != INSN_TAIL_CALL)
+		return has_popped(search, link) ? EXIT_PROVED : EXIT_NONE;
+	return has_popped(search, code->arch->callee_saved | link) ||
+			       (code->find_function(code, insn->address).start &&
+				!code->find_function(code, start).start)
+		       ? EXIT_PROVED
+		       : EXIT_LIKELY;
 }
 
-static bool rule_from_return(struct code_source *code, uint64_t address, bool is_return,
+/* The first proved way out, or else the first likely one. */
+static enum exit_proof rule_from_return(struct code_source *code, uint64_t address, bool is_return,
 			     bool is_generated, struct unwind_rule *out)
 {
 	const struct arch *arch = code->arch;
 	struct path_search search;
 	struct code_window window;
+	enum exit_proof best = EXIT_NONE;
+	struct unwind_rule rule;
 
 	path_search_start(&search, code, address,
 			  is_return && arch->link != NO_REGISTER ? ~(1U << arch->link) : UINT32_MAX,
@@ -177,11 +202,15 @@ static bool rule_from_return(struct code_source *code, uint64_t address, bool is
 		if (code_read_window(code, address, &window))
 			arch->follows_call(&window, &search.path.call_target);
 	}
-	while (path_search_next(&search))
-		if (leaves_function(&search, is_generated) && rule_at_return(&search, out) &&
-		    calls_were_real(&search, 0))
-			return true;
-	return false;
+	while (best != EXIT_PROVED && path_search_next(&search)) {
+		enum exit_proof proof = leaves_function(&search, address - is_return, is_generated);
+
+		if (proof > best && rule_at_return(&search, &rule) && calls_were_real(&search, 0)) {
+			memcpy(out, &rule, rule_size(&rule));
+			best = proof;
+		}
+	}
+	return best;
 }
 
 bool derive_never_returns(struct code_source *code, uint64_t address)
@@ -238,7 +267,8 @@ static bool emulate_from_entry(struct code_source *code, uint64_t entry, uint64_
 			return true;
 		}
 		/* A jump without a frame may be a tail call, so one with a frame is better. */
-		if (insn->flow == INSN_JUMP && !insn->target &&
+		if (insn_is_indirect_jump(insn) &&
+(insn->flow == INSN_JUMP || has_frame(code->arch, &search.path.emulator)) &&
 		    (!has_table || !has_frame(code->arch, out))) {
 			*out = search.path.emulator;
 			has_table = true;
@@ -461,19 +491,24 @@ bool derive_rule(struct code_source *code, uint64_t address, bool is_return, boo
 		 struct unwind_rule *out)
 {
 	struct emulator emulator;
+	enum exit_proof proof = rule_from_return(code, address, is_return, is_generated, out);
 
-	if (rule_from_return(code, address, is_return, is_generated, out))
+	if (proof == EXIT_PROVED)
 		return true;
 	/* The pieces of a generated interpreter look like functions, and are not. */
 	if (is_generated)
 		return false;
 	if (emulate_from_known_entry(code, address, is_return, &emulator))
 		return rule_from_state(code->arch, &emulator, is_return, out);
-	if (!emulate_from_likely_entry(code, address, is_return, &emulator) ||
-	    !rule_from_state(code->arch, &emulator, is_return, out))
-		return false;
-	out->flags |= is_return ? 0 : RULE_UNCERTAIN;
-	return true;
+	if (emulate_from_likely_entry(code, address, is_return, &emulator)) {
+		if (!rule_from_state(code->arch, &emulator, is_return, out))
+			return false;
+		out->flags |= is_return ? 0 : RULE_UNCERTAIN;
+		return true;
+	}
+	if (proof == EXIT_LIKELY)
+		out->flags |= RULE_UNCERTAIN;
+	return proof == EXIT_LIKELY;
 }
 
 enum frame_pointer_fate derive_frame_pointer_fate(struct code_source *code, uint64_t address,

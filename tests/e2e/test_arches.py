@@ -15,7 +15,7 @@ import guest
 from cross import ARM64, ARMHF, I386, RISCV64, S390X
 from device_stacks import check_device_stacks
 from harness import (BUILD, flat, folded, info, needs, not_sanitized, pmcprof, record, run, running,
-                     scratch)
+                     scratch, workload)
 
 TOOLS = BUILD / "tests" / "unwind"
 runs_i386 = [I386.needs_compiler,
@@ -26,6 +26,14 @@ extended = pytest.mark.extended
 def marked(marks, *values):
     return pytest.param(*values, marks=marks,
                         id=" ".join(getattr(value, "name", value) for value in values))
+
+
+def test_a_computed_goto_is_not_taken_for_a_tail_call(tmp_path):
+    run("strip", "-o", tmp_path / "app", workload("interpreter.c", *cross.NO_TABLES))
+    log = record(tmp_path / "log", tmp_path / "app", 100)
+    for stack in folded(log):
+        assert not (stack[-1].startswith("app+") and any(
+            name.startswith("clock") and "[guessed]" not in name for name in stack)), stack
 
 
 def listing(machine, program):

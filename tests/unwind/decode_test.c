@@ -117,6 +117,19 @@ static void i386_call_that_leaves_its_arguments_is_not_followed_first(void **sta
 	CHECK(arch_i386, TEXT, aborts, { 0, 4, 4, -4 }, { 1, 4, 8, -4 }, { 14, 4, 4, -4 });
 }
 
+static void jump_through_a_slot_proves_nothing_without_an_epilogue(void **state)
+{
+	/* pop %rbx; inc %eax; jmp *0(%rip) */
+	static const uint8_t bytes[] = { 0x5b, 0xff, 0xc0, 0xff, 0x25, 0, 0, 0, 0 };
+	struct made_up_code code = code_of(&arch_x86_64, bytes, sizeof(bytes));
+	struct unwind_rule rule;
+
+	for (unsigned at = 0; at < 2; at++) {
+		assert_true(derive_rule(&code.source, TEXT + at, false, false, &rule));
+		assert_int_equal(rule.flags & RULE_UNCERTAIN, at ? RULE_UNCERTAIN : 0);
+	}
+}
+
 static void machines_are_found_by_the_names_in_perf_data(void **state)
 {
 	assert_ptr_equal(arch_find("armv7l"), &arch_arm);
@@ -137,6 +150,7 @@ int main(void)
 		cmocka_unit_test(riscv_frame_may_be_sized_through_a_register),
 		cmocka_unit_test(i386_call_that_leaves_its_arguments_is_not_followed_first),
 		cmocka_unit_test(machines_are_found_by_the_names_in_perf_data),
+		cmocka_unit_test(jump_through_a_slot_proves_nothing_without_an_epilogue),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
