@@ -143,7 +143,8 @@ static bool has_popped(const struct path_search *search, uint32_t registers)
 	struct formula sp = emulator->registers[search->code->arch->sp];
 
 	for (; registers; registers &= registers - 1) {
-		struct formula slot = formula_address(emulator->registers[__builtin_ctz(registers)]);
+		struct formula slot =
+			formula_address(emulator->registers[__builtin_ctz(registers)]);
 
 		if (formula_is_near(slot, sp) && slot.offset < sp.offset)
 			return true;
@@ -159,8 +160,9 @@ enum exit_proof {
 
 /*
  * Whether the current instruction leaves the function in which the search began. What looks like a
- * tail call may be a computed goto, so it takes an epilogue before it, or a jump out of code without
- * a name into code with one, such as a PLT. Generated code jumps to stubs that work in its frame.
+ * tail call may be a computed goto, so it takes an epilogue before it, or a jump out of code
+ * without a name into code with one, such as a PLT. Generated code jumps to stubs that work in its
+ * frame.
  */
 static enum exit_proof leaves_function(const struct path_search *search, uint64_t start,
 				       bool is_generated)
@@ -184,7 +186,7 @@ static enum exit_proof leaves_function(const struct path_search *search, uint64_
 
 /* The first proved way out, or else the first likely one. */
 static enum exit_proof rule_from_return(struct code_source *code, uint64_t address, bool is_return,
-			     bool is_generated, struct unwind_rule *out)
+					bool is_generated, struct unwind_rule *out)
 {
 	const struct arch *arch = code->arch;
 	struct path_search search;
@@ -268,7 +270,7 @@ static bool emulate_from_entry(struct code_source *code, uint64_t entry, uint64_
 		}
 		/* A jump without a frame may be a tail call, so one with a frame is better. */
 		if (insn_is_indirect_jump(insn) &&
-(insn->flow == INSN_JUMP || has_frame(code->arch, &search.path.emulator)) &&
+		    (insn->flow == INSN_JUMP || has_frame(code->arch, &search.path.emulator)) &&
 		    (!has_table || !has_frame(code->arch, out))) {
 			*out = search.path.emulator;
 			has_table = true;

@@ -63,7 +63,7 @@ static bool follows_call(const struct code_window *code, uint64_t *target)
 	bool is_call = arch_x86_64.follows_call(code, target);
 
 	*target = (uint32_t)*target;
-	return is_call;
+	return is_call && *target != code->address; /* that one only gets its own address */
 }
 
 /* Nothing but the result of the system call is left in the registers. */

@@ -39,8 +39,9 @@ I386 = Machine("i386", "i686-linux-gnu", "ld-linux.so.2")
 ARM64 = Machine("arm64", "aarch64-linux-gnu", "ld-linux-aarch64.so.1")
 ARMHF = Machine("armhf", "arm-linux-gnueabihf", "ld-linux-armhf.so.3", "", "linux-image-armmp",
                 "qemu-system-arm -M virt -cpu cortex-a15", "ttyAMA0")
+# With the Sstc timer, QEMU 7.2 hangs under -icount.
 RISCV64 = Machine("riscv64", "riscv64-linux-gnu", "ld-linux-riscv64-lp64d.so.1", "trixie",
-                  "linux-image-riscv64", "qemu-system-riscv64 -M virt", "ttyS0")
+                  "linux-image-riscv64", "qemu-system-riscv64 -M virt -cpu rv64,sstc=off", "ttyS0")
 S390X = Machine("s390x", "s390x-linux-gnu", "ld64.so.1", "", "linux-image-s390x",
                 "qemu-system-s390x", "ttysclp0")
 
