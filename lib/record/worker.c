@@ -156,6 +156,9 @@ struct error *record_worker_create(const struct record_worker_options *options,
 	choose_pool_threads(worker);
 	TRY(describe_events(worker));
 	TRY(open_log(worker));
+	for (size_t i = 0; i < options->record->sampling_count; i++)
+		TRY(runtimes_expect(walker_runtimes(sampler_walker(worker->sampler)),
+				    target_program(options->record->samplings[i].target)));
 	if (!worker->has_sampled)
 		TRY(sampler_set_paused(worker->sampler, true, worker->start_ns));
 	worker->segment_due_ns =

@@ -51,6 +51,8 @@ struct runtime {
 	const char *marker;	  /* a dynamic symbol that only the runtime's own file defines */
 	enum log_folding folding; /* of that file's native frames */
 
+	/* May be NULL. The command seems to be this runtime; only context and shared are set. */
+	struct error *(*prepare)(struct runtime_process *process);
 	/*
 	 * Sets process->state, or calls runtime_refuse. If it does neither, the runtime is not
 	 * ready: it is asked again at later samples, at most once a millisecond.

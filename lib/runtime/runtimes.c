@@ -59,6 +59,27 @@ void runtimes_use_kernel_walker(struct runtimes *runtimes, struct sampler_hooks 
 		runtimes->context.kernel_walker = hooks;
 }
 
+/* Whether the name is in the file's own, or in its #! line. */
+static bool mentions(const char *program, const char *name)
+{
+	AUTO_FCLOSE FILE *file = fopen(program, "re");
+	char line[256];
+
+	return strstr(basename(program), name) ||
+	       (file && fgets(line, sizeof(line), file) && text_starts_with(line, "#!") &&
+		strstr(line, name));
+}
+
+struct error *runtimes_expect(struct runtimes *runtimes, const char *program)
+{
+	for (size_t row = 0; runtimes && program && runtime_table[row]; row++)
+		if (runtime_table[row]->prepare && mentions(program, runtime_table[row]->name))
+			TRY(runtime_table[row]->prepare(
+				&(struct runtime_process){ runtime_table[row], &runtimes->context,
+							   .shared = &runtimes->shared[row] }));
+	return NULL;
+}
+
 static void detach(struct attached_process *attached)
 {
 	if (attached && attached->process.state)

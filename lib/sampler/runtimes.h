@@ -17,6 +17,9 @@ void runtimes_destroy(struct runtimes *runtimes);
 /* Lets runtimes add BPF programs to that of the kernel walker, whose hooks these are; or NULL. */
 void runtimes_use_kernel_walker(struct runtimes *runtimes, struct sampler_hooks *hooks);
 
+/* Lets a runtime get ready for a command that is about to run. program is its file, or NULL. */
+MUST_CHECK struct error *runtimes_expect(struct runtimes *runtimes, const char *program);
+
 /* Looks for a runtime among what the process maps. Call it whenever that has grown. */
 MUST_CHECK struct error *runtimes_detect(struct runtimes *runtimes, struct process *process);
 /* Forgets the processes that have exited or run exec. Call it before objects_sweep. */

@@ -16,6 +16,11 @@ void runtimes_use_kernel_walker(struct runtimes *runtimes, struct sampler_hooks 
 {
 }
 
+struct error *runtimes_expect(struct runtimes *runtimes, const char *program)
+{
+	return NULL;
+}
+
 struct error *runtimes_detect(struct runtimes *runtimes, struct process *process)
 {
 	return NULL;

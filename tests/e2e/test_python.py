@@ -174,7 +174,7 @@ def test_deep_stack_is_whole_or_says_that_it_is_cut(python, depth, is_whole):
         assert stack[1] == "_start" and stack.count("descend") == depth + 1
     else:
         assert stack[1] == "descend" and stack.count("descend") > 1000
-        assert info(log)["stacks"]["cut"] > 50
+        assert info(log)["stack_ends"]["cut"] >= stacks[stack]
 
 
 @every_python

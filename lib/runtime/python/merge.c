@@ -3,6 +3,7 @@
 #include "object/site.h"
 
 #define GAP_NAME "[native frames missing]"
+#define UNREAD_NAME "[Python frames missing]"
 
 struct python_merging {
 	struct python_interpreter *interpreter;
@@ -195,16 +196,33 @@ static struct error *cut_at_last_frame(struct python_merging *merging)
 	return NULL;
 }
 
+/* Marks the innermost call of the interpreter, if there is one. */
+static struct error *mark_as_unread(struct python_merging *merging, struct stack *stack)
+{
+	struct managed_place mark = { 0 };
+	size_t at = 0;
+
+	while (at < stack->count && !is_interpreter(merging->interpreter, &stack->items[at]))
+		at++;
+	if (at == stack->count || stack->count >= LOG_DEEPEST_STACK)
+		return NULL;
+	TRY(managed_functions_add(merging->codes->functions, PYTHON_RUNTIME_NAME, UNREAD_NAME, "",
+				  &mark.function));
+	TRY(ARRAY_RESERVE(stack, stack->count + 1));
+	memmove(stack->items + at + 1, stack->items + at,
+		(stack->count++ - at) * sizeof(*stack->items));
+	stack->items[at] = managed_frame(mark, &stack->items[at + 1]);
+	return NULL;
+}
+
 struct error *python_merge(struct python_interpreter *interpreter, struct python_codes *codes,
 			   struct cursor words, struct stack *scratch, struct stack *stack)
 {
 	uint64_t outcome = cursor_host_u64(&words);
 	struct python_merging merging = { interpreter, codes, words, stack, scratch };
 
-	if (outcome >= PYTHON_UNREADABLE) {
-		stack->end = reaches_root(stack) ? LOG_STACK_NO_RULE : stack->end;
-		return NULL;
-	}
+	if (words.failed || outcome >= PYTHON_UNREADABLE)
+		return mark_as_unread(&merging, stack);
 	if (!words.left)
 		return NULL;
 	scratch->count = 0;

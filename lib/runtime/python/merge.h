@@ -16,7 +16,10 @@ struct python_interpreter {
 	uint64_t cold_start, cold_end;
 };
 
-/* `words` are those of a sample: see shared.h. `scratch` is only to save allocations. */
+/*
+ * `words` are those of a sample: see shared.h. If there are none, or they could not be read, a
+ * frame says so. `scratch` is only to save allocations.
+ */
 MUST_CHECK struct error *python_merge(struct python_interpreter *interpreter,
 				      struct python_codes *codes, struct cursor words,
 				      struct stack *scratch, struct stack *stack);

@@ -48,20 +48,42 @@ static struct error *refuse(struct runtime_process *process, uint32_t version, c
 	return runtime_refuse(process, name);
 }
 
+/* The recording goes on without BPF's part in it. */
+static struct error *tell_of_failure(struct runtime_process *process, struct error *failure)
+{
+	AUTO(error) *error = failure;
+
+	if (!error || error == error_no_memory())
+		return TAKE(error);
+	return runtime_notice(process, "Python's frames cannot be read: %s", error->message);
+}
+
+static struct error *load_bpf(struct runtime_process *process)
+{
+	struct python_runs *runs = NULL;
+
+	if (*process->shared || !process->context->kernel_walker)
+		return NULL;
+
+	struct error *error = python_runs_create(process->context->kernel_walker, &runs);
+
+	*process->shared = runs;
+	return tell_of_failure(process, error);
+}
+
 static struct error *start_bpf(struct runtime_process *process, struct python_space_key key,
 			       const struct python_space *space)
 {
 	struct python_process *python = process->state;
-	struct python_runs *runs = *process->shared;
-	AUTO(error) *error =
-		python_runs_join(&runs, process, key, space, python->minor, &python->run);
 
-	*process->shared = runs;
-	if (!error || error == error_no_memory())
-		return TAKE(error);
-	if (python->run)
-		python_runs_leave(runs, TAKE(python->run));
-	return runtime_notice(process, "Python's frames cannot be read: %s", error->message);
+	TRY(load_bpf(process));
+
+	struct error *error = python_runs_join(*process->shared, process, key, space, python->minor,
+					       &python->run);
+
+	if (error && python->run)
+		python_runs_leave(*process->shared, TAKE(python->run));
+	return tell_of_failure(process, error);
 }
 
 static struct error *attach(struct runtime_process *process)
@@ -145,7 +167,7 @@ static struct error *expand(struct runtime_process *process, const struct thread
 		TRY(python_trampolines_replace(&python->trampolines, process, was_read, stack));
 	if (!python->run && ++python->unread_samples == TOLERATED_SAMPLES)
 		return explain_native_stacks(process);
-	if (!was_read)
+	if (!python->run || (!was_read && python->trampolines.count))
 		return NULL;
 	python->run->codes.memory = process->memory;
 	TRY(python_runs_update(*process->shared, python->run));
@@ -170,6 +192,8 @@ static struct error *expand_blocked(struct runtime_process *process, const struc
 	if (thread->process->jit)
 		TRY(python_trampolines_replace(&python->trampolines, process, payload->count,
 					       stack));
+	if (!payload->count)
+		return NULL;
 	return python_merge(&python->interpreter, &codes,
 			    cursor_over(payload->words, payload->count * sizeof(*payload->words)),
 			    &python->scratch, stack);
@@ -179,6 +203,7 @@ const struct runtime runtime_python = {
 	.name = PYTHON_RUNTIME_NAME,
 	.marker = "PyEval_EvalFrameEx", /* every version has it, so that old ones get a notice */
 	.folding = LOG_FOLD_CALLEES,
+	.prepare = load_bpf,
 	.attach = attach,
 	.detach = detach,
 	.release_shared = release_shared,

@@ -16,6 +16,12 @@ struct python_runs {
 	uint64_t last_serial;
 };
 
+struct error *python_runs_create(struct sampler_hooks *kernel_walker, struct python_runs **out)
+{
+	TRY_ALLOC(*out = calloc(1, sizeof(**out)));
+	return python_program_create(kernel_walker, &(*out)->program);
+}
+
 void python_runs_destroy(struct python_runs *runs)
 {
 	if (!runs)
@@ -59,19 +65,13 @@ static struct python_run *find_by_key(const struct python_runs *runs, struct pyt
 	return NULL;
 }
 
-struct error *python_runs_join(struct python_runs **owner, const struct runtime_process *process,
+struct error *python_runs_join(struct python_runs *runs, const struct runtime_process *process,
 			       struct python_space_key key, const struct python_space *space,
 			       unsigned minor, struct python_run **out)
 {
-	*out = NULL;
-	if (!*owner) {
-		TRY_ALLOC(*owner = calloc(1, sizeof(**owner)));
-		TRY(python_program_create(process->context->kernel_walker, &(*owner)->program));
-	}
-
-	struct python_runs *runs = *owner;
 	struct python_run *run = find_by_key(runs, key);
 
+	*out = NULL;
 	if (!runs->program)
 		return NULL;
 	if (!run) {

@@ -15,16 +15,17 @@ struct python_run {
 /* All of a recording's. */
 struct python_runs;
 
+/* Loads the BPF program. If only that fails, *out is set too, and gives no process a run. */
+MUST_CHECK struct error *python_runs_create(struct sampler_hooks *kernel_walker,
+					    struct python_runs **out);
 void python_runs_destroy(struct python_runs *runs);
 
 /* False while the process is still in execve, and once it has gone. */
 bool python_read_space_key(uint32_t pid, struct python_space_key *out);
 
-/*
- * Finds or adds the run with this key. The first call makes *runs and loads the BPF program. If
- * that fails, it gives the error, and each later call gives no run.
+/* Finds or adds the run with this key. If that fails, *out must still be left, unless it is NULL.
  */
-MUST_CHECK struct error *python_runs_join(struct python_runs **runs,
+MUST_CHECK struct error *python_runs_join(struct python_runs *runs,
 					  const struct runtime_process *process,
 					  struct python_space_key key,
 					  const struct python_space *space, unsigned minor,
