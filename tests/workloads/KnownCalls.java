@@ -66,7 +66,7 @@ public class KnownCalls {
 	}
 
 	static native long down(long x);
-	static long up(long x) { return spin(x, 20000) + 1; }
+	static long up(long x) { return spin(x, 3000) + 1; }
 
 	static void jni(long end) {
 		System.load(System.getProperty("library"));

@@ -321,7 +321,7 @@ struct error *hotspot_blob_at(struct hotspot_blobs *blobs, uint64_t address,
 			*out = confirm(epochs, known);
 			return NULL;
 		}
-		/* A process that has just exited has freed nothing. */
+		/* For the last samples of a process that has exited. */
 		if (!known->is_nmethod && !memory_u64(epochs->memory, epochs->layout->at.heaps)) {
 			*out = confirm(epochs, known);
 			return NULL;

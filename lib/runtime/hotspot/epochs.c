@@ -52,8 +52,11 @@ void hotspot_epochs_enclose(struct hotspot_epochs *epochs, uint64_t time_ns)
 {
 	struct hotspot_reading now;
 
-	if (time_ns < epochs->after.time_ns || !hotspot_epochs_read(epochs, &now))
+	if (time_ns < epochs->after.time_ns)
 		return;
+	if (!hotspot_epochs_read(epochs, &now))
+		now = (struct hotspot_reading){ .code = epochs->after.code + 1,
+						.classes = epochs->after.classes + 1 };
 	now.time_ns = clock_perf_ns();
 	epochs->before = epochs->after;
 	epochs->after = now;

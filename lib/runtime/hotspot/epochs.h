@@ -24,7 +24,7 @@ struct hotspot_epochs {
 
 /* The first four members must be set. */
 void hotspot_epochs_start(struct hotspot_epochs *epochs);
-/* Makes `before` and `after` enclose a sample. For a process that has gone, they stay. */
+/* Makes `before` and `after` enclose a sample. A process that has gone may have freed anything. */
 void hotspot_epochs_enclose(struct hotspot_epochs *epochs, uint64_t time_ns);
 /* To check what has just been read from the process. False if that has gone. */
 bool hotspot_epochs_read(const struct hotspot_epochs *epochs, struct hotspot_reading *out);
