@@ -96,7 +96,9 @@ def check_calls(log):
             short[stack] = count
     assert sum(false.values()) <= 1 + total / 1000, false
     assert sum(short.values()) <= 2 + total / 100, short
-    assert info(log)["whole_stacks"] > 98
+    # The VM's own start is left aside: its native stacks are cut at pages that it has not touched.
+    ends = info(log)["stack_ends"]
+    assert ends["no_rule"] + ends["guessed"] <= 2 + total / 100
     return stacks
 
 
@@ -129,6 +131,7 @@ def test_methods_reach_every_output(jdk):
     log = mode_log(jdk, "as usual")
     assert "the hot line" in pmcprof("annotate", log, "--function", "KnownCalls.spin",
                                      cwd=WORKLOADS).stdout
+    assert "KnownCalls.spin" in pmcprof("top", log, "--batch", "--speed", "max").stdout
     for kind in ("pprof", "firefox", "callgrind", "jsonl"):
         path = scratch() / f"java.{kind}"
         pmcprof("export", log, "--to", kind, "-o", path)

@@ -80,8 +80,13 @@ static struct error *name_method(struct runtime_process *process, struct method_
 	 */
 	char *address = strstr(names->holder, "+0x");
 
+	/* So does the number that JDK 17 gives to a lambda's. */
+	char *lambda = address ? strstr(names->holder, "$$Lambda$") : NULL;
+
 	if (address)
 		*address = 0;
+	if (lambda)
+		lambda[strlen("$$Lambda")] = 0;
 
 	const char *slash = strrchr(names->holder, '/');
 
