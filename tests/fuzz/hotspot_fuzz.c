@@ -53,8 +53,10 @@ static struct hotspot_tables export_fields(struct cursor *in)
 		bool is_type = !field_names[i].name;
 		struct exported_row *row = &exported[is_type][counts[is_type]++];
 
-		row->type = strcpy(row->type_text, field_names[i].type);
-		row->name = strcpy(row->name_text, field_names[i].name ?: "");
+		snprintf(row->type_text, sizeof(row->type_text), "%s", field_names[i].type);
+		snprintf(row->name_text, sizeof(row->name_text), "%s", field_names[i].name ?: "");
+		row->type = row->type_text;
+		row->name = row->name_text;
 		row->value = cursor_u64(in);
 	}
 	return (struct hotspot_tables){

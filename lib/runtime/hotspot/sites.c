@@ -189,7 +189,7 @@ static struct error *describe_stub(struct hotspot_vm *vm, struct hotspot_blob *b
 		strcpy(name, "call_stub");
 	else if (!routine.start ||
 		 !memory_string(&vm->process->memory, routine.name, name, sizeof(name)))
-		strcpy(name, blob->name);
+		memcpy(name, blob->name, sizeof(name));
 	if (name[0])
 		TRY(runtime_function(vm->process, name, "", &place.function));
 	else
