@@ -37,6 +37,7 @@ struct teacher {
 	size_t sweep_count; /* at which the next sweep is due */
 	uint64_t serial;
 	uint64_t epoch_ns;
+	uint64_t freed_before_epoch; /* objects */
 	struct walk_process table;
 };
 
@@ -291,6 +292,20 @@ static struct error *leave_to_copy(struct teacher *teacher, struct taught_proces
 	return NULL;
 }
 
+/* The rules of a freed object stay in the tables. Each is taken to be as small as they come. */
+static bool are_tables_mostly_dead(const struct teacher *teacher)
+{
+	enum {
+		LEAST_FREED_OBJECTS = 128,
+		LEAST_OBJECT_WORDS = 256
+	};
+	uint64_t freed =
+		objects_freed_count(walker_objects(teacher->walker)) - teacher->freed_before_epoch;
+
+	return freed >= LEAST_FREED_OBJECTS &&
+	       freed * LEAST_OBJECT_WORDS > teacher->tables.used_words / 2;
+}
+
 struct error *teacher_answer(struct teacher *teacher, struct process *process,
 			     const struct walk_header *header, const struct stack *stack,
 			     uint64_t time_ns)
@@ -298,8 +313,10 @@ struct error *teacher_answer(struct teacher *teacher, struct process *process,
 	struct taught_process *taught;
 	struct frame asked;
 
-	if (teacher->tables.is_full && time_ns >= teacher->epoch_ns + SHORTEST_EPOCH_NS) {
+	if ((teacher->tables.is_full || are_tables_mostly_dead(teacher)) &&
+	    time_ns >= teacher->epoch_ns + SHORTEST_EPOCH_NS) {
 		teacher->epoch_ns = time_ns;
+		teacher->freed_before_epoch = objects_freed_count(walker_objects(teacher->walker));
 		TRY(rule_tables_clear(&teacher->tables));
 	}
 	TRY(enrol(teacher, process->pid, header, &taught));

@@ -17,6 +17,10 @@ const char *const unwind_mode_names[] = {
 	[UNWIND_AUTO] = "auto", [UNWIND_FP] = "fp", [UNWIND_NONE] = "none", NULL
 };
 
+const char *const walker_choice_names[] = {
+	[WALKER_AUTO] = "auto", [WALKER_KERNEL] = "kernel", [WALKER_COPY] = "copy", NULL
+};
+
 void sampled_events_release(struct sampled_events *events)
 {
 	ARRAY_EACH(sampled, events)

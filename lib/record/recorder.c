@@ -40,10 +40,6 @@ struct recorder {
 	struct recorder_thread unwinding;
 };
 
-const char *const walker_choice_names[] = {
-	[WALKER_AUTO] = "auto", [WALKER_KERNEL] = "kernel", [WALKER_COPY] = "copy", NULL
-};
-
 static bool copies_stacks(const struct sampled_events *events)
 {
 	ARRAY_EACH(sampled, events)
