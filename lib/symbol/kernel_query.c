@@ -19,6 +19,7 @@ struct kernel_query {
 	int answer_fd;
 	ARRAY(struct elf_symbol) known; /* by address */
 	struct arena names;
+	char text[ANSWER_BYTES];
 };
 
 /* The kernel wants all unused bytes to be zero, which an initializer does not promise. */
@@ -135,58 +136,65 @@ static bool ask(const struct kernel_query *query, uint64_t address, char answer[
 	       access_element(BPF_MAP_LOOKUP_ELEM, query->answer_fd, answer);
 }
 
-/*
- * These names are left to /proc/kallsyms. A BPF program looks like a function of the kernel, and
- * __ia32_ is the first alias of an __x64_ system call. The rest are padding, or mark an end.
- */
-static bool is_doubtful(const char *name)
+static bool continues_with(const char *name, const char *start, const char *digits, size_t count)
 {
-	static const char *const starts[] = { "bpf_prog_", "bpf_trampoline_", "bpf_dispatcher_",
-					      "bpf__",	   "__ia32_",	      "__pfx_",
-					      "__cfi_",	   "_etext",	      "_einittext" };
-
-	for (size_t i = 0; i < COUNT_OF(starts); i++)
-		if (text_starts_with(name, starts[i]))
-			return true;
-	return false;
+	return text_starts_with(name, start) && strspn(name + strlen(start), digits) >= count;
 }
 
-/* `NAME+0xOFFSET/0xSIZE`. A module's name would follow, and an unknown address is only a number. */
-static bool parse_answer(char *answer, uint64_t address, struct elf_symbol *out)
+/* `module` is what follows the size. Most kernels give none for BPF code. */
+static enum kernel_answer classify(const char *name, const char *module)
 {
-	char *rest = strchr(answer, '+');
+	if (strcmp(module, " [bpf]") == 0 ||
+	    continues_with(name, "bpf_prog_", "0123456789abcdef", 2UL * BPF_TAG_SIZE) ||
+	    continues_with(name, "bpf_trampoline_", "0123456789", 1))
+		return KERNEL_ANSWER_BPF;
+	/* Those two may be BPF code too, and __ia32_ is the first alias of an __x64_ system call.
+	 */
+	if (*module || text_starts_with(name, "bpf__") ||
+	    text_starts_with(name, "bpf_dispatcher_") || text_starts_with(name, "__ia32_"))
+		return KERNEL_ANSWER_UNSURE;
+	return strcmp(name, "_etext") == 0 || strcmp(name, "_einittext") == 0
+		       ? KERNEL_ANSWER_NOTHING
+		       : KERNEL_ANSWER_FUNCTION;
+}
+
+/* `NAME+0xOFFSET/0xSIZE [MODULE]`, or only a number for an unknown address. */
+static enum kernel_answer parse_answer(char *text, uint64_t address, struct elf_symbol *out)
+{
+	char *rest = strchr(text, '+');
 
 	if (!rest)
-		return false;
+		return text_starts_with(text, "0x") ? KERNEL_ANSWER_NOTHING : KERNEL_ANSWER_UNSURE;
 	*rest = 0;
 
 	uint64_t offset = strtoull(rest + 1, &rest, 16);
 	uint64_t size = *rest == '/' ? strtoull(rest + 1, &rest, 16) : 0;
 
-	*out = (struct elf_symbol){ address - offset, size, answer };
-	return !*rest && offset < size && size <= LARGEST_FUNCTION_BYTES && !is_doubtful(answer);
+	*out = (struct elf_symbol){ address - offset, size, text };
+	return offset < size && size <= LARGEST_FUNCTION_BYTES ? classify(text, rest)
+							       : KERNEL_ANSWER_UNSURE;
 }
 
 struct error *kernel_query_find(struct kernel_query *query, uint64_t address,
-				struct elf_symbol *out)
+				enum kernel_answer *answer, struct elf_symbol *out)
 {
 	size_t place = array_count_up_to(query->known.items, query->known.count,
 					 sizeof(struct elf_symbol), address);
-	char answer[ANSWER_BYTES];
-	struct elf_symbol found;
 
+	*answer = KERNEL_ANSWER_FUNCTION;
 	*out = place ? query->known.items[place - 1] : (struct elf_symbol){ 0 };
 	if (address - out->address < out->size)
 		return NULL;
-	*out = (struct elf_symbol){ 0 };
-	if (!ask(query, address, answer) || !parse_answer(answer, address, &found))
+	*answer = ask(query, address, query->text) ? parse_answer(query->text, address, out)
+						   : KERNEL_ANSWER_UNSURE;
+	if (*answer != KERNEL_ANSWER_FUNCTION)
 		return NULL;
-	TRY_ALLOC(found.name = arena_strdup(&query->names, found.name));
+	TRY_ALLOC(out->name = arena_strdup(&query->names, out->name));
 	TRY(ARRAY_RESERVE(&query->known, query->known.count + 1));
 
 	struct elf_symbol *slot = &query->known.items[place];
 
 	memmove(slot + 1, slot, (query->known.count++ - place) * sizeof(*slot));
-	*out = *slot = found;
+	*slot = *out;
 	return NULL;
 }

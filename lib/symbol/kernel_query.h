@@ -14,10 +14,16 @@ MUST_CHECK struct error *kernel_query_create(struct kernel_query **out);
 void kernel_query_destroy(struct kernel_query *query);
 DEFINE_AUTO(kernel_query)
 
+enum kernel_answer {
+	KERNEL_ANSWER_FUNCTION, /* of the kernel proper */
+	KERNEL_ANSWER_BPF,	/* a program or a trampoline */
+	KERNEL_ANSWER_NOTHING,	/* the address has no name */
+	KERNEL_ANSWER_UNSURE,	/* look in /proc/kallsyms, as for a module */
+};
+
 /*
- * Leaves out->name NULL unless the address is in a function of the kernel proper. Of several names
- * for one function, it gives the one that the kernel's own backtraces use. Names last as long as
- * query.
+ * *out is valid for the first two answers, until the next call. Of several names for one function,
+ * it has the one that the kernel's own backtraces use.
  */
 MUST_CHECK struct error *kernel_query_find(struct kernel_query *query, uint64_t address,
-					   struct elf_symbol *out);
+					   enum kernel_answer *answer, struct elf_symbol *out);

@@ -34,7 +34,7 @@ struct loaded_code {
 struct running_kernel {
 	bool has_started;
 	struct kallsyms *symbols;   /* NULL if they are hidden or cannot be read */
-	struct kernel_query *query; /* spares reading them for the kernel proper; may be NULL */
+	struct kernel_query *query; /* spares reading them, but for modules; may be NULL */
 	const char *why_nameless;
 	struct log_object object;
 	uint64_t base;
@@ -289,18 +289,30 @@ static bool is_worth_reloading(struct running_kernel *kernel)
 	return !is_first;
 }
 
+static struct kernel_place place_of_answer(const struct running_kernel *kernel,
+					   enum kernel_answer answer,
+					   const struct elf_symbol *function)
+{
+	if (answer == KERNEL_ANSWER_BPF)
+		return kernel_place_of_bpf(function->name, function->address, function->size);
+	if (answer == KERNEL_ANSWER_NOTHING)
+		return (struct kernel_place){ kernel->object, kernel->base };
+	return (struct kernel_place){ kernel->object, kernel->base, function->name,
+				      function->address, function->size };
+}
+
 struct error *running_kernel_find(struct running_kernel *kernel, uint64_t address,
 				  struct kernel_place *out)
 {
-	struct elf_symbol function = { 0 };
+	enum kernel_answer answer = KERNEL_ANSWER_UNSURE;
+	struct elf_symbol function;
 
 	if (!kernel->has_started)
 		TRY(start(kernel));
 	if (kernel->symbols && kernel->query)
-		TRY(kernel_query_find(kernel->query, address, &function));
-	if (function.name) {
-		*out = (struct kernel_place){ kernel->object, kernel->base, function.name,
-					      function.address, function.size };
+		TRY(kernel_query_find(kernel->query, address, &answer, &function));
+	if (answer != KERNEL_ANSWER_UNSURE) {
+		*out = place_of_answer(kernel, answer, &function);
 		return NULL;
 	}
 	if (kernel->symbols)

@@ -137,6 +137,7 @@ static void kernel_answers_as_its_list_does(void **state)
 	AUTO(kernel_query) *query = NULL;
 	AUTO(kallsyms) *list = NULL;
 	struct elf_symbol answer, listed;
+	enum kernel_answer kind;
 	uint64_t start = 0, end = 0;
 	size_t asked = 0, same = 0;
 	const char *module;
@@ -152,8 +153,10 @@ static void kernel_answers_as_its_list_does(void **state)
 	assert_non_null(query);
 	/* Downwards, so that each answer is filed before those that are known. */
 	for (uint64_t address = end - 1; address > start; address -= 4099, asked++) {
-		assert_ok(kernel_query_find(query, address, &answer));
-		if (!answer.name)
+		assert_ok(kernel_query_find(query, address, &kind, &answer));
+		/* The list leaves out the padding before functions. */
+		if (kind != KERNEL_ANSWER_FUNCTION || strncmp(answer.name, "__cfi_", 6) == 0 ||
+		    strncmp(answer.name, "__pfx_", 6) == 0)
 			continue;
 		assert_true(kallsyms_find(list, address, &listed, &module));
 		assert_int_equal(answer.address, listed.address);
@@ -161,8 +164,23 @@ static void kernel_answers_as_its_list_does(void **state)
 	}
 	/* The rest are aliases, padding, or left to the list. */
 	assert_true(same > asked * 3 / 4);
-	assert_ok(kernel_query_find(query, 4096, &answer));
-	assert_null(answer.name);
+	assert_ok(kernel_query_find(query, 4096, &kind, &answer));
+	assert_int_equal(kind, KERNEL_ANSWER_NOTHING);
+
+	/* Modules and BPF programs come last, and among them is the query's own program. */
+	SCOPED(buffer) text = { 0 };
+
+	assert_ok(file_read(&text, "/proc/kallsyms"));
+
+	const char *line = strstr((char *)text.bytes, "_pmcprof_name\t[bpf]");
+
+	if (!line) /* net.core.bpf_jit_kallsyms is 0 */
+		return;
+	while (line[-1] != '\n')
+		line--;
+	assert_ok(kernel_query_find(query, strtoull(line, NULL, 16) + 1, &kind, &answer));
+	assert_int_equal(kind, KERNEL_ANSWER_BPF);
+	assert_non_null(strstr(answer.name, "_pmcprof_name"));
 }
 
 int main(void)
