@@ -26,7 +26,7 @@ CASES = {
 SYSCALL = r"(entry_SYSCALL_64\w*|el0t_64_sync)"
 OUTSIDE = re.compile("|".join([
     r"(_start|_dl_start_user|ld-linux[^;]*)(;|$)(?!.*\bmain\b)",  # before and after main
-    rf"{START}(;(\w*strcmp|strtod|atof|_dl_runtime_resolve|[^;]*@plt|asm_|el0t_|libc\.so).*)?$",
+    rf"{START}(;(\w*str(cmp|tod)|atof|_dl_runtime_resolve|[^;]*@plt|asm_|el0t_|libc\.so).*)?$",
     rf"([^;]+;){{0,12}}{SYSCALL};(.*;)?\w*sys_execve(;|$)",  # the program that started it
     rf"({SYSCALL}|ret_from_fork\w*)(;|$)",  # a task with no user stack, at its start or its end
     r"(_*clone3?|thread_start|libc\.so[^;]*)(;|$)(?!.*thread_main)",  # a thread's start and end
