@@ -75,8 +75,7 @@ static struct error *load_stub(struct walk_program *program)
 
 	/* bpf_tail_call(context, map, 0); return 1; */
 	const struct bpf_insn code[] = {
-		{ BPF_LD | BPF_DW | BPF_IMM, BPF_REG_2, BPF_PSEUDO_MAP_FD,
-		  .imm = program->jump_fd },
+		{ BPF_LD | BPF_DW, BPF_REG_2, BPF_PSEUDO_MAP_FD, .imm = program->jump_fd },
 		{ 0 },
 		{ BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, .imm = 0 },
 		{ BPF_JMP | BPF_CALL, .imm = BPF_FUNC_tail_call },

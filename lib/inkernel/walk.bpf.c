@@ -43,12 +43,16 @@ struct kernel_context {
 };
 
 /* The start of the kernel's pt_regs. */
-#if defined(PROBE_ARCH_x86_64)
 struct saved_registers {
+#if defined(PROBE_ARCH_x86_64)
 	__u64 r12_to_r15[4], fp, bx, r8_to_r11[4], result, call, dx_si_di[3], call_number;
 	__u64 pc, cs, flags, sp;
+#elif defined(PROBE_ARCH_aarch64)
+	__u64 result, x1_to_x7[7], call, x9_to_x28[20], fp, link, sp, pc, state;
+#endif
 };
 
+#if defined(PROBE_ARCH_x86_64)
 #define LINK_OF(registers) 0
 #define IS_IN_KERNEL(registers) (((registers)->cs & 3) == 0)
 #define IS_64_BIT_USER(registers) ((__u16)(registers)->cs == 0x33)
@@ -58,10 +62,6 @@ static __always_inline bool may_be_clone_child(__u64 pc, __u64 result, __u64 cal
 	return !result && pc - call < 32;
 }
 #elif defined(PROBE_ARCH_aarch64)
-struct saved_registers {
-	__u64 result, x1_to_x7[7], call, x9_to_x28[20], fp, link, sp, pc, state;
-};
-
 #define LINK_OF(registers) (registers)->link
 #define IS_IN_KERNEL(registers) (((registers)->state & 0xf) != 0)
 #define IS_64_BIT_USER(registers) (((registers)->state & 0x1f) == 0)

@@ -61,7 +61,7 @@ static void spans_of_libc_have_the_rules_of_their_addresses(void **state)
 {
 	AUTO(elf_file) *file = NULL;
 	AUTO(cfi) *cfi = NULL;
-	Dl_info library;
+	Dl_info library = { "" };
 
 	if (!arch_native() || !dladdr(stdin, &library))
 		skip();

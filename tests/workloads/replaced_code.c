@@ -22,6 +22,10 @@
 
 #include "burn.h"
 
+#ifndef FRAME_BYTES
+#define FRAME_BYTES 16
+#endif
+
 #define DEPTH 20
 #define STOPPED_MS 20
 
