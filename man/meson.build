@@ -4,6 +4,7 @@ install_man(
   'pmcprof-calls.1',
   'pmcprof-collect.1',
   'pmcprof-continuous.7',
+  'pmcprof-counters.7',
   'pmcprof-diff.1',
   'pmcprof-events.7',
   'pmcprof-export.1',

@@ -4,7 +4,7 @@
 #include "pmcprof/profile_flags.h"
 
 #define FIELD(name) offsetof(struct export_options, name)
-#define FORMAT_LIST "pprof, firefox, flamegraph, callgrind, gmon or jsonl"
+#define FORMAT_LIST "pprof, firefox, flamegraph, callgrind, gmon, jsonl, llvm or bolt"
 
 static struct error *flag_format(void *field, const char *text)
 {
@@ -26,6 +26,8 @@ static const struct flag flags[] = {
 	  "jsonl: the time that a row sums (10s)" },
 	{ 0, "host", "NAME", flag_text, FIELD(host),
 	  "jsonl: the host's name, in place of the log's" },
+	{ 0, "object", "NAME", flag_text, FIELD(object),
+	  "llvm, bolt: the program or library (the most sampled)" },
 	{ 0 },
 };
 
@@ -39,6 +41,9 @@ static struct error *run(struct invocation *invocation)
 		return error_usage("--slice and --host go with --to jsonl only");
 	if (options->format == EXPORT_JSONL && options->profile.weighing == WEIGH_SAMPLES)
 		return error_usage("jsonl takes no --weight: each row has both samples and weight");
+	if (options->object && options->format != EXPORT_LLVM && options->format != EXPORT_BOLT)
+		return error_hint(error_usage("--object goes with --to llvm and --to bolt only"),
+				  "--focus @NAME keeps the stacks that pass through an object");
 	profile_flags_finish(&options->profile, &invocation->operands);
 	return export_run(options, stdout);
 }
@@ -59,11 +64,14 @@ const struct command export_command = {
 		"  flamegraph  one HTML page with a timeline and tables, as `pmcprof view` opens\n"
 		"  callgrind   for KCachegrind and callgrind_annotate\n"
 		"  gmon        for GNU gprof, as PATH/EVENT/OBJECT.gmon\n"
-		"  jsonl       a row for each host, event, slice of time and stack\n",
+		"  jsonl       a row for each host, event, slice of time and stack\n"
+		"  llvm        for clang -fprofile-sample-use, and rustc\n"
+		"  bolt        for llvm-bolt -data\n",
 	.examples =
 		"  pmcprof export --to flamegraph -o profile.html\n"
 		"  pmcprof export --to pprof -o profile.pb.gz && go tool pprof -top profile.pb.gz\n"
 		"  pmcprof export perf.data --to firefox -o profile.json\n"
+		"  pmcprof export --to llvm --object server -o server.prof\n"
 		"  pmcprof export logs/*.pmc --to jsonl --slice 1m -o rows.jsonl\n",
 	.flags = (const struct flag_group[]){ { flags },
 					      { profile_weight_flags, FIELD(profile) },

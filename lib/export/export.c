@@ -11,6 +11,8 @@ const char *const export_format_names[EXPORT_FORMATS + 1] = {
 	[EXPORT_CALLGRIND] = "callgrind",
 	[EXPORT_GMON] = "gmon",
 	[EXPORT_JSONL] = "jsonl",
+	[EXPORT_LLVM] = "llvm",
+	[EXPORT_BOLT] = "bolt",
 };
 
 static struct error *export_sums(const struct export_options *options, FILE *standard);
@@ -27,6 +29,8 @@ static const struct exporter {
 	[EXPORT_CALLGRIND] = { export_sums, callgrind_write, .is_for_terminal = true },
 	[EXPORT_GMON] = { export_sums },
 	[EXPORT_JSONL] = { jsonl_export, .is_for_terminal = true },
+	[EXPORT_LLVM] = { llvm_export, .is_for_terminal = true },
+	[EXPORT_BOLT] = { bolt_export, .is_for_terminal = true },
 };
 
 struct export_job {

@@ -11,6 +11,8 @@ enum export_format {
 	EXPORT_CALLGRIND,
 	EXPORT_GMON,
 	EXPORT_JSONL,
+	EXPORT_LLVM,
+	EXPORT_BOLT,
 	EXPORT_FORMATS,
 };
 
@@ -20,9 +22,10 @@ extern const char *const export_format_names[EXPORT_FORMATS + 1];
 struct export_options {
 	struct profile_options profile;
 	enum export_format format;
-	const char *path;  /* NULL or "-": the `standard` stream; for gmon, a folder */
-	uint64_t slice_ns; /* for jsonl: whole seconds; 0 is the default */
-	const char *host;  /* for jsonl: replaces the name in the logs; may be NULL */
+	const char *path;   /* NULL or "-": the `standard` stream; for gmon, a folder */
+	uint64_t slice_ns;  /* for jsonl: whole seconds; 0 is the default */
+	const char *host;   /* for jsonl: replaces the name in the logs; may be NULL */
+	const char *object; /* for llvm and bolt; NULL: the program with the most samples */
 };
 
 MUST_CHECK struct error *export_run(const struct export_options *options, FILE *standard);
@@ -42,6 +45,10 @@ MUST_CHECK struct error *gmon_write(const struct series *series, const char *fol
 MUST_CHECK struct error *firefox_export(const struct export_options *options, FILE *standard);
 MUST_CHECK struct error *jsonl_export(const struct export_options *options, FILE *standard);
 MUST_CHECK struct error *page_export(const struct export_options *options, FILE *standard);
+
+/* These describe one object, by its branch records if it has any. */
+MUST_CHECK struct error *llvm_export(const struct export_options *options, FILE *standard);
+MUST_CHECK struct error *bolt_export(const struct export_options *options, FILE *standard);
 
 /* For a log that holds counts only. */
 NEW_ERROR static inline struct error *export_error_no_event(void)

@@ -1,5 +1,6 @@
 analyser_libraries += dependency('libdeflate')
 analyser_sources += files(
+  'bolt.c',
   'callgrind.c',
   'export.c',
   'file_names.c',
@@ -9,7 +10,9 @@ analyser_sources += files(
   'gmon.c',
   'gzip.c',
   'jsonl.c',
+  'llvm.c',
   'notes.c',
+  'optimised_object.c',
   'page.c',
   'page_export.c',
   'page_samples.c',

@@ -49,8 +49,9 @@ static struct error *add_run(const struct catalog *catalog, const struct attribu
 	const struct log_attribute *earlier = catalog_attribute(catalog, sum->key.earlier);
 	struct log_frame source = *catalog_frame(catalog, earlier->from);
 	struct log_frame start = *catalog_frame(catalog, earlier->to);
-	struct log_frame end =
-		*catalog_frame(catalog, catalog_attribute(catalog, sum->key.attribute)->from);
+	const struct log_attribute *next = catalog_attribute(catalog, sum->key.attribute);
+	struct log_frame end = *catalog_frame(catalog, next->from);
+	struct log_frame target = *catalog_frame(catalog, next->to);
 	struct symbol_place place;
 
 	if (earlier->flags & LOG_BRANCH_FILTERED || start.object != object ||
@@ -65,10 +66,12 @@ static struct error *add_run(const struct catalog *catalog, const struct attribu
 	bool is_from_inside = source.object == object && start.offset != place.function_offset &&
 			      source.offset - place.function_offset < place.function_size;
 
+	TRY(symbolizer_resolve(catalog->symbolizer, target, SYMBOL_FUNCTION, &place));
 	TRY(ARRAY_PUSH(&runs->started, (struct run_total){ start.offset, sum->weight.samples }));
 	TRY(ARRAY_PUSH(&runs->ended, (struct run_total){ end.offset + 1, sum->weight.samples }));
 	return ARRAY_PUSH(runs, (struct branch_run){ start.offset, end.offset, sum->weight.samples,
-						     source.offset, is_from_inside });
+						     source.offset, is_from_inside,
+						     target.offset == place.function_offset });
 }
 
 static struct error *accumulate(struct run_total *totals, size_t count)
@@ -113,6 +116,7 @@ uint64_t branch_runs_through(const struct branch_runs *runs, uint64_t offset)
 
 struct reached_branch {
 	uint64_t key;
+	bool is_call;
 };
 
 struct reached_branches {
@@ -124,9 +128,12 @@ static bool is_reached(const struct reached_branches *reached, const struct bran
 {
 	if (run->is_from_inside)
 		return run->source < run->start && TABLE_FIND(reached, run->source);
-	for (uint64_t back = 1; back <= LONGEST_CALL_BYTES; back++)
-		if (TABLE_FIND(reached, run->start - back))
+	for (uint64_t back = 1; back <= LONGEST_CALL_BYTES; back++) {
+		const struct reached_branch *before = TABLE_FIND(reached, run->start - back);
+
+		if (before && before->is_call)
 			return true;
+	}
 	return false;
 }
 
@@ -149,8 +156,10 @@ struct error *branch_runs_trips(const struct branch_runs *runs, uint64_t head, u
 
 		if (run->start == head && run->is_from_inside && run->source >= head)
 			repeats += run->count;
-		if (run->start == head || is_reached(&reached, run))
-			TRY(TABLE_INTERN(&reached, run->end, &row, NULL));
+		if (run->start != head && !is_reached(&reached, run))
+			continue;
+		TRY(TABLE_INTERN(&reached, run->end, &row, NULL));
+		row->is_call |= run->ends_in_call;
 	}
 	*out = 0;
 	if (!repeats || !TABLE_FIND(&reached, latch))

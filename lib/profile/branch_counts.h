@@ -30,6 +30,7 @@ struct branch_run {
 	uint64_t count;
 	uint64_t source;     /* the offset of the branch that led here, if is_from_inside */
 	bool is_from_inside; /* of the same function */
+	bool ends_in_call;
 };
 
 struct run_total {

@@ -198,22 +198,56 @@ static struct error *add_scopes(struct debug_info *info, struct listed_unit *uni
 	return NULL;
 }
 
+/* NULL if no unit that can be read holds the address. */
+static struct listed_unit *unit_at(struct debug_info *info, uint64_t address)
+{
+	const struct debug_range *range = debug_ranges_find(&info->ranges, address);
+	struct listed_unit *unit = range ? &info->units.items[range->owner] : NULL;
+
+	if (unit && unit->is_unopened)
+		open_unit(info, unit);
+	return unit && unit->linked.file ? unit : NULL;
+}
+
+struct error *debug_info_find_origins(struct debug_info *info, uint64_t address,
+				      struct debug_origins *out)
+{
+	struct listed_unit *unit = unit_at(info, address);
+	struct debug_chain chain;
+
+	out->count = 0;
+	if (!unit)
+		return NULL;
+	TRY(debug_lines_read(&unit->lines, &unit->linked, &info->paths));
+	if (!unit->full.file)
+		TRY(debug_split_find(&info->split, &unit->linked, &unit->full));
+	TRY(debug_scopes_find(&unit->scopes, &unit->full, address, &chain));
+	if (chain.count > SYMBOL_MOST_LEVELS)
+		return NULL;
+
+	struct debug_line place = debug_lines_find(&unit->lines, address);
+
+	out->count = chain.count;
+	for (size_t depth = chain.count; depth-- > 0;) {
+		const struct debug_scope *scope = debug_scopes_describe_origin(
+			&unit->scopes, &unit->full, chain.scopes[depth]);
+
+		out->items[depth] = (struct debug_origin){ scope->name, scope->first_line,
+							   place.line, place.discriminator };
+		place = scope->call;
+	}
+	return NULL;
+}
+
 struct error *debug_info_find(struct debug_info *info, struct debug_query query,
 			      struct debug_answer *answer)
 {
-	const struct debug_range *range = debug_ranges_find(&info->ranges, query.address);
+	struct listed_unit *unit = unit_at(info, query.address);
 
 	answer->count = 1;
 	answer->function = NULL;
 	answer->levels[0] = (struct symbol_level){ 0 };
-	if (!range)
-		return NULL;
-
-	struct listed_unit *unit = &info->units.items[range->owner];
-
-	if (unit->is_unopened)
-		open_unit(info, unit);
-	if (!unit->linked.file)
+	if (!unit)
 		return NULL;
 	if (query.wants_lines) {
 		TRY(debug_lines_read(&unit->lines, &unit->linked, &info->paths));

@@ -31,3 +31,20 @@ struct debug_answer {
 
 MUST_CHECK struct error *debug_info_find(struct debug_info *info, struct debug_query query,
 					 struct debug_answer *answer);
+
+/* A function, and the place in it of an address or of the call that was inlined there. */
+struct debug_origin {
+	const char *name; /* mangled, or NULL */
+	uint32_t first_line;
+	uint32_t line;
+	uint32_t discriminator;
+};
+
+/* The outermost first. There are none if no function is described, or they nest too deeply. */
+struct debug_origins {
+	struct debug_origin items[SYMBOL_MOST_LEVELS];
+	size_t count;
+};
+
+MUST_CHECK struct error *debug_info_find_origins(struct debug_info *info, uint64_t address,
+						 struct debug_origins *out);

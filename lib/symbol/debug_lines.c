@@ -68,6 +68,7 @@ static struct error *emit_row(struct debug_lines *lines, struct line_program *pr
 	else if (!program->is_discarded)
 		TRY(add_range(lines, program->before, program->now.address));
 	program->before = program->now;
+	program->now.place.discriminator = 0;
 	program->is_in_sequence = true;
 	return NULL;
 }
@@ -79,6 +80,8 @@ static struct error *run_extended(struct debug_lines *lines, struct line_program
 
 	if (opcode == DW_LNE_set_address)
 		program->now.address = cursor_unsigned(&operands, MIN(operands.left, 8));
+	if (opcode == DW_LNE_set_discriminator)
+		program->now.place.discriminator = cursor_uleb(&operands);
 	if (opcode == DW_LNE_end_sequence) {
 		TRY(emit_row(lines, program));
 		program->now = first_row;

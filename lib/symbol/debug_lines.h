@@ -7,6 +7,7 @@
 struct debug_line {
 	uint32_t file;
 	uint32_t line;
+	uint32_t discriminator; /* tells the basic blocks of one line apart */
 };
 
 struct debug_lines {

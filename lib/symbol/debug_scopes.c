@@ -162,3 +162,37 @@ const struct debug_scope *debug_scopes_describe(struct debug_scopes *scopes,
 	scope->call.line = debug_entry_value(entry, DW_AT_call_line).number;
 	return scope;
 }
+
+static uint32_t first_line_of(struct debug_entry entry, unsigned references)
+{
+	if (!entry.die || references > MOST_REFERENCES)
+		return 0;
+
+	struct debug_value line = debug_entry_value(entry, DW_AT_decl_line);
+
+	if (line.form)
+		return line.number;
+
+	SCOPED(debug_entry) origin = debug_entry_follow(entry, DW_AT_abstract_origin);
+
+	if (!origin.die)
+		origin = debug_entry_follow(entry, DW_AT_specification);
+	return first_line_of(origin, references + 1);
+}
+
+const struct debug_scope *debug_scopes_describe_origin(struct debug_scopes *scopes,
+						       const struct debug_unit *unit,
+						       uint32_t number)
+{
+	struct debug_scope *scope = &scopes->all.items[number];
+
+	if (scope->has_origin)
+		return scope;
+
+	SCOPED(debug_entry) entry = debug_entry_at(unit->file, scope->entry);
+
+	scope->has_origin = true;
+	scope->first_line = first_line_of(entry, 0);
+	scope->call.discriminator = debug_entry_value(entry, DW_AT_GNU_discriminator).number;
+	return debug_scopes_describe(scopes, unit, number);
+}

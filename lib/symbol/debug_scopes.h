@@ -9,7 +9,8 @@
 struct debug_scope {
 	uint64_t entry;
 	struct debug_ranges inner;
-	bool is_expanded, is_described;
+	bool is_expanded, is_described, has_origin;
+	uint32_t first_line;	/* of the function's declaration */
 	const char *name;	/* mangled, or NULL */
 	struct debug_line call; /* for an inlined one */
 };
@@ -34,6 +35,11 @@ struct debug_chain {
 MUST_CHECK struct error *debug_scopes_find(struct debug_scopes *scopes,
 					   const struct debug_unit *unit, uint64_t address,
 					   struct debug_chain *out);
+
+/* The same as the next, and first_line and the call's discriminator too. */
+const struct debug_scope *debug_scopes_describe_origin(struct debug_scopes *scopes,
+						       const struct debug_unit *unit,
+						       uint32_t number);
 
 /* A scope with its name and call filled in, valid until the next find. */
 const struct debug_scope *debug_scopes_describe(struct debug_scopes *scopes,

@@ -13,6 +13,7 @@ that do not fit on the counters together take turns. What differs from a real PM
 - `:u` and `:k` choose the samples, but the count is of both.
 - Whole CPUs can be counted, as if always busy, but not sampled (EACCES). A RAPL domain draws 50 W,
   and an uncore unit counts 0.125 a nanosecond, for its whole package on whichever CPU is named.
+- Samples have no data addresses. Branch records open only with --unwind none, and are empty.
 - Turns last 4 ms, and all groups run until the first one ends.
 - A CPU that is taken offline refuses new events, but those that are open go on.
 - Times and counts are simulated in read(2), not in the records of a ring.

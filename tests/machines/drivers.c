@@ -85,7 +85,11 @@ static int intel_init(struct simulated_event *event)
 
 	if (code)
 		return code;
-	if (is_raw(attr, 0x3c))
+	/* Golden Cove gives a load's data source only in a group with mem-loads-aux. */
+	if (has_metrics && is_raw(attr, 0x1cd) && attr->sample_type & PERF_SAMPLE_DATA_SRC &&
+	    !is_raw(&event->leader->attr, 0x8203))
+		return ENODATA;
+	if (is_raw(attr, 0x3c) || is_raw(attr, 0x20003c))
 		event->counter = COUNTER_CYCLES;
 	if (is_raw(attr, 0xc0) || is_raw(attr, 0x100))
 		event->counter = COUNTER_INSTRUCTIONS;
@@ -178,6 +182,8 @@ static const struct pmu_driver drivers[] = {
 	  FIXED(CYCLES) | FIXED(INSTRUCTIONS) | FIXED(REFERENCE),
 	  USUAL_EVENTS | HW(BUS_CYCLES) | HW(REF_CPU_CYCLES),
 	  { "y-y---", "yyxx--", "yyyy--", "yyyy--", "xyxxxx", "yyxxxx" } },
+	{ "skylake", intel_init, true, 4, FIXED(CYCLES) | FIXED(INSTRUCTIONS) | FIXED(REFERENCE),
+	  USUAL_EVENTS },
 	{ "partial", intel_init, true, 4, 0,
 	  HW(CPU_CYCLES) | HW(INSTRUCTIONS) | HW(BRANCH_INSTRUCTIONS) | HW(BRANCH_MISSES) },
 	/* amd_hw_cache_event_ids_f17h */
@@ -270,6 +276,9 @@ int driver_init_event(struct simulated_event *event)
 
 	if (code)
 		return code;
+	if (event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK &&
+	    !*machine_read(DEVICES "/%s/caps/branches", event->pmu.name).text)
+		return EOPNOTSUPP;
 	if (!fits_in_group(event))
 		return EINVAL;
 	if (excludes_any(&event->attr) && setting_is("exclusion", "none"))

@@ -22,6 +22,7 @@ static const char *const replaced_prefixes[] = {
 	"/sys/devices/system/cpu/online",
 	"/sys/devices/system/cpu/possible",
 	"/sys/devices/system/cpu/present",
+	"/sys/devices/system/cpu/smt/",
 	"/sys/fs/cgroup/confined/",
 	"/proc/self/cpuset",
 	"/proc/cpuinfo",

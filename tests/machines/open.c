@@ -111,6 +111,13 @@ static struct perf_event_attr timer_for(struct simulated_event *event)
 		attr.freq = false;
 		attr.sample_period = NEVER_NS;
 	}
+	/* A timer has no branch records. An empty call chain has the same bytes as none of them. */
+	if (attr.sample_type & PERF_SAMPLE_BRANCH_STACK &&
+	    !(attr.sample_type & PERF_SAMPLE_CALLCHAIN)) {
+		attr.sample_type ^= PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_CALLCHAIN;
+		attr.branch_sample_type = 0;
+		attr.exclude_callchain_kernel = attr.exclude_callchain_user = true;
+	}
 	/* The lowest register gives way to the lowest that was not asked for, so others shift. */
 	if (attr.sample_regs_user && setting_is("registers", "wrong"))
 		attr.sample_regs_user =

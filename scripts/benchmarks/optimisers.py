@@ -1,0 +1,68 @@
+"""Lua, optimised with profiles from timer samples, beside the same build without one.
+
+It is trained on one set of programs and timed on another. The builds that are compared run at the
+same time on one CPU, so that changes in the machine's speed reach them all alike.
+"""
+
+import hashlib
+import os
+import statistics
+import subprocess
+import tarfile
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Iterator
+
+from benchlib import PMCPROF, RUNS, Row, measure
+
+SOURCE = "http://deb.debian.org/debian/pool/main/l/lua5.4/lua5.4_5.4.4.orig.tar.gz"
+SHA256 = "164c7849653b80ae67bec4b7473b884bf5cc8d2dca05653475ec2ed27b9ebf61"
+PROGRAMS = Path(__file__).parent / "lua"
+TRAINING_ROUNDS, TIMED_ROUNDS = 25, 10
+
+
+def fetch(folder: Path) -> list[Path]:
+    archive, _ = urllib.request.urlretrieve(SOURCE, folder / "lua.tar.gz")
+    assert hashlib.sha256(Path(archive).read_bytes()).hexdigest() == SHA256
+    with tarfile.open(archive) as tar:
+        tar.extractall(folder)
+    return sorted(path for path in folder.glob("lua-*/src/*.c") if path.name != "luac.c")
+
+
+def build(sources: list[Path], program: Path, *flags: str) -> Path:
+    measure(["clang", "-O2", "-g", "-fdebug-info-for-profiling", "-DLUA_USE_POSIX", *flags,
+             *sources, "-Wl,--emit-relocs", "-lm", "-o", program])
+    return program
+
+
+def cpu_seconds(programs: list[Path]) -> list[float]:
+    cpu = max(os.sched_getaffinity(0))
+
+    def run(program: Path) -> float:
+        return measure(["taskset", "-c", cpu, program, PROGRAMS / "timed.lua", TIMED_ROUNDS],
+                       stdout=program.with_suffix(".out")).cpu_s
+
+    with ThreadPoolExecutor(len(programs)) as pool:
+        runs = [list(pool.map(run, programs)) for _ in range(RUNS)]
+    assert len({program.with_suffix(".out").read_text() for program in programs}) == 1
+    return [statistics.median(times) for times in zip(*runs)]
+
+
+def rows(folder: Path) -> Iterator[Row]:
+    sources, log = fetch(folder), folder / "training.pmc"
+    plain = build(sources, folder / "plain")
+    measure([PMCPROF, "record", "-e", "cpu-clock", "-F", 10000, "--unwind", "none", "-o", log, "--",
+             plain, PROGRAMS / "training.lua", TRAINING_ROUNDS])
+    for tool in ("llvm", "bolt"):
+        measure([PMCPROF, "export", log, "--to", tool, "-o", folder / tool])
+    guided = build(sources, folder / "guided", f"-fprofile-sample-use={folder / 'llvm'}",
+                   "-mllvm", "-sample-profile-use-profi")
+    subprocess.run(["llvm-bolt-19", plain, "-data", folder / "bolt", "-o", folder / "bolted",
+                    "-reorder-blocks=ext-tsp", "-reorder-functions=cdsort", "-split-functions",
+                    "-split-all-cold"], check=True, capture_output=True)
+    plain_s, guided_s, bolted_s = cpu_seconds([plain, guided, folder / "bolted"])
+    yield Row("Lua with export --to llvm, beside clang -O2: CPU", guided_s, plain_s, "s",
+              at_most=0.93)
+    yield Row("Lua with export --to bolt, beside clang -O2: CPU", bolted_s, plain_s, "s",
+              at_most=0.98)
