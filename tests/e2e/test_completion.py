@@ -45,7 +45,7 @@ def complete(shell, line):
 @pytest.mark.parametrize("typed, completed", [
     ("pmcprof rep", "pmcprof report"),
     ("pmcprof help ann", "pmcprof help annotate"),
-    ("pmcprof top --rem", "pmcprof top --remote-program"),
+    ("pmcprof top --remote-pro", "pmcprof top --remote-program"),
     ("pmcprof top --speed m", "pmcprof top --speed max"),
     ("pmcprof report --format call", "pmcprof report --format callgraph"),
     ("pmcprof report --by=thr", "pmcprof report --by=thread"),

@@ -22,6 +22,7 @@ def folder(tmp_path_factory):
 
 
 def build(folder, *command, **options):
+    """The static recorders take minutes, so a package gets them only in an extended test."""
     environment = {**os.environ, "CCACHE_DIR": str(folder / "ccache"), "RECORDERS": ""}
     return run(*command, env=environment, timeout=600, **options)
 
@@ -81,3 +82,16 @@ def test_debian_package_unpacks_and_profiles(folder, tmp_path):
     depends = run("dpkg-deb", "-f", package, "Depends").stdout
     assert all(name in depends for name in ("libc6", "libncursesw", "libpfm", "libcapstone"))
     assert (tmp_path / "root/usr/share/zsh/vendor-completions/_pmcprof").exists()
+
+
+@pytest.mark.extended
+@pytest.mark.timeout(3600)
+@needs("dpkg-deb", "dpkg-shlibdeps")
+def test_debian_package_has_a_recorder_for_each_architecture(tmp_path):
+    package = run(ROOT / "scripts" / "build-deb", tmp_path, *QUICKLY, timeout=3600).stdout.strip()
+    run("dpkg-deb", "-x", package, tmp_path / "root")
+    machines = {"x86_64": 62, "arm64": 183, "armhf": 40, "i386": 3, "riscv64": 243}
+    for arch, machine in machines.items():
+        folder = tmp_path / "root/usr/lib/pmcprof/recorders" / arch
+        assert int.from_bytes((folder / "pmcprof").read_bytes()[18:20], "little") == machine
+        assert os.readlink(folder / "pmcstat") == "pmcprof"
