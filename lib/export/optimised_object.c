@@ -182,8 +182,9 @@ struct error *optimised_object_load(const struct export_options *options,
 	out->name = symbolizer_object_name(catalog->symbolizer, out->id);
 	TRY(symbolizer_object_file(catalog->symbolizer, out->id, &out->file));
 	if (!out->file)
-		return error_hint(error_create("the recorded build of %s was not found", out->name),
-				  "name its folder with --symbols, or record the present build");
+		return error_hint(
+			error_create("the recorded build of %s was not found", out->name),
+			"say where it is with --symbols or --sysroot, or record the present build");
 	TRY(branch_runs_sum(catalog, &sums, out->id, &out->runs));
 	out->has_branches = out->runs.count;
 	if (!out->has_branches) {

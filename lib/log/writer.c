@@ -17,6 +17,8 @@ enum {
 	OWN_TABLES_BYTES = 96,
 
 	FULL_BLOCK_BYTES = 256 << 10,
+	/* Readers hold 16 bytes for each attribute of a block, and these should stay in cache. */
+	FULL_ATTRIBUTE_BYTES = 24 << 10,
 	FULL_SEGMENT_RECORDS = 250000,
 };
 
@@ -392,7 +394,8 @@ static size_t columns_size(const struct log_writer *writer)
 
 bool log_writer_block_is_full(const struct log_writer *writer)
 {
-	return columns_size(writer) >= FULL_BLOCK_BYTES;
+	return writer->columns[COLUMN_SAMPLE_ATTRIBUTES].size >= FULL_ATTRIBUTE_BYTES ||
+	       columns_size(writer) >= FULL_BLOCK_BYTES;
 }
 
 bool log_writer_segment_is_full(const struct log_writer *writer)

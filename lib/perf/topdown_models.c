@@ -8,6 +8,7 @@
 
 #include "perf/topdown.h"
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): formulas are joined from parts
 #define X86(event, umask) (((event)&0xff) | (uint64_t)((event) >> 8) << 32 | (umask) << 8)
 #define AT_LEAST(count) ((uint64_t)(count) << 24) /* cmask: cycles with that many */
 #define EDGE (1 << 18)
@@ -315,6 +316,8 @@ static const struct topdown_model neoverse_v2 =
 	NEOVERSE("neoverse-v2", "Arm Neoverse V2", 8, 0x10, "0", "1", "3", NULL);
 static const struct topdown_model neoverse_n3 = NEOVERSE_3("neoverse-n3", "Arm Neoverse N3", 5);
 static const struct topdown_model neoverse_v3 = NEOVERSE_3("neoverse-v3", "Arm Neoverse V3", 10);
+
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 /*
  * The first row that matches applies. `ids` is a wildcard for cpu_id_text, with an Arm core's

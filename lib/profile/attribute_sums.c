@@ -11,6 +11,7 @@ struct attribute_sums attribute_sums_empty(enum log_attribute_kind kind,
 void attribute_sums_release(struct attribute_sums *sums)
 {
 	TABLE_RELEASE(sums);
+	free(sums->latest.items);
 }
 
 static struct error *add(struct attribute_sums *sums, struct attribute_key key,
@@ -25,11 +26,28 @@ static struct error *add(struct attribute_sums *sums, struct attribute_key key,
 	return NULL;
 }
 
+static struct error *add_ref(struct attribute_sums *sums, struct attribute_key key,
+			     struct weight weight, uint32_t latency)
+{
+	uint32_t *latest = &sums->latest.items[key.attribute];
+	struct attribute_sum *sum = sums->count ? &sums->items[*latest] : NULL;
+
+	if (!sum || memcmp(&sum->key, &key, sizeof(key)) != 0) {
+		TRY(TABLE_INTERN(sums, key, &sum, NULL));
+		*latest = sum - sums->items;
+	}
+	weight_add(&sum->weight, weight);
+	sum->latency += latency;
+	sum->timed_samples += latency != 0;
+	return NULL;
+}
+
 struct error *attribute_sums_see(void *context, const struct catalog *catalog,
 				 const struct catalog_input *input)
 {
 	struct attribute_sums *sums = context;
 
+	TRY(ARRAY_RESIZE(&sums->latest, catalog->attributes.count));
 	ARRAY_EACH(sample, &input->samples) {
 		struct attribute_key key = { ATTRIBUTE_NONE, ATTRIBUTE_NONE, sample->event,
 					     sums->keeps_stacks ? sample->stack : 0 };
@@ -43,7 +61,7 @@ struct error *attribute_sums_see(void *context, const struct catalog *catalog,
 				continue;
 			key.earlier = key.attribute;
 			key.attribute = ref.id;
-			TRY(add(sums, key, weight, ref.latency, ref.latency != 0));
+			TRY(add_ref(sums, key, weight, ref.latency));
 		}
 		if (key.attribute == ATTRIBUTE_NONE)
 			TRY(add(sums, key, weight, 0, 0));

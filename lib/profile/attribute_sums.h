@@ -20,6 +20,7 @@ struct attribute_sum {
 struct attribute_sums {
 	TABLE_MEMBERS(struct attribute_sum);
 	enum log_attribute_kind kind;
+	struct id_map latest; /* by attribute, the row that it last added to: most often the next */
 	bool keeps_stacks;
 	bool has_any; /* after attribute_sums_finish */
 };

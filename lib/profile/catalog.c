@@ -346,11 +346,13 @@ static struct error *add_attributes(struct catalog *catalog, struct catalog_inpu
 		TRY(TABLE_INTERN(&catalog->attributes, attribute, &row, NULL));
 		TRY(ARRAY_PUSH(&input->attributes, row - catalog->attributes.items));
 	}
-	input->attribute_refs.count = 0;
+	TRY(ARRAY_RESIZE(&input->attribute_refs, block->attribute_refs.count));
+
+	struct log_attribute_ref *out = input->attribute_refs.items;
+
 	ARRAY_EACH(ref, &block->attribute_refs)
-		TRY(ARRAY_PUSH(&input->attribute_refs,
-			       (struct log_attribute_ref){ input->attributes.items[ref->id],
-							   ref->latency }));
+		*out++ = (struct log_attribute_ref){ input->attributes.items[ref->id],
+						     ref->latency };
 	return NULL;
 }
 

@@ -3,7 +3,7 @@
 #include "sampler/data_space.h"
 
 enum {
-	BRANCH_CACHE_BITS = 14,
+	BRANCH_CACHE_BITS = 12,
 	/* These choose some kinds of branch, so others may have been taken between two records. */
 	BRANCH_FILTERS = PERF_SAMPLE_BRANCH_ANY_CALL | PERF_SAMPLE_BRANCH_ANY_RETURN |
 			 PERF_SAMPLE_BRANCH_IND_CALL | PERF_SAMPLE_BRANCH_COND |

@@ -20,6 +20,8 @@ SOURCE = "http://deb.debian.org/debian/pool/main/l/lua5.4/lua5.4_5.4.4.orig.tar.
 SHA256 = "164c7849653b80ae67bec4b7473b884bf5cc8d2dca05653475ec2ed27b9ebf61"
 PROGRAMS = Path(__file__).parent / "lua"
 TRAINING_ROUNDS, TIMED_ROUNDS = 25, 10
+# BOLT 19 cannot move the labels of a computed goto in a position-independent program.
+NO_PIE = ("-fno-pie", "-no-pie")
 
 
 def fetch(folder: Path) -> list[Path]:
@@ -31,8 +33,8 @@ def fetch(folder: Path) -> list[Path]:
 
 
 def build(sources: list[Path], program: Path, *flags: str) -> Path:
-    measure(["clang", "-O2", "-g", "-fdebug-info-for-profiling", "-DLUA_USE_POSIX", *flags,
-             *sources, "-Wl,--emit-relocs", "-lm", "-o", program])
+    measure(["clang", "-O2", "-g", "-fdebug-info-for-profiling", "-DLUA_USE_POSIX", *NO_PIE,
+             *flags, *sources, "-Wl,--emit-relocs", "-lm", "-o", program])
     return program
 
 
