@@ -20,11 +20,14 @@ Call = tuple[str, str]
 # A real application: pycodestyle checks the standard library, for this much CPU time. With a
 # second argument it checks each file once, and writes there every call that it makes.
 APPLICATION = """
-import json, os, sys, time
+import json, os, sys, time, types
 calls = set()
 def note(frame, event, argument):
     if event == "call" and frame.f_back:
         calls.add((frame.f_back.f_code.co_qualname, frame.f_code.co_qualname))
+    # The call that makes a generator has no event, but shows in what its caller returns.
+    if event == "return" and isinstance(argument, types.GeneratorType):
+        calls.add((frame.f_code.co_qualname, argument.gi_code.co_qualname))
 if sys.argv[2:]:
     sys.setprofile(note)
 import pycodestyle
@@ -46,15 +49,15 @@ def record(log: Path, rate_hz: int, *command: object) -> list[object]:
 
 def stacks_of(log: Path, *flags: str) -> Stacks:
     text = subprocess.check_output([PMCPROF, "report", str(log), "--format", "folded", "--weight",
-                                    "samples", *flags], text=True)
+                                    "samples", *flags], text=True, stderr=subprocess.DEVNULL)
     lines = (line.rsplit(" ", 1) for line in text.splitlines())
     return {tuple(frames.split(";")[1:]): int(count) for frames, count in lines}
 
 
 def python_stacks(log: Path) -> Stacks:
-    """Without the kernel, the interpreter and any library."""
-    return stacks_of(log, "--hide", "@kernel", "--hide", "@*.so*", "--hide", "@python3*", "--hide",
-                     "@\\[vdso\\]", "--hide", "@python_library")
+    """Without native frames."""
+    native = "@kernel", "@*.so*", "@python3*", "@?vdso?", "@python_library"
+    return stacks_of(log, *(word for pattern in native for word in ("--hide", pattern)))
 
 
 def percent(stacks: Stacks, chosen: list[tuple[str, ...]]) -> float:

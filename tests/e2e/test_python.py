@@ -4,6 +4,7 @@ Debian's Python, static and as a library, is tested always; conda-forge's versio
 """
 
 import functools
+import gzip
 import json
 import re
 import shutil
@@ -63,7 +64,7 @@ def mixed(python=DEBIAN, *flags):
 def python_frames(stack):
     """The workload's own functions. Names include their class only from 3.11."""
     own = set(re.findall(r"def (\w+)\(", SCRIPT.read_text()))
-    return tuple(name for name in (frame.removeprefix("Box.") for frame in stack[1:])
+    return tuple(name for name in (frame.rpartition(".")[2] for frame in stack[1:])
                  if name in own)
 
 
@@ -163,6 +164,25 @@ def test_code_that_is_freed_at_once_keeps_its_own_name(python):
     assert len(names) > 120
 
 
+@every_python
+def test_calls_that_last_nanoseconds_are_never_false(python):
+    true = {("tiny", "left"), ("tiny", "right"), ("tiny", "ticks"), ("tiny", "__init__"),
+            ("left", "left_leaf"), ("right", "right_leaf"), ("ticks", "tick"),
+            ("__init__", "built")}
+    log, _ = scene(python, "tiny", 0.6, flags=("-F", 10000))
+    stacks = [(python_frames(stack), count) for stack, count in folded(log).items()
+              if "tiny" in stack]
+    total = sum(count for _, count in stacks)
+    false = sum(count for frames, count in stacks if not true.issuperset(zip(frames, frames[1:])))
+    assert total > 0.8 * 6000 and false <= 0.001 * total
+    assert true <= {call for frames, _ in stacks for call in zip(frames, frames[1:])}
+
+
+def test_subinterpreter_continues_the_stack_that_runs_it():
+    stacks = spinning(scene(DEBIAN, "subinterpreter", 0.2)[0])
+    assert {python_frames(stack) for stack in stacks} == {("subinterpreter", "plain", "spin")}
+
+
 @pytest.mark.parametrize("depth, is_whole", [(900, True), (2500, False)])
 @every_python
 def test_deep_stack_is_whole_or_says_that_it_is_cut(python, depth, is_whole):
@@ -216,12 +236,12 @@ def test_offsets_are_those_of_the_headers(python):
     include = Path(config(python, "INCLUDEPY"))
     if not (include / "Python.h").exists():
         pytest.skip("needs Python's headers")
-    theirs = run(workload("python_layout.c", f"-I{include}", f"-I{include}/internal", "-w"))
+    theirs = run(workload("python/their_layout.c", f"-I{include}", f"-I{include}/internal", "-w"))
     start = run(python, "-c", "import ctypes, sys; sys.stdout.buffer.write("
                 "(ctypes.c_char * 1024).in_dll(ctypes.pythonapi, '_PyRuntime').raw "
                 "if sys.version_info >= (3, 13) else b'')", text=False).stdout
     version = run(python, "-c", "import sys; print(sys.hexversion)").stdout.strip()
-    program = workload("python_own_layout.c", f"-I{ROOT}/lib",
+    program = workload("python/own_layout.c", f"-I{ROOT}/lib",
                        ROOT / "lib/runtime/python/layouts.c")
     ours = run(program, version, input=start, text=False).stdout.decode()
     expected = set(theirs.stdout.splitlines())
@@ -239,9 +259,11 @@ def test_log_reads_without_the_program_in_every_output(tmp_path):
                 if re.match(r"python3.*\+0x", frame)]
     assert "größe_λ" in pmcprof("diff", log, mixed(DEBIAN, "--walker", "copy")[0], "--function",
                                 "spin").stdout
-    for kind in "callgrind", "flamegraph", "jsonl":
+    for kind in "callgrind", "flamegraph", "jsonl", "pprof", "firefox":
         pmcprof("export", log, "--to", kind, "-o", tmp_path / kind, *elsewhere)
-        assert "delegate" in (tmp_path / kind).read_text(), kind
+        data = (tmp_path / kind).read_bytes()
+        data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+        assert b"delegate" in data, kind
 
 
 def test_annotate_shows_the_source_alone():

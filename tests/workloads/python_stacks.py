@@ -1,6 +1,6 @@
 """Python with known stacks and shares: python_stacks.py SCENE SECONDS [LIBRARY].
 
-Each `spin` is the only place that uses CPU time. At the end it prints, as JSON, the CPU time that
+In most scenes only `spin` uses CPU time. At the end it prints, as JSON, the CPU time that
 each of its callers really took.
 """
 
@@ -9,6 +9,7 @@ import collections
 import ctypes
 import json
 import os
+import random
 import sys
 import threading
 import time
@@ -82,10 +83,12 @@ def nap():
 
 def bursts(seconds):
     """Short work between sleeps, which a profiler that reads late charges to the sleep."""
+    # Turns of one length would beat with the sampling period.
+    vary = random.Random(1).uniform
     for _ in range(int(seconds / 0.0004)):
-        burst(0.0001)
+        burst(vary(0, 0.0002))
         nap()
-        plain(0.0003)
+        plain(vary(0, 0.0006))
 
 
 def first_thread(seconds):
@@ -127,6 +130,61 @@ def short_lived(seconds):
         body = "spin('even', 0.002)" if name == "even" else "plain(0.002)"
         exec(compile(f"def {name}_{index}(): {body}", f"{name}.py", "exec"), scope)
         scope.pop(f"{name}_{index}")()
+
+
+def left_leaf():
+    pass
+
+
+def left(item):
+    left_leaf()
+
+
+def right_leaf():
+    pass
+
+
+def right(item):
+    right_leaf()
+
+
+def tick():
+    pass
+
+
+def ticks():
+    for _ in range(4):
+        yield tick()
+
+
+def built():
+    pass
+
+
+class Small:
+    def __init__(self):
+        built()
+
+
+def tiny(seconds):
+    """Calls so short that many samples find a frame being linked or unlinked."""
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        for _ in range(200):
+            left(0)
+            right(0)
+            list(map(left, "a"))
+            list(map(right, "a"))
+            list(ticks())
+            for _ in ticks():
+                Small()
+
+
+def subinterpreter(seconds):
+    import _xxsubinterpreters as interpreters
+    with open(__file__, encoding="utf-8") as source:
+        text = f"__name__ = 'inner'\n{source.read()}\nplain({seconds})"
+    interpreters.run_string(interpreters.create(), text)
 
 
 def descend(depth, seconds):

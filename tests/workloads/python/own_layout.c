@@ -1,4 +1,4 @@
-/* Prints pmcprof's layout as python_layout.c does: python_own_layout VERSION < START_OF_PYRUNTIME
+/* Prints pmcprof's layout as their_layout.c does: own_layout VERSION < START_OF_PYRUNTIME
  */
 #include <stdio.h>
 #include <stdlib.h>
