@@ -3,6 +3,7 @@
 Debian's Python, static and as a library, is tested always; conda-forge's versions on request.
 """
 
+import collections
 import functools
 import gzip
 import json
@@ -72,10 +73,14 @@ def spinning(log, *flags):
     return {stack: count for stack, count in folded(log, *flags).items() if "spin" in stack}
 
 
-def check_mixed(log, spent):
-    stacks = spinning(log)
+def check_mixed(log, spent, without=None):
+    """`without` is a function that is left out, of both the stacks and the truth."""
+    stacks = collections.Counter()
+    for stack, count in spinning(log).items():
+        stacks[tuple(frame for frame in stack if frame != f"Box.{without}")] += count
     total = sum(stacks.values())
-    true = {("mixed", *callers, "spin"): name for name, callers in MIXED.items()}
+    true = {("mixed", *(caller for caller in callers if caller != without), "spin"): name
+            for name, callers in MIXED.items()}
     assert total > 0.7 * 2000 * sum(spent.values())
     assert [stack for stack in stacks if python_frames(stack) not in true] == []
     for frames, name in true.items():
@@ -306,7 +311,9 @@ def test_unprivileged_user_is_told_what_gives_frames():
 def test_unprivileged_stacks_are_whole_with_x_perf(python):
     log, result = unprivileged(python, "-X", "perf", SCRIPT.name, "mixed", 0.6, library())
     assert "Python's frames" not in result.stderr
-    check_mixed(log, json.loads(result.stdout))
+    # 3.13 enters the __init__ of a class that is called often without its trampoline.
+    is_3_13 = config(python, "VERSION") == "3.13"
+    check_mixed(log, json.loads(result.stdout), without="__init__" if is_3_13 else None)
 
 
 @pytest.mark.extended
