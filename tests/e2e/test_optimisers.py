@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 import stepped
-from harness import WORKLOADS, needs, not_sanitized, pmcprof, record, run, shares_log, workload
+from harness import WORKLOADS, needs, pmcprof, record, run, shares_log, workload
 
 BOLT = "llvm-bolt-19"
 
@@ -71,7 +71,7 @@ def test_plain_samples_reach_clang_and_bolt(tmp_path):
 
 
 @needs("rustc")
-@not_sanitized
+@pytest.mark.extended
 def test_rustc_applies_the_profile(tmp_path):
     source = tmp_path / "spin.rs"
     source.write_text("""
