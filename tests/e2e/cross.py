@@ -42,7 +42,8 @@ ARMHF = Machine("armhf", "arm-linux-gnueabihf", "ld-linux-armhf.so.3", "", "linu
 # With the Sstc timer, QEMU 7.2 hangs under -icount.
 RISCV64 = Machine("riscv64", "riscv64-linux-gnu", "ld-linux-riscv64-lp64d.so.1", "trixie",
                   "linux-image-riscv64", "qemu-system-riscv64 -M virt -cpu rv64,sstc=off", "ttyS0")
-S390X = Machine("s390x", "s390x-linux-gnu", "ld64.so.1", "", "linux-image-s390x",
+# Debian 12's kernel for it follows no frame pointers in programs.
+S390X = Machine("s390x", "s390x-linux-gnu", "ld64.so.1", "trixie", "linux-image-s390x",
                 "qemu-system-s390x", "ttysclp0")
 
 NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]

@@ -14,7 +14,7 @@ import cross
 import guest
 from cross import ARM64, ARMHF, I386, RISCV64, S390X
 from device_stacks import check_device_stacks
-from harness import (BUILD, flat, folded, info, needs, not_sanitized, pmcprof, record, run, running,
+from harness import (BUILD, folded, info, needs, not_sanitized, pmcprof, record, run, running,
                      scratch, workload)
 
 TOOLS = BUILD / "tests" / "unwind"
@@ -191,7 +191,9 @@ def test_big_endian_recorder_gives_profiles_and_frame_pointer_stacks(machine):
                                    "stat": "pmcprof stat -e page-faults -- device 1"}, files)
     sysroot = guest.make_tree(Path(tempfile.mkdtemp(dir=scratch())), files)
     log = results.file("big", "big.pmc")
-    print(pmcprof("info", log).stdout, folded(log, "--sysroot", sysroot).most_common(8))
+    stacks = folded(log, "--sysroot", sysroot)
+    leaves = sum(samples for stack, samples in stacks.items() if stack[-1] == "checksum")
     assert info(log)["arch"] == "s390x"
-    assert flat(log, "--sysroot", sysroot)["checksum"]["self_percent"] > 30
+    assert leaves > 0.5 * sum(stacks.values()) > 200, stacks
+    assert any("main run_loop receive parse_frame" in " ".join(stack) for stack in stacks), stacks
     assert re.search(r"[1-9]\d* +page-faults", results.stderr("stat") + results.stdout("stat"))
