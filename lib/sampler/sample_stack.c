@@ -205,7 +205,8 @@ static bool has_root_in_kernel(const struct stack_job *job, uint64_t user_addres
 
 	/* A kernel thread, or one that has given up its address space on its way out. */
 	if (!job->chain.user.left && !sample->register_abi)
-		return job->chain.kernel.left &&
+		/* A kernel that cannot walk programs, as s390x's was, leaves an empty user part. */
+		return job->chain.kernel.left && !job->chain.user.at &&
 		       (!attr->exclude_callchain_user || attr->sample_type & PERF_SAMPLE_REGS_USER);
 	/* enable_on_exec starts the event a little before the PERF_RECORD_COMM of that exec. */
 	if (attr->enable_on_exec && !process->started_ns && !process->mappings.count &&
