@@ -38,43 +38,16 @@ const struct arch *arch_native(void)
 
 const struct arch *arch_of_process(const struct arch *machine, unsigned word_bytes)
 {
-	return machine && word_bytes && word_bytes != machine->word_bytes ? machine->other_width
-									  : machine;
-}
+	/* The 32-bit member of each family, and the 64-bit one. */
+	static const struct arch *const families[][2] = { { &arch_arm, &arch_arm64 },
+							  { &arch_i386, &arch_x86_64 } };
 
-static struct cursor window_from(const struct code_window *code, int offset)
-{
-	return cursor_over(code->bytes + CODE_WINDOW_BYTES + offset, CODE_WINDOW_BYTES - offset);
-}
-
-uint32_t code_window_u32(const struct code_window *code, int offset)
-{
-	struct cursor in = window_from(code, offset);
-
-	return cursor_u32(&in);
-}
-
-bool code_window_decode(const struct arch *arch, const struct code_window *code, int offset,
-			struct insn *out)
-{
-	*out = (struct insn){ .address = code->address + (uint64_t)offset };
-	return arch->decode(window_from(code, offset), out);
-}
-
-bool code_window_follows_call(const struct arch *arch, const struct code_window *code,
-			      uint64_t *target)
-{
-	struct insn call;
-
-	/* A short call is indirect. That reading comes first, since it rules nothing out. */
-	for (int length = 2; length <= 4; length += 2)
-		if (code_window_decode(arch, code, -length, &call) && call.flow == INSN_CALL &&
-		    call.length == length) {
-			*target = call.target;
-			return true;
-		}
-	*target = 0;
-	return false;
+	if (!machine || !word_bytes || word_bytes == machine->word_bytes)
+		return machine;
+	for (size_t i = 0; i < COUNT_OF(families); i++)
+		if (machine == families[i][0] || machine == families[i][1])
+			return families[i][word_bytes == 8];
+	return NULL;
 }
 
 void registers_load(const struct register_order *order, uint64_t mask, struct cursor *in,

@@ -28,7 +28,6 @@ struct arch {
 	const char *name;	 /* as uname -m gives it */
 	const char *other_names; /* a wildcard, or NULL */
 	uint16_t elf_machine;
-	const struct arch *other_width; /* of the same family, for 32 or 64 bits; or NULL */
 	uint8_t word_bytes;
 	uint8_t call_alignment_bytes; /* of the stack pointer */
 	uint8_t sp;

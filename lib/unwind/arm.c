@@ -94,7 +94,6 @@ const struct arch arch_arm = {
 	.name = "arm",
 	.other_names = "armv*l",
 	.elf_machine = EM_ARM,
-	.other_width = &arch_arm64,
 	.word_bytes = ARM_WORD_BYTES,
 	.call_alignment_bytes = 8,
 	.sp = ARM_SP,

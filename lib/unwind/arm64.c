@@ -68,7 +68,6 @@ static size_t stub_frame_bytes(const struct code_window *code)
 const struct arch arch_arm64 = {
 	.name = "aarch64",
 	.elf_machine = EM_AARCH64,
-	.other_width = &arch_arm,
 	.word_bytes = 8,
 	.call_alignment_bytes = 16,
 	.sp = SP,

@@ -91,7 +91,6 @@ const struct arch arch_i386 = {
 	.name = "i386",
 	.other_names = "i[456]86",
 	.elf_machine = EM_386,
-	.other_width = &arch_x86_64,
 	.word_bytes = WORD_BYTES,
 	.call_alignment_bytes = 16,
 	.sp = ESP,

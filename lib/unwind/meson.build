@@ -12,6 +12,7 @@ recorder_sources += files(
   'cfi_entries.c',
   'cfi_program.c',
   'code.c',
+  'code_window.c',
   'derive.c',
   'emulator.c',
   'exidx.c',

@@ -95,7 +95,6 @@ static size_t stub_frame_bytes(const struct code_window *code)
 const struct arch arch_x86_64 = {
 	.name = "x86_64",
 	.elf_machine = EM_X86_64,
-	.other_width = &arch_i386,
 	.word_bytes = 8,
 	.call_alignment_bytes = 16,
 	.sp = SP,
