@@ -52,13 +52,15 @@ def test_sampling_flags_reach_the_recorder(tmp_path):
 
 
 def test_recorder_gets_the_flags_that_were_given_and_no_other(tmp_path):
-    (tmp_path / "ssh").write_text(f'#!/bin/sh\necho "$4" > {tmp_path}/line\n')
+    (tmp_path / "ssh").write_text(f'#!/bin/sh\nprintf %s "$4" > {tmp_path}/line\n')
     (tmp_path / "ssh").chmod(0o755)
 
     def passed(*flags):
         pmcprof("top", "--ssh", "mock", "--sort", "total", "--hide", "x", *flags, status=1,
                 env={**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"})
-        return shlex.split((tmp_path / "line").read_text())[2:]
+        # They follow the script that finds or uploads the recorder.
+        words = shlex.split((tmp_path / "line").read_text())
+        return words[words.index("record"):]
 
     usual = ["record", "--until-stdin-closes", "-o", "-", "--quiet"]
     newer = ["--name=db", "--tree", "--delay=1s", "--paused", "--control=orders",
