@@ -27,7 +27,7 @@ static const char *const link_words[] = {
 
 struct hot_line {
 	struct hot_line_key {
-		WITHOUT_PADDING(const char *file; uint64_t line;)
+		WITHOUT_PADDING(const char *file; uintptr_t line;)
 	} key;
 	const char *text;
 	struct weight weight;

@@ -30,8 +30,8 @@ struct optimised_object {
 	struct branch_runs runs;
 	TABLE(struct code_hit) hits;
 	TABLE(struct optimised_function)
-		functions; /* those that have a name and were seen to run */
-	uint64_t weight;   /* also of code in no known function */
+	functions;	 /* those that have a name and were seen to run */
+	uint64_t weight; /* also of code in no known function */
 };
 
 /* Reads the sources. It is an error if the object was not sampled or its file is not found. */

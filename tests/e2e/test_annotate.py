@@ -163,7 +163,9 @@ def test_jit_code_has_the_lines_of_its_jitdump(tmp_path):
         for (let i = 0; i < 1e5; i++) x = (x * 31 + (x >> 3)) | 0; // the hot line
         return x;
     }
-    while (process.cpuUsage().user < 4e5) spin(1);""")
+    while (process.cpuUsage().user < 4e5) spin(1);
+    // Without this, node 20 sometimes writes freed memory as the file's name in its jitdump.
+    //# sourceURL=""" + str(tmp_path / "hot.js"))
     log = record(tmp_path / "log", "node", "--perf-prof", "--no-turbo-inlining", "hot.js",
                  flags=["--unwind", "fp"], cwd=tmp_path)
     assert re.search(r"heaviest lines:\n.*hot.js:2 .* the hot line",
