@@ -22,6 +22,12 @@
 enum {
 	RING_BYTES = 1 << 20,
 	ROOTS_BETWEEN_DRAINS = 8,
+	/*
+	 * A listing of /proc/PID/task stops, with no sign, at a thread that exits just as the
+	 * kernel reaches it. That is rare, but it hides the youngest threads, so one listing is no
+	 * proof.
+	 */
+	WANTED_COMPLETE_ROUNDS = 3,
 	FEWEST_ROUNDS = 8,
 	MOST_ROUNDS_MS = 3000,
 	/* The wait for roots to leave clone(): since the last one did, and in all. */
@@ -368,13 +374,15 @@ static struct error *attach_without_markers(struct attacher *attacher)
 static struct error *attach_with_markers(struct attacher *attacher)
 {
 	uint64_t deadline_ns = clock_now_ns() + MOST_ROUNDS_MS * NS_PER_MS;
+	int complete_rounds = 0;
 
 	TRY(close_all_roots(attacher));
 	TRY(sideband_add_cpu_rings(&attacher->rings, attacher->evlist->options->target,
 				   (struct ring_options){ .size_bytes = RING_BYTES }, -1));
 	for (int i = 0; i < FEWEST_ROUNDS || clock_now_ns() < deadline_ns; i++) {
 		TRY(run_round(attacher, true));
-		if (!attacher->unreached)
+		complete_rounds += !attacher->unreached;
+		if (complete_rounds == WANTED_COMPLETE_ROUNDS)
 			return NULL;
 		TRY(forget_exited(attacher));
 	}

@@ -190,7 +190,8 @@ static void *replay(void *unused)
 	char path[PATH_MAX];
 
 	if (sscanf(getenv("REPLAY"), "%zu %zu %zu %zu %4095[^\n]", &wanted, &hz, &burst, &ticks,
-		   path) != 5)
+		   path) != 5 ||
+	    !wanted)
 		abort();
 	/* Like an interrupt, it goes before the recorder's threads. */
 	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 2 });
