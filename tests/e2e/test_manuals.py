@@ -61,3 +61,9 @@ def test_worked_example_of_the_log_format_reads_as_the_page_says(tmp_path):
     dump, folded = re.findall(r"\.Bd -literal\n(.*?)\.Ed", examples, re.DOTALL)
     (tmp_path / "log").write_bytes(bytes.fromhex(" ".join(row[:24] for row in dump.splitlines())))
     assert pmcprof("report", tmp_path / "log", "--format", "folded").stdout == folded
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page_has_each_section_once(page):
+    headings = re.findall(r"^\.Sh .*", page.read_text(), re.MULTILINE)
+    assert sorted(headings) == sorted(set(headings))
