@@ -426,6 +426,9 @@ static size_t list_entries(struct code_source *code, uint64_t address, uint64_t 
 	size_t count = 0;
 	struct insn insn;
 
+	/* A damaged stack can give any address, and the sweep must not wrap around. */
+	if (address > UINT64_MAX - ENTRY_SWEEP_BYTES)
+		return 0;
 	/* The address may be in a prologue, before the frame is built. */
 	for (uint64_t at = address - MIN(address, ENTRY_SWEEP_BYTES);
 	     at <= address || (block && !is_between && at - address < LONGEST_PROLOGUE_BYTES);) {
