@@ -154,6 +154,8 @@ static void keep_samples(struct replay_ring *ring, size_t wanted)
 
 static bool write_sample(struct replay_ring *ring, struct kept_sample *sample)
 {
+	if (!sample->words)
+		abort();
 	if (ring->position + sample->size - tail_of(ring) > ring->size)
 		return false;
 	if (sample->output >= 0)
