@@ -18,7 +18,8 @@ SETTLE_S = 1.5
 
 def rows(folder: Path) -> Iterator[Row]:
     command = [build_workload(folder, "churn.c"), str(PROCESSES_AN_HOUR // STEPS), str(folder)]
-    memory, descriptors = [], []
+    memory: list[float] = []
+    descriptors: list[float] = []
     with subprocess.Popen([PMCPROF, "record", *FLAGS, "-o", folder / "log", "--", *command],
                           bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as recorder:
         assert recorder.stdin and recorder.stdout
