@@ -125,7 +125,9 @@ def test_frames_have_their_lines(node):
 def test_each_tier_alone(node, tier):
     if tier == "maglev" and v8_version(node) != "14.6":
         pytest.skip("this node is built without Maglev")
-    log, spent_ms = recorded(node, "phases", 500, *TIERS[tier])
+    # Node 18 does not know of Maglev at all.
+    flags = [flag for flag in TIERS[tier] if "maglev" not in flag or v8_version(node) != "10.2"]
+    log, spent_ms = recorded(node, "phases", 500, *flags)
     assert_true_and_named(stacks_of(log))
     assert_shares(stacks_of(log), spent_ms)
     assert stacks_of(log).with_chain(["taskInlined", "smallOuter", "smallInner"])

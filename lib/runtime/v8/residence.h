@@ -64,14 +64,18 @@ static inline void v8_residence_use(struct v8_residence *residence, uint64_t tim
 
 /*
  * For a sample from between the last sight of an object and its loss: whether there was too little
- * time for another to take its place. The last samples of a process that has exited get longer.
+ * time for another to take its place. That counts from when it last ran, since a dead object looks
+ * alive until it is swept. Nothing can be read of a process that has exited, so there an object
+ * that had lasted for a while is taken to have lasted to the end.
  */
 static inline bool v8_residence_outlasts(const struct v8_residence *residence, uint64_t time_ns,
 					 bool has_exited)
 {
-	return residence->since_ns <= time_ns && time_ns <= residence->gone_ns &&
-	       time_ns - v8_residence_last_ns(residence) <
-		       (has_exited ? V8_RECENT_NS : V8_SHORTEST_REUSE_NS);
+	if (time_ns < residence->since_ns || time_ns > residence->gone_ns)
+		return false;
+	return time_ns - residence->named_ns < V8_SHORTEST_REUSE_NS ||
+	       (has_exited && residence->named_ns >= residence->since_ns + V8_RECENT_NS &&
+		time_ns - v8_residence_last_ns(residence) < V8_RECENT_NS);
 }
 
 /* Whether such a sample fits this object as well as one that has since got both of its addresses.
