@@ -16,7 +16,7 @@ from typing import Iterator
 
 from benchlib import PMCPROF, RUNS, Row, measure
 
-SOURCE = "http://deb.debian.org/debian/pool/main/l/lua5.4/lua5.4_5.4.4.orig.tar.gz"
+SOURCE = "pool/main/l/lua5.4/lua5.4_5.4.4.orig.tar.gz"  # on this machine's Debian mirror
 SHA256 = "164c7849653b80ae67bec4b7473b884bf5cc8d2dca05653475ec2ed27b9ebf61"
 PROGRAMS = Path(__file__).parent / "lua"
 TRAINING_ROUNDS, TIMED_ROUNDS = 25, 10
@@ -25,7 +25,9 @@ NO_PIE = ("-fno-pie", "-no-pie")
 
 
 def fetch(folder: Path) -> list[Path]:
-    archive, _ = urllib.request.urlretrieve(SOURCE, folder / "lua.tar.gz")
+    mirrors = subprocess.check_output(
+        ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"], text=True)
+    archive, _ = urllib.request.urlretrieve(mirrors.split()[0] + SOURCE, folder / "lua.tgz")
     assert hashlib.sha256(Path(archive).read_bytes()).hexdigest() == SHA256
     with tarfile.open(archive) as tar:
         tar.extractall(folder)
