@@ -99,7 +99,8 @@ def check_pages(log, mapped, *flags):
         assert touched - 3 <= pages[name] <= touched + 25, pages
 
 
-FAULTS = ("--data", "-e", "page-faults:u", "-c", 1, "--stack-size", "4K")
+# The faults come in one burst, so the ring must hold them all, however late the recorder runs.
+FAULTS = ("--data", "-e", "page-faults:u", "-c", 1, "--stack-size", "4K", "--ring-size", "16M")
 
 
 def test_page_faults_name_variables_and_mappings(tmp_path):
