@@ -41,6 +41,7 @@ analyser_layers = [
   'export',
   'annotate',
   'tui',
+  'compare',
   'selftest',
 ]
 if not recorder_only

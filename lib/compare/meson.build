@@ -1,0 +1,1 @@
+analyser_sources += files()
