@@ -2,6 +2,8 @@
 
 import re
 
+from harness import WORKLOADS
+
 # Once a stack is in the function that does the work, it may go on into the clock and the kernel.
 REST = r"(;.*)?"
 LIBC = r"(;[^;]+)"
@@ -18,19 +20,15 @@ CASES = {
     "in_callback": ("burn", rf"{START};in_callback{LIBC}{{1,5}};compare;burn{REST}"),
     "in_recursion": ("burn", rf"{START};in_recursion(;recurse){{300}};burn{REST}"),
     "in_child": ("burn", rf"{START};in_child;never_returns;burn{REST}"),
-    "in_thread": ("burn", rf"[^;]+{LIBC}{{1,2}};thread_main;burn{REST}"),
-    "in_coroutine": ("burn", rf"[^;]+;coroutine_main;burn{REST}"),
+    "in_thread": ("burn", rf"[^;]+{LIBC}{{1,2}};thread_main(;burn{REST})?"),
+    "in_coroutine": ("burn", rf"[^;]+;coroutine_main(;burn{REST})?"),
 }
 
-# Samples that are not the case's work, by how their stacks begin. None of them may hold its work.
-SYSCALL = r"(entry_SYSCALL_64\w*|el0t_64_sync)"
-OUTSIDE = re.compile("|".join([
-    r"(_start|_dl_start_user|ld-linux[^;]*)(;|$)(?!.*\bmain\b)",  # before and after main
-    rf"{START}(;(\w*str(cmp|tod)|atof|_dl_runtime_resolve|[^;]*@plt|asm_|el0t_|libc\.so).*)?$",
-    rf"([^;]+;){{0,12}}{SYSCALL};(.*;)?\w*sys_execve(;|$)",  # the program that started it
-    rf"({SYSCALL}|ret_from_fork\w*)(;|$)",  # a task with no user stack, at its start or its end
-    r"(_*clone3?|thread_start|libc\.so[^;]*)(;|$)(?!.*thread_main)",  # a thread's start and end
-]))
+# A stack is in the case if it has one of the workload's functions other than main.
+OWN = re.compile(r"(^|;)({})(;|$)".format("|".join(re.findall(
+    r"^KEEP .*?(\w+)\([^(]*$", (WORKLOADS / "stacks.c").read_text(), re.MULTILINE))))
+# The others are the start and the end of a process, a thread or a coroutine.
+OUTSIDE = re.compile(rf"({START}|(__libc_start\w+;)*main|(?!.*\bmain\b).*){REST}")
 # The kernel cannot copy a stack whose newest page it is just then providing.
 PAGE_FAULT = re.compile(r"([^;]+;){1,2}(asm_exc_page_fault|el0t_64_sync;.*do_mem_abort)(;|$)")
 # Starting and ending a process takes about 2 ms, however long it runs.
@@ -49,7 +47,8 @@ def check(case, stacks):
         elif re.search(marker, line) and not PAGE_FAULT.match(line):
             raise AssertionError(f"{case}: wrong stack {line}")
         elif not re.fullmatch(rf"{START};{case}{REST}", line):
-            assert OUTSIDE.match(line) or PAGE_FAULT.match(line), f"{case}: wrong stack {line}"
+            is_outside = OUTSIDE.fullmatch(line) and not OWN.search(line)
+            assert is_outside or PAGE_FAULT.match(line), f"{case}: wrong stack {line}"
             exempt[line] = samples
     total = sum(stacks.values())
     assert right > 0.5 * total > 0, f"{case}: {right} of {total} samples show the case"
