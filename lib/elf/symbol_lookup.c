@@ -55,6 +55,25 @@ bool elf_symbols_find(const struct elf_symbols *symbols, uint64_t address, struc
 	return best;
 }
 
+struct address_range elf_symbols_alike(const struct elf_symbols *symbols, uint64_t address)
+{
+	const struct elf_function *functions = symbols->functions.items;
+	size_t count = symbols->functions.count;
+	size_t end = array_count_up_to(functions, count, sizeof(*functions), address);
+	struct address_range alike = { end ? functions[end - 1].address : 0,
+				       end < count ? functions[end].address : UINT64_MAX };
+
+	for (size_t i = end - MIN(end, MOST_NESTED); i < end; i++) {
+		uint64_t function_end = functions[i].address + functions[i].size;
+
+		if (function_end <= address)
+			alike.start = MAX(alike.start, function_end);
+		else
+			alike.end = MIN(alike.end, function_end);
+	}
+	return alike;
+}
+
 size_t elf_symbols_count(const struct elf_symbols *symbols)
 {
 	return symbols->functions.count;

@@ -21,6 +21,14 @@ DEFINE_AUTO(elf_symbols)
 /* The function that holds address. False between functions: a neighbour's name is a guess. */
 bool elf_symbols_find(const struct elf_symbols *symbols, uint64_t address, struct elf_symbol *out);
 
+struct address_range {
+	uint64_t start;
+	uint64_t end;
+};
+
+/* The addresses around one, up to where the nearest functions start or end. */
+struct address_range elf_symbols_alike(const struct elf_symbols *symbols, uint64_t address);
+
 /* Steps through the names that start at an address. *position starts at 0. */
 bool elf_symbols_next_alias(const struct elf_symbols *symbols, uint64_t address, size_t *position,
 			    const char **name);

@@ -20,6 +20,9 @@ enum {
 	/* Readers hold 16 bytes for each attribute of a block, and these should stay in cache. */
 	FULL_ATTRIBUTE_BYTES = 24 << 10,
 	FULL_SEGMENT_RECORDS = 250000,
+
+	/* Few stacks have more new nodes than this. */
+	PREFETCHED_NODES = 8,
 };
 
 struct interned_frame {
@@ -27,10 +30,18 @@ struct interned_frame {
 	struct callees callees;
 };
 
-/* Only the first node of a chain is in a table. Any other has the id after its parent's. */
-struct chain_start {
-	struct log_node key;
-	uint32_t id;
+/*
+ * A node is known by a hash of all its frames, so a stack is found without a look-up for each of
+ * them. Two stacks of a full segment share a key in fewer than one of 10^12 segments.
+ */
+struct node_key {
+	WITHOUT_PADDING(uint32_t hash_low; uint32_t hash_high; uint32_t offset;)
+};
+
+/* Its id is LOG_FIRST_NODE plus its row. */
+struct interned_node {
+	struct node_key key;
+	uint32_t frame;
 };
 
 struct written_symbol_key {
@@ -52,14 +63,14 @@ struct log_writer {
 	struct log_totals totals;
 	uint32_t segment;
 	struct buffer output;
+	ARRAY(struct node_key) keys; /* of the stack in hand */
 
 	/* The segment. */
 	uint32_t object_count;
 	uint32_t thread_count;
 	TABLE(struct written_symbol) symbols;
 	TABLE(struct interned_frame) frames;
-	ARRAY(struct log_node) nodes;
-	TABLE(struct chain_start) branches;
+	TABLE(struct interned_node) nodes;
 	TABLE(struct written_attribute) attributes;
 	uint32_t fresh_frame;
 	struct callees root_callees;
@@ -82,8 +93,7 @@ static void start_segment(struct log_writer *writer)
 	writer->thread_count = 0;
 	TABLE_CLEAR(&writer->symbols);
 	TABLE_CLEAR(&writer->frames);
-	writer->nodes.count = 0;
-	TABLE_CLEAR(&writer->branches);
+	TABLE_CLEAR(&writer->nodes);
 	TABLE_CLEAR(&writer->attributes);
 	writer->fresh_frame = 0;
 	writer->root_callees = (struct callees){ 0 };
@@ -130,8 +140,8 @@ void log_writer_destroy(struct log_writer *writer)
 	ZSTD_freeCCtx(writer->compressor);
 	TABLE_RELEASE(&writer->symbols);
 	TABLE_RELEASE(&writer->frames);
-	free(writer->nodes.items);
-	TABLE_RELEASE(&writer->branches);
+	TABLE_RELEASE(&writer->nodes);
+	free(writer->keys.items);
 	TABLE_RELEASE(&writer->attributes);
 	for (size_t i = 0; i < COLUMNS; i++)
 		buffer_release(&writer->columns[i]);
@@ -225,11 +235,6 @@ struct error *log_writer_symbol(struct log_writer *writer, const struct log_symb
 	return NULL;
 }
 
-void log_writer_expect_frame(const struct log_writer *writer, const struct log_frame *frame)
-{
-	TABLE_PREFETCH(&writer->frames, *frame);
-}
-
 struct error *log_writer_frame(struct log_writer *writer, const struct log_frame *frame,
 			       uint32_t *id, bool *is_new)
 {
@@ -311,34 +316,69 @@ static void write_node_frame(struct log_writer *writer, struct log_node node)
 	writer->fresh_frame = MAX(writer->fresh_frame, node.frame + 1);
 }
 
-/* Gives the node's id, which for a new one is the next. */
-static struct error *find_node(struct log_writer *writer, struct log_node node, uint32_t next,
-			       uint32_t *id)
+static uint64_t mix(uint64_t value)
 {
-	struct chain_start *branch;
-	bool is_new;
+	value *= 0x9e3779b97f4a7c15;
+	return value ^ value >> 32;
+}
 
-	*id = node.parent + 1;
-	if (node.parent >= LOG_FIRST_NODE &&
-	    (*id == next ||
-	     memcmp(&writer->nodes.items[*id - LOG_FIRST_NODE], &node, sizeof(node)) == 0))
-		return NULL;
-	TRY(TABLE_INTERN(&writer->branches, node, &branch, &is_new));
-	if (is_new)
-		branch->id = next;
-	*id = branch->id;
+/* The recording's id is random, so no program can aim at a collision. */
+static struct node_key key_of(const struct log_writer *writer, uint32_t node)
+{
+	uint64_t hash = writer->head.recording + node;
+
+	return node < LOG_FIRST_NODE ? (struct node_key){ hash, hash >> 32 }
+				     : writer->nodes.items[node - LOG_FIRST_NODE].key;
+}
+
+static struct node_key key_of_callee(struct node_key caller, const struct log_frame *frame)
+{
+	uint64_t own = mix(mix((uint64_t)frame->object << 32 | frame->flags) + frame->offset);
+	uint64_t hash = mix(((uint64_t)caller.hash_high << 32 | caller.hash_low) ^ own);
+
+	return (struct node_key){ hash, hash >> 32, frame->offset };
+}
+
+struct error *log_writer_find_stack(struct log_writer *writer, const struct log_frame *frames,
+				    size_t count, uint32_t *node, size_t *depth)
+{
+	struct node_key key = key_of(writer, *node);
+
+	TRY(ARRAY_RESERVE(&writer->keys, count));
+
+	struct node_key *keys = writer->keys.items;
+
+	for (size_t i = 0; i < count; i++)
+		keys[i] = key = key_of_callee(key, &frames[i]);
+	for (size_t i = count - MIN(count, PREFETCHED_NODES); i < count; i++)
+		TABLE_PREFETCH(&writer->nodes, keys[i]);
+	for (*depth = count; *depth; --*depth) {
+		const struct interned_node *known = TABLE_FIND(&writer->nodes, keys[*depth - 1]);
+
+		if (known) {
+			*node = LOG_FIRST_NODE + (known - writer->nodes.items);
+			break;
+		}
+		TABLE_PREFETCH(&writer->frames, frames[*depth - 1]);
+		if (*depth > PREFETCHED_NODES)
+			TABLE_PREFETCH(&writer->nodes, keys[*depth - 1 - PREFETCHED_NODES]);
+	}
 	return NULL;
 }
 
 struct error *log_writer_node(struct log_writer *writer, struct log_node node, uint32_t *id)
 {
+	struct node_key key =
+		key_of_callee(key_of(writer, node.parent), &writer->frames.items[node.frame].key);
 	struct chain_ends *ends = &writer->chain_ends;
-	uint32_t next = LOG_FIRST_NODE + writer->nodes.count;
+	struct interned_node *row;
+	bool is_new;
 
-	TRY(find_node(writer, node, next, id));
-	if (*id != next)
+	TRY(TABLE_INTERN(&writer->nodes, key, &row, &is_new));
+	*id = LOG_FIRST_NODE + (row - writer->nodes.items);
+	if (!is_new)
 		return NULL;
-	TRY(ARRAY_PUSH(&writer->nodes, node));
+	row->frame = node.frame;
 	if (!writer->chain_length || node.parent != *id - 1) {
 		close_chain(writer);
 		buffer_uleb(&writer->columns[COLUMN_CHAIN_PARENTS], node.parent);

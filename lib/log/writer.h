@@ -44,8 +44,13 @@ MUST_CHECK struct error *log_writer_attribute(struct log_writer *writer,
 void log_writer_attach(struct log_writer *writer, const struct log_attribute_ref *refs,
 		       size_t count);
 
-/* A hint that makes log_writer_frame faster, if it comes a little earlier. */
-void log_writer_expect_frame(const struct log_writer *writer, const struct log_frame *frame);
+/*
+ * Follows frames, root first, from *node for as long as they have nodes already. Sets *node to the
+ * last of those, and *depth to their number. It is much quicker than the calls above for each.
+ */
+MUST_CHECK struct error *log_writer_find_stack(struct log_writer *writer,
+					       const struct log_frame *frames, size_t count,
+					       uint32_t *node, size_t *depth);
 
 MUST_CHECK struct error *log_writer_sample(struct log_writer *writer,
 					   const struct log_sample *sample);

@@ -186,3 +186,18 @@ struct error *object_find_function(struct object *object, uint64_t offset, struc
 		*out = (struct elf_symbol){ start - (address - offset), size, "" };
 	return NULL;
 }
+
+struct address_range object_alike(struct object *object, uint64_t offset,
+				  const struct elf_symbol *function)
+{
+	uint64_t address;
+
+	if (!object->symbols || !elf_file_address_of(object->file, offset, &address))
+		return (struct address_range){ offset, offset };
+
+	struct address_range alike = elf_symbols_alike(object->symbols, address);
+	uint64_t before = MIN(address - alike.start, offset - function->address);
+	uint64_t after = MIN(alike.end - address, function->address + function->size - offset);
+
+	return (struct address_range){ offset - before, offset + after };
+}

@@ -93,3 +93,6 @@ MUST_CHECK struct error *object_find_symbol(struct object *object, uint64_t offs
 /* The same, but a function that only an unwind entry describes is given too, with the name "". */
 MUST_CHECK struct error *object_find_function(struct object *object, uint64_t offset,
 					      struct elf_symbol *out);
+/* The offsets around one for which object_find_function gives this same function of a file. */
+struct address_range object_alike(struct object *object, uint64_t offset,
+				  const struct elf_symbol *function);

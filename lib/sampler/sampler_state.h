@@ -47,7 +47,6 @@ struct thread_state {
 	uint32_t log_segment; /* in which log_id is valid, or 0 */
 	uint32_t log_id;
 	uint32_t logged_revision; /* of its process */
-	struct written_stack written;
 	struct stack_join join;
 	struct last_values counters; /* of PERF_SAMPLE_READ, by counter */
 	struct last_values

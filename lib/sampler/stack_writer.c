@@ -3,14 +3,18 @@
 #include "object/jit_names.h"
 
 enum {
-	RECENT_NODE_BITS = 12
+	GRAIN_BYTES = 32,
+	STRETCH_BYTES = 64 * GRAIN_BYTES,
 };
 
-/* One look-up here spares those of the frame and of the node in the log's much larger tables. */
-struct recent_node {
-	struct log_frame frame;
-	uint32_t parent;
-	uint32_t node; /* 0 in an empty slot */
+struct stretch_key {
+	WITHOUT_PADDING(uint64_t start; uint64_t log_object;)
+};
+
+/* Most new frames lie in a function that the segment has already, and need no look-up. */
+struct named_stretch {
+	struct stretch_key key;
+	uint64_t grains; /* a bit for each that lies wholly in one such function */
 };
 
 struct stack_writer {
@@ -18,8 +22,9 @@ struct stack_writer {
 	struct kernel_space *kernel;
 	bool embeds_names;
 	struct jit_names *jit;
-	uint32_t recent_segment;
-	struct recent_node *recent; /* by a hash of the parent and the frame */
+	ARRAY(struct log_frame) frames; /* of the stack in hand, root first */
+	TABLE(struct named_stretch) named;
+	uint32_t named_segment;
 };
 
 struct error *stack_writer_create(struct log_writer *log, struct kernel_space *kernel,
@@ -27,7 +32,6 @@ struct error *stack_writer_create(struct log_writer *log, struct kernel_space *k
 {
 	TRY_ALLOC(*out = malloc(sizeof(**out)));
 	**out = (struct stack_writer){ log, kernel, embeds_names };
-	TRY_ALLOC((*out)->recent = calloc(1 << RECENT_NODE_BITS, sizeof(struct recent_node)));
 	return jit_names_create(log, kernel_space_objects(kernel), &(*out)->jit);
 }
 
@@ -36,7 +40,8 @@ void stack_writer_destroy(struct stack_writer *writer)
 	if (!writer)
 		return;
 	jit_names_destroy(writer->jit);
-	free(writer->recent);
+	free(writer->frames.items);
+	TABLE_RELEASE(&writer->named);
 	free(writer);
 }
 
@@ -58,6 +63,34 @@ static struct error *embed_managed(struct stack_writer *writer, const struct fra
 								object->described.path, line });
 }
 
+/* The grains of a stretch that lie wholly in a range of offsets. */
+static uint64_t grains_within(uint64_t stretch_start, struct address_range range)
+{
+	uint64_t first = howmany(MAX(range.start, stretch_start) - stretch_start, GRAIN_BYTES);
+	uint64_t end = MIN(range.end - stretch_start, STRETCH_BYTES) / GRAIN_BYTES;
+
+	return first < end ? UINT64_MAX >> (64 - (end - first)) << first : 0;
+}
+
+/* Leaves *out alone where the segment has the function. */
+static struct error *find_new_function(struct stack_writer *writer, struct object *object,
+				       uint64_t offset, struct elf_symbol *out)
+{
+	struct stretch_key key = { offset - offset % STRETCH_BYTES, object->log_id };
+	struct named_stretch *stretch;
+
+	if (writer->named_segment != object->log_segment)
+		TABLE_CLEAR(&writer->named);
+	writer->named_segment = object->log_segment;
+	TRY(TABLE_INTERN(&writer->named, key, &stretch, NULL));
+	if (stretch->grains >> offset % STRETCH_BYTES / GRAIN_BYTES & 1)
+		return NULL;
+	TRY(object_find_function(object, offset, out));
+	if (out->name)
+		stretch->grains |= grains_within(key.start, object_alike(object, offset, out));
+	return NULL;
+}
+
 static struct error *embed_name(struct stack_writer *writer, const struct frame *frame)
 {
 	struct object *object = frame->object;
@@ -70,16 +103,16 @@ static struct error *embed_name(struct stack_writer *writer, const struct frame 
 		return jit_names_embed(writer->jit, frame);
 	if (kind == LOG_OBJECT_KERNEL || kind == LOG_OBJECT_MODULE)
 		TRY(kernel_space_find_symbol(writer->kernel, frame, &symbol));
-	else if (writer->embeds_names)
-		TRY(object_find_function(object, frame_lookup(frame, frame->offset), &symbol));
+	else if (writer->embeds_names && object->file)
+		TRY(find_new_function(writer, object, frame_lookup(frame, frame->offset), &symbol));
 	if (!symbol.name)
 		return NULL;
 	return log_writer_symbol(writer->log, &(struct log_symbol){ object->log_id, symbol.address,
 								    symbol.size, symbol.name });
 }
 
-static struct error *find_log_object(struct stack_writer *writer, const struct frame *frame,
-				     uint32_t segment, uint64_t time_ns, uint32_t *id)
+static inline struct error *find_log_object(struct stack_writer *writer, const struct frame *frame,
+					    uint32_t segment, uint64_t time_ns, uint32_t *id)
 {
 	struct object *object = frame->object;
 
@@ -97,89 +130,32 @@ static struct error *find_log_object(struct stack_writer *writer, const struct f
 	return NULL;
 }
 
-static struct error *write_node(struct stack_writer *writer, const struct frame *frame,
-				uint32_t parent, struct written_frame *written)
-{
-	struct log_node node = { .parent = parent };
-	bool is_new;
-
-	TRY(log_writer_frame(writer->log, &written->frame, &node.frame, &is_new));
-	if (is_new)
-		TRY(embed_name(writer, frame));
-	return log_writer_node(writer->log, node, &written->node);
-}
-
-/* Puts the frames in last, root first, and tells how many of them were there already. */
-static struct error *place_frames(struct stack_writer *writer, const struct stack *stack,
-				  uint64_t time_ns, struct written_stack *last, size_t *shared)
+struct error *stack_writer_add(struct stack_writer *writer, const struct stack *stack,
+			       uint64_t time_ns, uint32_t *id)
 {
 	uint32_t segment = log_writer_segment(writer->log);
-
-	*shared = last->segment == segment && last->end == stack->end
-			  ? MIN(last->count, stack->count)
-			  : 0;
-	TRY(ARRAY_RESERVE(last, stack->count));
-	for (size_t depth = 0; depth < stack->count; depth++) {
-		const struct frame *frame = &stack->items[stack->count - 1 - depth];
-		struct log_frame place = { frame->offset, .flags = frame->flags };
-
-		TRY(find_log_object(writer, frame, segment, time_ns, &place.object));
-		if (depth < *shared &&
-		    memcmp(&place, &last->items[depth].frame, sizeof(place)) == 0)
-			continue;
-		*shared = MIN(*shared, depth);
-		last->items[depth].frame = place;
-	}
-	last->count = stack->count;
-	last->segment = segment;
-	last->end = stack->end;
-	return NULL;
-}
-
-static struct recent_node *recent_slot(const struct stack_writer *writer, uint32_t parent,
-				       const struct log_frame *frame)
-{
-	uint64_t hash = (frame->offset ^ (uint64_t)parent << 32) * 0x9e3779b97f4a7c15;
-
-	return &writer->recent[hash >> (64 - RECENT_NODE_BITS)];
-}
-
-/* Goes from a stack's node `parent` at `depth` towards its leaf. Returns the depth reached. */
-static size_t follow_recent(const struct stack_writer *writer, struct written_stack *stack,
-			    size_t depth, uint32_t *parent)
-{
-	for (; depth < stack->count; depth++) {
-		struct written_frame *written = &stack->items[depth];
-		const struct recent_node *recent = recent_slot(writer, *parent, &written->frame);
-
-		if (!recent->node || recent->parent != *parent ||
-		    memcmp(&recent->frame, &written->frame, sizeof(recent->frame)) != 0)
-			break;
-		*parent = written->node = recent->node;
-	}
-	return depth;
-}
-
-struct error *stack_writer_add(struct stack_writer *writer, const struct stack *stack,
-			       uint64_t time_ns, struct written_stack *last, uint32_t *id)
-{
 	size_t depth;
 
-	TRY(place_frames(writer, stack, time_ns, last, &depth));
-	if (writer->recent_segment && writer->recent_segment != last->segment)
-		memset(writer->recent, 0, sizeof(*writer->recent) << RECENT_NODE_BITS);
-	writer->recent_segment = last->segment;
-	*id = depth ? last->items[depth - 1].node : stack->end;
-	depth = follow_recent(writer, last, depth, id);
-	for (size_t i = depth + 1; i < stack->count; i++)
-		log_writer_expect_frame(writer->log, &last->items[i].frame);
-	for (; depth < stack->count; depth++) {
-		struct written_frame *written = &last->items[depth];
+	TRY(ARRAY_RESERVE(&writer->frames, stack->count));
 
-		TRY(write_node(writer, &stack->items[stack->count - 1 - depth], *id, written));
-		*recent_slot(writer, *id, &written->frame) =
-			(struct recent_node){ written->frame, *id, written->node };
-		*id = written->node;
+	struct log_frame *places = writer->frames.items;
+
+	for (depth = 0; depth < stack->count; depth++) {
+		const struct frame *frame = &stack->items[stack->count - 1 - depth];
+
+		places[depth] = (struct log_frame){ frame->offset, .flags = frame->flags };
+		TRY(find_log_object(writer, frame, segment, time_ns, &places[depth].object));
+	}
+	*id = stack->end;
+	TRY(log_writer_find_stack(writer->log, places, stack->count, id, &depth));
+	for (; depth < stack->count; depth++) {
+		struct log_node node = { .parent = *id };
+		bool is_new;
+
+		TRY(log_writer_frame(writer->log, &places[depth], &node.frame, &is_new));
+		if (is_new)
+			TRY(embed_name(writer, &stack->items[stack->count - 1 - depth]));
+		TRY(log_writer_node(writer->log, node, id));
 	}
 	return NULL;
 }

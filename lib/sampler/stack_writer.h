@@ -4,18 +4,6 @@
 #include "log/writer.h"
 #include "object/kernel_space.h"
 
-struct written_frame {
-	struct log_frame frame;
-	uint32_t node;
-};
-
-/* The last stack written for a thread, root first. The next shares most of it. */
-struct written_stack {
-	ARRAY_MEMBERS(struct written_frame);
-	uint32_t segment;
-	enum log_stack_end end;
-};
-
 struct stack_writer;
 
 /* Without embeds_names, the names in files are left for the log's reader to look up. */
@@ -23,11 +11,9 @@ MUST_CHECK struct error *stack_writer_create(struct log_writer *log, struct kern
 					     bool embeds_names, struct stack_writer **out);
 void stack_writer_destroy(struct stack_writer *writer);
 
-/* time_ns is when the stack was taken, on the clock of the records. JIT code is named as of then.
- */
+/* JIT code is named as of time_ns, which is on the clock of the records. */
 MUST_CHECK struct error *stack_writer_add(struct stack_writer *writer, const struct stack *stack,
-					  uint64_t time_ns, struct written_stack *last,
-					  uint32_t *id);
+					  uint64_t time_ns, uint32_t *id);
 
 /* A frame outside any stack. Only one that is_code gets its function's name embedded. */
 MUST_CHECK struct error *stack_writer_add_frame(struct stack_writer *writer,

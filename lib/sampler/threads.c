@@ -13,7 +13,6 @@ enum {
 
 void thread_state_destroy(struct thread_state *state)
 {
-	free(state->written.items);
 	stack_join_release(&state->join);
 	TABLE_RELEASE(&state->counters);
 	TABLE_RELEASE(&state->event_ids);

@@ -22,7 +22,7 @@ struct error *sampler_add_walked(struct sampler *sampler, const struct walked_sa
 	TRY(threads_get(sampler, sample->pid, sample->tid, &thread));
 	TRY(threads_define(sampler, thread, sample->time_ns));
 	TRY(stack_writer_add(sampler->stack_writer, sample->stack, sample->time_ns,
-			     &thread->state->written, &written.stack));
+			     &written.stack));
 	if (sampler->attributes)
 		TRY(attribute_writer_add(sampler->attributes, thread, sample));
 	written.thread = thread->state->log_id;

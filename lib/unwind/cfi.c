@@ -177,7 +177,7 @@ static struct error *search_index(struct indexed_section *indexed, uint64_t addr
 	return NULL;
 }
 
-static bool read_entry_for(const struct frame_section *section, uint64_t offset, uint64_t address,
+static bool read_entry_for(struct frame_section *section, uint64_t offset, uint64_t address,
 			   struct frame_entry *out)
 {
 	return offset != UINT64_MAX && frame_entry_read(section, &offset, out) == ENTRY_FUNCTION &&
@@ -258,7 +258,7 @@ void cfi_add_debug_file(struct cfi *cfi, struct elf_file *debug_file)
 	if (!debug_file)
 		return;
 	elf_debug_frame(debug_file, &cfi->debug_frame.section.span);
-	cfi->debug_frame.is_indexed = false;
+	cfi->debug_frame.is_indexed = cfi->debug_frame.section.last_common.is_read = false;
 	if (cfi->debug_frame.section.span.size)
 		TABLE_CLEAR(&cfi->addresses);
 }

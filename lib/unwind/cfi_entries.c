@@ -7,12 +7,6 @@ enum {
 	BASE_MASK = 0x70
 };
 
-/* How the function entries of a common entry are written. */
-struct entry_style {
-	uint8_t encoding;
-	bool has_augmentation;
-};
-
 static uint64_t formatted_read(struct cursor *in, uint8_t format, const struct elf_span *span)
 {
 	// clang-format off
@@ -77,23 +71,23 @@ static struct cursor open_entry(const struct frame_section *section, uint64_t *o
 }
 
 static bool read_augmentation(struct cursor *body, const char *letters, const struct elf_span *span,
-			      struct entry_style *style, struct frame_entry *out)
+			      struct common_entry *out)
 {
-	style->has_augmentation = *letters == 'z';
-	if (!style->has_augmentation)
+	out->has_augmentation = *letters == 'z';
+	if (!out->has_augmentation)
 		return !*letters;
 
 	struct cursor data = cursor_part(body, cursor_uleb(body));
 
 	while (*++letters) {
 		if (*letters == 'R')
-			style->encoding = cursor_u8(&data);
+			out->encoding = cursor_u8(&data);
 		else if (*letters == 'L')
 			cursor_u8(&data);
 		else if (*letters == 'P')
 			formatted_read(&data, cursor_u8(&data) & FORMAT_MASK, span);
 		else if (*letters == 'S')
-			out->is_signal = true;
+			out->shared.is_signal = true;
 		else if (*letters != 'B' &&
 			 *letters != 'G') /* arm64's signing key and tagged stack */
 			return false;
@@ -102,7 +96,7 @@ static bool read_augmentation(struct cursor *body, const char *letters, const st
 }
 
 static bool read_common(const struct frame_section *section, uint64_t offset,
-			struct entry_style *style, struct frame_entry *out)
+			struct common_entry *out)
 {
 	enum {
 		MOST_LETTERS = 8
@@ -119,31 +113,37 @@ static bool read_common(const struct frame_section *section, uint64_t offset,
 	cursor_bytes(&body, strlen(augmentation) + 1);
 	if (version >= 4)
 		cursor_u16(&body); /* the sizes of an address and of a segment */
-	out->code_factor = cursor_uleb(&body);
-	out->data_factor = cursor_sleb(&body);
-	out->return_column = version == 1 ? cursor_u8(&body) : cursor_uleb(&body);
+	out->shared.code_factor = cursor_uleb(&body);
+	out->shared.data_factor = cursor_sleb(&body);
+	out->shared.return_column = version == 1 ? cursor_u8(&body) : cursor_uleb(&body);
 	if (common != UINT64_MAX || letters.failed ||
-	    !read_augmentation(&body, augmentation, &section->span, style, out))
+	    !read_augmentation(&body, augmentation, &section->span, out))
 		return false;
-	out->common_program = body;
+	out->shared.common_program = body;
 	return !body.failed;
 }
 
-enum entry_kind frame_entry_read(const struct frame_section *section, uint64_t *offset,
+enum entry_kind frame_entry_read(struct frame_section *section, uint64_t *offset,
 				 struct frame_entry *out)
 {
-	struct entry_style style = { DW_EH_PE_absptr };
-	uint64_t common;
-	struct cursor body = open_entry(section, offset, &common);
+	struct common_entry *common = &section->last_common;
+	uint64_t common_offset;
+	struct cursor body = open_entry(section, offset, &common_offset);
 
-	*out = (struct frame_entry){ 0 };
 	if (body.failed)
 		return ENTRY_END;
-	if (common == UINT64_MAX || !read_common(section, common, &style, out))
+	if (common_offset == UINT64_MAX)
 		return ENTRY_OTHER;
-	out->start = encoded_read(&body, style.encoding, &section->span);
-	out->size = formatted_read(&body, style.encoding & FORMAT_MASK, &section->span);
-	if (style.has_augmentation)
+	if (!common->is_read || common->offset != common_offset) {
+		*common = (struct common_entry){ false, common_offset, DW_EH_PE_absptr };
+		common->is_read = read_common(section, common_offset, common);
+	}
+	if (!common->is_read)
+		return ENTRY_OTHER;
+	*out = common->shared;
+	out->start = encoded_read(&body, common->encoding, &section->span);
+	out->size = formatted_read(&body, common->encoding & FORMAT_MASK, &section->span);
+	if (common->has_augmentation)
 		cursor_bytes(&body, cursor_uleb(&body));
 	out->program = body;
 	return body.failed ? ENTRY_OTHER : ENTRY_FUNCTION;

@@ -4,11 +4,6 @@
 #include "elf/unwind_sections.h"
 #include "unwind/cfi_span.h"
 
-struct frame_section {
-	struct elf_span span;
-	bool is_debug_frame;
-};
-
 /* A frame description entry, together with the common entry that it refers to. */
 struct frame_entry {
 	uint64_t start;
@@ -21,14 +16,29 @@ struct frame_entry {
 	struct cursor program;
 };
 
+/* How the function entries of a common entry are written, and the members that they share. */
+struct common_entry {
+	bool is_read;
+	uint64_t offset;
+	uint8_t encoding;
+	bool has_augmentation;
+	struct frame_entry shared;
+};
+
+struct frame_section {
+	struct elf_span span;
+	bool is_debug_frame;
+	struct common_entry last_common; /* most entries refer to the same one */
+};
+
 enum entry_kind {
 	ENTRY_FUNCTION,
 	ENTRY_OTHER, /* a common entry, or one that we cannot read */
 	ENTRY_END,
 };
 
-/* Reads the entry at *offset, and moves that to the next one. */
-enum entry_kind frame_entry_read(const struct frame_section *section, uint64_t *offset,
+/* Reads the entry at *offset, and moves that to the next one. Only ENTRY_FUNCTION sets *out. */
+enum entry_kind frame_entry_read(struct frame_section *section, uint64_t *offset,
 				 struct frame_entry *out);
 
 /* Reads a DW_EH_PE value from a cursor over span. */

@@ -9,26 +9,48 @@ enum {
 	MOST_REMEMBERED = 8
 };
 
+/* A visitor of spans needs only these, and a row of so few is quick to set up and to remember. */
+enum {
+	VISITED_RETURN,
+	VISITED_SAVED,
+	VISITED_COLUMNS
+};
+
 struct cfi_row {
 	struct location cfa;
-	struct location
-		columns[UNWIND_REGISTERS + 1]; /* the last takes those that we do not keep */
+	/* The one after those that are kept takes all others. */
+	struct location columns[UNWIND_REGISTERS + 1];
 };
 
 struct cfi_program {
 	const struct frame_entry *entry;
+	bool is_visiting;
+	uint64_t saved_register; /* in VISITED_SAVED */
 	struct cursor code;
 	uint64_t distance; /* from the current row's first address to the wanted one */
 	bool has_arrived;
+	size_t remembered_count;
 	struct cfi_row row;
 	struct cfi_row initial;
-	size_t remembered_count;
 	struct cfi_row remembered[MOST_REMEMBERED];
 };
 
-static size_t column_of(uint64_t number)
+static size_t column_of(const struct cfi_program *program, uint64_t number)
 {
-	return number < UNWIND_REGISTERS ? number : UNWIND_REGISTERS;
+	if (!program->is_visiting)
+		return MIN(number, UNWIND_REGISTERS);
+	if (number == program->entry->return_column)
+		return VISITED_RETURN;
+	return number == program->saved_register ? VISITED_SAVED : VISITED_COLUMNS;
+}
+
+static void copy_row(const struct cfi_program *program, struct cfi_row *to,
+		     const struct cfi_row *from)
+{
+	if (program->is_visiting)
+		memcpy(to, from, offsetof(struct cfi_row, columns[VISITED_COLUMNS + 1]));
+	else
+		*to = *from;
 }
 
 static void advance(struct cfi_program *program, uint64_t steps)
@@ -47,7 +69,9 @@ static int64_t factored(struct cfi_program *program, bool is_signed)
 
 static uint16_t base_read(struct cfi_program *program)
 {
-	return column_of(cursor_uleb(&program->code));
+	uint64_t number = cursor_uleb(&program->code);
+
+	return MIN(number, UNWIND_REGISTERS);
 }
 
 static struct location expression_read(struct cfi_program *program, enum location_kind kind)
@@ -96,7 +120,7 @@ static struct location location_read(struct cfi_program *program, unsigned opera
 
 static void set_column(struct cfi_program *program, unsigned operation, uint64_t number)
 {
-	size_t column = column_of(number);
+	size_t column = column_of(program, number);
 
 	program->row.columns[column] = location_read(program, operation, column);
 }
@@ -121,7 +145,7 @@ static void set_cfa_offset(struct cfi_program *program, bool is_signed)
 static void remember(struct cfi_program *program)
 {
 	if (program->remembered_count < MOST_REMEMBERED)
-		program->remembered[program->remembered_count++] = program->row;
+		copy_row(program, &program->remembered[program->remembered_count++], &program->row);
 	else
 		cursor_fail(&program->code);
 }
@@ -129,7 +153,7 @@ static void remember(struct cfi_program *program)
 static void recall(struct cfi_program *program)
 {
 	if (program->remembered_count)
-		program->row = program->remembered[--program->remembered_count];
+		copy_row(program, &program->row, &program->remembered[--program->remembered_count]);
 	else
 		cursor_fail(&program->code);
 }
@@ -207,19 +231,24 @@ static void mend_lazy_binding(struct cfi_program *program)
 	if (entry->return_column == ARM64_LINK && entry->data_factor == -8 &&
 	    entry->program.left >= sizeof(start) &&
 	    memcmp(entry->program.at, start, sizeof(start)) == 0)
-		program->row.columns[ARM64_LINK] =
+		program->row.columns[column_of(program, ARM64_LINK)] =
 			(struct location){ .offset = 8, .kind = LOCATION_AT_CFA };
 }
 
-/* Runs the common entry's instructions, on the way to an address. */
+/* Runs the common entry's instructions, on the way to an address. Set is_visiting first. */
 static bool begin(struct cfi_program *program, const struct frame_entry *entry, uint64_t address)
 {
-	memset(program, 0, offsetof(struct cfi_program, remembered));
+	static const struct cfi_row blank;
+
 	program->entry = entry;
 	program->distance = address - entry->start;
+	program->has_arrived = false;
+	program->remembered_count = 0;
+	copy_row(program, &program->row, &blank);
+	copy_row(program, &program->initial, &blank);
 	if (entry->return_column >= UNWIND_REGISTERS || !run(program, entry->common_program))
 		return false;
-	program->initial = program->row;
+	copy_row(program, &program->initial, &program->row);
 	mend_lazy_binding(program);
 	return true;
 }
@@ -233,9 +262,11 @@ struct error *frame_entry_visit_spans(const struct frame_entry *entry, uint64_t 
 	struct cfi_program program;
 	struct cfi_span span = { .end = entry->start,
 				 .cfa = &program.row.cfa,
-				 .saved = &program.row.columns[column_of(saved_register)],
+				 .saved = &program.row.columns[VISITED_SAVED],
 				 .is_signal = entry->is_signal };
 
+	program.is_visiting = true;
+	program.saved_register = saved_register;
 	end = MIN(end, entry->start + entry->size);
 	if (end <= MAX(start, entry->start) || !begin(&program, entry, end - 1) ||
 	    program.distance != end - 1 - entry->start)
@@ -252,7 +283,7 @@ struct error *frame_entry_visit_spans(const struct frame_entry *entry, uint64_t 
 				   ? end
 				   : end - 1 - program.distance;
 		span.ends_function = span.end == entry->start + entry->size;
-		span.return_address = &program.row.columns[entry->return_column];
+		span.return_address = &program.row.columns[VISITED_RETURN];
 		if (span.return_address->kind == LOCATION_SAME)
 			span.return_address = &in_register;
 		if (span.start < span.end && span.cfa->kind != LOCATION_SAME)
@@ -265,6 +296,7 @@ bool frame_entry_rule(const struct frame_entry *entry, uint64_t address, struct 
 {
 	struct cfi_program program;
 
+	program.is_visiting = false;
 	if (!begin(&program, entry, address) || !run(&program, entry->program))
 		return false;
 
