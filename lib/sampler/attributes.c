@@ -22,8 +22,7 @@ struct cached_branch {
 struct attribute_writer {
 	struct sampler *sampler;
 	struct data_space *data; /* NULL if no event has addresses */
-	const struct perf_record *record;
-	uint32_t event;
+	uint64_t time_ns;	 /* of the sample that is being written */
 	ARRAY(struct log_attribute_ref) refs;
 	uint32_t segment;
 	uint64_t generation; /* grows with each new segment and each change of mappings */
@@ -62,21 +61,21 @@ void attribute_writer_destroy(struct attribute_writer *writer)
 	free(writer);
 }
 
-struct error *attribute_writer_see(struct attribute_writer *writer,
-				   const struct perf_record *record, uint32_t event)
+struct error *attribute_writer_read_maps(struct attribute_writer *writer,
+					 const struct thread *thread)
 {
-	if (record->kind == PERF_KIND_SAMPLE) {
-		writer->record = record;
-		writer->event = event;
-		return NULL;
-	}
-	writer->generation += record->kind != PERF_KIND_SWITCH;
-	return writer->data ? data_space_see(writer->data, record) : NULL;
+	return writer->data ? data_space_read_maps(writer->data, thread->process->pid, thread->tid)
+			    : NULL;
 }
 
-void attribute_writer_forget(struct attribute_writer *writer)
+struct error *attribute_writer_see(struct attribute_writer *writer,
+				   const struct perf_record *record)
 {
-	writer->record = NULL;
+	if (record->kind == PERF_KIND_SAMPLE || record->kind == PERF_KIND_SWITCH ||
+	    record->kind == PERF_KIND_DEFERRED_CHAIN)
+		return NULL;
+	writer->generation++;
+	return writer->data ? data_space_see(writer->data, record) : NULL;
 }
 
 static bool is_kernel_address(uint64_t address)
@@ -95,8 +94,7 @@ static struct error *write_end(struct attribute_writer *writer, struct process *
 	else
 		TRY(walker_locate(sampler->walker, process, address, 0, &frame));
 	*is_lasting &= !frame.object->jit && frame.object->described.kind != LOG_OBJECT_UNKNOWN;
-	return stack_writer_add_frame(sampler->stack_writer, &frame, writer->record->time_ns, true,
-				      id);
+	return stack_writer_add_frame(sampler->stack_writer, &frame, writer->time_ns, true, id);
 }
 
 static struct error *add_branch(struct attribute_writer *writer, struct process *process,
@@ -123,9 +121,8 @@ static struct error *add_branch(struct attribute_writer *writer, struct process 
 }
 
 static struct error *add_branches(struct attribute_writer *writer, struct process *process,
-				  const struct perf_event_attr *attr)
+				  const struct perf_event_attr *attr, struct cursor branches)
 {
-	struct cursor branches = writer->record->sample.branches;
 	uint32_t segment = log_writer_segment(writer->sampler->options.log);
 	bool is_filtered = !(attr->branch_sample_type & PERF_SAMPLE_BRANCH_ANY) &&
 			   attr->branch_sample_type & BRANCH_FILTERS;
@@ -142,9 +139,8 @@ static struct error *add_branches(struct attribute_writer *writer, struct proces
 }
 
 static struct error *add_data(struct attribute_writer *writer, struct thread *thread,
-			      const struct stack *stack)
+			      const struct stack *stack, const struct sample_attributes *sample)
 {
-	const struct perf_sample *sample = &writer->record->sample;
 	struct sampler *sampler = writer->sampler;
 	struct log_attribute attribute = { .kind = LOG_ATTRIBUTE_DATA,
 					   .data_source = sample->data_source };
@@ -157,8 +153,8 @@ static struct error *add_data(struct attribute_writer *writer, struct thread *th
 	attribute.variable = place.variable;
 	if (place.frame.object) {
 		attribute.flags = LOG_DATA_IN_OBJECT;
-		TRY(stack_writer_add_frame(sampler->stack_writer, &place.frame,
-					   writer->record->time_ns, false, &attribute.from));
+		TRY(stack_writer_add_frame(sampler->stack_writer, &place.frame, writer->time_ns,
+					   false, &attribute.from));
 	}
 	TRY(log_writer_attribute(sampler->options.log, &attribute, &ref.id));
 	return ARRAY_PUSH(&writer->refs, ref);
@@ -167,19 +163,19 @@ static struct error *add_data(struct attribute_writer *writer, struct thread *th
 struct error *attribute_writer_add(struct attribute_writer *writer, struct thread *thread,
 				   const struct walked_sample *sample)
 {
-	const struct perf_record *record = writer->record;
+	const struct sample_attributes *attributes = &sample->attributes;
 
-	if (!record || sample->event != writer->event || sample->tid != record->tid ||
-	    sample->time_ns != record->time_ns)
+	if (!attributes->branches.left && !attributes->address)
 		return NULL;
 
 	const struct perf_event_attr *attr = writer->sampler->options.events[sample->event].attr;
 
+	writer->time_ns = sample->time_ns;
 	writer->refs.count = 0;
 	if (has_branches(attr))
-		TRY(add_branches(writer, thread->process, attr));
-	if (record->sample.address)
-		TRY(add_data(writer, thread, sample->stack));
+		TRY(add_branches(writer, thread->process, attr, attributes->branches));
+	if (attributes->address)
+		TRY(add_data(writer, thread, sample->stack, attributes));
 	log_writer_attach(writer->sampler->options.log, writer->refs.items, writer->refs.count);
 	return NULL;
 }

@@ -9,13 +9,14 @@ MUST_CHECK struct error *attribute_writer_create(struct sampler *sampler,
 /* Accepts NULL. */
 void attribute_writer_destroy(struct attribute_writer *writer);
 
-/* Takes each record before the sampler does. A sample's must last until the next call. */
+/* Learns what a process had mapped before the recording, while it is still there to ask. */
+MUST_CHECK struct error *attribute_writer_read_maps(struct attribute_writer *writer,
+						    const struct thread *thread);
+/* Takes each record after the sampler has, so that the samples which it releases come first. */
 MUST_CHECK struct error *attribute_writer_see(struct attribute_writer *writer,
-					      const struct perf_record *record, uint32_t event);
-/* The sampler is done with that record. */
-void attribute_writer_forget(struct attribute_writer *writer);
+					      const struct perf_record *record);
 
-/* Call it just before a sample is written. It does nothing unless that is the record's. */
+/* Call it just before a sample is written. */
 MUST_CHECK struct error *attribute_writer_add(struct attribute_writer *writer,
 					      struct thread *thread,
 					      const struct walked_sample *sample);

@@ -112,23 +112,31 @@ struct error *data_space_see(struct data_space *data, const struct perf_record *
 	return NULL;
 }
 
-/* For what was mapped before the recording began, and for mremap, which makes no record. */
-static struct error *read_maps(struct data_space *data, const struct thread *thread)
+struct error *data_space_read_maps(struct data_space *data, uint32_t pid, uint32_t tid)
+{
+	SCOPED(proc_maps) maps = { 0 };
+	struct thread *thread;
+	struct perf_map map;
+
+	if (!error_absent(proc_maps_read(&maps, pid, tid)))
+		return NULL;
+	TRY(space_thread(data->space, pid, tid, &thread));
+	while (proc_maps_next_any(&maps, &map))
+		if (!process_find(thread->process, map.start))
+			TRY(add_map(data, thread->process, &map));
+	return NULL;
+}
+
+/* mremap makes no record, and records may be lost. */
+static struct error *reread_maps(struct data_space *data, const struct thread *thread)
 {
 	struct process *process = thread->process;
-	SCOPED(proc_maps) maps = { 0 };
 	uint64_t now_ns = clock_perf_ns();
-	struct perf_map map;
 
 	if (process->read_ns && now_ns < process->read_ns + REREAD_INTERVAL_NS)
 		return NULL;
 	process->read_ns = now_ns;
-	if (!error_absent(proc_maps_read(&maps, process->pid, thread->tid)))
-		return NULL;
-	while (proc_maps_next_any(&maps, &map))
-		if (!process_find(process, map.start))
-			TRY(add_map(data, process, &map));
-	return NULL;
+	return data_space_read_maps(data, process->pid, thread->tid);
 }
 
 static size_t count_starting_by(const struct process *process, uint64_t address)
@@ -218,7 +226,7 @@ struct error *data_space_locate(struct data_space *data, struct thread *thread,
 
 	TRY(space_thread(data->space, code->pid, thread->tid, &own));
 	if (data->is_live && !find_mapping(own->process, address))
-		TRY(read_maps(data, own));
+		TRY(reread_maps(data, own));
 
 	const struct mapping *mapping = find_mapping(own->process, address);
 

@@ -18,6 +18,8 @@ MUST_CHECK struct error *data_space_create(bool is_live, struct data_space **out
 /* Accepts NULL. */
 void data_space_destroy(struct data_space *data);
 
+/* Adds the mappings that /proc lists for a running thread, where none is known. */
+MUST_CHECK struct error *data_space_read_maps(struct data_space *data, uint32_t pid, uint32_t tid);
 /* Follows the mappings of all kinds, through fork, exec and exit. */
 MUST_CHECK struct error *data_space_see(struct data_space *data, const struct perf_record *record);
 

@@ -33,10 +33,13 @@ static struct error *write_held(struct sampler *sampler, struct thread *thread, 
 		if (chain.left)
 			TRY(add_user_part(sampler, thread, chain, sample.event, &stack));
 		sample.stack = &stack;
+		if (sample.attributes.branches.left)
+			sample.attributes.branches.at =
+				held->branches.bytes + deferred->first_branch_byte;
 		TRY(sampler_add_walked(sampler, &sample));
 	}
 	sampler->deferred_count -= held->count;
-	held->count = held->frames.count = 0;
+	held->count = held->frames.count = held->branches.size = 0;
 	return NULL;
 }
 
@@ -49,17 +52,22 @@ struct error *deferred_hold(struct sampler *sampler, struct thread *thread,
 			    const struct walked_sample *sample, uint64_t cookie)
 {
 	struct deferred_samples *held = &thread->state->deferred;
+	struct cursor branches = sample->attributes.branches;
 
 	if (held->cookie != cookie || sampler->deferred_count >= MOST_HELD_SAMPLES)
 		TRY(deferred_give_up(sampler, thread));
 	if (sampler->deferred_count >= MOST_HELD_SAMPLES)
 		return sampler_add_walked(sampler, sample);
 	held->cookie = cookie;
+
+	struct deferred_sample kept = { *sample, held->frames.count, sample->stack->count,
+					held->branches.size };
+
 	ARRAY_EACH(frame, sample->stack)
 		TRY(ARRAY_PUSH(&held->frames, *frame));
-	TRY(ARRAY_PUSH(held,
-		       (struct deferred_sample){ *sample, held->frames.count - sample->stack->count,
-						 sample->stack->count }));
+	buffer_append(&held->branches, branches.at, branches.left);
+	TRY(buffer_check(&held->branches));
+	TRY(ARRAY_PUSH(held, kept));
 	sampler->deferred_count++;
 	return NULL;
 }

@@ -7,7 +7,7 @@
 
 #include "sampler/sampler_state.h"
 
-/* Keeps a sample, with a copy of its stack, until the record with that cookie comes. */
+/* Keeps a copy of a sample, its stack and its branches until the record with that cookie comes. */
 MUST_CHECK struct error *deferred_hold(struct sampler *sampler, struct thread *thread,
 				       const struct walked_sample *sample, uint64_t cookie);
 /* Takes a PERF_RECORD_CALLCHAIN_DEFERRED, and writes the samples that awaited it. */

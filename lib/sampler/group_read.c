@@ -24,6 +24,7 @@ struct error *group_read_expand(struct sampler *sampler, struct thread *thread,
 		last->value = counter.value;
 		if (sample.period || is_leader)
 			TRY(ARRAY_PUSH(out, sample));
+		sample.attributes = (struct sample_attributes){ 0 }; /* they are the leader's */
 	}
 	return NULL;
 }

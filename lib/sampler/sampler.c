@@ -123,7 +123,10 @@ struct error *sampler_add_thread(struct sampler *sampler, uint32_t pid, uint32_t
 
 	TRY(space_thread(sampler->space, pid, tid, &thread));
 	thread_rename(thread, name);
-	return thread->process->read_ns ? NULL : walker_read_maps(sampler->walker, thread);
+	if (thread->process->read_ns)
+		return NULL;
+	TRY(walker_read_maps(sampler->walker, thread));
+	return sampler->attributes ? attribute_writer_read_maps(sampler->attributes, thread) : NULL;
 }
 
 struct error *sampler_set_command_line(struct sampler *sampler, uint32_t pid,
@@ -162,6 +165,8 @@ static struct error *add_sample(struct sampler *sampler, struct thread *thread,
 		.time_ns = record->time_ns,
 		.period = record->sample.period,
 		.stack = &sampler->stack,
+		.attributes = { record->sample.branches, record->sample.address,
+				record->sample.weight, record->sample.data_source },
 	};
 	struct stack_notes notes = { 0 };
 
@@ -295,14 +300,8 @@ static struct error *add_record(struct sampler *sampler, const struct perf_recor
 
 struct error *sampler_add(struct sampler *sampler, const struct perf_record *record, uint32_t event)
 {
-	if (!sampler->attributes)
-		return add_record(sampler, record, event);
-
-	struct error *error = attribute_writer_see(sampler->attributes, record, event)
-				      ?: add_record(sampler, record, event);
-
-	attribute_writer_forget(sampler->attributes);
-	return error;
+	TRY(add_record(sampler, record, event));
+	return sampler->attributes ? attribute_writer_see(sampler->attributes, record) : NULL;
 }
 
 static void want_objects_of(const struct stack *stack)

@@ -70,6 +70,14 @@ DEFINE_AUTO(sampler)
 MUST_CHECK struct error *sampler_add(struct sampler *sampler, const struct perf_record *record,
 				     uint32_t event);
 
+/* As in perf_sample. All zeroes if a sample has neither branch records nor a data address. */
+struct sample_attributes {
+	struct cursor branches;
+	uint64_t address;
+	uint64_t weight;
+	uint64_t data_source;
+};
+
 /* A sample whose frames are known. Every sample reaches the log in this form. */
 struct walked_sample {
 	uint32_t event; /* any event of the log's header */
@@ -80,6 +88,7 @@ struct walked_sample {
 	uint64_t period;
 	/* At least one frame, made by sampler_walker since the last sampler_tick. */
 	const struct stack *stack;
+	struct sample_attributes attributes;
 };
 
 MUST_CHECK struct error *sampler_add_walked(struct sampler *sampler,

@@ -1,6 +1,7 @@
 /* The state that the files of the sampler share. Private to them. */
 #pragma once
 
+#include "base/buffer.h"
 #include "sampler/join.h"
 #include "sampler/missing_rules.h"
 #include "sampler/sampler.h"
@@ -25,12 +26,14 @@ struct deferred_sample {
 	struct walked_sample sample;
 	size_t first_frame;
 	size_t frame_count;
+	size_t first_branch_byte;
 };
 
 /* A thread's samples that await the PERF_RECORD_CALLCHAIN_DEFERRED with this cookie. */
 struct deferred_samples {
 	ARRAY_MEMBERS(struct deferred_sample);
-	struct stack frames; /* of all of them: those in the kernel, or the sampled address */
+	struct stack frames;	/* of all of them: those in the kernel, or the sampled address */
+	struct buffer branches; /* of all of them */
 	uint64_t cookie;
 };
 

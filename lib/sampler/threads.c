@@ -19,6 +19,7 @@ void thread_state_destroy(struct thread_state *state)
 	free(state->wait.stack.items);
 	free(state->deferred.items);
 	free(state->deferred.frames.items);
+	buffer_release(&state->deferred.branches);
 	free(state);
 }
 

@@ -2,11 +2,15 @@
 
 import collections
 import json
+import os
 import re
+import signal
+import struct
 import subprocess
 
 import pytest
 
+import perf_data as built
 import stepped
 from harness import (PMCPROF, SHARED, flat, flat_rows, folded, info, needs, pmcprof, run, running,
                      shares_log, wait_until, workload)
@@ -120,12 +124,42 @@ def test_an_attach_names_earlier_mappings_and_a_stripped_program_is_named_later(
     run("strip", "-o", stripped, program)
     with running(stripped, mapped, start, stdout=subprocess.PIPE) as target:
         target.stdout.readline()
-        with running(PMCPROF, "record", *FAULTS, "-o", log, "-p", target.pid) as recorder:
+        with running(PMCPROF, "record", *FAULTS, "-o", log, "-p", target.pid,
+                     stderr=subprocess.PIPE) as recorder:
             wait_until(lambda: log.exists() and log.stat().st_size, "the recorder to start")
+            recorder.send_signal(signal.SIGUSR1)  # which it answers once it samples
+            assert any(b"samples so far" in line for line in recorder.stderr)
+            # The target is gone, and /proc with it, before the recorder sees its first sample.
+            recorder.send_signal(signal.SIGSTOP)
+            os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
             start.touch()
+            assert target.wait(60) == 0
+            recorder.send_signal(signal.SIGCONT)
             assert recorder.wait(60) == 0
     assert flat(log, "--by", "data")[str(stripped)]["samples"] >= 500
     check_pages(log, mapped, "--symbols", program.parent)
+
+
+def test_samples_that_await_their_call_chain_keep_their_attributes(tmp_path):
+    def sample(time, cookie, address, *branches):
+        more = built.chain(built.USER_DEFERRED, cookie) + built.branches(*branches)
+        body = struct.pack("<QQiiQQQQ", 1, 0x1010, 7, 7, time, address, 0, 1000)
+        return built.record(9, body + more, built.USER)
+
+    exec_record = built.record(3, built.comm(7, "next", 6)[8:], 1 << 13)
+    fields = built.FIELDS | built.CALLCHAIN | BRANCH_STACK | ADDRESS
+    path = tmp_path / "perf.data"
+    path.write_bytes(built.pipe_layout(
+        [built.mmap(7, 0x1000, "/code"), built.mmap(7, 0x5000, "/table"),
+         sample(1, 71, 0x5008, (0x1001, 0x1002)),
+         sample(2, 71, 0x1008, (0x1003, 0x1004), (0x1001, 0x1002)),
+         built.deferred_chain(7, 3, 71, 0x1010, 0x1200),
+         sample(4, 72, 0x5010, (0x1005, 0x1006)), exec_record],
+        [built.hardware_attr(fields, branch_type=8)]))
+    assert {(low_bits(row["from"]), low_bits(row["to"])): row["branches"]
+            for row in flat_rows(path, "--by", "branch")} == {(1, 2): 2, (3, 4): 1, (5, 6): 1}
+    assert {name: row["samples"] for name, row in flat(path, "--by", "data").items()} == {
+        "/table": 2, "/code": 1}
 
 
 @pytest.mark.parametrize("key, flag", [("branch", "--branches"), ("data", "--data"),
