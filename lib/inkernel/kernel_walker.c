@@ -16,6 +16,8 @@ enum {
 	FIXED_LEAD_BYTES = 6 * sizeof(uint64_t),
 	RAW_LEAD_BYTES = 2 * sizeof(uint32_t), /* its size, and walk_record's padding */
 	COPIES_BEFORE_LOADING = 32,
+	/* A stack that is cut after this much of it is deeper than the copy. */
+	DEEP_COPY_BYTES = 32 << 10,
 };
 
 /* What the program has said of the sample that is in progress on a CPU. */
@@ -83,7 +85,8 @@ static struct error *finish_stack(struct sampler_hooks *hooks, struct sampler *s
 	const struct walk_note *note = take_note(walker, record);
 
 	if (!walker->serves_only_runtimes && record->sample.stack.left &&
-	    ++walker->copies == COPIES_BEFORE_LOADING)
+	    (++walker->copies == COPIES_BEFORE_LOADING ||
+	     (stack->end == LOG_STACK_CUT && record->sample.stack.left >= DEEP_COPY_BYTES)))
 		walk_program_load_later(walker->program);
 	if (!note)
 		return NULL;
@@ -197,6 +200,7 @@ bool kernel_walker_peek(const struct kernel_walker *walker, const struct ring *r
 	}
 	ring_copy(ring, position + RAW_LEAD_BYTES, &header, sizeof(header));
 	*out = (struct kernel_walker_record){ header.event_id, is_sample(&header),
+					      header.outcome >= WALK_ASKS,
 					      header.outcome == WALK_ASKS_URGENTLY };
 	return true;
 }

@@ -40,9 +40,10 @@ void kernel_walker_renew_cpu(struct kernel_walker *walker, uint32_t cpu);
 uint64_t kernel_walker_lost(struct kernel_walker *walker);
 
 struct kernel_walker_record {
-	uint64_t id;	/* of the event that was sampled */
-	bool is_sample; /* and not a note on the next sample */
-	bool is_urgent; /* samples are cut until the sampler has seen it */
+	uint64_t id;	  /* of the event that was sampled */
+	bool is_sample;	  /* and not a note on the next sample */
+	bool is_question; /* more samples may be copied until the sampler has seen it */
+	bool is_urgent;	  /* samples are cut until the sampler has seen it */
 };
 
 /* False unless the PERF_RECORD_SAMPLE at the ring's tail is the program's. */

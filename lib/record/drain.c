@@ -61,6 +61,8 @@ struct drain {
 	uint64_t batch_due_ns;
 	uint64_t batch_interval_ns; /* grows up to options.interval_ns */
 	bool has_new_file;	    /* so the batch is urgent */
+	bool has_question;	    /* of the in-kernel walker, which copies until it is answered */
+	bool needs_follow_up;	    /* the batch has more than stacks that are walked already */
 	bool is_in_burst;
 	uint64_t recent_files[RECENT_FILES];
 
@@ -88,7 +90,7 @@ static struct error *hand_over(struct drain *drain, uint64_t until_ns)
 		batches_put_ready(drain->options.batches, drain->batch);
 	}
 	drain->waiting_batches = batches_waiting(drain->options.batches);
-	drain->has_new_file = false;
+	drain->has_new_file = drain->has_question = drain->needs_follow_up = false;
 	TRY_ALLOC(drain->batch = batches_take_empty(drain->options.batches));
 	return NULL;
 }
@@ -201,14 +203,15 @@ static void take_sample(struct drain *drain, const struct ring *ring,
 
 static void take_walked(struct drain *drain, const struct ring *ring,
 			const struct ring_entry *entry, const struct record_origin *origin,
-			bool is_urgent)
+			const struct kernel_walker_record *walk)
 {
 	ring_copy(ring, ring->tail, next_contents(drain->batch), entry->size_bytes);
 	commit_entry(drain->batch,
 		     (struct batch_entry){ origin->event,
 					   origin->is_cpu_wide ? BATCH_CPU_WIDE_WALK : BATCH_WALK,
 					   entry->size_bytes });
-	if (is_urgent) {
+	drain->has_question |= walk->is_question;
+	if (walk->is_urgent) {
 		drain->batch_interval_ns = FIRST_FOLLOW_UP_NS;
 		drain->batch_due_ns = 0;
 	}
@@ -251,10 +254,11 @@ static struct error *take_record(struct drain *drain, const struct ring *ring,
 	}
 	if (!has_room)
 		TRY(hand_over(drain, entry->time_ns));
+	drain->needs_follow_up |= !is_walk || !walk.is_sample;
 	if (!is_sample)
 		return take_side_band(drain, ring, entry, origin);
 	if (is_walk)
-		take_walked(drain, ring, entry, origin, walk.is_urgent);
+		take_walked(drain, ring, entry, origin, &walk);
 	else
 		take_sample(drain, ring, entry, origin);
 	return NULL;
@@ -417,11 +421,11 @@ static struct error *drain_once(struct drain *drain)
 		drain->repeat_state_ns = now_ns + REPEAT_STATE_NS;
 		drain->state_repeats_left--;
 	}
-	if (now_ns < drain->batch_due_ns && !drain->has_new_file)
+	if (now_ns < drain->batch_due_ns && !drain->has_new_file && !drain->has_question)
 		return NULL;
 
 	bool is_needless =
-		!drain->batch->size_bytes && drain->batch_interval_ns < drain->options.interval_ns;
+		!drain->needs_follow_up && drain->batch_interval_ns < drain->options.interval_ns;
 
 	/* While the sampler is busy, a batch may as well fill up. */
 	if (!drain->waiting_batches && !is_needless)
