@@ -13,7 +13,7 @@
 
 #include <bpf/bpf_helpers.h>
 
-#include "inkernel/shared.h"
+#include "inkernel/payloads.bpf.h"
 
 /* Some BPF helpers are only for programs with a GPL-compatible licence. */
 char program_license[] SEC("license") = "Dual BSD/GPL";
@@ -112,13 +112,6 @@ struct {
 	__type(key, __u32);
 	__type(value, struct walk);
 } walks SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct walk_payload);
-} payloads SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);

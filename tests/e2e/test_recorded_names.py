@@ -1,12 +1,13 @@
 """Names that only the recorder can see, and so must put in the log."""
 
+import platform
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import flat, needs, needs_root, pmcprof, record, running, wait_until, workload
+from harness import flat, needs, needs_root, pmcprof, record, run, running, wait_until, workload
 from symbol_tools import copy, needs_namespaces
 
 
@@ -33,6 +34,32 @@ def test_javascript_functions_are_named(tmp_path):
     Path(f"/tmp/perf-{result.stdout.strip()}.map").unlink()
     rows = flat(tmp_path / "log", "--no-inline")
     assert sum(row["self"] for name, row in rows.items() if re.search(r"\Wfib\b", name)) > 30
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="its code is for x86-64")
+def test_functions_within_and_beside_others_keep_their_own_names(tmp_path):
+    """They and two gaps share one unwind entry, and each is met after the code around it."""
+    def code(name, inside=""):
+        loop = "mov $3000000, %ecx; .rept 40; nop; .endr; 1: dec %ecx; jnz 1b; .fill 99, 1, 0x90\n"
+        body = loop + inside + loop
+        return f".type {name}, @function; {name}: {body} .size {name}, . - {name}\n" if name \
+            else body
+
+    (tmp_path / "parts.s").write_text(
+        f'.globl parts; parts: .cfi_startproc; {code("outer", code("inner"))}'
+        f'{code("", code("island"))} ret; .cfi_endproc; .section .note.GNU-stack, "", @progbits\n')
+    (tmp_path / "main.c").write_text(
+        "#include <time.h>\nvoid parts(void);\n"
+        "int main(void) { while (clock() < CLOCKS_PER_SEC / 4) parts(); }")
+    run("gcc", "main.c", "parts.s", "-o", "parts", cwd=tmp_path)
+    log = record(tmp_path / "log", tmp_path / "parts")
+
+    def samples():
+        return {name: flat(log)[name]["samples"] for name in ("outer", "inner", "island")}
+
+    from_file = samples()
+    (tmp_path / "parts").unlink()
+    assert samples() == from_file and min(from_file.values()) > 10
 
 
 def test_deleted_program_is_named(tmp_path):

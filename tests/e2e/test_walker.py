@@ -10,6 +10,7 @@ import stack_cases
 from harness import (AS_NOBODY, PMCPROF, WORKLOADS, folded, info, needs, needs_root,
                      not_sanitized, pmcprof, record, run, running, scratch,
                      wait_until, workload)
+from symbol_tools import needs_namespaces
 from test_beyond_copy import ending_in
 from test_unwind import BUILDS
 from walkers import HAS_BPF, deep_stack_shares, needs_kernel_walker, walked_share
@@ -186,6 +187,27 @@ def test_without_privileges_auto_copies_and_kernel_says_why_it_cannot():
     run(*command, workload("stacks.c"), "ends_in_call", 150)
     stack_cases.check("ends_in_call", folded(folder / "log", "--no-inline"))
     assert info(folder / "log")["walker"] == "copy"
+
+
+@needs_kernel_walker
+@needs_namespaces
+def test_without_btf_auto_copies_and_kernel_says_why_it_cannot(tmp_path):
+    command = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"',
+               "sh", PMCPROF, "record", "-e", "cpu-clock", "-o", tmp_path / "log"]
+    assert "CONFIG_DEBUG_INFO_BTF" in run(*command, *KERNEL, "true", status=1).stderr
+    run(*command, workload("stacks.c"), "ends_in_call", 150)
+    stack_cases.check("ends_in_call", folded(tmp_path / "log", "--no-inline"))
+    assert info(tmp_path / "log")["walker"] == "copy"
+
+
+@needs_kernel_walker
+@pytest.mark.parametrize("walker", ["kernel", "copy"])
+def test_top_takes_the_choice_of_walker(tmp_path, walker):
+    log = tmp_path / "log"
+    pmcprof("top", "-e", "cpu-clock", "--walker", walker, "--save", log, "--", workload("stacks.c"),
+            "ends_in_call", 200)
+    stack_cases.check("ends_in_call", folded(log, "--no-inline"))
+    assert (walked_share(log) > 0) == (walker == "kernel")
 
 
 @pytest.mark.parametrize("flags", [("--unwind", "fp"), ("-e", "{cpu-clock,page-faults}")])

@@ -5,6 +5,7 @@ import pytest
 import stack_cases
 from guest import CROSS, boot, cross_workload, needs_guest, shared_libraries
 from harness import folded, info, needs, not_sanitized, workload
+from test_guest import NOTICED, ONLINE, UNPLUG
 from test_probes_guest import whole_program
 from walkers import deep_stack_shares, walked_share
 
@@ -19,16 +20,20 @@ PLACES = {
 }
 
 
-@pytest.fixture(scope="module")
-def results():
-    steps = {case: f"{RECORD} -- stacks {case} 300" for case in stack_cases.CASES}
-    return boot({**steps, **PLACES}, cpu="max,pauth-impdef=on", files={
+def boot_with_walker(steps, **options):
+    return boot(steps, **options, files={
         "bin/pmcprof-whole": whole_program(),
         "bin/stacks": workload("stacks.c", compiler=CROSS + "gcc"),
         "bin/signed": cross_workload("stacks.c", "-mbranch-protection=standard"),
         "bin/waits": cross_workload("waits.c"),
         "bin/deep_stack": cross_workload("deep_stack.c"),
         **shared_libraries()})
+
+
+@pytest.fixture(scope="module")
+def results():
+    steps = {case: f"{RECORD} -- stacks {case} 300" for case in stack_cases.CASES}
+    return boot_with_walker({**steps, **PLACES}, cpu="max,pauth-impdef=on")
 
 
 def log_of(results, step):
@@ -62,3 +67,18 @@ def test_waits_are_walked(results):
     assert sleeps and all(stack[1] == "_start" and "main" in stack for stack in sleeps)
     # More than all the samples of time on the CPU.
     assert info(log)["walked_in_kernel"] > info(log)["events"][0]["samples"]
+
+
+def test_cpu_that_arrives_or_returns_is_walked():
+    work = "taskset 2 stacks ends_in_call 1000"
+    record = f"{RECORD} -e cpu-clock -F 200"
+    steps = {"returns": f"{record} -- sh -c '{UNPLUG}; {ONLINE}; sleep 1; {work}'",
+             "whole_cpus": f"{record} -a -- sh -c '{UNPLUG}; {NOTICED}; {work}'",
+             "arrives": f"{UNPLUG}; {record} -- sh -c '{ONLINE}; sleep 1; {work}'"}
+    results = boot_with_walker(steps, cpus=2, counts_instructions=False)
+    for step in steps:
+        log = log_of(results, step)
+        stacks = folded(log, "--no-inline", "--cpu", 1, "--focus", "ends_in_call")
+        stack_cases.check("ends_in_call", stacks)
+        assert stacks.total() > 100 and info(log)["lost"] == 0
+        assert info(log)["walked_in_kernel"] > stacks.total() / 2

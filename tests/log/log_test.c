@@ -9,6 +9,7 @@ enum {
 	BLOCKS_PER_SEGMENT = 3,
 	OBJECTS = 3,
 	THREADS = 4,
+	DEEPEST = 12,
 	EVENTS = 2
 };
 
@@ -76,21 +77,41 @@ static void define_places(struct log_writer *writer)
 		assert_ok(log_writer_thread(writer, &(struct log_thread){ 1, i, "a\n", "b" }, &id));
 }
 
+/* Frame by frame. The short cut must find just the nodes that were there before. */
+static uint32_t write_stack(struct log_writer *writer, uint32_t root,
+			    const struct log_frame *frames, size_t count)
+{
+	struct log_node node = { .parent = root };
+	uint32_t found = root;
+	size_t found_depth;
+
+	assert_ok(log_writer_find_stack(writer, frames, count, &found, &found_depth));
+	for (size_t depth = 0; depth < count; depth++) {
+		assert_true((node.parent == found) == (depth == found_depth));
+		assert_ok(log_writer_frame(writer, &frames[depth], &node.frame, NULL));
+		assert_ok(log_writer_node(writer, node, &node.parent));
+	}
+	assert_true((node.parent == found) == (found_depth == count));
+	found = root;
+	assert_ok(log_writer_find_stack(writer, frames, count, &found, &found_depth));
+	assert_int_equal(found, node.parent);
+	return found;
+}
+
 static void write_sample(struct log_writer *writer, uint64_t *seed, struct trial *trial)
 {
 	struct log_sample sample = { .stack = random_below(seed, LOG_STACK_ENDS) };
 	uint64_t digest = sample.stack;
+	struct log_frame frames[DEEPEST];
+	size_t count = 1 + random_below(seed, DEEPEST);
 
-	for (uint64_t depth = 1 + random_below(seed, 5); depth; depth--) {
-		struct log_frame frame = { .offset = -random_below(seed, 3) };
-		struct log_node node = { .parent = sample.stack };
-
-		frame.object = random_below(seed, OBJECTS);
-		frame.flags = random_below(seed, 4);
-		assert_ok(log_writer_frame(writer, &frame, &node.frame, NULL));
-		assert_ok(log_writer_node(writer, node, &sample.stack));
-		digest = frame_digest(digest, &frame);
+	for (size_t depth = 0; depth < count; depth++) {
+		frames[depth].offset = -random_below(seed, 3);
+		frames[depth].object = random_below(seed, OBJECTS);
+		frames[depth].flags = random_below(seed, 4);
+		digest = frame_digest(digest, &frames[depth]);
 	}
+	sample.stack = write_stack(writer, sample.stack, frames, count);
 	sample.time_ns = random_below(seed, 1000000) * 1000;
 	sample.period = random_next(seed) >> random_below(seed, 64);
 	sample.event = random_below(seed, EVENTS);

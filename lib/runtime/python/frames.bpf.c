@@ -7,6 +7,8 @@
 
 #include <bpf/bpf_helpers.h>
 
+#include "inkernel/payloads.bpf.h"
+
 /* The verifier checks a global function once. It requires them to check their pointers. */
 #define PYTHON_FUNCTION __noinline
 #include "runtime/python/frames.h"
@@ -56,14 +58,7 @@ struct {
 	__type(value, struct python_caches);
 } python_cache SEC(".maps");
 
-/* These two are the walker's: see struct walk_reader. */
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct walk_payload);
-} payloads SEC(".maps");
-
+/* It holds the walker: see struct walk_reader. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
 	__uint(max_entries, 1);
