@@ -121,6 +121,8 @@ static _Noreturn void wait_and_exec(int gate, const char *path, char **command,
 	setrlimit(RLIMIT_NOFILE, &setting->descriptors);
 	if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
 		sigprocmask(SIG_SETMASK, &setting->mask, NULL);
+		if (setting->before_exec)
+			setting->before_exec(setting->before_exec_context);
 		execvp(path, command);
 
 		int code = errno;

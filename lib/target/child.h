@@ -12,6 +12,8 @@ struct child_setting {
 	sigset_t mask;
 	struct rlimit descriptors;
 	bool sends_stdout_to_stderr;
+	void (*before_exec)(const void *context); /* or NULL */
+	const void *before_exec_context;
 };
 
 struct child {

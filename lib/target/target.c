@@ -301,7 +301,9 @@ static struct error *prepare_waiting(struct target *target, sigset_t *old_mask)
 struct error *target_create(const struct target_options *options, struct target **out)
 {
 	AUTO(target) *target = calloc(1, sizeof(*target));
-	struct child_setting setting = { .sends_stdout_to_stderr = options->output_takes_stdout };
+	struct child_setting setting = { .sends_stdout_to_stderr = options->output_takes_stdout,
+					 .before_exec = options->before_exec,
+					 .before_exec_context = options->before_exec_context };
 
 	TRY_ALLOC(target);
 	target->options = options;

@@ -21,6 +21,9 @@ struct target_options {
 	uint64_t duration_ns;	  /* 0: no limit */
 	bool output_takes_stdout; /* the command's stdout then goes to stderr */
 	FILE *messages;		  /* for processes that are left out, or left running */
+	/* If not NULL, runs in the command's process just before its exec. */
+	void (*before_exec)(const void *context);
+	const void *before_exec_context;
 };
 
 void target_options_release(struct target_options *options);
