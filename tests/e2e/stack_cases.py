@@ -29,8 +29,9 @@ OWN = re.compile(r"(^|;)({})(;|$)".format("|".join(re.findall(
     r"^KEEP .*?(\w+)\([^(]*$", (WORKLOADS / "stacks.c").read_text(), re.MULTILINE))))
 # The others are the start and the end of a process, a thread or a coroutine.
 OUTSIDE = re.compile(rf"({START}|(__libc_start\w+;)*main|(?!.*\bmain\b).*){REST}")
-# The kernel cannot copy a stack whose newest page it is just then providing.
-PAGE_FAULT = re.compile(r"([^;]+;){1,2}(asm_exc_page_fault|el0t_64_sync;.*do_mem_abort)(;|$)")
+# The kernel cannot copy a stack whose newest page it is just then providing, or that it has freed.
+UNREADABLE = re.compile(
+    r"([^;]+;){1,2}(asm_exc_page_fault|el0t_64_sync;.*(do_mem_abort|do_exit))(;|$)")
 # Starting and ending a process takes about 2 ms, however long it runs.
 FIXED_SAMPLES = 8
 
@@ -44,11 +45,11 @@ def check(case, stacks):
         line = ";".join(stack[1:])
         if re.fullmatch(shape, line):
             right += samples
-        elif re.search(marker, line) and not PAGE_FAULT.match(line):
+        elif re.search(marker, line) and not UNREADABLE.match(line):
             raise AssertionError(f"{case}: wrong stack {line}")
         elif not re.fullmatch(rf"{START};{case}{REST}", line):
             is_outside = OUTSIDE.fullmatch(line) and not OWN.search(line)
-            assert is_outside or PAGE_FAULT.match(line), f"{case}: wrong stack {line}"
+            assert is_outside or UNREADABLE.match(line), f"{case}: wrong stack {line}"
             exempt[line] = samples
     total = sum(stacks.values())
     assert right > 0.5 * total > 0, f"{case}: {right} of {total} samples show the case"
