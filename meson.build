@@ -41,6 +41,19 @@ if recorder_only
 else
   pmcprof_program = executable('pmcprof', cli_sources, pmcprof_sources, kwargs: program_options)
   pmcstat_program = executable('pmcstat', cli_sources, pmcstat_sources, kwargs: program_options)
+  # It is loaded into other programs, so it is optimised and unsanitized in every build.
+  shared_library(
+    'pmcprof-heap',
+    heap_library_sources,
+    include_directories: library_includes,
+    dependencies: [dependency('threads'), cc.find_library('dl', required: false)],
+    c_args: ['-fno-builtin', '-fno-plt', '-fasynchronous-unwind-tables', '-fno-sanitize=all'],
+    link_args: ['-fno-sanitize=all', '-Wl,-z,now'],
+    gnu_symbol_visibility: 'hidden',
+    override_options: ['optimization=2', 'b_sanitize=none', 'b_coverage=false', 'b_lto=false'],
+    install: true,
+    install_dir: get_option('bindir') / '..' / 'lib' / 'pmcprof',
+  )
   subdir('man')
   subdir('scripts')
   subdir('tests')

@@ -27,6 +27,7 @@ layers = [
   'object',
   'sampler',
   'inkernel',
+  'heap',
   'record',
   'count',
 ]

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "heap/launch.h"
 #include "log/messages.h"
 #include "pmcprof/event_flags.h"
 #include "pmcprof/record_flags.h"
@@ -103,6 +104,7 @@ static struct error *record_here(struct record_arguments *options, int *status)
 {
 	struct record_options *record = &options->flags.record;
 	SCOPED(event_list) events = { .tables = options->flags.event_tables };
+	SCOPED(heap_launch) heap = { 0 };
 	AUTO(target) *target = NULL;
 	AUTO(rule_supplier) *rules = NULL;
 	AUTO_CLOSE int lifeline_fd = -1;
@@ -111,6 +113,10 @@ static struct error *record_here(struct record_arguments *options, int *status)
 	if (options->target.duration_ns)
 		options->target.duration_ns += record->delay_ns;
 	record->stays_per_thread |= getenv("PMCPROF_PER_THREAD") != NULL;
+	if (record_flags_take_heap_event(&options->flags) || options->flags.records_heap ||
+	    options->flags.heap_interval_bytes)
+		TRY(heap_launch_prepare(&heap, options->flags.heap_interval_bytes,
+					&options->target));
 	TRY(event_flags_parse(&options->flags.events, &events));
 	if (options->ends_with_stdin)
 		TRY(take_stdin(&lifeline_fd));
@@ -122,11 +128,14 @@ static struct error *record_here(struct record_arguments *options, int *status)
 	options->target.output_takes_stdout = strcmp(record->sink, "-") == 0;
 	options->target.messages = stderr;
 	TRY(target_create(&options->target, &target));
+	if (heap.channel)
+		TRY(heap_launch_check(target_program(target)));
 
 	struct sampling sampling = options->flags.sampling;
 
 	sampling.events = &events;
 	sampling.target = target;
+	sampling.heap = heap.channel;
 	record->samplings = &sampling;
 	record->sampling_count = 1;
 	record->lifeline_fd = &lifeline_fd;
@@ -196,6 +205,7 @@ const struct command record_command = {
 		"  pmcprof record --delay 5 -d 2 -- ./bench    one phase of a run\n"
 		"  pmcprof record -a -e cycles -e cache-misses the whole system, two events\n"
 		"  pmcprof record --off-cpu -- ./server        time spent waiting too\n"
+		"  pmcprof record --heap -- ./server           who allocates, and what leaks\n"
 		"  pmcprof record -a -o :9000                  to a listener, through a tunnel\n",
 	.flags = groups,
 	.operand_style = OPERANDS_COMMAND,

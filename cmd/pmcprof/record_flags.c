@@ -1,5 +1,7 @@
 #include "pmcprof/record_flags.h"
 
+#include <strings.h>
+
 #include "pmcprof/event_flags.h"
 #include "pmcprof/target_flags.h"
 
@@ -31,6 +33,16 @@ static struct error *flag_stack_size(void *field, const char *text)
 	return NULL;
 }
 
+static struct error *flag_heap_interval(void *field, const char *text)
+{
+	uint64_t *interval_bytes = field;
+
+	TRY(parse_size(text, interval_bytes));
+	if (*interval_bytes > HEAP_LONGEST_INTERVAL_BYTES)
+		return error_usage("the interval between heap samples is at most 1G");
+	return NULL;
+}
+
 #define FIELD(name) offsetof(struct record_flags, name)
 
 const struct flag record_flags[] = {
@@ -52,6 +64,10 @@ const struct flag record_flags[] = {
 	  "also record data addresses; without -e, sample loads" },
 	{ 0, "topdown", NULL, flag_switch, FIELD(sampling.records_topdown),
 	  "record where each function's pipeline slots go" },
+	{ 0, "heap", NULL, flag_switch, FIELD(records_heap),
+	  "sample a command's allocations, and find its leaks" },
+	{ 0, "heap-interval", "SIZE", flag_heap_interval, FIELD(heap_interval_bytes),
+	  "mean bytes between those samples (64K, and growing)" },
 	{ 0, "stack-size", "SIZE", flag_stack_size, FIELD(record.stack_bytes),
 	  "copy this much of each stack (up to 64K)" },
 	{ 0, "ring-size", "SIZE", flag_size, FIELD(record.ring_bytes),
@@ -73,6 +89,21 @@ const struct flag record_flags[] = {
 		     "--unwind fp or --unwind none does less"),
 	{ 0 },
 };
+
+const char *record_flags_take_heap_event(struct record_flags *flags)
+{
+	const char *first = NULL;
+	size_t kept = 0;
+
+	ARRAY_EACH(name, &flags->events)
+		if (strcasecmp(*name, LOG_HEAP_EVENT) != 0 &&
+		    strcasecmp(*name, LOG_LIVE_HEAP_EVENT) != 0)
+			flags->events.items[kept++] = *name;
+		else
+			first = first ?: *name;
+	flags->events.count = kept;
+	return first;
+}
 
 void record_flags_release(struct record_flags *flags)
 {

@@ -105,6 +105,7 @@ static struct error *prepare_target(struct top_flags *options, const struct invo
 	options->recorder.arguments = line->words.items;
 	options->recorder.rules =
 		(struct rule_places){ options->top.symbols.sysroot, options->top.symbols.folders };
+	options->top.event = record_flags_take_heap_event(&options->record);
 	options->top.recorder = &options->recorder;
 	/* The recorder keeps the time, so that all of it is sampled. */
 	options->top.leaves_at_end = options->target.duration_ns != 0;

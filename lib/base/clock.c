@@ -23,10 +23,17 @@ static void read_namespace_offset(void)
 	namespace_offset_ns = seconds * (int64_t)NS_PER_S + strtoll(end, NULL, 10);
 }
 
-uint64_t clock_perf_ns(void)
+uint64_t clock_namespace_offset_ns(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, read_namespace_offset);
-	return clock_now_ns() - namespace_offset_ns;
+	return namespace_offset_ns;
+}
+
+uint64_t clock_perf_ns(void)
+{
+	uint64_t offset_ns = clock_namespace_offset_ns();
+
+	return clock_now_ns() - offset_ns;
 }

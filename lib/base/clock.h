@@ -37,6 +37,8 @@ static inline uint64_t clock_now_ns(void)
  * from clock_now_ns, so use this one for any time that is compared with a record's.
  */
 uint64_t clock_perf_ns(void);
+/* By how much clock_now_ns is ahead of that, modulo 2^64. */
+uint64_t clock_namespace_offset_ns(void);
 
 /* A timeout for poll that ends no sooner than the deadline. */
 static inline int clock_ms_until(uint64_t deadline_ns)

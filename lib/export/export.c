@@ -48,9 +48,11 @@ static struct error *write_job(const void *context, FILE *stream)
 static struct error *export_sums(const struct export_options *options, FILE *standard)
 {
 	struct export_job job = { &formats[options->format] };
+	struct profile_options input = options->profile;
 	AUTO(analysis) *analysis = NULL;
 
-	TRY(analysis_create(&options->profile, job.format->keys, &analysis));
+	input.counts_heap_objects = options->format == EXPORT_PPROF;
+	TRY(analysis_create(&input, job.format->keys, &analysis));
 	series_of_all(&job.series, &analysis->profile, options->profile.weighing);
 	if (!job.series.count)
 		return export_error_no_event();

@@ -96,7 +96,9 @@ static void write_weights(const struct firefox_timeline *timeline,
 	const struct selection *selection = &timeline->selection;
 	bool is_time = selection->unit == LOG_UNIT_NANOSECONDS;
 
-	json_stream_value(json, "weightType", json_string(is_time ? "tracing-ms" : "samples"));
+	json_stream_value(json, "weightType",
+			  json_string((const char *[LOG_UNITS]){ "samples", "tracing-ms",
+								 "bytes" }[selection->unit]));
 	if (selection->weighing == WEIGH_SAMPLES) {
 		json_stream_value(json, "weight", json_null());
 		return;

@@ -183,7 +183,7 @@ static struct error *write_row(struct jsonl_writer *writer, const struct jsonl_r
 	json_stream_unsigned(&json, "samples", row->weight.samples);
 	json_stream_unsigned(&json, "weight", row->weight.amount);
 	TRY(write_text(writer, &json, "unit",
-		       event->unit == LOG_UNIT_NANOSECONDS ? "ns" : "events"));
+		       (const char *[LOG_UNITS]){ "events", "ns", "bytes" }[event->unit]));
 	TRY(write_text(writer, &json, "thread", row->key.thread));
 	for (uint32_t id = row->key.stack; id != NO_PATH; id = writer->paths.items[id].key.parent)
 		TRY(ARRAY_PUSH(&writer->pending, writer->paths.items[id].key.name));

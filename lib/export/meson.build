@@ -30,6 +30,7 @@ analyser_sources += custom_target(
     'page/page.css',
     'page/profile.js',
     'page/state.js',
+    'page/heap.js',
     'page/stacks.js',
     'page/trees.js',
     'page/analysis.js',

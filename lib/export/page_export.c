@@ -11,6 +11,8 @@
 #include "profile/unresolved.h"
 
 #define NO_NODE UINT32_MAX
+/* Stands for the page's last event, which has the ends of the samples of heap-live. */
+#define HEAP_ENDS_EVENT UINT32_MAX
 
 struct page_export {
 	const struct profile_options *options;
@@ -45,6 +47,12 @@ static struct error *add_samples(void *context, const struct catalog_input *inpu
 
 	ARRAY_EACH(sample, &input->samples)
 		TRY(page_samples_add(&export->page.samples, sample));
+	ARRAY_EACH(end, &input->heap_ends) {
+		struct log_sample row = *end;
+
+		row.event = HEAP_ENDS_EVENT;
+		TRY(page_samples_add(&export->page.samples, &row));
+	}
 	return profile_add(&export->profile, input->samples.items, input->samples.count);
 }
 
@@ -191,6 +199,7 @@ static struct error *describe_threads(struct page_export *export, json_t *descri
 			*number = json_array_size(threads);
 		}
 		series->key.thread = *number - 1;
+		series->key.event = MIN(series->key.event, export->catalog->events.count);
 	}
 	TRY(json_set(description, "threads", json_incref(threads)));
 	return json_set(description, "commands", json_incref(commands));
@@ -244,6 +253,7 @@ static struct error *add_choice(const struct page_export *export, const struct s
 	json_auto_t *events = json_array(), *facts = json_array();
 	const char *unit = selection->weighing == WEIGH_SAMPLES	     ? "samples"
 			   : selection->unit == LOG_UNIT_NANOSECONDS ? "ns"
+			   : selection->unit == LOG_UNIT_BYTES	     ? "bytes"
 								     : selection->name;
 	uint32_t id;
 
@@ -257,6 +267,17 @@ static struct error *add_choice(const struct page_export *export, const struct s
 	return json_append(choices,
 			   json_pack("{sososOsO}", "name", json_printable(selection->name), "unit",
 				     json_printable(unit), "events", events, "facts", facts));
+}
+
+static struct error *describe_heap(const struct catalog *catalog, json_t *events,
+				   json_t *description)
+{
+	uint32_t live = catalog->heap_events[HEAP_LIVE];
+
+	TRY(json_append(events, describe_event(catalog, live)));
+	return json_set(description, "heap",
+			json_pack("{sisisi}", "allocated", catalog->heap_events[HEAP_ALLOCATED],
+				  "live", live, "ended", (int)catalog->events.count));
 }
 
 static struct error *describe_events(const struct page_export *export, json_t *description)
@@ -279,6 +300,8 @@ static struct error *describe_events(const struct page_export *export, json_t *d
 	}
 	if (error_absent(selection_find(catalog, SELECTION_WALL, weighing, &selection)))
 		TRY(add_choice(export, &selection, &known, choices));
+	if (catalog->has_heap)
+		TRY(describe_heap(catalog, events, description));
 	TRY(add_choice(export, &export->selection, &known, choices));
 	TRY(names_intern(&known, export->selection.name, &first));
 	TRY(json_set(description, "firstChoice", json_integer(first)));

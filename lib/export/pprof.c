@@ -32,9 +32,16 @@ struct pprof_mapping {
 	uint64_t samples;
 };
 
+/* A sample type. */
+struct pprof_column {
+	struct selection selection;
+	uint64_t divisor;
+};
+
 struct pprof_writer {
 	const struct series *series;
 	const struct catalog *catalog;
+	ARRAY(struct pprof_column) columns;
 	struct labels *labels;
 	struct buffer profile, message, part; /* each is nested in the one before it */
 	struct names strings;
@@ -44,6 +51,7 @@ struct pprof_writer {
 
 static void pprof_writer_release(struct pprof_writer *writer)
 {
+	free(writer->columns.items);
 	labels_cleanup(&writer->labels);
 	buffer_release(&writer->profile);
 	buffer_release(&writer->message);
@@ -99,34 +107,93 @@ static struct error *put_type(struct pprof_writer *writer, unsigned field, const
 {
 	TRY(put_string(writer, &writer->message, TYPE_NAME, name));
 	TRY(put_string(writer, &writer->message, TYPE_UNIT,
-		       unit == LOG_UNIT_NANOSECONDS ? "nanoseconds" : "count"));
+		       (const char *[LOG_UNITS]){ "count", "nanoseconds", "bytes" }[unit]));
 	return end_message(writer, field);
 }
 
-/* Two values for each event: its samples, and the sum of their periods. */
+static bool is_heap(const struct catalog *catalog, uint32_t event)
+{
+	for (size_t which = 0; which < HEAP_EVENTS; which++)
+		if (catalog_event_is_heap(catalog, event, which))
+			return true;
+	return false;
+}
+
+/* All four, with the names and in the order of Go's heap profiles, whichever was asked for. */
+static struct error *add_heap_columns(struct pprof_writer *writer)
+{
+	static const struct {
+		enum heap_event event;
+		const char *name;
+	} columns[] = {
+		{ HEAP_ALLOCATED_OBJECTS, "alloc_objects" },
+		{ HEAP_ALLOCATED, "alloc_space" },
+		{ HEAP_LIVE_OBJECTS, "inuse_objects" },
+		{ HEAP_LIVE, "inuse_space" },
+	};
+
+	for (size_t i = 0; i < COUNT_OF(columns); i++) {
+		struct pprof_column column = {
+			selection_of(writer->catalog,
+				     writer->catalog->heap_events[columns[i].event], WEIGH_EVENTS),
+			.divisor = 1
+		};
+
+		column.selection.name = columns[i].name;
+		if (columns[i].event >= HEAP_ALLOCATED_OBJECTS) {
+			column.selection.unit = LOG_UNIT_EVENTS;
+			column.divisor = HEAP_OBJECT_PARTS;
+		}
+		TRY(ARRAY_PUSH(&writer->columns, column));
+	}
+	return NULL;
+}
+
+/* Two values for each event but the heap's: its samples, and the sum of their periods. */
+static struct error *choose_columns(struct pprof_writer *writer)
+{
+	const struct series *series = writer->series;
+	bool has_heap = false;
+
+	for (const struct selection *each = series->items; each < series->items + series->count;
+	     each++) {
+		struct pprof_column samples = { *each, 1 }, amounts = { *each, 1 };
+		AUTO_FREE char *name = text_format("%s-samples", each->name);
+
+		TRY_ALLOC(name);
+		has_heap |= is_heap(writer->catalog, each->event);
+		if (is_heap(writer->catalog, each->event))
+			continue;
+		TRY(names_keep(&writer->strings, series->count == 1 ? "samples" : name,
+			       &samples.selection.name));
+		samples.selection.unit = LOG_UNIT_EVENTS;
+		samples.selection.weighing = WEIGH_SAMPLES;
+		amounts.selection.weighing = WEIGH_EVENTS;
+		TRY(ARRAY_PUSH(&writer->columns, samples));
+		TRY(ARRAY_PUSH(&writer->columns, amounts));
+	}
+	return has_heap ? add_heap_columns(writer) : NULL;
+}
+
 static struct error *put_types(struct pprof_writer *writer)
 {
 	const struct series *series = writer->series;
-
-	for (size_t i = 0; i < series->count; i++) {
-		const struct selection *selection = &series->items[i];
-		AUTO_FREE char *samples = series->count == 1
-						  ? strdup("samples")
-						  : text_format("%s-samples", selection->name);
-
-		TRY_ALLOC(samples);
-		TRY(put_type(writer, FIELD_SAMPLE_TYPE, samples, LOG_UNIT_EVENTS));
-		TRY(put_type(writer, FIELD_SAMPLE_TYPE, selection->name, selection->unit));
-		if (i == 0)
-			TRY(put_string(writer, &writer->profile, FIELD_DEFAULT_SAMPLE_TYPE,
-				       selection->weighing == WEIGH_SAMPLES ? samples
-									    : selection->name));
-	}
-
 	const struct selection *first = &series->items[0];
 	struct weight total = series->profile->by_event[first->event];
+	const char *shown = NULL;
 
+	ARRAY_EACH(column, &writer->columns) {
+		const struct selection *selection = &column->selection;
+
+		TRY(put_type(writer, FIELD_SAMPLE_TYPE, selection->name, selection->unit));
+		if (selection->event == first->event &&
+		    (!shown || selection->weighing == first->weighing))
+			shown = selection->name;
+	}
+	TRY(put_string(writer, &writer->profile, FIELD_DEFAULT_SAMPLE_TYPE, shown));
 	put_number(&writer->profile, FIELD_PERIOD, total.amount / MAX(total.samples, 1));
+	if (is_heap(writer->catalog, first->event))
+		return put_type(writer, FIELD_PERIOD_TYPE, "space", LOG_UNIT_BYTES);
 	return put_type(writer, FIELD_PERIOD_TYPE, first->name, first->unit);
 }
 
@@ -214,18 +281,21 @@ static struct error *put_samples(struct pprof_writer *writer)
 		const struct profile_entry *entry = profile_entry(series->profile, id);
 		const struct catalog_thread *thread =
 			catalog_thread(writer->catalog, entry->thread);
-		size_t chosen = 0;
+		bool is_chosen = false;
 
-		while (chosen < series->count &&
-		       !selection_has(&series->items[chosen], entry->event))
-			chosen++;
-		if (chosen == series->count)
+		ARRAY_EACH(column, &writer->columns)
+			is_chosen |= selection_has(&column->selection, entry->event);
+		if (!is_chosen)
 			continue;
 		TRY(list_locations(writer, entry, &list));
 		put_nested(&writer->message, SAMPLE_LOCATIONS, &list);
-		for (size_t i = 0; i < series->count; i++) {
-			buffer_uleb(&list, i == chosen ? entry->weight.samples : 0);
-			buffer_uleb(&list, i == chosen ? entry->weight.amount : 0);
+		ARRAY_EACH(column, &writer->columns) {
+			uint64_t amount =
+				selection_has(&column->selection, entry->event)
+					? selection_weigh(&column->selection, entry->weight).amount
+					: 0;
+
+			buffer_uleb(&list, (amount + column->divisor / 2) / column->divisor);
 		}
 		put_nested(&writer->message, SAMPLE_VALUES, &list);
 		TRY(put_label(writer, "process", thread->process_name, 0));
@@ -326,6 +396,7 @@ struct error *pprof_write(const struct series *series, FILE *stream)
 	TRY_ALLOC(writer.mappings = calloc(symbolizer_object_count(catalog->symbolizer) + 1,
 					   sizeof(struct pprof_mapping)));
 	TRY(names_intern(&writer.strings, "", &empty));
+	TRY(choose_columns(&writer));
 	TRY(put_types(&writer));
 	TRY(put_recordings(&writer));
 	TRY(put_samples(&writer));

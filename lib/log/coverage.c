@@ -58,6 +58,8 @@ enum coverage_gap log_coverage_gap(const struct log_event *event, const struct l
 	double sampled = share(sum->sampled, sum->count);
 	double missed = expected_samples(event, sum) * (1 - sampled);
 
+	if (event->unit == LOG_UNIT_BYTES)
+		return sampled < LOW_SHARE ? COVERAGE_GAP_HEAP : COVERAGE_GAP_NONE;
 	if (missed < FEWEST_MISSED_SAMPLES)
 		sampled = 1;
 	if (running * sampled >= LOW_SHARE)
@@ -96,6 +98,9 @@ const char *coverage_gap_advice(enum coverage_gap gap)
 		[COVERAGE_GAP_UNSAMPLED] =
 			"samples were lost or throttled, or the timer fired late, as in a busy "
 			"virtual machine; lower -F",
+		[COVERAGE_GAP_HEAP] =
+			"samples were lost while the recorder or its sink stood still, or came "
+			"from another PID namespace; record from inside that, or to a faster disk",
 	};
 
 	return advice[gap];

@@ -26,6 +26,7 @@ enum coverage_gap {
 	COVERAGE_GAP_SHORT_THREADS,
 	COVERAGE_GAP_KERNEL_TIME,
 	COVERAGE_GAP_UNSAMPLED,
+	COVERAGE_GAP_HEAP,
 };
 
 /* The main reason why the coverage is under 90%. */

@@ -312,6 +312,29 @@ static struct error *read_attributes(struct decoder *decoder, struct log_block *
 	return NULL;
 }
 
+static struct error *read_heap_changes(struct decoder *decoder, struct log_block *block)
+{
+	struct cursor *in = &decoder->columns[COLUMN_HEAP_CHANGES];
+	struct sample_history *history = &decoder->history;
+
+	block->heap_changes.count = 0;
+	for (size_t next = 0; in->left;) {
+		struct log_heap_change change = { bounded_read(in, LOG_HEAP_CHANGE_KINDS) };
+
+		change.block = history->heap_block += (uint64_t)cursor_sleb(in);
+		if (change.kind == LOG_HEAP_ALLOCATED) {
+			change.sample = next + bounded_read(in, block->samples.count - next);
+			change.size_bytes = cursor_uleb(in);
+			next = change.sample + 1;
+		} else {
+			history->heap_end_us += (uint64_t)cursor_sleb(in);
+			change.time_ns = history->heap_end_us * NS_PER_US;
+		}
+		TRY(PUSH_RECORD(&block->heap_changes, change));
+	}
+	return NULL;
+}
+
 struct error *decoder_decode(struct decoder *decoder, struct cursor body, struct log_block *block,
 			     bool *is_valid)
 {
@@ -338,6 +361,7 @@ struct error *decoder_decode(struct decoder *decoder, struct cursor body, struct
 	while (columns[COLUMN_SAMPLE_PLACES].left)
 		TRY(PUSH_RECORD(&block->samples, read_sample(decoder)));
 	TRY(read_attributes(decoder, block));
+	TRY(read_heap_changes(decoder, block));
 
 	*is_valid = !payload.failed;
 	for (size_t i = 0; i < COLUMNS; i++)

@@ -71,9 +71,9 @@ static struct log_event event_read(struct cursor *in, size_t event_count)
 {
 	struct cursor fields = record_open(in);
 	struct log_event event = { .name = name_read(&fields) };
+	uint64_t unit = cursor_uleb(&fields);
 
-	event.unit = cursor_uleb(&fields) == LOG_UNIT_NANOSECONDS ? LOG_UNIT_NANOSECONDS
-								  : LOG_UNIT_EVENTS;
+	event.unit = unit < LOG_UNITS ? unit : LOG_UNIT_EVENTS;
 	event.leader = bounded_read(&fields, event_count);
 	event.type = bounded_read(&fields, U32_VALUES);
 	for (size_t i = 0; i < COUNT_OF(event.config); i++)

@@ -17,10 +17,11 @@ const char *const log_stack_end_names[LOG_STACK_ENDS + 1] = {
 
 /* In the order that a block lists them. New ones go last. */
 static const size_t total_offsets[] = {
-	offsetof(struct log_totals, time_ns),	offsetof(struct log_totals, samples),
-	offsetof(struct log_totals, lost),	offsetof(struct log_totals, dropped),
-	offsetof(struct log_totals, throttled), offsetof(struct log_totals, lost_records),
-	offsetof(struct log_totals, joined),	offsetof(struct log_totals, walked_in_kernel),
+	offsetof(struct log_totals, time_ns),	 offsetof(struct log_totals, samples),
+	offsetof(struct log_totals, lost),	 offsetof(struct log_totals, dropped),
+	offsetof(struct log_totals, throttled),	 offsetof(struct log_totals, lost_records),
+	offsetof(struct log_totals, joined),	 offsetof(struct log_totals, walked_in_kernel),
+	offsetof(struct log_totals, lost_frees), offsetof(struct log_totals, unseen_heaps),
 };
 
 static uint64_t *total_at(const struct log_totals *totals, size_t index)

@@ -58,6 +58,7 @@ enum log_column {
 	COLUMN_ATTRIBUTES,
 	COLUMN_SAMPLE_ATTRIBUTES,
 	COLUMN_FRAME_RANGES,
+	COLUMN_HEAP_CHANGES,
 	COLUMNS,
 };
 
@@ -138,4 +139,6 @@ struct sample_history {
 	uint64_t times_us[TIME_LANES]; /* by CPU, since one CPU's samples are evenly spaced */
 	uint64_t periods[LOG_MOST_EVENTS];
 	uint32_t stack;
+	uint64_t heap_block;
+	uint64_t heap_end_us;
 };

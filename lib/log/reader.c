@@ -90,6 +90,7 @@ void log_reader_free_buffers(struct log_reader *reader)
 	free(reader->block.frames.items);
 	free(reader->block.nodes.items);
 	free(reader->block.samples.items);
+	free(reader->block.heap_changes.items);
 	free(reader->block.counts.items);
 	free(reader->block.event_counts.items);
 	free(reader->block.lines.items);
@@ -380,6 +381,8 @@ static void move_to_origin(struct log_reader *reader)
 	block->header = &reader->header;
 	ARRAY_EACH(sample, &block->samples)
 		sample->time_ns = saturating_sub(sample->time_ns, origin->time_ns);
+	ARRAY_EACH(change, &block->heap_changes)
+		change->time_ns = saturating_sub(change->time_ns, origin->time_ns);
 	ARRAY_EACH(count, &block->counts)
 		count->time_ns = saturating_sub(count->time_ns, origin->time_ns);
 }

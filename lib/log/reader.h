@@ -26,6 +26,7 @@ struct log_block {
 	ARRAY(struct log_sample) samples;
 	ARRAY(struct log_attribute) attributes;
 	ARRAY(struct log_attribute_ref) attribute_refs;
+	ARRAY(struct log_heap_change) heap_changes; /* in the order that they happened */
 	ARRAY(struct log_count) counts;
 	ARRAY(struct log_event_count) event_counts;
 	ARRAY(struct log_line) lines; /* like symbols, they may follow their frames */

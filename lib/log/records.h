@@ -9,6 +9,8 @@
 #define LOG_KERNEL_PATH "[kernel.kallsyms]"
 #define LOG_OFF_CPU_EVENT "off-cpu"
 #define LOG_RUN_QUEUE_EVENT "run-queue"
+#define LOG_HEAP_EVENT "heap-allocated"
+#define LOG_LIVE_HEAP_EVENT "heap-live" /* no log has it: readers derive it */
 #define LOG_NO_CPU UINT32_MAX
 
 enum {
@@ -22,6 +24,8 @@ enum {
 enum log_unit {
 	LOG_UNIT_EVENTS,
 	LOG_UNIT_NANOSECONDS,
+	LOG_UNIT_BYTES,
+	LOG_UNITS,
 };
 
 /* An event as it was really opened. */
@@ -212,6 +216,22 @@ struct log_sample {
 	uint32_t attribute_count;
 };
 
+enum log_heap_change_kind {
+	LOG_HEAP_ALLOCATED,
+	LOG_HEAP_FREED, /* by the program, or by its exec */
+	LOG_HEAP_LEFT_AT_EXIT,
+	LOG_HEAP_CHANGE_KINDS,
+};
+
+/* The start or the end of a sampled allocation. */
+struct log_heap_change {
+	enum log_heap_change_kind kind;
+	uint32_t sample;     /* of an allocation, for readers: its index in the block */
+	uint64_t block;	     /* its number, which holds for the whole recording */
+	uint64_t size_bytes; /* of an allocation, as it was asked for */
+	uint64_t time_ns;    /* of an end, as for a sample */
+};
+
 enum log_count_cause {
 	LOG_COUNT_READ,
 	LOG_COUNT_EXIT,
@@ -238,6 +258,8 @@ struct log_totals {
 	uint64_t lost_records; /* of mappings and threads: names after them may be missing */
 	uint64_t joined; /* stacks deeper than the copy, completed by proof from a recent one */
 	uint64_t walked_in_kernel; /* samples that needed no stack copy */
+	uint64_t lost_frees;	   /* of sampled allocations, which thus seem to be live */
+	uint64_t unseen_heaps;	   /* programs whose allocations the heap library could not see */
 };
 
 void log_totals_subtract(struct log_totals *totals, const struct log_totals *earlier);

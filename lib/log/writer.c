@@ -83,6 +83,7 @@ struct log_writer {
 	uint64_t block_samples;
 	size_t first_unranged_frame; /* of the block, and after the last in COLUMN_FRAME_RANGES */
 	uint64_t attributed_samples; /* up to the last that has attributes */
+	uint64_t heap_samples;	     /* up to the last that is an allocation */
 };
 
 static void start_segment(struct log_writer *writer)
@@ -281,6 +282,27 @@ void log_writer_attach(struct log_writer *writer, const struct log_attribute_ref
 			buffer_uleb(column, refs[i].latency);
 	}
 	writer->attributed_samples = writer->block_samples + 1;
+}
+
+struct error *log_writer_heap_change(struct log_writer *writer,
+				     const struct log_heap_change *change)
+{
+	struct buffer *column = &writer->columns[COLUMN_HEAP_CHANGES];
+	struct sample_history *history = &writer->history;
+
+	buffer_uleb(column, change->kind);
+	buffer_sleb(column, (int64_t)(change->block - history->heap_block));
+	history->heap_block = change->block;
+	if (change->kind == LOG_HEAP_ALLOCATED) {
+		buffer_uleb(column, writer->block_samples - writer->heap_samples);
+		buffer_uleb(column, change->size_bytes);
+		writer->heap_samples = writer->block_samples + 1;
+	} else {
+		buffer_sleb(column, (int64_t)(change->time_ns / NS_PER_US - history->heap_end_us));
+		history->heap_end_us = change->time_ns / NS_PER_US;
+		writer->totals.time_ns = MAX(writer->totals.time_ns, change->time_ns);
+	}
+	return buffer_check(column);
 }
 
 static void close_chain(struct log_writer *writer)
@@ -512,7 +534,7 @@ struct error *log_writer_flush(struct log_writer *writer, enum log_flush kind,
 
 	head->sequence++;
 	head->flags = 0;
-	writer->block_samples = writer->attributed_samples = 0;
+	writer->block_samples = writer->attributed_samples = writer->heap_samples = 0;
 	writer->chain_ends.count = writer->chain_ends.passed = 0;
 	if (kind == LOG_FLUSH_SEGMENT)
 		start_segment(writer);

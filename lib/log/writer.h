@@ -54,6 +54,9 @@ MUST_CHECK struct error *log_writer_find_stack(struct log_writer *writer,
 
 MUST_CHECK struct error *log_writer_sample(struct log_writer *writer,
 					   const struct log_sample *sample);
+/* An allocation is that of the sample that is written next. */
+MUST_CHECK struct error *log_writer_heap_change(struct log_writer *writer,
+						const struct log_heap_change *change);
 MUST_CHECK struct error *log_writer_count(struct log_writer *writer, const struct log_count *count);
 MUST_CHECK struct error *log_writer_event_count(struct log_writer *writer,
 						const struct log_event_count *count);

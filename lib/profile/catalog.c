@@ -53,6 +53,7 @@ void catalog_destroy(struct catalog *catalog)
 void catalog_input_release(struct catalog_input *input)
 {
 	free(input->samples.items);
+	free(input->heap_ends.items);
 	free(input->events.items);
 	free(input->objects.items);
 	free(input->threads.items);
@@ -128,6 +129,36 @@ static struct error *find_hybrid_name(struct catalog *catalog, const char *name,
 	return names_keep(&catalog->names, common, out);
 }
 
+/* The event's name is interned. A new event leads itself if its leader is UINT32_MAX. */
+static struct error *intern_event(struct catalog *catalog, struct log_event event, uint32_t *id)
+{
+	for (*id = 0; *id < catalog->events.count; ++*id)
+		if (catalog->events.items[*id].name == event.name)
+			return NULL;
+	if (*id == LOG_MOST_EVENTS)
+		return error_hint(error_create("the logs have more than %d different events",
+					       LOG_MOST_EVENTS),
+				  "read fewer of them at once");
+	event.leader = MIN(event.leader, *id);
+	TRY(find_hybrid_name(catalog, event.name, &catalog->hybrid_names[*id]));
+	return ARRAY_PUSH(&catalog->events, event);
+}
+
+static struct error *derive_heap_events(struct catalog *catalog, uint32_t allocated)
+{
+	static const char *const names[HEAP_EVENTS] = { LOG_HEAP_EVENT, LOG_LIVE_HEAP_EVENT,
+							"alloc_objects", "inuse_objects" };
+	struct log_event event = catalog->events.items[allocated];
+
+	event.leader = UINT32_MAX;
+	for (size_t i = 0; i < (catalog->counts_heap_objects ? HEAP_EVENTS : HEAP_LIVE + 1); i++) {
+		TRY(names_keep(&catalog->names, names[i], &event.name));
+		TRY(intern_event(catalog, event, &catalog->heap_events[i]));
+	}
+	catalog->has_heap = true;
+	return NULL;
+}
+
 static struct error *add_event(struct catalog *catalog, struct catalog_input *input,
 			       const struct log_header *header, size_t index)
 {
@@ -135,17 +166,10 @@ static struct error *add_event(struct catalog *catalog, struct catalog_input *in
 	uint32_t id = 0;
 
 	TRY(name_event(catalog, header, index, &event.name));
-	while (id < catalog->events.count && catalog->events.items[id].name != event.name)
-		id++;
-	if (id == LOG_MOST_EVENTS)
-		return error_hint(error_create("the logs have more than %d different events",
-					       LOG_MOST_EVENTS),
-				  "read fewer of them at once");
-	event.leader = event.leader < index ? input->events.items[event.leader] : id;
-	if (id == catalog->events.count) {
-		TRY(find_hybrid_name(catalog, event.name, &catalog->hybrid_names[id]));
-		TRY(ARRAY_PUSH(&catalog->events, event));
-	}
+	event.leader = event.leader < index ? input->events.items[event.leader] : UINT32_MAX;
+	TRY(intern_event(catalog, event, &id));
+	if (!catalog->has_heap && strcmp(event.name, LOG_HEAP_EVENT) == 0)
+		TRY(derive_heap_events(catalog, id));
 	catalog->events.items[id].is_kernel_denied |= event.is_kernel_denied;
 	return ARRAY_PUSH(&input->events, id);
 }
@@ -446,6 +470,9 @@ struct error *catalog_add_block(struct catalog *catalog, struct catalog_input *i
 	ARRAY_EACH(count, &block->event_counts)
 		log_event_count_add(&catalog->event_counts[input->events.items[count->event]],
 				    count);
+	if (catalog->has_heap)
+		catalog->event_counts[catalog->heap_events[HEAP_LIVE]] =
+			catalog->event_counts[catalog->heap_events[HEAP_ALLOCATED]];
 	ARRAY_EACH(thread, &block->threads)
 		TRY(add_thread(catalog, input, thread));
 	TRY(add_objects(catalog, input, block));

@@ -70,6 +70,20 @@ struct catalog_guessed_copy {
 	uint32_t copy;
 };
 
+/* The log has the first. profile/live_heap.h makes the samples of the others. */
+enum heap_event {
+	HEAP_ALLOCATED,
+	HEAP_LIVE,
+	/* Only if catalog->counts_heap_objects. Periods are in parts of an object. */
+	HEAP_ALLOCATED_OBJECTS,
+	HEAP_LIVE_OBJECTS,
+	HEAP_EVENTS,
+};
+
+enum {
+	HEAP_OBJECT_PARTS = 1024
+};
+
 struct catalog {
 	struct symbolizer *symbolizer; /* it holds the objects */
 	/* Matched by name across logs. A name that one log has twice becomes NAME#2. */
@@ -77,6 +91,9 @@ struct catalog {
 	/* By event: "cycles" for perf's "cpu_core/cycles/" and "cpu_atom/cycles/"; else NULL. */
 	const char *hybrid_names[LOG_MOST_EVENTS];
 	struct log_event_count event_counts[LOG_MOST_EVENTS]; /* by event, summed */
+	bool has_heap;
+	bool counts_heap_objects; /* set it before the first block */
+	uint32_t heap_events[HEAP_EVENTS];
 	TABLE(struct catalog_recording_row) recordings;
 	TABLE(struct catalog_thread_row) threads;
 	union {
@@ -103,6 +120,10 @@ MUST_CHECK struct error *catalog_create(const struct symbolizer_options *options
 void catalog_destroy(struct catalog *catalog);
 DEFINE_AUTO(catalog)
 
+struct sample_list {
+	ARRAY_MEMBERS(struct log_sample);
+};
+
 struct id_map {
 	ARRAY_MEMBERS(uint32_t);
 };
@@ -110,8 +131,10 @@ struct id_map {
 /* The state of one source that is being added to a catalog. All zeroes is a new one. */
 struct catalog_input {
 	/* Of the latest block, with the catalog's ids. The caller may change them. */
-	ARRAY(struct log_sample) samples;
+	struct sample_list samples;
 	ARRAY(struct log_attribute_ref) attribute_refs; /* of those samples */
+	/* Left to profile/live_heap.h: samples of heap-live that end, dated at their end. */
+	struct sample_list heap_ends;
 	uint32_t recording;
 	/* From the ids of the current segment to the catalog's. */
 	struct id_map events, objects, threads, frames, nodes, attributes;
@@ -132,6 +155,20 @@ void catalog_span(const struct catalog *catalog, uint64_t *first_unix_ns, uint64
 
 /* Whether an event's samples are stretches of time off the CPU, each dated at its start. */
 bool catalog_event_is_wait(const struct catalog *catalog, uint32_t event);
+
+static inline bool catalog_event_is_heap(const struct catalog *catalog, uint32_t event,
+					 enum heap_event which)
+{
+	return catalog->has_heap && event == catalog->heap_events[which];
+}
+
+/* The event in the logs that this one is, or is derived from. */
+static inline uint32_t catalog_logged_event(const struct catalog *catalog, uint32_t event)
+{
+	return catalog_event_is_heap(catalog, event, HEAP_LIVE)
+		       ? catalog->heap_events[HEAP_ALLOCATED]
+		       : event;
+}
 
 /* Invalidates the ids of all frames and nodes. The next block must start a segment. */
 void catalog_forget_stacks(struct catalog *catalog);

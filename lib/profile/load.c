@@ -1,6 +1,7 @@
 #include "profile/load.h"
 
 #include "base/text.h"
+#include "profile/live_heap.h"
 #include "source/source_list.h"
 
 struct loader {
@@ -12,6 +13,7 @@ struct loader {
 	bool is_in_segment;
 	struct stack_filter *stacks; /* or NULL */
 	struct catalog_input held;   /* the samples of this segment, if there is a stack filter */
+	struct live_heap heap;
 	struct load_summary summary;
 	uint64_t first_unix_ns, last_unix_ns; /* of the sources, if there is a window; or 0 */
 };
@@ -26,6 +28,8 @@ static void add_status(struct log_status *sum, const struct log_status *more)
 	sum->totals.lost_records += more->totals.lost_records;
 	sum->totals.joined += more->totals.joined;
 	sum->totals.walked_in_kernel += more->totals.walked_in_kernel;
+	sum->totals.lost_frees += more->totals.lost_frees;
+	sum->totals.unseen_heaps += more->totals.unseen_heaps;
 	sum->missing += more->missing;
 	sum->gaps += more->gaps;
 	sum->blocks += more->blocks;
@@ -52,13 +56,19 @@ static struct error *hold_samples(struct catalog_input *held, struct catalog_inp
 	held->recording = input->recording;
 	ARRAY_EACH(sample, &input->samples)
 		TRY(ARRAY_PUSH(&held->samples, *sample));
-	input->samples.count = 0;
+	ARRAY_EACH(end, &input->heap_ends)
+		TRY(ARRAY_PUSH(&held->heap_ends, *end));
+	input->samples.count = input->heap_ends.count = 0;
 	return NULL;
 }
 
 static struct error *pass_held_samples(struct loader *loader)
 {
 	struct catalog_input *held = &loader->held;
+
+	if (!held->samples.count && !held->heap_ends.count)
+		return NULL;
+
 	const struct catalog_recording *recording =
 		catalog_recording(loader->catalog, held->recording);
 	struct log_block empty = { .recording = recording->id,
@@ -67,18 +77,41 @@ static struct error *pass_held_samples(struct loader *loader)
 
 	TRY(stack_filter_samples(loader->stacks, held));
 	TRY(loader->visit(loader->context, held, &empty));
-	held->samples.count = 0;
+	held->samples.count = held->heap_ends.count = 0;
 	return NULL;
 }
 
 static struct error *end_segment(struct loader *loader)
 {
-	if (loader->held.samples.count)
-		TRY(pass_held_samples(loader));
+	TRY(pass_held_samples(loader));
 	if (!loader->is_in_segment || !loader->finish_segment)
 		return NULL;
 	TRY(loader->finish_segment(loader->context));
-	catalog_forget_stacks(loader->catalog);
+	if (!loader->heap.blocks.count)
+		catalog_forget_stacks(loader->catalog);
+	return NULL;
+}
+
+static struct error *pass_live_heap(struct loader *loader)
+{
+	const struct catalog *catalog = loader->catalog;
+
+	TRY(pass_held_samples(loader));
+	for (uint32_t id = 0; loader->heap.blocks.count && id < catalog->recordings.count; id++) {
+		const struct catalog_recording *recording = catalog_recording(catalog, id);
+		uint64_t until_ns =
+			filter_window_of(&loader->summary.filter, recording->header.start_unix_ns)
+				.to_ns;
+
+		loader->held.recording = id;
+		TRY(live_heap_list(&loader->heap, catalog, id,
+				   until_ns < recording->totals.time_ns ? until_ns
+									: LIVE_HEAP_AT_END,
+				   &loader->held.samples));
+		if (loader->options->event)
+			keep_event(loader, &loader->held);
+		TRY(pass_held_samples(loader));
+	}
 	return NULL;
 }
 
@@ -90,6 +123,8 @@ static struct error *take_block(struct loader *loader, struct catalog_input *inp
 	loader->is_in_segment = true;
 	loader->summary.samples += block->samples.count;
 	TRY(catalog_add_block(loader->catalog, input, block));
+	TRY(live_heap_add_block(&loader->heap, loader->catalog, &loader->summary.filter, input,
+				block));
 	filter_apply(&loader->summary.filter, loader->catalog, input);
 	if (loader->options->event)
 		keep_event(loader, input);
@@ -178,6 +213,7 @@ static struct error *read_sources(struct loader *loader)
 
 	loader->summary.status.has_ended = true;
 	loader->summary.filter = options->filter;
+	loader->catalog->counts_heap_objects = options->counts_heap_objects;
 	TRY(source_list_create(options->sources, options->source_count, &list));
 	TRY(choose_window(loader, list, &opening.window));
 	for (;;) {
@@ -188,7 +224,9 @@ static struct error *read_sources(struct loader *loader)
 			break;
 		TRY(read_source(loader, source));
 	}
+	TRY(pass_live_heap(loader));
 	TRY(end_segment(loader));
+	load_warn_heap(side_name(options), loader->catalog, &loader->summary.status, warnings);
 	load_warn_events(side_name(options), loader->catalog, &loader->summary.status.totals,
 			 warnings);
 	warn_of_window(loader);
@@ -199,6 +237,7 @@ static void loader_release(struct loader *loader)
 {
 	stack_filter_cleanup(&loader->stacks);
 	catalog_input_release(&loader->held);
+	live_heap_release(&loader->heap);
 }
 
 struct error *load_segments(struct catalog *catalog, const struct profile_options *options,
@@ -263,9 +302,12 @@ static void warn_of_selection(const struct analysis *analysis,
 			notice(messages, "there are no samples of %s", selection->name);
 		return;
 	}
+
+	uint32_t logged = catalog_logged_event(catalog, selection->event);
+
 	for (size_t id = 0; id < catalog->recordings.count; id++)
 		lacking += !has_event(&catalog_recording(catalog, id)->header,
-				      catalog->events.items[selection->event].name);
+				      catalog->events.items[logged].name);
 	if (lacking && lacking < catalog->recordings.count)
 		notice(messages, "%zu of the %zu recordings did not sample %s", lacking,
 		       catalog->recordings.count, selection->name);
@@ -290,7 +332,7 @@ struct error *analysis_create_observed(const struct profile_options *options, un
 	analysis->profile = profile_empty(analysis->catalog, keys);
 
 	struct profile_filling filling = { &analysis->profile, observer };
-	struct loader loader = { analysis->catalog, &every_event, add_to_profile, NULL, &filling };
+	SCOPED(loader) loader = { analysis->catalog, &every_event, add_to_profile, NULL, &filling };
 
 	/* Stacks are filtered once they are summed, and when all names are known. */
 	TRY(stack_filter_create(&options->filter, analysis->catalog, &analysis->stacks));

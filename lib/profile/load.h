@@ -14,9 +14,10 @@ struct profile_options {
 	enum flat_order order; /* for the commands that print a table */
 	struct filter filter;
 	struct symbolizer_options symbols;
-	bool is_one_side; /* of a comparison: every warning names its source */
-	FILE *warnings;	  /* about what the result lacks; NULL: the stream for messages in `symbols`
-			   */
+	bool counts_heap_objects; /* see enum heap_event */
+	bool is_one_side;	  /* of a comparison: every warning names its source */
+	FILE *warnings; /* about what the result lacks; NULL: the stream for messages in `symbols`
+			 */
 };
 
 static inline FILE *load_warning_stream(const struct profile_options *options)
@@ -40,7 +41,8 @@ static inline uint64_t load_lost_samples(const struct log_status *status)
 /*
  * Gets each block, with those of its samples that pass the filters in input->samples. Under
  * --focus, --ignore or --hide the samples come at the end of their segment instead, with an empty
- * block: a function's name may follow its samples in the log.
+ * block: a function's name may follow its samples in the log. The samples of heap-live come
+ * last of all, likewise.
  */
 typedef struct error *load_visitor(void *context, const struct catalog_input *input,
 				   const struct log_block *block);
@@ -55,7 +57,7 @@ MUST_CHECK struct error *load_samples(struct catalog *catalog,
 
 /*
  * The same, but memory holds one segment at a time. `finish` is called after each, and the catalog
- * then forgets its frames and stacks.
+ * then forgets its frames and stacks, unless heap-live still needs them.
  */
 MUST_CHECK struct error *load_segments(struct catalog *catalog,
 				       const struct profile_options *options, load_visitor *visit,

@@ -7,6 +7,7 @@ analyser_sources += files(
   'filter.c',
   'flat.c',
   'labels.c',
+  'live_heap.c',
   'load.c',
   'pattern.c',
   'profile.c',

@@ -253,7 +253,7 @@ struct stack_ends selection_count_ends(const struct selection *selection,
 		const struct profile_entry *entry = profile_entry(profile, id);
 		enum log_stack_end end = catalog_node(profile->catalog, entry->stack)->end;
 
-		if (selection && !selection_has(selection, entry->event))
+		if (!selection_counts(selection, profile->catalog, entry->event))
 			continue;
 		ends.samples[end] += entry->weight.samples;
 		ends.percent[end] += period_weight(selection, profile, entry);

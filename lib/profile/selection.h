@@ -48,6 +48,14 @@ static inline bool selection_has(const struct selection *selection, uint32_t eve
 	return selection->members[event / 64] >> event % 64 & 1;
 }
 
+/* The same, but a NULL selection has each sample of the logs once. */
+static inline bool selection_counts(const struct selection *selection,
+				    const struct catalog *catalog, uint32_t event)
+{
+	return selection ? selection_has(selection, event)
+			 : catalog_logged_event(catalog, event) == event;
+}
+
 static inline struct weight selection_weigh(const struct selection *selection, struct weight weight)
 {
 	if (selection->weighing == WEIGH_SAMPLES)

@@ -127,6 +127,17 @@ static struct error *note_gap(struct slices *slices, const struct log_sample *sa
 	return NULL;
 }
 
+/* heap-live gets the changes, with an end as a negative weight, modulo 2^64. */
+static struct error *add_heap_change(struct slices *slices, const struct catalog *catalog,
+				     const struct log_sample *sample, int64_t time_ns, int sign)
+{
+	TRY(make_room(slices, time_ns, time_ns));
+	return add_weight(slices,
+			  (struct slice_key){ slices_number_at(slices, time_ns),
+					      catalog->heap_events[HEAP_LIVE], sample->stack },
+			  (struct weight){ sign, sample->period * sign });
+}
+
 static int64_t bounded(uint64_t time_ns)
 {
 	return (int64_t)MIN(time_ns, (uint64_t)FARTHEST_NS / 2);
@@ -146,6 +157,10 @@ struct error *slices_see(void *context, const struct catalog *catalog,
 		struct slice_key key = { .event = sample->event, .stack = sample->stack };
 		int64_t time_ns = shift_ns + bounded(sample->time_ns);
 
+		if (catalog_event_is_heap(catalog, sample->event, HEAP_LIVE))
+			continue;
+		if (catalog_event_is_heap(catalog, sample->event, HEAP_ALLOCATED))
+			TRY(add_heap_change(slices, catalog, sample, time_ns, 1));
 		if (catalog_event_is_wait(catalog, sample->event)) {
 			TRY(add_wait(slices, key, time_ns, time_ns + bounded(sample->period)));
 			continue;
@@ -155,6 +170,8 @@ struct error *slices_see(void *context, const struct catalog *catalog,
 		TRY(add_weight(slices, key, (struct weight){ 1, sample->period }));
 		TRY(note_gap(slices, sample, time_ns));
 	}
+	ARRAY_EACH(end, &input->heap_ends)
+		TRY(add_heap_change(slices, catalog, end, shift_ns + bounded(end->time_ns), -1));
 	return NULL;
 }
 
@@ -167,7 +184,11 @@ struct error *slices_finish(struct slices *slices)
 struct error *slices_fill(const struct slices *slices, uint64_t slice, size_t *next_entry,
 			  const struct analysis *analysis, struct profile *profile)
 {
-	profile_clear(profile);
+	SCOPED(profile) sums = profile_empty(profile->catalog, profile->keys);
+
+	ARRAY_EACH(entry, &profile->entries)
+		if (catalog_event_is_heap(profile->catalog, entry->event, HEAP_LIVE))
+			TRY(profile_add_entry(&sums, entry));
 	for (; *next_entry < slices->entries.count; ++*next_entry) {
 		const struct slice_entry *summed = &slices->entries.items[*next_entry];
 		struct profile_entry entry = { .event = summed->key.event,
@@ -179,7 +200,11 @@ struct error *slices_fill(const struct slices *slices, uint64_t slice, size_t *n
 			break;
 		TRY(stack_filter_apply(analysis->stacks, &entry.stack, &passes));
 		if (passes && summed->key.slice == slice)
-			TRY(profile_add_entry(profile, &entry));
+			TRY(profile_add_entry(&sums, &entry));
 	}
+	profile_clear(profile);
+	ARRAY_EACH(entry, &sums.entries)
+		if (entry->weight.samples)
+			TRY(profile_add_entry(profile, entry));
 	return NULL;
 }

@@ -52,6 +52,7 @@ uint64_t slices_number_at(const struct slices *slices, int64_t time_ns);
 int64_t slices_start_ns(const struct slices *slices, uint64_t slice);
 
 /*
+ * heap-live has what is live at the end of the slice, so give the same profile each time.
  * Replaces a profile's samples with those of one slice that pass the analysis's stack filter.
  * Slices are taken in ascending order; *next_entry starts at 0 and keeps the place.
  */

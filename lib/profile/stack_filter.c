@@ -161,20 +161,26 @@ struct error *stack_filter_apply(struct stack_filter *stacks, uint32_t *stack, b
 				       : NULL;
 }
 
-struct error *stack_filter_samples(struct stack_filter *stacks, struct catalog_input *input)
+static struct error *filter_list(struct stack_filter *stacks, struct sample_list *samples)
 {
 	size_t kept = 0;
 	bool passes;
 
-	if (!stacks)
-		return NULL;
-	ARRAY_EACH(sample, &input->samples) {
+	ARRAY_EACH(sample, samples) {
 		TRY(stack_filter_apply(stacks, &sample->stack, &passes));
 		if (passes)
-			input->samples.items[kept++] = *sample;
+			samples->items[kept++] = *sample;
 	}
-	input->samples.count = kept;
+	samples->count = kept;
 	return NULL;
+}
+
+struct error *stack_filter_samples(struct stack_filter *stacks, struct catalog_input *input)
+{
+	if (!stacks)
+		return NULL;
+	TRY(filter_list(stacks, &input->samples));
+	return filter_list(stacks, &input->heap_ends);
 }
 
 struct error *stack_filter_profile(struct stack_filter *stacks, struct profile *profile)

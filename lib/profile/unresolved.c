@@ -18,7 +18,7 @@ struct error *unresolved_count(const struct selection *selection, const struct p
 	for (size_t id = 0; id < profile->entries.count; id++) {
 		const struct profile_entry *entry = profile_entry(profile, id);
 
-		if ((selection && !selection_has(selection, entry->event)) ||
+		if (!selection_counts(selection, profile->catalog, entry->event) ||
 		    entry->stack < LOG_FIRST_NODE)
 			continue;
 		by_frame.items[catalog_node(catalog, entry->stack)->frame] += entry->weight.samples;

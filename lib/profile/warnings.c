@@ -47,7 +47,8 @@ void load_warn_events(const char *name, const struct catalog *catalog,
 
 		is_kernel_denied |= event->is_kernel_denied;
 		/* The members of a group repeat their leader's figures. */
-		if (gap == COVERAGE_GAP_NONE || event->leader != id)
+		if (gap == COVERAGE_GAP_NONE || event->leader != id ||
+		    catalog_logged_event(catalog, id) != id)
 			continue;
 		for (uint32_t other = id + 1; other < catalog->events.count; other++)
 			has_members |= catalog->events.items[other].leader == id;
@@ -60,4 +61,29 @@ void load_warn_events(const char *name, const struct catalog *catalog,
 		       "%s%suser space only: the recorder was not allowed to sample the kernel; "
 		       "record as root to see it",
 		       name ?: "", colon);
+}
+
+void load_warn_heap(const char *name, const struct catalog *catalog,
+		    const struct log_status *status, FILE *messages)
+{
+	const struct log_totals *totals = &status->totals;
+	const char *colon = name ? ": " : "";
+
+	if (totals->lost_frees)
+		notice(messages,
+		       "%s%sthe recorder lost %s free%s, so " LOG_LIVE_HEAP_EVENT
+		       " may show as many samples that are no leaks",
+		       name ?: "", colon, text_count(totals->lost_frees).text,
+		       totals->lost_frees == 1 ? "" : "s");
+	if (catalog->has_heap && (status->gaps || status->missing || totals->lost_records))
+		notice(messages,
+		       "%s%sfrees may be among what is missing, so " LOG_LIVE_HEAP_EVENT
+		       " may show memory that is no leak",
+		       name ?: "", colon);
+	if (totals->unseen_heaps)
+		notice(messages,
+		       "%s%sthe allocations of %s program%s are missing (static, Go, with a malloc "
+		       "built in, or run without LD_PRELOAD); try record -e page-faults",
+		       name ?: "", colon, text_count(totals->unseen_heaps).text,
+		       totals->unseen_heaps == 1 ? "" : "s");
 }

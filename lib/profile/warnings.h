@@ -12,3 +12,7 @@ void load_warn(const char *name, const struct log_status *status, FILE *messages
  */
 void load_warn_events(const char *name, const struct catalog *catalog,
 		      const struct log_totals *totals, FILE *messages);
+
+/* Of leaks that may be none, and of programs that are missing. `name` is as above. */
+void load_warn_heap(const char *name, const struct catalog *catalog,
+		    const struct log_status *status, FILE *messages);

@@ -134,6 +134,8 @@ static void set_leader_fields(const struct sampled_event *leader,
 	attr->sample_type = ring_dummy_attr().sample_type | PERF_SAMPLE_IP |
 			    (attr->freq ? PERF_SAMPLE_PERIOD : 0);
 	attr->read_format = settings->read_format;
+	if (leader->is_heap)
+		return;
 	if (leader->member_count) {
 		attr->sample_type |= PERF_SAMPLE_READ;
 		attr->read_format |= PERF_FORMAT_GROUP | PERF_FORMAT_ID;

@@ -18,6 +18,7 @@ enum batch_entry_kind {
 	BATCH_CPU_WIDE_WALK,
 	BATCH_COUNT, /* a struct log_event_count, without `sampled` */
 	BATCH_ORDER, /* a struct batch_order */
+	BATCH_HEAP,  /* a struct heap_message, and its stack */
 };
 
 /* A batch's bytes are a series of these, each followed by its contents. */

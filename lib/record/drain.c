@@ -264,22 +264,49 @@ static struct error *take_record(struct drain *drain, const struct ring *ring,
 	return NULL;
 }
 
+/* These are never dropped: the processes wait for their slots instead. */
+static struct error *take_heap_messages(struct drain *drain, uint64_t until_ns)
+{
+	struct heap_channel *heap = drain->options.events->heap;
+
+	for (const struct heap_delivery *next;
+	     heap && (next = heap_channel_next(heap, until_ns));) {
+		const struct heap_message *message = &next->message;
+		size_t size_bytes = sizeof(*message) + message->stack_bytes;
+
+		if (!batch_has_room(drain->batch, size_bytes))
+			TRY(hand_over(drain, message->time_ns));
+		memcpy(mempcpy(next_contents(drain->batch), message, sizeof(*message)), next->stack,
+		       message->stack_bytes);
+		commit_entry(drain->batch,
+			     (struct batch_entry){ SAMPLER_NO_EVENT, BATCH_HEAP, size_bytes });
+	}
+	return NULL;
+}
+
 static struct error *drain_rings(struct drain *drain, uint64_t until_ns)
 {
 	struct ring_set *set = &drain->options.rings->set;
+	struct heap_channel *heap = drain->options.events->heap;
 
 	drain->waiting_batches = batches_waiting(drain->options.batches);
 	drain->is_in_burst = false;
+	if (heap)
+		TRY(heap_channel_collect(heap, until_ns));
 	TRY(ring_set_merge(set, until_ns));
 	ARRAY_EACH(entry, &set->entries) {
 		struct ring *ring = &set->items[entry->ring];
 
+		TRY(take_heap_messages(drain, entry->time_ns));
 		TRY(take_record(drain, ring, entry));
 		drain->has_filled_ring |=
 			entry->type == PERF_RECORD_SAMPLE &&
 			ring_head(ring) - ring->tail + entry->size_bytes * 2UL > ring->size_bytes;
 		ring_consume(ring, entry->size_bytes);
 	}
+	TRY(take_heap_messages(drain, until_ns));
+	if (heap && drain->waiting_batches <= drain->most_waiting / 4)
+		heap_channel_make_room(heap);
 	return NULL;
 }
 
@@ -389,6 +416,8 @@ static struct error *await_work(struct drain *drain)
 
 	if (is_paced || drain->is_in_burst)
 		wait_ms = MIN(wait_ms, is_paced ? PACE_MS : BURST_MS);
+	if (drain->options.events->heap)
+		wait_ms = MIN(wait_ms, heap_channel_longest_wait_ms(drain->options.events->heap));
 	watched[WATCH_REQUESTS] = (struct pollfd){ drain->options.request_fd, POLLIN };
 	watched[WATCH_HOTPLUG] =
 		(struct pollfd){ follower_hotplug_fd(drain->options.follower), POLLIN };

@@ -23,7 +23,7 @@ void event_counts_add_reading(struct event_counts *counts, struct log_event_coun
 {
 	struct event_account *account = &counts->items[reading.event];
 
-	reading.sampled = account->sampled_since_reading;
+	reading.sampled += account->sampled_since_reading;
 	account->sampled_since_reading = 0;
 	if (account->recent.enabled_ns > RECENT_NS)
 		account->recent = (struct log_event_count){ 0 };

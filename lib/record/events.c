@@ -32,6 +32,7 @@ void sampled_events_release(struct sampled_events *events)
 	event_list_release(&events->clock_event);
 	event_list_release(&events->switch_event);
 	event_list_release(&events->auxiliary_event);
+	event_list_release(&events->heap_event);
 }
 
 bool sampling_is_per_thread(const struct sampling *sampling)
@@ -117,7 +118,9 @@ static void choose_rate(struct sampled_event *sampled)
 	const struct sampling *sampling = sampled->sampling;
 	bool has_rate = sampling->period || sampling->frequency_hz;
 
-	if (named->sample_period && named->freq)
+	if (sampled->is_heap)
+		sampled->period = heap_channel_first_interval_bytes(sampling->heap);
+	else if (named->sample_period && named->freq)
 		sampled->frequency_hz = named->sample_freq;
 	else if (named->sample_period)
 		sampled->period = named->sample_period;
@@ -138,6 +141,7 @@ static struct error *add_events(struct sampled_events *events, const struct samp
 		struct sampled_event sampled = { event, sampling, first + event->leader };
 
 		sampled.is_off_cpu = list == &events->switch_event;
+		sampled.is_heap = list == &events->heap_event;
 		if (list == &events->default_event && events->auxiliary_event.count)
 			sampled.auxiliary = events->auxiliary_event.items;
 		if (sampled.leader == events->count)
@@ -167,6 +171,13 @@ static struct error *add_watched_cpus(struct sampled_events *events,
 	return NULL;
 }
 
+static bool samples_only_heap(const struct sampling *sampling)
+{
+	return sampling->heap && (!sampling->events || !sampling->events->count) &&
+	       !sampling->frequency_hz && !sampling->period && !sampling->records_off_cpu &&
+	       !sampling->records_branches && !sampling->records_data && !sampling->records_topdown;
+}
+
 struct error *sampled_events_choose(struct sampled_events *events,
 				    const struct record_options *options)
 {
@@ -179,12 +190,19 @@ struct error *sampled_events_choose(struct sampled_events *events,
 				"-F and -c both set how often to sample: give one of them");
 		if (sampling->records_topdown && ((list && list->count) || sampling->records_data))
 			return error_usage("--topdown chooses its events: leave out -e and --data");
-		if (!list || !list->count)
-			TRY(choose_default(events, sampling, options->messages, &list));
-		TRY(add_events(events, sampling, list));
+		if (!samples_only_heap(sampling)) {
+			if (!list || !list->count)
+				TRY(choose_default(events, sampling, options->messages, &list));
+			TRY(add_events(events, sampling, list));
+		}
 		if (sampling->records_off_cpu) {
 			TRY(parse_once(&events->switch_event, "context-switches"));
 			TRY(add_events(events, sampling, &events->switch_event));
+		}
+		if (sampling->heap) {
+			events->heap = sampling->heap;
+			TRY(parse_once(&events->heap_event, "dummy:u"));
+			TRY(add_events(events, sampling, &events->heap_event));
 		}
 		TRY(add_watched_cpus(events, sampling));
 	}
@@ -221,6 +239,12 @@ struct log_event sampled_event_for_log(const struct sampled_event *sampled)
 {
 	const struct event *event = sampled->event;
 	const struct perf_event_attr *attr = sampled->attrs.items;
+
+	if (sampled->is_heap)
+		return (struct log_event){ LOG_HEAP_EVENT,   LOG_UNIT_BYTES,
+					   sampled->leader,  attr->type,
+					   { attr->config }, .period = sampled->period };
+
 	struct log_event described =
 		sampler_describe(attr, sampled->is_off_cpu ? LOG_OFF_CPU_EVENT : event->name,
 				 sampled->is_off_cpu || event->counts_time, sampled->leader);

@@ -11,6 +11,7 @@ struct sampled_event {
 	uint32_t leader;       /* the index of its group's leader; its own outside a group */
 	uint32_t member_count; /* of a leader: the events right after it, which its samples read */
 	bool is_off_cpu;
+	bool is_heap; /* the heap library gives its samples; the kernel's event is a dummy */
 	const struct event *auxiliary; /* leads its group and is never read; or NULL */
 	uint64_t frequency_hz;	       /* as asked for; 0 if it is sampled by period */
 	uint64_t period;
@@ -27,6 +28,8 @@ struct sampled_events {
 	struct event_list clock_event;
 	struct event_list switch_event;
 	struct event_list auxiliary_event;
+	struct event_list heap_event;
+	struct heap_channel *heap;   /* or NULL */
 	struct id_list cpus;	     /* those on which any of them is sampled */
 	struct id_list watched_cpus; /* those on which the targets can map code */
 	bool kernel_has_ksymbol;

@@ -1,6 +1,7 @@
 /* Samples targets and writes a log. */
 #pragma once
 
+#include "heap/channel.h"
 #include "log/coverage.h"
 #include "log/folder.h"
 #include "perf/event.h"
@@ -39,6 +40,7 @@ struct sampling {
 	bool records_branches;
 	bool records_data; /* without events, of loads */
 	bool records_topdown;
+	struct heap_channel *heap; /* or NULL; with it, there is no default event */
 };
 
 struct record_options {
@@ -82,8 +84,9 @@ struct record_summary {
 	double stack_percent[LOG_STACK_ENDS];
 	struct record_gap gaps[LOG_MOST_EVENTS];
 	size_t gap_count;
-	char missing_names[1024]; /* lines that say why, or "" */
+	char missing_names[2048]; /* lines that say why, or "" */
 	bool was_never_resumed;
+	bool has_only_heap;
 	bool has_unsampled_descendants;
 	uint64_t unsent_samples;
 	uint64_t withheld_samples; /* the lost ones that the kernel gave up though its ring had room

@@ -36,7 +36,7 @@ static uint64_t total_rate_hz(const struct sampled_events *events, bool copies_s
 	uint64_t total = 0;
 
 	ARRAY_EACH(sampled, events)
-		if (sampled_event_is_leader(events, sampled) &&
+		if (sampled_event_is_leader(events, sampled) && !sampled->is_heap &&
 		    (sampling_unwind_mode(sampled->sampling) == UNWIND_AUTO) == copies_stack)
 			total += rate_hz(sampled);
 	return total;

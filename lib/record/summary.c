@@ -56,6 +56,8 @@ static const char *why_no_samples(const struct record_summary *summary)
 	if (summary->has_unsampled_descendants)
 		return "the target has child processes that were running already: add --tree to "
 		       "sample them";
+	if (summary->has_only_heap)
+		return "too little was allocated with malloc to be sampled: lower --heap-interval";
 	return "the target ran too little to be sampled: record for longer, or raise -F";
 }
 
@@ -71,15 +73,21 @@ void record_summary_print(const struct record_summary *summary, const char *sink
 	       text_size(summary->size_bytes).text, strcmp(sink, "-") == 0 ? "stdout" : sink);
 	if (totals->samples)
 		print_stacks(summary, stream);
-	else if (!totals->lost && !totals->dropped && !summary->gap_count)
+	else if (!totals->lost && !totals->dropped && !summary->gap_count && !totals->unseen_heaps)
 		fprintf(stream, "  %s\n", why_no_samples(summary));
 	record_summary_print_gaps(summary, stream);
 	print_trouble(summary->withheld_samples,
 		      "samples were lost within the kernel, with room in the rings: lower -F",
 		      stream);
-	print_trouble(totals->lost - MIN(totals->lost, summary->withheld_samples),
-		      "samples came faster than they could be taken: lower -F or --stack-size, or "
-		      "raise --ring-size",
+	print_trouble(
+		totals->lost - MIN(totals->lost, summary->withheld_samples),
+		summary->has_only_heap
+			? "samples were lost while the recorder stood still, or came from another PID namespace"
+			: "samples came faster than they could be taken: lower -F or --stack-size, or "
+			  "raise --ring-size",
+		stream);
+	print_trouble(totals->lost_frees,
+		      "frees were lost, so heap-live may show as many samples that are no leaks",
 		      stream);
 	print_trouble(totals->dropped,
 		      "samples were dropped while the sink was too slow or out of reach", stream);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "heap/tracker.h"
 #include "record/drain.h"
 #include "record/event_counts.h"
 
@@ -22,6 +23,7 @@ struct record_worker {
 	pthread_mutex_t lock; /* over the log */
 	struct log_writer *log;
 	struct sampler *sampler;
+	struct heap_tracker *heap; /* or NULL */
 	ARRAY(struct log_event) log_events;
 	ARRAY(struct sampler_event) sampler_events;
 	struct event_counts counts;
@@ -47,6 +49,12 @@ static struct error *flush(struct record_worker *worker, enum log_flush kind, ui
 			now_ns + (worker->options.record->segment_ns ?: DEFAULT_SEGMENT_NS);
 	}
 	worker->block_due_ns = now_ns + sink_flush_interval_ns(sink);
+	if (worker->heap)
+		event_counts_add_reading(
+			&worker->counts,
+			heap_tracker_account(worker->heap,
+					     heap_channel_losses(worker->options.events->heap),
+					     now_ns));
 	TRY(event_counts_write(&worker->counts, worker->log));
 	TRY(log_writer_flush(worker->log, kind, &block));
 	return sink_write(sink, &block);
@@ -156,6 +164,10 @@ struct error *record_worker_create(const struct record_worker_options *options,
 	choose_pool_threads(worker);
 	TRY(describe_events(worker));
 	TRY(open_log(worker));
+	ARRAY_EACH(sampled, options->events)
+		if (sampled->is_heap)
+			TRY(heap_tracker_create(worker->sampler, worker->log, sampled->leader,
+						worker->start_ns, &worker->heap));
 	for (size_t i = 0; i < options->record->sampling_count; i++)
 		TRY(runtimes_expect(walker_runtimes(sampler_walker(worker->sampler)),
 				    target_program(options->record->samplings[i].target)));
@@ -170,6 +182,7 @@ void record_worker_destroy(struct record_worker *worker)
 {
 	if (!worker)
 		return;
+	heap_tracker_destroy(worker->heap);
 	sampler_destroy(worker->sampler);
 	log_writer_destroy(worker->log);
 	event_counts_release(&worker->counts);
@@ -189,6 +202,24 @@ static struct error *flush_if_full(struct record_worker *worker, uint64_t now_ns
 		return flush(worker, LOG_FLUSH_SEGMENT, now_ns);
 	return log_writer_block_is_full(worker->log) ? flush(worker, LOG_FLUSH_BLOCK, now_ns)
 						     : NULL;
+}
+
+static struct error *follow_heap(struct record_worker *worker, const struct perf_record *record)
+{
+	struct log_heap_change release;
+
+	TRY(heap_tracker_add_record(worker->heap, record));
+	while (heap_tracker_next_release(worker->heap, &release)) {
+		TRY(log_writer_heap_change(worker->log, &release));
+		TRY(flush_if_full(worker, record->time_ns));
+	}
+	return NULL;
+}
+
+static struct error *add_heap_message(struct record_worker *worker, struct cursor bytes)
+{
+	TRY(heap_tracker_add_message(worker->heap, bytes));
+	return flush_if_full(worker, worker->start_ns + log_writer_totals(worker->log)->time_ns);
 }
 
 static struct error *add_record(struct record_worker *worker, struct batch_entry entry,
@@ -212,6 +243,8 @@ static struct error *add_record(struct record_worker *worker, struct batch_entry
 	if (event && record.kind == PERF_KIND_SAMPLE && !worker->is_dropping)
 		event_counts_add_sample(&worker->counts, entry.event, record.sample.period);
 	TRY(sampler_add(worker->sampler, &record, entry.event));
+	if (worker->heap)
+		TRY(follow_heap(worker, &record));
 	return flush_if_full(worker, record.time_ns);
 }
 
@@ -220,6 +253,8 @@ static void add_event_count(struct record_worker *worker, const uint8_t *bytes)
 	struct log_event_count count;
 
 	memcpy(&count, bytes, sizeof(count));
+	if (worker->options.events->items[count.event].is_heap)
+		return;
 	event_counts_add_reading(&worker->counts, count);
 	if (!event_counts_newly_miss_short_threads(&worker->counts, count.event))
 		return;
@@ -288,6 +323,8 @@ static struct error *add_entries(struct record_worker *worker, const struct batc
 			add_event_count(worker, contents);
 		else if (entry.kind == BATCH_ORDER)
 			TRY(obey(worker, contents));
+		else if (entry.kind == BATCH_HEAP)
+			TRY(add_heap_message(worker, cursor_over(contents, entry.size_bytes)));
 		else
 			TRY(add_record(worker, entry, contents));
 	}
@@ -401,7 +438,10 @@ void record_worker_summarize(struct record_worker *worker, struct record_summary
 	AUTO_FCLOSE FILE *warnings =
 		fmemopen(summary->missing_names, sizeof(summary->missing_names) - 1, "w");
 
+	if (worker->heap)
+		heap_tracker_warn(worker->heap, warnings);
 	sampler_warn(worker->sampler, warnings);
+	summary->has_only_heap = worker->heap && worker->log_events.count == 1;
 	summary->totals = totals_since_reset(worker);
 	summary->was_never_resumed = !worker->has_sampled;
 	sampler_stack_shares(worker->sampler, summary->stack_percent);

@@ -16,17 +16,27 @@ const char *const cell_titles[GROUPINGS] = { "Function", "Object", "Line",    "T
 
 struct phrase cell_amount(uint64_t amount, enum log_unit unit)
 {
+	if (unit == LOG_UNIT_BYTES)
+		return text_size(amount);
 	return unit == LOG_UNIT_NANOSECONDS ? text_duration(amount) : text_count(amount);
 }
 
 int cell_amount_width(uint64_t most, enum log_unit unit)
 {
-	return (int)MAX(strlen("999.99 ms"), strlen(cell_amount(most, unit).text));
+	return (int)MAX(strlen(unit == LOG_UNIT_BYTES ? "1023.9 KiB" : "999.99 ms"),
+			strlen(cell_amount(most, unit).text));
 }
 
 const char *cell_unit_name(enum log_unit unit)
 {
-	return unit == LOG_UNIT_NANOSECONDS ? "ns" : "count";
+	return (const char *[LOG_UNITS]){ "count", "ns", "bytes" }[unit];
+}
+
+const char *cell_amount_title(const struct selection *selection)
+{
+	if (selection->weighing == WEIGH_SAMPLES)
+		return "Samples";
+	return (const char *[LOG_UNITS]){ "Events", "Time", "Bytes" }[selection->unit];
 }
 
 json_t *cell_count_json(uint64_t count)

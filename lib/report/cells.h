@@ -18,6 +18,8 @@ struct phrase cell_amount(uint64_t amount, enum log_unit unit);
 /* The columns that hold any amount up to `most`. */
 int cell_amount_width(uint64_t most, enum log_unit unit);
 const char *cell_unit_name(enum log_unit unit);
+/* The title of a column of its amounts. */
+const char *cell_amount_title(const struct selection *selection);
 /* A count as JSON, whose integers are signed. NULL if memory runs out. */
 json_t *cell_count_json(uint64_t count);
 

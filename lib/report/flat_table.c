@@ -138,13 +138,13 @@ static void measure(struct flat_table *table)
 static void write_titles(struct flat_table *table)
 {
 	const struct report *report = table->report;
-	bool is_time = report->analysis->selection.unit == LOG_UNIT_NANOSECONDS;
 	enum grouping by = report->options->by;
 	struct text_line *line = &table->line;
 
 	line_print(line, "%7s  %7s  %*s  ", "Self", "Total", table->samples_width, "Samples");
 	if (table->amount_width)
-		line_print(line, "%*s  ", table->amount_width, is_time ? "Time" : "Events");
+		line_print(line, "%*s  ", table->amount_width,
+			   cell_amount_title(&report->analysis->selection));
 	for (size_t i = 0; i < columns_count(table->columns); i++) {
 		const char *title = columns_title(table->columns, i);
 

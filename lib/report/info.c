@@ -117,6 +117,8 @@ static void write_health(const struct log_facts *facts, FILE *out)
 		fprintf(out, " (%s while recording, %s dropped, %s missing from the log)",
 			text_count(totals->lost).text, text_count(totals->dropped).text,
 			text_count(status->missing).text);
+	if (totals->lost_frees)
+		fprintf(out, "; and %s frees", text_count(totals->lost_frees).text);
 	if (totals->throttled)
 		fprintf(out, "\nThrottled:  %s", text_count(totals->throttled).text);
 	fputs("\nStacks:     ", out);
@@ -141,6 +143,8 @@ static void write_event(const struct log_facts *facts, uint32_t id, FILE *out)
 		text_write(out, facts->catalog->events.items[event->leader].name, "");
 	} else if (event->frequency_hz) {
 		fprintf(out, ", at %s Hz", text_count(event->frequency_hz).text);
+	} else if (event->unit == LOG_UNIT_BYTES) {
+		fprintf(out, ", every %s at first", text_size(event->period).text);
 	} else if (event->period > 1) {
 		fprintf(out, ", every %s", cell_amount(event->period, event->unit).text);
 	}
@@ -258,6 +262,8 @@ static struct error *add_counts(json_t *info, const struct log_facts *facts)
 		{ "missing", status->missing },
 		{ "throttled", status->totals.throttled },
 		{ "lost_records", status->totals.lost_records },
+		{ "lost_frees", status->totals.lost_frees },
+		{ "unseen_heaps", status->totals.unseen_heaps },
 		{ "joined", status->totals.joined },
 		{ "walked_in_kernel", status->totals.walked_in_kernel },
 		{ "processes", facts->process_count },

@@ -16,9 +16,7 @@ static void write_list(const struct report *report, const struct neighbor_list *
 	struct text_line line = report_line(report);
 
 	line_print(&line, "%7s  %7s  %*s  ", "Total", list->has_self ? "Self" : "", amount_width,
-		   selection->weighing == WEIGH_SAMPLES	     ? "Samples"
-		   : selection->unit == LOG_UNIT_NANOSECONDS ? "Time"
-							     : "Events");
+		   cell_amount_title(selection));
 	line_cell(&line, "Object", object_width);
 	line_print(&line, "%s", list->title);
 	line_end(&line);

@@ -198,11 +198,30 @@ static void write_peak(const struct time_table *table, const struct time_row *ro
 	line_end(&line);
 }
 
+static void write_heap_peak(const struct time_table *table)
+{
+	const struct time_row *row = table->rows.items;
+	struct text_line line = report_line(table->report);
+
+	while (row->weight.amount != table->most)
+		row++;
+	line_print(
+		&line, "Most is live at the end of slice %s: see it with --until %s",
+		offset_text(table, row->start_ns, false).text,
+		offset_text(table, row->start_ns + (int64_t)table->report->slices->length_ns, false)
+			.text);
+	line_end(&line);
+}
+
 static void write_findings(const struct time_table *table)
 {
 	const struct sample_gap *gap = find_gap(table);
 	struct text_line line = report_line(table->report);
 	const struct time_row *peaks[MOST_PEAKS + 1];
+	const struct analysis *analysis = table->report->analysis;
+	bool shows_live_heap =
+		table->most &&
+		catalog_event_is_heap(analysis->catalog, analysis->selection.event, HEAP_LIVE);
 	size_t count = 0;
 
 	ARRAY_EACH(row, &table->rows) {
@@ -215,6 +234,8 @@ static void write_findings(const struct time_table *table)
 		peaks[place] = row;
 		count += count < MOST_PEAKS;
 	}
+	if (shows_live_heap)
+		write_heap_peak(table);
 	for (size_t i = 0; i < count; i++)
 		write_peak(table, peaks[i]);
 	if (gap) {
@@ -226,7 +247,7 @@ static void write_findings(const struct time_table *table)
 			  0);
 		line_end(&line);
 	}
-	if (count || gap)
+	if (count || gap || shows_live_heap)
 		line_end(&line);
 }
 
@@ -303,10 +324,8 @@ static void write_text(const struct time_table *table)
 	write_findings(table);
 	line_print(&line, "%*s  %-*s%*s  %*s  Functions, in slices of %s", start_width, "Start",
 		   clock_width, clock_width ? "Clock" : "", amount_width,
-		   selection->weighing == WEIGH_SAMPLES	     ? "Samples"
-		   : selection->unit == LOG_UNIT_NANOSECONDS ? "Time"
-							     : "Events",
-		   bar_width, "", text_duration(report->slices->length_ns).text);
+		   cell_amount_title(selection), bar_width, "",
+		   text_duration(report->slices->length_ns).text);
 	line_end(&line);
 	ARRAY_EACH(row, &table->rows) {
 		int filled = (int)ceil(

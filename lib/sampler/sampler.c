@@ -188,6 +188,47 @@ static struct error *add_sample(struct sampler *sampler, struct thread *thread,
 	return NULL;
 }
 
+/* It is given the form of the kernel's samples, so that it is walked exactly as they are. */
+struct error *sampler_walk_copy(struct sampler *sampler, const struct walked_sample *sample,
+				const struct own_stack_copy *copy, struct stack *stack)
+{
+	struct perf_event_attr attr = { .sample_type =
+						PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+					.sample_stack_user = copy->bytes.left };
+	struct perf_record record = {
+		PERF_KIND_SAMPLE,
+		PERF_RECORD_MISC_USER,
+		sample->pid,
+		sample->tid,
+		sample->cpu,
+		sample->time_ns,
+		.sample = { copy->pc, .stack = copy->bytes,
+			    .register_abi = sizeof(void *) == 4 ? PERF_SAMPLE_REGS_ABI_32
+								: PERF_SAMPLE_REGS_ABI_64 },
+	};
+	const struct arch *arch = sampler->arch;
+	struct stack_notes notes;
+	struct thread *thread;
+	uint64_t values[3];
+	size_t count = 0;
+
+	for (size_t bit = 0; arch && bit < arch->perf_order.count && count < COUNT_OF(values);
+	     bit++) {
+		uint8_t number = arch->perf_order.numbers[bit];
+
+		if (number != PC_REGISTER && number != arch->sp && number != arch->fp)
+			continue;
+		attr.sample_regs_user |= UINT64_C(1) << bit;
+		values[count++] = number == PC_REGISTER ? copy->pc
+				  : number == arch->sp	? copy->sp
+							: copy->fp;
+	}
+	record.sample.registers = cursor_over(values, count * sizeof(*values));
+	TRY(threads_get(sampler, sample->pid, sample->tid, &thread));
+	return sample_stack(sampler, thread, &record, &(struct sampler_event){ &attr }, stack,
+			    &notes);
+}
+
 static struct error *add_for_event(struct sampler *sampler, const struct perf_record *record,
 				   uint32_t event)
 {

@@ -88,11 +88,24 @@ struct walked_sample {
 	uint64_t period;
 	/* At least one frame, made by sampler_walker since the last sampler_tick. */
 	const struct stack *stack;
+	const struct log_heap_change *heap_change; /* of an allocation; otherwise NULL */
 	struct sample_attributes attributes;
 };
 
 MUST_CHECK struct error *sampler_add_walked(struct sampler *sampler,
 					    const struct walked_sample *sample);
+/* A copy that a thread has made of its own stack, in a frame that saves all other registers. */
+struct own_stack_copy {
+	uint64_t pc;
+	uint64_t sp;
+	uint64_t fp;
+	struct cursor bytes;
+};
+
+/* Walks it for that sample. `stack` is replaced. */
+MUST_CHECK struct error *sampler_walk_copy(struct sampler *sampler,
+					   const struct walked_sample *sample,
+					   const struct own_stack_copy *copy, struct stack *stack);
 /* Knows the sampler's processes, and turns their addresses or stack copies into frames. */
 struct walker *sampler_walker(const struct sampler *sampler);
 /* For walking the stack copies of coming records on other threads. */

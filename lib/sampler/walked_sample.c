@@ -25,6 +25,8 @@ struct error *sampler_add_walked(struct sampler *sampler, const struct walked_sa
 			     &written.stack));
 	if (sampler->attributes)
 		TRY(attribute_writer_add(sampler->attributes, thread, sample));
+	if (sample->heap_change)
+		TRY(log_writer_heap_change(sampler->options.log, sample->heap_change));
 	written.thread = thread->state->log_id;
 	log_writer_totals(sampler->options.log)->walked_in_kernel +=
 		sample->stack->was_walked_in_kernel;

@@ -22,6 +22,7 @@ static void each_stack_counts(struct accumulator *accumulator, void (*apply)(str
 void accumulator_release(struct accumulator *accumulator)
 {
 	profile_release(&accumulator->totals);
+	free(accumulator->live_heap.items);
 	reservoir_release(&accumulator->reservoir);
 	recent_samples_release(&accumulator->recent);
 	recent_samples_release(&accumulator->frozen_recent);

@@ -25,6 +25,9 @@ struct accumulator {
 	struct stack_counts open_delta; /* for pmcstat: since the last refresh */
 	struct stack_counts last_delta; /* and between the last two */
 
+	struct sample_list
+		live_heap; /* the samples of heap-live, as player_list_live_heap left them */
+
 	/* While a live view is paused. */
 	bool is_frozen;
 	uint64_t frozen_ns;

@@ -139,6 +139,9 @@ static void draw_time(const struct screen *screen, struct canvas *canvas)
 	if (snapshot)
 		canvas_format(canvas, ATTR_FAINT, ": %s shown",
 			      text_count(snapshot->rows.whole.samples).text);
+	if (snapshot && snapshot->selection.unit == LOG_UNIT_BYTES)
+		canvas_format(canvas, ATTR_STRONG, ", %s",
+			      text_size(snapshot->rows.whole.amount).text);
 	if (snapshot && snapshot->range_scale > 1)
 		canvas_format(canvas, ATTR_WARM, ", estimated from 1 in %s",
 			      text_count(snapshot->range_scale).text);

@@ -73,11 +73,19 @@ static enum top_phase phase_of(const struct player *player)
 	return player_is_paced(player) ? PHASE_REPLAY : PHASE_LIVE;
 }
 
+/* For the figures of the whole run, which heap-live shares with heap-allocated. */
 static struct selection selected_event(const struct model *model)
 {
+	const struct catalog *catalog = model->player.catalog;
 	uint32_t index = model->state.event;
+	struct selection chosen =
+		event_choices_get(&model->accumulator.totals, model->options->event, &index);
+	uint32_t event = catalog_logged_event(catalog, chosen.event);
+	struct selection logged =
+		event == chosen.event ? chosen : selection_of(catalog, event, WEIGH_EVENTS);
 
-	return event_choices_get(&model->accumulator.totals, model->options->event, &index);
+	logged.name = chosen.name;
+	return logged;
 }
 
 static void update_progress(struct model *model)
@@ -159,6 +167,7 @@ static struct error *add_notes(struct model *model, const struct unresolved *unr
 
 	struct error *error = snapshot_builder_warn(&model->builder, stream);
 
+	load_warn_heap(NULL, catalog, &model->player.status, stream);
 	load_warn_events(NULL, catalog, &model->player.status.totals, stream);
 	unresolved_warn(unresolved, catalog, stream);
 	if (fclose(stream) != 0)
@@ -177,6 +186,7 @@ static struct error *make_snapshot(struct model *model)
 	publish(model, NULL, true);
 	TRY(unresolved_count(&selection, totals, &unresolved));
 	model->progress.unresolved = unresolved.samples;
+	TRY(player_list_live_heap(&model->player));
 	TRY(snapshot_build(&model->builder, &model->state, model->player.position_ns, &snapshot));
 	if (model->options->layout == TOP_NATIVE)
 		TRY(add_notes(model, &unresolved, snapshot));

@@ -21,6 +21,25 @@ void player_start(struct player *player)
 void player_release(struct player *player)
 {
 	catalog_input_release(&player->input);
+	live_heap_release(&player->heap);
+}
+
+struct error *player_list_live_heap(struct player *player)
+{
+	struct sample_list *live = &player->accumulator->live_heap;
+	bool is_at_end =
+		source_has_ended(player->source) && player->position_ns == player->length_ns;
+	uint64_t start_ns = MIN(player->recording_start_ns, player->position_ns);
+
+	if (player->accumulator->is_frozen)
+		return NULL;
+	live->count = 0;
+	TRY(live_heap_list(&player->heap, player->catalog, player->input.recording,
+			   is_at_end ? LIVE_HEAP_AT_END : player->position_ns - start_ns + 1,
+			   live));
+	ARRAY_EACH(sample, live)
+		sample->time_ns += start_ns;
+	return NULL;
 }
 
 bool player_is_paced(const struct player *player)
@@ -74,6 +93,8 @@ static struct error *read_block(struct player *player, int timeout_ms, bool *has
 	if (player->blocks_read <= player->blocks_counted)
 		once.event_counts.count = 0;
 	TRY(catalog_add_block(player->catalog, &player->input, &once));
+	TRY(live_heap_add_block(&player->heap, player->catalog, player->filter, &player->input,
+				block));
 	filter_apply(player->filter, player->catalog, &player->input);
 	place_in_time(player, block);
 	player->shown = 0;
@@ -89,7 +110,8 @@ static struct error *start_again(struct player *player)
 {
 	TRY(source_rewind(player->source));
 	accumulator_reset(player->accumulator, 0);
-	player->input.samples.count = player->shown = 0;
+	live_heap_release(&player->heap);
+	player->input.samples.count = player->input.heap_ends.count = player->shown = 0;
 	player->blocks_read = player->recording_start_ns = player->read_until_ns = 0;
 	player->has_ended = false;
 	return NULL;
@@ -147,7 +169,10 @@ struct error *player_step(struct player *player, enum player_need *need)
 	move_clock(player);
 	TRY(show_due_samples(player));
 
-	bool needs_block = player->shown == player->input.samples.count;
+	/* The next block would take away what this one frees, which is live until then. */
+	bool needs_block = player->shown == player->input.samples.count &&
+			   (!player->input.heap_ends.count || !player_is_paced(player) ||
+			    player->position_ns >= player->read_until_ns);
 	bool has_read = false;
 
 	*need = PLAYER_NEEDS_NOTHING;

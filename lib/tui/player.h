@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "profile/filter.h"
+#include "profile/live_heap.h"
 #include "source/source.h"
 #include "tui/accumulator.h"
 
@@ -26,6 +26,7 @@ struct player {
 	bool has_ended;	       /* all has been shown */
 
 	struct catalog_input input;
+	struct live_heap heap;
 	size_t shown;		     /* of input.samples */
 	uint64_t recording;	     /* of the last block */
 	uint64_t recording_start_ns; /* several recordings are played one after the other */
@@ -48,6 +49,9 @@ enum player_need {
 
 /* Takes at most one block, and never waits. */
 MUST_CHECK struct error *player_step(struct player *player, enum player_need *need);
+
+/* Gives the accumulator what is live at the position, unless it is frozen. */
+MUST_CHECK struct error *player_list_live_heap(struct player *player);
 
 bool player_is_paced(const struct player *player);
 bool player_can_seek(const struct player *player);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "profile/columns.h"
 #include "tui/call_pairs.h"
 #include "tui/event_choices.h"
@@ -40,6 +41,25 @@ static struct error *get_labels(struct snapshot_builder *builder, enum grouping 
 	return NULL;
 }
 
+/* What is live now, of all that was allocated in the chosen time. */
+static struct error *sum_live_heap(const struct accumulator *accumulator,
+				   const struct view_state *state, uint64_t now_ns,
+				   struct profile *summed)
+{
+	struct time_range range = { 0, UINT64_MAX };
+
+	if (accumulator->is_frozen)
+		now_ns = accumulator->frozen_ns;
+	if (state->range.until_ns)
+		range = state->range;
+	else if (state->shows_recent)
+		range.from_ns = now_ns - MIN(now_ns, RECENT_SECONDS * NS_PER_S);
+	ARRAY_EACH(sample, &accumulator->live_heap)
+		if (sample->time_ns >= range.from_ns && sample->time_ns < range.until_ns)
+			TRY(profile_add(summed, sample, 1));
+	return NULL;
+}
+
 /* The samples of the chosen time. *out is one of the accumulator's profiles, or `summed`. */
 static struct error *choose_time(const struct snapshot_builder *builder,
 				 struct top_snapshot *snapshot, uint64_t now_ns,
@@ -49,13 +69,18 @@ static struct error *choose_time(const struct snapshot_builder *builder,
 	const struct view_state *state = &snapshot->state;
 	const struct stack_counts *counts =
 		state->shows_recent ? &accumulator->last_delta : &accumulator->accumulated;
+	bool is_live_heap =
+		catalog_event_is_heap(accumulator->catalog, snapshot->selection.event, HEAP_LIVE);
 
 	*out = stack_counts_profile(counts, state->by,
 				    state->splits_cpus ? BY_CPU : state->drill_down.by);
-	if (!state->range.until_ns && (!state->shows_recent || accumulator->is_for_pmcstat))
+	if (!is_live_heap && !state->range.until_ns &&
+	    (!state->shows_recent || accumulator->is_for_pmcstat))
 		return NULL;
 	summed->keys = (*out)->keys;
 	*out = summed;
+	if (is_live_heap)
+		return sum_live_heap(accumulator, state, now_ns, summed);
 	if (!state->range.until_ns)
 		return accumulator_sum_recent(accumulator, now_ns, summed, &snapshot->recent_ns);
 	snapshot->range_scale = reservoir_scale(&accumulator->reservoir);
@@ -157,6 +182,19 @@ static struct error *add_columns(struct top_snapshot *snapshot, const struct pro
 	return NULL;
 }
 
+static struct error *add_bytes_column(struct top_snapshot *snapshot)
+{
+	const char *text;
+
+	snapshot->column_count = 1;
+	TRY(ARRAY_PUSH(&snapshot->titles, "SELF BYTES"));
+	ARRAY_EACH(row, &snapshot->rows) {
+		TRY_ALLOC(text = arena_strdup(&snapshot->text, text_size(row->self.amount).text));
+		TRY(ARRAY_PUSH(&snapshot->cells, text));
+	}
+	return NULL;
+}
+
 static struct error *add_annotation(struct top_snapshot *snapshot,
 				    const struct top_options *options,
 				    const struct profile *profile, const struct labels *functions)
@@ -218,7 +256,8 @@ static struct error *fill_native(struct snapshot_builder *builder, struct top_sn
 		TRY(related_of_groups(snapshot, profile, groups, functions));
 		TRY(copy_labels(&snapshot->groups, groups));
 	}
-	TRY(add_columns(snapshot, profile, groups));
+	TRY(snapshot->selection.unit == LOG_UNIT_BYTES ? add_bytes_column(snapshot)
+						       : add_columns(snapshot, profile, groups));
 	if (snapshot->state.annotated == LABEL_NONE)
 		return NULL;
 	return add_annotation(snapshot, builder->options, profile, functions);

@@ -19,6 +19,7 @@ void top_totals_print(const struct top_totals *totals, FILE *stream)
 			 ends.percent[LOG_STACK_WHOLE]);
 	status.has_ended |= totals->was_left_early || !status.blocks;
 	load_warn(totals->source, &status, stream);
+	load_warn_heap(NULL, catalog, &status, stream);
 	load_warn_events(NULL, catalog, &status.totals, stream);
 	unresolved_warn(&totals->unresolved, catalog, stream);
 	notice(stream, "in all: %s samples in %s, %s lost, %s unresolved%s",
@@ -26,6 +27,7 @@ void top_totals_print(const struct top_totals *totals, FILE *stream)
 	       text_count(load_lost_samples(&status)).text,
 	       text_count(totals->unresolved.samples).text, quality);
 	for (size_t event = 0; catalog->events.count > 1 && event < catalog->events.count; event++)
-		notice(stream, "  %s: %s samples", catalog->events.items[event].name,
-		       text_count(profile->by_event[event].samples).text);
+		if (selection_counts(NULL, catalog, event))
+			notice(stream, "  %s: %s samples", catalog->events.items[event].name,
+			       text_count(profile->by_event[event].samples).text);
 }

@@ -50,6 +50,9 @@ def check_installation(prefix, scratch):
     assert re.search(r"\bmain\b.*\bouter\b.*\bheavy\b", graph, re.DOTALL)
     assert "heavy" in run(pmcstat, "-R", "profile.pmc", "-G", "-", cwd=scratch).stdout
 
+    run(pmcprof, "record", "--heap", "--", workload("heap.c", "-O1"), "stacks", cwd=scratch)
+    assert "descend" in run(pmcprof, "report", "--event", "heap-live", cwd=scratch).stdout
+
     share = prefix / "share"
     pages = {page.name.split(".")[0] for page in share.glob("man/man1/*")}
     assert pages >= {"pmcprof", "pmcstat", *(f"pmcprof-{name}" for name in commands())}

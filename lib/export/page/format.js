@@ -7,9 +7,13 @@ const GROUPED = new Intl.NumberFormat("en-US");
 
 /**
  * @param {number} weight
- * @param {string} unit  "ns" is shown as time
+ * @param {string} unit  "ns" is shown as time, and "bytes" as a size
  */
 export function amountText(weight, unit) {
+  if (unit === "bytes") {
+    const power = Math.min(3, Math.floor(Math.log2(Math.max(1, weight)) / 10));
+    return `${(weight / 1024 ** power).toFixed(power ? 1 : 0)} ${["B", "KiB", "MiB", "GiB"][power]}`;
+  }
   if (unit !== "ns") return `${GROUPED.format(weight)} ${weight === 1 && unit === "samples" ? "sample" : unit}`.trim();
   const step = Math.min(3, Math.floor(Math.log10(Math.max(1, weight)) / 3));
   return `${(weight / 1000 ** step).toFixed(step ? 2 : 0)} ${["ns", "\u00b5s", "ms", "s"][step]}`;

@@ -168,7 +168,7 @@ class Page {
         dispatchKey(event, {
           1: press("tab-flame"), 2: press("tab-tree"), 3: press("tab-functions"),
           i: press("invert"), m: press("merge"), f: press("flip"), d: press("theme"), "?": press("show-help"),
-          z: press("zoom-in"), Z: press("zoom-out"), e: nextEvent, h: openMenu, "/": find,
+          z: press("zoom-in"), Z: press("zoom-out"), p: press("peak"), e: nextEvent, h: openMenu, "/": find,
           l: () => update(toggleKind(this.#profile, this.#state, "library")),
           k: () => update(toggleKind(this.#profile, this.#state, "kernel")),
           c: () => this.#select(this.#view.currentFunction, "step"),

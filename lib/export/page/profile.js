@@ -26,6 +26,8 @@
  * @property {boolean} weighsSamples
  * @property {number} resolution  above 1, samples were summed over slices of this length
  * @property {SampledEvent[]} events
+ * @property {{allocated: number, live: number, ended: number}} [heap]  events: each allocation, those
+ *   that were never freed, and each one's free or the exit of its process
  * @property {Choice[]} choices
  * @property {number} firstChoice
  * @property {number[]} recordingStarts

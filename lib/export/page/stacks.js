@@ -1,5 +1,6 @@
 // The profile's stacks once hidden frames are gone, and the weight of a selection on them.
 
+import { liveSigns } from "./heap.js";
 import { NS_PER_US } from "./profile.js";
 /** @import {Profile, Series} from "./profile.js" */
 
@@ -182,15 +183,20 @@ export function weigh(profile, stacks, { events, tracks, range, masks }, byRow) 
   const only = masks.length ? { nodeOfRow, mask: masks.reduce((a, b) => a.map((bit, node) => bit & b[node])) } : null;
   const hasWaits = events.some(event => profile.header.events[event].state !== "running");
   const self = new Float64Array(parent.length), charged = hasWaits ? self.slice() : self;
+  const { heap } = profile.header, isLive = heap && events.includes(heap.live);
+  const signs = isLive && range.length ? liveSigns(profile, range[1]) : new Map(events.map(event => [event, 1]));
+  const times = !range.length ? [0, Infinity] : isLive ? [0, range[1]] : range;
   let samples = 0;
 
   byRow.fill(0);
   for (const series of profile.series) {
-    if (!events.includes(series.event) || (chosen.size && !chosen.has(series.track))) continue;
-    const { first, end, count } = weighSeries(profile, series, range.length ? range : [0, Infinity], byRow, only);
+    const sign = signs.get(series.event);
+    if (!sign || (chosen.size && !chosen.has(series.track))) continue;
+    const { first, end, count } = weighSeries(profile, series, times, byRow, only);
+    for (let row = first; sign < 0 && row < end; row++) byRow[row] = -byRow[row];
     addRows(self, nodeOfRow, byRow, first, end);
     if (hasWaits) addRows(charged, chargedOfRow, byRow, first, end);
-    samples += count;
+    samples += sign * count;
   }
   const total = self.slice();
   for (let node = total.length - 1; node > 0; node--) total[parent[node]] += total[node];

@@ -229,7 +229,7 @@ export class Table {
       const share = percentText(node[column], contents.whole);
       cell.style.setProperty("--share", share);
       cell.append(create("span", "share", share),
-                  create("span", "faint", amountText(node[column], analysis.choice.unit === "ns" ? "ns" : "")));
+                  create("span", "faint", amountText(node[column], ["ns", "bytes"].includes(analysis.choice.unit) ? analysis.choice.unit : "")));
     }
     return cell;
   }

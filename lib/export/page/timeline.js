@@ -4,6 +4,7 @@ import { binActivity, peakOf, sampleAt, waitLength } from "./activity.js";
 import { memoized } from "./analysis.js";
 import { create, dispatchKey, element, resetCanvas, reveal, showTooltip, swatch } from "./dom.js";
 import { amountText, momentText, SEPARATOR, shortened } from "./format.js";
+import { binLive, liveCurve, livePeak } from "./heap.js";
 import { toggled } from "./state.js";
 /** @import {Palette} from "./colours.js" */
 /** @import {Scene} from "./main.js" */
@@ -22,6 +23,7 @@ const STATE_NAMES = { running: "running", queued: "waiting for a CPU", waiting: 
  * @property {number[]} span
  * @property {number} width
  * @property {number[]} running  the event that stands for running; on a hybrid CPU, one for each PMU
+ * @property {boolean} isLive  the tracks show live memory, in place of `running`
  * @property {number} peak  of that event: what fills a thread's track
  * @property {number[]} events  those that are highlighted
  * @property {Uint8Array | null} highlight
@@ -45,8 +47,13 @@ export class Timeline {
       const running = [events, ...header.choices.map(choice => choice.events)]
         .map(list => list.filter(event => header.events[event].state === "running"))
         .find(list => series.some(({ event }) => list.includes(event))) ?? [];
-      return { span, width, running, peak: this.#peak(running, span, width), events, highlight, stacks, palette };
+      const { heap } = header, isLive = Boolean(heap && (events.includes(heap.allocated) || events.includes(heap.live)));
+      return { span, width, running: isLive && heap ? [heap.allocated] : running, isLive, events, highlight, stacks, palette,
+               peak: isLive ? this.#livePeak().bytes || 1 : this.#peak(running, span, width) };
     });
+
+  #liveCurve = memoized(() => liveCurve(this.#profile, this.#profile.series));
+  #livePeak = memoized(() => livePeak(this.#liveCurve()));
 
   #peak = memoized(/** @type {(events: number[], span: number[], width: number) => number} */
     (events, span, width) => !events.length || this.#profile.header.events[events[0]].isTime ? 1
@@ -70,8 +77,16 @@ export class Timeline {
     scroller.onpointerup = scroller.onpointercancel = event => this.#endDrag(event);
     scroller.onpointerleave = event => showTooltip(event, []);
     element("all-threads").onclick = () => update({ threads: [] });
+    element("peak").hidden = !profile.header.heap;
+    element("peak").onclick = () => this.selectPeak();
     element("zoom-in").onclick = () => this.zoomIn();
     element("zoom-out").onclick = () => this.zoomOut();
+  }
+
+  selectPeak() {
+    const { header: { heap, events, resolution }, extent } = this.#profile;
+    if (heap)
+      this.#update({ event: events[heap.live].name, span: [], range: [extent[0], this.#livePeak().moment + resolution] });
   }
 
   zoomIn() {
@@ -121,12 +136,13 @@ export class Timeline {
   }
 
   /** @param {Plot} plot */
-  #drawLegend({ running, highlight, palette: { theme } }) {
+  #drawLegend({ running, isLive, peak, highlight, palette: { theme } }) {
     const { events } = this.#profile.header;
     const items = THREAD_STATES.filter(state => events.some(event => event.state === state)).map(state => {
       const isRate = state === "running" && running.some(event => !events[event].isTime);
       return create("span", "", swatch(theme[state]),
-                    isRate ? running.map(event => events[event].name).join(" + ") : STATE_NAMES[state]);
+                    isLive && isRate ? `live memory, at most ${amountText(peak, "bytes")}`
+                      : isRate ? running.map(event => events[event].name).join(" + ") : STATE_NAMES[state]);
     });
     if (highlight) items.push(create("span", "", swatch(theme.highlight), "function or match"));
     element("states").replaceChildren(...items);
@@ -139,7 +155,7 @@ export class Timeline {
    * @param {Plot} plot
    * @param {boolean} isSum
    */
-  #paint(canvas, series, { span, width, running, peak, events, highlight, stacks, palette }, isSum) {
+  #paint(canvas, series, { span, width, running, isLive, peak, events, highlight, stacks, palette }, isSum) {
     const profile = this.#profile, height = isSum ? canvas.clientHeight : TRACK_HEIGHT - 3;
     const context = resetCanvas(canvas, width, height), filled = new Float64Array(width);
     /** @type {(bins: Float64Array, full: number, base: Float64Array, colour: string) => void} */
@@ -152,6 +168,13 @@ export class Timeline {
       });
     };
 
+    if (isLive) {
+      stack(binLive(isSum ? this.#liveCurve() : liveCurve(profile, series), span, width), peak, filled, palette.theme.running);
+      if (highlight)
+        stack(binLive(liveCurve(profile, series, row => highlight[stacks.nodeOfRow[row]]), span, width), peak,
+              new Float64Array(width), palette.theme.highlight);
+      return;
+    }
     for (const state of isSum ? THREAD_STATES.slice(0, 1) : THREAD_STATES) {
       const own = series.filter(({ event }) =>
         state === "running" ? running.includes(event) : profile.header.events[event].state === state);
@@ -241,6 +264,11 @@ export class Timeline {
   #hover(event) {
     const target = event.target instanceof Element ? event.target : null;
     const index = target?.closest("[data-track]")?.getAttribute("data-track");
+    if (target?.id === "overview" && this.#shown?.plot.isLive) {
+      const { span, width } = this.#shown.plot, moment = this.#momentAt(event.clientX), pixel = (span[1] - span[0]) / width;
+      const [bytes] = binLive(this.#liveCurve(), [moment, moment + pixel], 1);
+      return showTooltip(event, [create("p", "", `${momentText(moment, pixel)}${SEPARATOR}${amountText(bytes, "bytes")} live`)]);
+    }
     if (!index || !this.#shown) return showTooltip(event, []);
     const profile = this.#profile, { thread, series } = profile.tracks[Number(index)];
     const lines = [create("b", "", thread.name)];
@@ -253,7 +281,7 @@ export class Timeline {
     const found = sampleAt(profile, series.filter(one => running.includes(one.event) || events[one.event].state !== "running"),
                            moment, Math.max(2 * pixel, profile.header.resolution));
     const state = found && events[found.series.event].state;
-    const doing = !found || !state ? "no sample" : state === "running" ? STATE_NAMES[state]
+    const doing = !found || !state ? "no sample" : state === "running" ? this.#shown.plot.isLive ? "allocating" : STATE_NAMES[state]
       : `${STATE_NAMES[state]} for ${amountText(waitLength(profile, found.series, found.row), "ns")}`;
     lines.push(create("p", "", momentText(moment, pixel) + SEPARATOR + doing));
     for (let node = found ? stacks.chargedOfRow[found.row] : 0, count = 0; node && count <= TOOLTIP_FRAMES;
