@@ -27,6 +27,7 @@ if not recorder_only
     'pmcprof/backtrace.c',
     'pmcprof/calls.c',
     'pmcprof/collect.c',
+    'pmcprof/compare.c',
     'pmcprof/diff.c',
     'pmcprof/export.c',
     'pmcprof/info.c',

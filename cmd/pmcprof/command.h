@@ -30,6 +30,7 @@ extern const struct command annotate_command;
 extern const struct command backtrace_command;
 extern const struct command calls_command;
 extern const struct command collect_command;
+extern const struct command compare_command;
 extern const struct command diff_command;
 extern const struct command export_command;
 extern const struct command info_command;

@@ -11,11 +11,11 @@
 #include "pmcstat/main.h"
 
 static const struct command *const commands[] = {
-	&record_command,  &stat_command,      &list_command,
+	&record_command,    &stat_command,  &list_command,
 #ifndef RECORDER_ONLY
-	&report_command,  &info_command,      &view_command,  &top_command,
-	&collect_command, &export_command,    &diff_command,  &annotate_command,
-	&sysroot_command, &backtrace_command, &calls_command, &selftest_command,
+	&report_command,    &info_command,  &view_command,     &top_command,	  &collect_command,
+	&export_command,    &diff_command,  &compare_command,  &annotate_command, &sysroot_command,
+	&backtrace_command, &calls_command, &selftest_command,
 #endif
 };
 

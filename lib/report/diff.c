@@ -4,31 +4,11 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "report/diff_matches.h"
 
 #define NOISE_DEVIATIONS 3.0
-#define ANY_OBJECT UINT32_MAX
 
-/*
- * Rows are matched by name alone, since file names differ between builds. If one side has a name in
- * several objects, the object must match too.
- */
-struct diff_match_key {
-	WITHOUT_PADDING(uint32_t name; uint32_t object;) /* two names, or a name and ANY_OBJECT */
-};
-
-struct diff_match {
-	struct diff_match_key key;
-	uint32_t uses[DIFF_SIDES];
-	bool has_inlines[DIFF_SIDES];
-	bool lacks_file[DIFF_SIDES];
-	uint32_t row_plus_one;
-	const char *path;
-};
-
-struct diff_matches {
-	TABLE_MEMBERS(struct diff_match);
-	struct names names;
-};
+const char *const diff_side_names[DIFF_SIDES] = { "before", "after" };
 
 static struct error *load_side(struct diff *diff, enum diff_side_index index)
 {
@@ -98,33 +78,11 @@ static void warn_of_kernel(const struct diff *diff)
 	       diff->sides[without].source, diff->sides[DIFF_AFTER - without].source);
 }
 
-static struct error *intern_match(struct diff *diff, const char *name, const char *object,
-				  struct diff_match **out)
-{
-	struct diff_match_key key = { .object = ANY_OBJECT };
-
-	TRY(names_intern(&diff->matches->names, name, &key.name));
-	if (object)
-		TRY(names_intern(&diff->matches->names, object, &key.object));
-	return TABLE_INTERN(diff->matches, key, out, NULL);
-}
-
-static struct error *find_match(struct diff *diff, const struct label *label,
-				struct diff_match **out)
-{
-	TRY(intern_match(diff, label->name, NULL, out));
-	if ((*out)->uses[DIFF_BEFORE] > 1 || (*out)->uses[DIFF_AFTER] > 1)
-		TRY(intern_match(diff, label->name, label->object, out));
-	if (!(*out)->path)
-		(*out)->path = label->path;
-	return NULL;
-}
-
 struct error *diff_common_path(struct diff *diff, const struct label *label, const char **out)
 {
 	struct diff_match *match;
 
-	TRY(find_match(diff, label, &match));
+	TRY(diff_matches_find(diff->matches, label, &match));
 	*out = match->path;
 	return NULL;
 }
@@ -159,8 +117,9 @@ static struct error *note_inlines(struct diff *diff, enum diff_side_index index)
 		TRY(labels_of_frame(side->labels, frame, &chain));
 		TRY(symbolizer_object_file(catalog->symbolizer,
 					   catalog_frame(catalog, frame)->object, &file));
-		TRY(intern_match(diff, labels_get(side->labels, chain.ids[chain.count - 1])->name,
-				 NULL, &match));
+		TRY(diff_matches_of_name(diff->matches,
+					 labels_get(side->labels, chain.ids[chain.count - 1])->name,
+					 &match));
 		match->has_inlines[index] |= chain.count > 1;
 		match->lacks_file[index] |= !file;
 	}
@@ -204,12 +163,8 @@ static struct error *sum_side(struct diff *diff, enum diff_side_index index)
 	if (diff->options->by != BY_OBJECT && !grouping_is_of_samples(diff->options->by))
 		TRY(unresolved_count(&side->analysis->selection, &side->analysis->profile,
 				     &side->unresolved));
-	ARRAY_EACH(row, &side->flat) {
-		struct diff_match *match;
-
-		TRY(intern_match(diff, labels_get(side->labels, row->label)->name, NULL, &match));
-		match->uses[index]++;
-	}
+	ARRAY_EACH(row, &side->flat)
+		TRY(diff_matches_count(diff->matches, index, labels_get(side->labels, row->label)));
 	return NULL;
 }
 
@@ -222,7 +177,7 @@ static struct error *add_rows(struct diff *diff, enum diff_side_index index,
 		const struct label *label = labels_get(side->labels, summed->label);
 		struct diff_match *match;
 
-		TRY(find_match(diff, label, &match));
+		TRY(diff_matches_find(diff->matches, label, &match));
 		if (!match->row_plus_one) {
 			TRY(ARRAY_PUSH(rows, (struct diff_row){
 						     label->name,
@@ -399,10 +354,8 @@ void diff_destroy(struct diff *diff)
 	free(diff->rows.items);
 	free(diff->callers.items);
 	free(diff->callees.items);
-	if (diff->matches) {
-		TABLE_RELEASE(diff->matches);
-		names_release(&diff->matches->names);
-	}
+	if (diff->matches)
+		diff_matches_release(diff->matches);
 	free(diff->matches);
 	free(diff);
 }

@@ -11,6 +11,9 @@ enum diff_side_index {
 	DIFF_SIDES,
 };
 
+/* As in JSON. */
+extern const char *const diff_side_names[DIFF_SIDES];
+
 struct diff_options {
 	struct profile_options profile; /* its sources are the two sides */
 	enum grouping by;

@@ -17,8 +17,6 @@ struct diff_table {
 	size_t object_width; /* 0: there is no such column */
 };
 
-static const char *const side_keys[DIFF_SIDES] = { "before", "after" };
-
 static const struct selection *selection_shown(const struct diff *diff)
 {
 	return &diff->sides[DIFF_AFTER].analysis->selection;
@@ -210,7 +208,7 @@ static struct error *write_text(const struct diff *diff, FILE *out)
 
 static struct error *add_weight(json_t *owner, size_t side, struct weight weight, json_t **out)
 {
-	TRY(json_set(owner, side_keys[side], *out = json_object()));
+	TRY(json_set(owner, diff_side_names[side], *out = json_object()));
 	TRY(json_set(*out, "samples", cell_count_json(weight.samples)));
 	return json_set(*out, "weight", cell_count_json(weight.amount));
 }

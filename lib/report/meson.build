@@ -5,6 +5,7 @@ analyser_sources += files(
   'changed_callers.c',
   'data_table.c',
   'diff.c',
+  'diff_matches.c',
   'diff_table.c',
   'flat_table.c',
   'folded.c',
