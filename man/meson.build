@@ -3,6 +3,7 @@ install_man(
   'pmcprof-backtrace.1',
   'pmcprof-calls.1',
   'pmcprof-collect.1',
+  'pmcprof-compare.1',
   'pmcprof-continuous.7',
   'pmcprof-counters.7',
   'pmcprof-diff.1',

@@ -131,7 +131,9 @@ const struct command diff_command = {
 	.name = "diff",
 	.summary = "compare two profiles, function by function",
 	.usage = "BEFORE AFTER [FLAGS]",
-	.details = "Functions are matched by name, so the logs may be of different builds.\n",
+	.details =
+		"Functions are matched by name, so the logs may be of different builds.\n"
+		"Two logs show where they differ; `pmcprof compare` proves whether programs do.\n",
 	.examples = "  pmcprof diff profile.pmc.old profile.pmc\n"
 		    "  pmcprof diff v1.pmc v2.pmc --threshold 1 --flamegraph change.html\n",
 	.flags = (const struct flag_group[]){ { flags },

@@ -1,63 +1,122 @@
 #include "compare/stopwatch.h"
 
-#include <sys/param.h>
+#include "base/array.h"
 
 void stopwatch_release(struct stopwatch *stopwatch)
 {
 	TABLE_RELEASE(&stopwatch->threads);
+	TABLE_RELEASE(&stopwatch->active);
+}
+
+/* With a CPU for each thread, all of them would have run. Returns how far the foremost has got. */
+static uint64_t advance_threads(struct stopwatch *stopwatch, uint64_t step_ns)
+{
+	uint64_t gain_ns = 0;
+
+	ARRAY_EACH(thread, &stopwatch->active)
+		if (thread->is_running)
+			gain_ns = MAX(gain_ns, step_ns - MIN(step_ns, thread->lag_ns));
+	ARRAY_EACH(thread, &stopwatch->active)
+		thread->lag_ns = thread->lag_ns + gain_ns - (thread->is_running ? step_ns : 0);
+	return gain_ns;
 }
 
 static void advance(struct stopwatch *stopwatch, uint64_t time_ns)
 {
 	uint64_t step_ns = time_ns - MIN(time_ns, stopwatch->now_ns);
-	size_t running = stopwatch->counts[STOPWATCH_RUNNING];
-	size_t usable = MIN(running + stopwatch->counts[STOPWATCH_RUNNABLE], stopwatch->cpu_count);
+	uint64_t cpu_ns = step_ns * stopwatch->running_count;
+	struct stopwatch_reading *so_far = &stopwatch->so_far;
 
 	stopwatch->now_ns += step_ns;
-	stopwatch->so_far.elapsed_ns += step_ns;
-	stopwatch->so_far.cpu_ns += step_ns * running;
-	stopwatch->so_far.time_ns += running < usable ? step_ns * running / usable : step_ns;
+	so_far->elapsed_ns += step_ns;
+	so_far->cpu_ns += cpu_ns;
+	if (!stopwatch->active.count)
+		so_far->time_ns += step_ns;
+	else if (stopwatch->active.count > stopwatch->cpu_count) /* they would fill every CPU */
+		so_far->time_ns += MIN(step_ns, cpu_ns / stopwatch->cpu_count);
+	else
+		so_far->time_ns += advance_threads(stopwatch, step_ns);
 }
 
-static struct error *set_state(struct stopwatch *stopwatch, const struct perf_record *record,
-			       enum stopwatch_state state)
+/* lag_ns is for a thread that was not active. */
+static struct error *activate(struct stopwatch *stopwatch, uint32_t tid, bool is_running,
+			      uint64_t lag_ns)
 {
-	struct stopwatch_thread *thread;
+	struct stopwatch_active *thread;
 	bool is_new;
 
-	TRY(TABLE_INTERN(&stopwatch->threads, record->tid, &thread, &is_new));
-	stopwatch->counts[thread->state] -= !is_new;
-	stopwatch->counts[state]++;
-	thread->pid = record->pid;
-	thread->state = state;
+	TRY(TABLE_INTERN(&stopwatch->active, tid, &thread, &is_new));
+	stopwatch->running_count = stopwatch->running_count + is_running - thread->is_running;
+	thread->is_running = is_running;
+	if (is_new)
+		thread->lag_ns = lag_ns;
 	return NULL;
 }
 
-static void forget_thread(struct stopwatch *stopwatch, uint32_t tid)
+static void deactivate(struct stopwatch *stopwatch, uint32_t tid)
 {
-	const struct stopwatch_thread *thread = TABLE_FIND(&stopwatch->threads, tid);
+	const struct stopwatch_active *thread = TABLE_FIND(&stopwatch->active, tid);
 
-	if (!thread)
-		return;
-	stopwatch->counts[thread->state]--;
+	stopwatch->running_count -= thread && thread->is_running;
+	TABLE_REMOVE(&stopwatch->active, tid);
+}
+
+static struct error *add_thread(struct stopwatch *stopwatch, const struct perf_record *record)
+{
+	struct stopwatch_thread *thread;
+
+	TRY(TABLE_INTERN(&stopwatch->threads, record->tid, &thread, NULL));
+	thread->pid = record->pid;
+	return NULL;
+}
+
+static void remove_thread(struct stopwatch *stopwatch, uint32_t tid)
+{
+	deactivate(stopwatch, tid);
 	TABLE_REMOVE(&stopwatch->threads, tid);
 }
 
 /* The thread that execs takes over the id of its process, and its old id gets no exit record. */
 static struct error *take_exec(struct stopwatch *stopwatch, const struct perf_record *record)
 {
-	for (size_t i = stopwatch->threads.count; i-- > 0;)
-		if (stopwatch->threads.items[i].pid == record->pid)
-			forget_thread(stopwatch, stopwatch->threads.items[i].key);
-	return set_state(stopwatch, record, STOPWATCH_RUNNING);
+	for (size_t i = stopwatch->threads.count; i-- > 0;) {
+		struct stopwatch_thread thread = stopwatch->threads.items[i];
+
+		if (thread.pid == record->pid && thread.key != record->tid)
+			remove_thread(stopwatch, thread.key);
+	}
+	TRY(add_thread(stopwatch, record));
+	return activate(stopwatch, record->tid, true, 0);
 }
 
-static enum stopwatch_state state_after_switch(const struct perf_record *record)
+static struct error *take_fork(struct stopwatch *stopwatch, const struct perf_record *record)
 {
-	if (!(record->misc & PERF_RECORD_MISC_SWITCH_OUT))
-		return STOPWATCH_RUNNING;
-	return record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? STOPWATCH_RUNNABLE
-								  : STOPWATCH_BLOCKED;
+	const struct stopwatch_active *parent = TABLE_FIND(&stopwatch->active, record->parent.tid);
+
+	TRY(add_thread(stopwatch, record));
+	return activate(stopwatch, record->tid, false, parent ? parent->lag_ns : 0);
+}
+
+static struct error *take_switch(struct stopwatch *stopwatch, const struct perf_record *record)
+{
+	bool is_out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
+
+	/* A thread may still be switched after its exit record. */
+	if (!TABLE_FIND(&stopwatch->threads, record->tid))
+		return NULL;
+	if (!is_out || record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT)
+		return activate(stopwatch, record->tid, !is_out, 0);
+	deactivate(stopwatch, record->tid);
+	return NULL;
+}
+
+static void take_exit(struct stopwatch *stopwatch, const struct perf_record *record)
+{
+	remove_thread(stopwatch, record->tid);
+	if (record->pid == stopwatch->pid) {
+		stopwatch->at_exit = stopwatch->so_far;
+		stopwatch->exit_ns = stopwatch->now_ns;
+	}
 }
 
 struct error *stopwatch_add(struct stopwatch *stopwatch, const struct perf_record *record)
@@ -74,16 +133,10 @@ struct error *stopwatch_add(struct stopwatch *stopwatch, const struct perf_recor
 	if (is_exec)
 		return take_exec(stopwatch, record);
 	if (record->kind == PERF_KIND_FORK)
-		return set_state(stopwatch, record, STOPWATCH_RUNNABLE);
-	/* A thread may still be switched after its exit record. */
-	if (record->kind == PERF_KIND_SWITCH && TABLE_FIND(&stopwatch->threads, record->tid))
-		return set_state(stopwatch, record, state_after_switch(record));
-	if (record->kind != PERF_KIND_EXIT)
-		return NULL;
-	forget_thread(stopwatch, record->tid);
-	if (record->pid == stopwatch->pid) {
-		stopwatch->at_exit = stopwatch->so_far;
-		stopwatch->exit_ns = stopwatch->now_ns;
-	}
+		return take_fork(stopwatch, record);
+	if (record->kind == PERF_KIND_SWITCH)
+		return take_switch(stopwatch, record);
+	if (record->kind == PERF_KIND_EXIT)
+		take_exit(stopwatch, record);
 	return NULL;
 }

@@ -1,10 +1,11 @@
 /*
  * Times a command as if it had the machine to itself, from its context switches.
  *
- * A stretch in which none of its threads wants a CPU counts in full: it sleeps, or waits for a disk
- * or a peer. Any other counts by the CPUs that its threads have, out of those that they could use.
- * So on an idle machine this is the elapsed time, and on a busy one it leaves out other people's
- * turns. The kernel does not say when a thread wakes, so the wait for its first turn still counts.
+ * On an idle machine this is the elapsed time. On a busy one, a thread that waits for a CPU falls
+ * behind, and the time is that of the thread that is furthest on. A thread that wakes catches up
+ * with that one. While no thread wants a CPU, the command sleeps or waits for a disk or a peer,
+ * which counts in full. The kernel does not say when a thread wakes, so the wait for its first turn
+ * counts as sleep.
  */
 #pragma once
 
@@ -17,17 +18,16 @@ struct stopwatch_reading {
 	uint64_t cpu_ns;
 };
 
-enum stopwatch_state {
-	STOPWATCH_BLOCKED,
-	STOPWATCH_RUNNABLE,
-	STOPWATCH_RUNNING,
-	STOPWATCH_STATES,
-};
-
 struct stopwatch_thread {
 	uint32_t key; /* its tid */
 	uint32_t pid;
-	enum stopwatch_state state;
+};
+
+/* A thread that has a CPU or wants one. */
+struct stopwatch_active {
+	uint32_t key; /* its tid */
+	bool is_running;
+	uint64_t lag_ns; /* behind the stopwatch's time */
 };
 
 /* Set cpu_count and leave the rest zero. It starts at the first exec. */
@@ -36,7 +36,8 @@ struct stopwatch {
 	uint32_t pid;	  /* of the command; 0 until its exec */
 	uint64_t now_ns;
 	TABLE(struct stopwatch_thread) threads;
-	size_t counts[STOPWATCH_STATES];
+	TABLE(struct stopwatch_active) active;
+	size_t running_count;
 	struct stopwatch_reading so_far;
 	struct stopwatch_reading at_exit; /* of the latest thread of the command's own process */
 	uint64_t exit_ns;		  /* or 0 */

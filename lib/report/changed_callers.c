@@ -59,7 +59,7 @@ static struct error *find_candidates(struct caller_choice *choice)
 		const struct diff_change *total = &row->total;
 		double change = fabs(total->share);
 
-		if (row->is_system || total->share_is_noise ||
+		if (row->is_system || total->deviations <= DIFF_NOISE_DEVIATIONS ||
 		    change <= 2 * fabs(row->self.share) || change < diff->options->threshold)
 			continue;
 

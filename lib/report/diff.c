@@ -6,7 +6,8 @@
 #include "base/text.h"
 #include "report/diff_matches.h"
 
-#define NOISE_DEVIATIONS 3.0
+/* Between runs of one program, a busy machine changes a function's weight by up to this factor. */
+#define RUN_TO_RUN_FACTOR 1.3
 
 const char *const diff_side_names[DIFF_SIDES] = { "before", "after" };
 
@@ -219,6 +220,11 @@ static double share_variance(struct weight part, struct weight whole)
 	       pow((double)whole.amount, 2);
 }
 
+static bool is_within_run_to_run(double before, double after)
+{
+	return fmax(before, after) <= RUN_TO_RUN_FACTOR * fmin(before, after);
+}
+
 static void judge_change(const struct diff *diff, struct diff_change *change)
 {
 	struct weight before = change->sides[DIFF_BEFORE], after = change->sides[DIFF_AFTER];
@@ -227,13 +233,19 @@ static void judge_change(const struct diff *diff, struct diff_change *change)
 	double share_deviation =
 		sqrt(share_variance(before, all_before) + share_variance(after, all_after));
 	double weight_deviation = sqrt(weight_variance(before) + weight_variance(after));
+	double share_before = percent_of(before.amount, all_before.amount);
+	double share_after = percent_of(after.amount, all_after.amount);
 
-	change->share = percent_of(after.amount, all_after.amount) -
-			percent_of(before.amount, all_before.amount);
+	change->share = share_after - share_before;
 	change->weight = (double)after.amount - (double)before.amount;
 	change->deviations = change->share ? fabs(change->share) / share_deviation : 0;
-	change->share_is_noise = fabs(change->share) <= NOISE_DEVIATIONS * share_deviation;
-	change->weight_is_noise = fabs(change->weight) <= NOISE_DEVIATIONS * weight_deviation;
+	/* A share is judged by its odds: the row's weight against that of all the rest. */
+	change->share_is_noise = change->deviations <= DIFF_NOISE_DEVIATIONS ||
+				 is_within_run_to_run(share_before * (100 - share_after),
+						      share_after * (100 - share_before));
+	change->weight_is_noise =
+		fabs(change->weight) <= DIFF_NOISE_DEVIATIONS * weight_deviation ||
+		is_within_run_to_run((double)before.amount, (double)after.amount);
 }
 
 static int compare_changes(const struct diff_change *a, const struct diff_change *b)

@@ -5,6 +5,9 @@
 #include "profile/load.h"
 #include "profile/unresolved.h"
 
+/* Sampling alone explains a change of this many standard deviations. */
+#define DIFF_NOISE_DEVIATIONS 3.0
+
 enum diff_side_index {
 	DIFF_BEFORE,
 	DIFF_AFTER,
@@ -29,7 +32,7 @@ struct diff_change {
 	double share;	   /* its change, in percentage points */
 	double weight;	   /* likewise, in the event's unit */
 	double deviations; /* the change of share, in standard deviations of sampling noise */
-	/* Sampling alone would explain a change as large. */
+	/* Two runs of one program may differ as much, through sampling or a busy machine. */
 	bool share_is_noise;
 	bool weight_is_noise;
 };

@@ -45,12 +45,14 @@ static bool is_shown(const struct diff *diff, const struct diff_row *row)
 	return reaches_threshold(diff, order_of(diff) == SORT_SELF ? &row->self : &row->total);
 }
 
-/* In a table of self, a function that was only ever a caller needs a real change of its total. */
+/* In a table of self, a function that was only ever a caller needs a change of its total beyond
+ * sampling noise. */
 static bool is_in_table(const struct diff *diff, const struct diff_row *row)
 {
 	return is_shown(diff, row) &&
 	       (order_of(diff) == SORT_TOTAL || row->self.sides[DIFF_BEFORE].samples ||
-		row->self.sides[DIFF_AFTER].samples || !row->total.share_is_noise);
+		row->self.sides[DIFF_AFTER].samples ||
+		row->total.deviations > DIFF_NOISE_DEVIATIONS);
 }
 
 static struct phrase change_text(const struct diff *diff, uint64_t before, uint64_t after)
@@ -90,7 +92,9 @@ static void write_overview(const struct diff *diff, FILE *out)
 	fprintf(out, "Change: %s", change_text(diff, before, after).text);
 	if (before)
 		fprintf(out, " (%+.2f%%)", percent_of(after, before) - 100);
-	fputs("; ~ marks a change that is within sampling noise\n", out);
+	fputs("; ~ marks what two runs of one program may differ by\n"
+	      "Two logs cannot prove a change: `pmcprof compare` repeats the runs, and can\n",
+	      out);
 }
 
 /* `measure` has the main columns. The change of the other one follows them. */

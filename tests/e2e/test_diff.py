@@ -66,6 +66,16 @@ def test_noise_ends_at_three_standard_deviations(tmp_path):
         "within": True, "beyond": False}
 
 
+def test_a_machine_that_is_slower_for_one_run_is_no_change(tmp_path):
+    """Each of these changes is more than five standard deviations of sampling noise."""
+    before = write(tmp_path / "before", {"memory": 10000, "compute": 10000, "grown": 1000})
+    after = write(tmp_path / "after", {"memory": 12900, "compute": 10800, "grown": 2000})
+    assert {row["name"]: (row["weight_is_noise"], row["share_is_noise"])
+            for row in changes(before, after)} == {
+        "memory": (True, True), "compute": (True, True), "grown": (False, False)}
+    assert "cannot prove a change: `pmcprof compare`" in pmcprof("diff", before, after).stdout
+
+
 def test_namesakes_are_matched_by_their_objects(tmp_path):
     before = write(tmp_path / "before", {"a.so!init": 30, "b.so!init": 10})
     after = write(tmp_path / "after", {"b.so!init": 30, "a.so!init": 10})

@@ -13,39 +13,35 @@
 #endif
 
 enum {
-	STEPS_PER_PERCENT = 5000,
+	STEPS_PER_PERCENT = 9000,
 	MOST_THREADS = 8,
 };
 
 static _Thread_local volatile uint32_t counts[1 << 16];
 
 /* Like real work, it slows down when a neighbour takes the cache or the other hyperthread. */
-static inline __attribute__((always_inline)) void count_hashes(uint64_t percent)
-{
-	for (uint64_t step = 0; step < percent * STEPS_PER_PERCENT; step++) {
-		uint64_t hash = step * 0x9e3779b97f4a7c15;
-
-		hash = (hash ^ hash >> 30) * 0xbf58476d1ce4e5b9;
-		counts[hash >> 48]++;
+#define COUNT_HASHES(percent)                                                                      \
+	for (uint64_t step = 0; step < (uint64_t)(percent)*STEPS_PER_PERCENT; step++) {            \
+		uint64_t hash = step * 0x9e3779b97f4a7c15;                                         \
+		counts[(hash ^ hash >> 30) * 0xbf58476d1ce4e5b9 >> 48]++;                          \
 	}
-}
 
 /* Aligned, so that each loop lies alike in the cache lines of every build. */
 #define STAGE KEEP __attribute__((aligned(64))) static void
 
 STAGE parse(void)
 {
-	count_hashes(50);
+	COUNT_HASHES(50);
 }
 
 STAGE lookup(void)
 {
-	count_hashes(30);
+	COUNT_HASHES(30);
 }
 
 STAGE checksum(void)
 {
-	count_hashes(20 + EXTRA_PERCENT);
+	COUNT_HASHES(20 + EXTRA_PERCENT);
 }
 
 static void *work(void *rounds)
