@@ -1,6 +1,10 @@
 #include "compare/stopwatch.h"
 
 #include "base/array.h"
+#include "base/clock.h"
+
+/* A thread that runs this soon after the last other one exited was waiting for that exit. */
+#define LONGEST_WAKE_NS (20 * NS_PER_MS)
 
 void stopwatch_release(struct stopwatch *stopwatch)
 {
@@ -31,7 +35,8 @@ static void advance(struct stopwatch *stopwatch, uint64_t time_ns)
 	so_far->elapsed_ns += step_ns;
 	so_far->cpu_ns += cpu_ns;
 	if (!stopwatch->active.count)
-		so_far->time_ns += step_ns;
+		so_far->time_ns +=
+			stopwatch->follows_exit && step_ns <= LONGEST_WAKE_NS ? 0 : step_ns;
 	else if (stopwatch->active.count > stopwatch->cpu_count) /* they would fill every CPU */
 		so_far->time_ns += MIN(step_ns, cpu_ns / stopwatch->cpu_count);
 	else
@@ -47,6 +52,7 @@ static struct error *activate(struct stopwatch *stopwatch, uint32_t tid, bool is
 
 	TRY(TABLE_INTERN(&stopwatch->active, tid, &thread, &is_new));
 	stopwatch->running_count = stopwatch->running_count + is_running - thread->is_running;
+	stopwatch->follows_exit = false;
 	thread->is_running = is_running;
 	if (is_new)
 		thread->lag_ns = lag_ns;
@@ -113,6 +119,7 @@ static struct error *take_switch(struct stopwatch *stopwatch, const struct perf_
 static void take_exit(struct stopwatch *stopwatch, const struct perf_record *record)
 {
 	remove_thread(stopwatch, record->tid);
+	stopwatch->follows_exit = !stopwatch->active.count;
 	if (record->pid == stopwatch->pid) {
 		stopwatch->at_exit = stopwatch->so_far;
 		stopwatch->exit_ns = stopwatch->now_ns;

@@ -5,7 +5,7 @@
  * behind, and the time is that of the thread that is furthest on. A thread that wakes catches up
  * with that one. While no thread wants a CPU, the command sleeps or waits for a disk or a peer,
  * which counts in full. The kernel does not say when a thread wakes, so the wait for its first turn
- * counts as sleep.
+ * counts as sleep, unless the exit of another thread explains it.
  */
 #pragma once
 
@@ -38,6 +38,7 @@ struct stopwatch {
 	TABLE(struct stopwatch_thread) threads;
 	TABLE(struct stopwatch_active) active;
 	size_t running_count;
+	bool follows_exit; /* of the last active thread */
 	struct stopwatch_reading so_far;
 	struct stopwatch_reading at_exit; /* of the latest thread of the command's own process */
 	uint64_t exit_ns;		  /* or 0 */

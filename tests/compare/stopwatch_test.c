@@ -3,6 +3,7 @@
 
 #include "../support/unit.h"
 #include "base/array.h"
+#include "base/clock.h"
 
 enum step_kind {
 	EXEC,
@@ -92,6 +93,17 @@ static void threads_that_wait_for_each_other_count_as_serial(void **state)
 	assert_reading(steps, 200, 200, 200);
 }
 
+static void late_wake_after_an_exit_is_no_sleep_unless_it_is_long(void **state)
+{
+	struct schedule_step steps[] = { { 0, EXEC, MAIN },  { 0, FORK, 2 },   { 0, BLOCK, MAIN },
+					 { 0, RUN, 2 },	     { 100, EXIT, 2 }, { 150, RUN, MAIN },
+					 { 150, EXIT, MAIN } };
+
+	assert_reading(steps, 100, 150, 100);
+	steps[5].time_ns = steps[6].time_ns = NS_PER_S;
+	assert_reading(steps, NS_PER_S, NS_PER_S, 100);
+}
+
 static void more_threads_than_cpus_wait_for_themselves(void **state)
 {
 	const struct schedule_step steps[] = { { 0, EXEC, MAIN },  { 0, FORK, 2 },
@@ -133,6 +145,7 @@ int main(void)
 		cmocka_unit_test(sleep_counts_and_other_programs_do_not),
 		cmocka_unit_test(threads_count_as_parallel_however_unfairly_they_ran),
 		cmocka_unit_test(threads_that_wait_for_each_other_count_as_serial),
+		cmocka_unit_test(late_wake_after_an_exit_is_no_sleep_unless_it_is_long),
 		cmocka_unit_test(more_threads_than_cpus_wait_for_themselves),
 		cmocka_unit_test(children_that_outlive_the_command_do_not_count),
 		cmocka_unit_test(threads_that_are_gone_take_no_time),
