@@ -1,11 +1,9 @@
-/* BOLT's fdata: a line for each edge between two places, or without branch records for each place.
- */
+/* BOLT's fdata: a line for each edge between two places or, without edges, for each place. */
 #include <inttypes.h>
 
 #include "base/names.h"
-#include "export/optimised_object.h"
+#include "export/estimated_flow.h"
 #include "log/output.h"
-#include "unwind/arch.h"
 
 struct bolt_symbol {
 	uint64_t address;
@@ -31,7 +29,6 @@ struct bolt_block {
 struct bolt_profile {
 	struct optimised_object object;
 	ARRAY(struct bolt_symbol) symbols; /* functions, by address, without aliases */
-	const struct arch *arch;	   /* or NULL */
 	uint64_t link_bias;
 	TABLE(struct bolt_block) blocks;
 	TABLE(struct code_hit) returns;
@@ -118,13 +115,14 @@ static struct error *mark_start(struct bolt_profile *profile, uint64_t offset)
 	return NULL;
 }
 
-static struct error *add_fall_through(struct bolt_profile *profile, const struct insn *insn)
+static struct error *add_fall_through(struct bolt_profile *profile,
+				      const struct optimised_insn *insn)
 {
-	const struct bolt_block *next = TABLE_FIND(&profile->blocks, insn_end(insn));
+	const struct bolt_block *next = TABLE_FIND(&profile->blocks, insn->end);
 	uint32_t id = profile->object.id;
 	struct branch_edge *edge;
 
-	if (!next || !next->is_start || insn_ends_block(insn))
+	if (!next || !next->is_start || !insn->goes_on)
 		return NULL;
 
 	uint64_t count = branch_runs_through(&profile->object.runs, next->key) - next->jumped -
@@ -133,7 +131,7 @@ static struct error *add_fall_through(struct bolt_profile *profile, const struct
 	if (!count)
 		return NULL;
 	TRY(TABLE_INTERN(&profile->fall_throughs,
-			 ((struct branch_edge_key){ { insn->address, id }, { next->key, id } }),
+			 ((struct branch_edge_key){ { insn->offset, id }, { next->key, id } }),
 			 &edge, NULL));
 	edge->taken = count;
 	return NULL;
@@ -143,29 +141,20 @@ static struct error *add_fall_through(struct bolt_profile *profile, const struct
 static struct error *add_function(struct bolt_profile *profile,
 				  const struct optimised_function *function)
 {
-	AUTO_FREE uint8_t *code = NULL;
+	AUTO_ARRAY struct optimised_insns insns = { 0 };
 	struct code_hit *row;
 
-	TRY_ALLOC(code = malloc(function->size + 1));
-	if (!elf_file_read(profile->object.file, function->key, code, function->size))
-		return NULL;
-	for (int pass = 0; pass < 2; pass++)
-		for (uint64_t at = 0; at < function->size;) {
-			struct insn insn = { function->key + at };
-
-			if (!profile->arch->decode(cursor_over(code + at, function->size - at),
-						   &insn))
-				break;
-			at += insn.length;
-			if (pass && at < function->size)
-				TRY(add_fall_through(profile, &insn));
-			if (!pass && insn.flow == INSN_RETURN)
-				TRY(TABLE_INTERN(&profile->returns, insn.address, &row, NULL));
-			if (!pass && (insn.flow == INSN_BRANCH || insn.flow == INSN_JUMP))
-				TRY(mark_start(profile, insn.target));
-			if (!pass && insn.flow == INSN_BRANCH)
-				TRY(mark_start(profile, insn_end(&insn)));
-		}
+	TRY(optimised_function_decode(&profile->object, function, &insns));
+	ARRAY_EACH(insn, &insns) {
+		if (insn->flow == INSN_RETURN)
+			TRY(TABLE_INTERN(&profile->returns, insn->offset, &row, NULL));
+		if (insn->flow == INSN_BRANCH || insn->flow == INSN_JUMP)
+			TRY(mark_start(profile, insn->target));
+		if (insn->flow == INSN_BRANCH)
+			TRY(mark_start(profile, insn->end));
+	}
+	for (size_t i = 0; i + 1 < insns.count; i++)
+		TRY(add_fall_through(profile, &insns.items[i]));
 	return NULL;
 }
 
@@ -218,7 +207,7 @@ static struct error *write_profile(const void *context, FILE *stream)
 	const struct optimised_object *object = &profile->object;
 	const char *event = object->analysis->selection.name;
 
-	if (object->has_branches) {
+	if (object->has_branches || object->arch) {
 		write_edges(profile, &object->edges, stream);
 		write_edges(profile, &profile->fall_throughs, stream);
 		return NULL;
@@ -234,16 +223,6 @@ static struct error *write_profile(const void *context, FILE *stream)
 		fprintf(stream, "%" PRIu64 "\n", hit->samples);
 	}
 	return NULL;
-}
-
-/* NULL unless BOLT knows it too. */
-static const struct arch *arch_of_file(const struct elf_file *file)
-{
-	unsigned machine = elf_file_header(file)->e_machine;
-
-	if (machine == EM_X86_64)
-		return arch_find("x86_64");
-	return machine == EM_AARCH64 ? arch_find("aarch64") : NULL;
 }
 
 struct error *bolt_export(const struct export_options *options, FILE *standard)
@@ -265,9 +244,9 @@ struct error *bolt_export(const struct export_options *options, FILE *standard)
 			error_create("%s lacks the symbol table that BOLT needs", object->name),
 			"link it with -Wl,--emit-relocs and without -s, leave it unstripped, and "
 			"record again");
-	profile.arch = arch_of_file(object->file);
-	if (object->has_branches && profile.arch)
-		TRY(find_fall_throughs(&profile));
+	if (object->arch)
+		TRY(object->has_branches ? find_fall_throughs(&profile)
+					 : estimated_flow_add(&profile.object));
 	TRY(output_write(options->path, standard, write_profile, &profile));
 	optimised_object_tell(object, used_weight, "their code has no symbols");
 	if (!elf_file_section(object->file, ".rela.text", NULL))

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 #include "base/names.h"
-#include "export/optimised_object.h"
+#include "export/estimated_flow.h"
 #include "log/output.h"
 #include "symbol/object_files.h"
 
@@ -103,9 +103,9 @@ static struct error *find_path(struct llvm_profile *profile, uint64_t address,
 }
 
 /*
- * Branch records say how often each instruction ran, so a line gets the most of any of its own.
- * Plain samples fall on few of them, so a line gets their sum. Lines that got nothing are listed
- * too, which tells LLVM that they are cold and not unknown.
+ * Runs say how often each instruction ran, so a line gets the most of any of its own. Where they
+ * could not be estimated, it gets the sum of its samples. Lines that got nothing are listed too,
+ * which tells LLVM that they are cold and not unknown.
  */
 static struct error *add_function(struct llvm_profile *profile,
 				  const struct optimised_function *function, bool *has_places)
@@ -236,6 +236,10 @@ struct error *llvm_export(const struct export_options *options, FILE *standard)
 	uint32_t root;
 
 	TRY(optimised_object_load(options, &profile.object));
+	if (!object->has_branches && object->arch) {
+		TRY(estimated_flow_add(&profile.object));
+		TABLE_RELEASE(&profile.object.hits);
+	}
 	TRY(object_files_dwarf(
 		symbolizer_object_files(object->analysis->catalog->symbolizer, object->id),
 		&profile.dwarf));

@@ -2,6 +2,7 @@ analyser_libraries += dependency('libdeflate')
 analyser_sources += files(
   'bolt.c',
   'callgrind.c',
+  'estimated_flow.c',
   'export.c',
   'file_names.c',
   'firefox.c',

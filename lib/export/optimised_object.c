@@ -165,6 +165,15 @@ static struct error *add_hits(struct optimised_object *object)
 	return NULL;
 }
 
+static const struct arch *arch_of_file(const struct elf_file *file)
+{
+	unsigned machine = elf_file_header(file)->e_machine;
+
+	if (machine == EM_X86_64)
+		return arch_find("x86_64");
+	return machine == EM_AARCH64 ? arch_find("aarch64") : NULL;
+}
+
 struct error *optimised_object_load(const struct export_options *options,
 				    struct optimised_object *out)
 {
@@ -185,6 +194,7 @@ struct error *optimised_object_load(const struct export_options *options,
 		return error_hint(
 			error_create("the recorded build of %s was not found", out->name),
 			"say where it is with --symbols or --sysroot, or record the present build");
+	out->arch = arch_of_file(out->file);
 	TRY(branch_runs_sum(catalog, &sums, out->id, &out->runs));
 	out->has_branches = out->runs.count;
 	if (!out->has_branches) {
@@ -203,6 +213,28 @@ void optimised_object_release(struct optimised_object *object)
 	TABLE_RELEASE(&object->hits);
 	TABLE_RELEASE(&object->functions);
 	analysis_cleanup(&object->analysis);
+}
+
+struct error *optimised_function_decode(const struct optimised_object *object,
+					const struct optimised_function *function,
+					struct optimised_insns *out)
+{
+	AUTO_FREE uint8_t *code = NULL;
+
+	TRY_ALLOC(code = malloc(function->size + 1));
+	if (!elf_file_read(object->file, function->key, code, function->size))
+		return NULL;
+	for (uint64_t at = 0; at < function->size;) {
+		struct insn insn = { function->key + at };
+
+		if (!object->arch->decode(cursor_over(code + at, function->size - at), &insn))
+			break;
+		TRY(ARRAY_PUSH(out, (struct optimised_insn){
+					    insn.address, insn_end(&insn), insn.target, insn.flow,
+					    !insn_ends_block(&insn), insn.is_padding }));
+		at += insn.length;
+	}
+	return NULL;
 }
 
 bool optimised_name_is_writable(const char *name)

@@ -43,6 +43,13 @@ void branch_edges_release(struct branch_edges *edges)
 	TABLE_RELEASE(edges);
 }
 
+struct error *branch_runs_add(struct branch_runs *runs, struct branch_run run)
+{
+	TRY(ARRAY_PUSH(&runs->started, (struct run_total){ run.start, run.count }));
+	TRY(ARRAY_PUSH(&runs->ended, (struct run_total){ run.end + 1, run.count }));
+	return ARRAY_PUSH(runs, run);
+}
+
 static struct error *add_run(const struct catalog *catalog, const struct attribute_sum *sum,
 			     uint32_t object, struct branch_runs *runs)
 {
@@ -67,11 +74,10 @@ static struct error *add_run(const struct catalog *catalog, const struct attribu
 			      source.offset - place.function_offset < place.function_size;
 
 	TRY(symbolizer_resolve(catalog->symbolizer, target, SYMBOL_FUNCTION, &place));
-	TRY(ARRAY_PUSH(&runs->started, (struct run_total){ start.offset, sum->weight.samples }));
-	TRY(ARRAY_PUSH(&runs->ended, (struct run_total){ end.offset + 1, sum->weight.samples }));
-	return ARRAY_PUSH(runs, (struct branch_run){ start.offset, end.offset, sum->weight.samples,
-						     source.offset, is_from_inside,
-						     target.offset == place.function_offset });
+	return branch_runs_add(runs,
+			       (struct branch_run){ start.offset, end.offset, sum->weight.samples,
+						    source.offset, is_from_inside,
+						    target.offset == place.function_offset });
 }
 
 static struct error *accumulate(struct run_total *totals, size_t count)
@@ -82,15 +88,20 @@ static struct error *accumulate(struct run_total *totals, size_t count)
 	return NULL;
 }
 
+struct error *branch_runs_finish(struct branch_runs *runs)
+{
+	TRY(accumulate(runs->started.items, runs->count));
+	TRY(accumulate(runs->ended.items, runs->count));
+	return array_sort_by_key(runs->items, runs->count, sizeof(*runs->items));
+}
+
 struct error *branch_runs_sum(const struct catalog *catalog, const struct attribute_sums *sums,
 			      uint32_t object, struct branch_runs *out)
 {
 	ARRAY_EACH(sum, sums)
 		if (sum->key.earlier != ATTRIBUTE_NONE)
 			TRY(add_run(catalog, sum, object, out));
-	TRY(accumulate(out->started.items, out->count));
-	TRY(accumulate(out->ended.items, out->count));
-	return array_sort_by_key(out->items, out->count, sizeof(*out->items));
+	return branch_runs_finish(out);
 }
 
 void branch_runs_release(struct branch_runs *runs)

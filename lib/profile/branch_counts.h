@@ -47,6 +47,9 @@ struct branch_runs {
 MUST_CHECK struct error *branch_runs_sum(const struct catalog *catalog,
 					 const struct attribute_sums *sums, uint32_t object,
 					 struct branch_runs *out);
+/* For runs from another source: add them all, and then finish once. */
+MUST_CHECK struct error *branch_runs_add(struct branch_runs *runs, struct branch_run run);
+MUST_CHECK struct error *branch_runs_finish(struct branch_runs *runs);
 void branch_runs_release(struct branch_runs *runs);
 
 /* How many runs went through the instruction at an offset. */

@@ -2,6 +2,7 @@
 
 import functools
 import platform
+import random
 import re
 import struct
 
@@ -24,13 +25,21 @@ def program():
 
 
 @functools.cache
+def steps():
+    return [int(text, 16) for text in run(program()).stdout.split()]
+
+
+def start_records():
+    return [perf_data.comm(7, "loops"), perf_data.mmap(7, 0x401000, str(program()), 0, 0x1000)]
+
+
+@functools.cache
 def taken_branches():
     """Each (from, to) in the order of the run."""
     listing = run("objdump", "-d", "--no-show-raw-insn", program()).stdout
     starts = [int(text, 16) for text in re.findall(r"^ +([0-9a-f]+):\t", listing, re.M)]
     following = dict(zip(starts, starts[1:]))
-    steps = [int(text, 16) for text in run(program()).stdout.split()]
-    return [(a, b) for a, b in zip(steps, steps[1:]) if following[a] != b]
+    return [(a, b) for a, b in zip(steps(), steps()[1:]) if following[a] != b]
 
 
 @functools.cache
@@ -39,7 +48,7 @@ def recording():
     Calls of `rare` count as mispredicted."""
     rare = int(re.search(r"^(\w+) t rare$", run("nm", program()).stdout, re.M)[1], 16)
     taken = taken_branches()
-    records = [perf_data.comm(7, "loops"), perf_data.mmap(7, 0x401000, str(program()), 0, 0x1000)]
+    records = start_records()
     for first in range(0, len(taken) - 1, DEPTH - 1):
         newest_first = taken[first:first + DEPTH][::-1]
         entries = b"".join(struct.pack("<QQQ", a, b, MISPREDICTED if b == rare else PREDICTED)
@@ -50,6 +59,14 @@ def recording():
                                    branch_type=ANY_BRANCH)
     path = scratch() / "stepped.data"
     path.write_bytes(perf_data.pipe_layout(records, [attr]))
+    return path
+
+
+def plain_recording(path):
+    """A seeded fifth of the instructions, as samples without branch records."""
+    chosen = random.Random(1).sample(steps(), len(steps()) // 5)
+    samples = [perf_data.sample(7, address, time) for time, address in enumerate(chosen, 1)]
+    path.write_bytes(perf_data.pipe_layout(start_records() + samples, [perf_data.hardware_attr()]))
     return path
 
 

@@ -50,6 +50,21 @@ class TestBranchRecords:
         assert re.search(r'"rare/1[^}]*Exec Count +: 3[01]\d\n', text)
 
 
+@needs("clang", BOLT)
+@stepped.needs_stepping
+def test_trips_and_calls_are_estimated_from_plain_samples(tmp_path):
+    log, first = stepped.plain_recording(tmp_path / "data"), stepped.line_of("void inner")
+    text = pmcprof("export", log, "--to", "llvm").stdout
+    calls = int(re.search(r"^inner:\d+:(\d+)$", text, re.M)[1])
+    trips = re.search(rf"^ {stepped.line_of('add(i)') - first}: add:\d+\n  2: (\d+)$", text, re.M)
+    rare = re.search(rf"^ {stepped.line_of('once a call') - first}: \d+ rare:(\d+)$", text, re.M)
+    assert int(trips[1]) / calls == pytest.approx(stepped.TRIPS, rel=0.15)
+    assert int(rare[1]) / calls == pytest.approx(1, rel=0.15)
+    pmcprof("export", log, "--to", "bolt", "-o", tmp_path / "fdata")
+    inner = bolt(stepped.program(), tmp_path / "fdata", tmp_path).split('Function "inner"')[1]
+    assert "Profile Acc : 100.0%" in inner.split("End of Function")[0]
+
+
 @needs("clang")
 def test_plain_samples_reach_clang_and_bolt(tmp_path):
     flags = ("-fdebug-info-for-profiling", "-Wl,--emit-relocs")
@@ -57,16 +72,16 @@ def test_plain_samples_reach_clang_and_bolt(tmp_path):
     log = record(tmp_path / "log", program, 300)
     notes = pmcprof("export", log, "--to", "llvm", "-o", tmp_path / "prof").stderr
     samples = int(re.search(r"of shares is from ([\d,]+) samples", notes)[1].replace(",", ""))
-    totals = re.findall(r"^\w+:(\d+):0$", (tmp_path / "prof").read_text(), re.M)
-    assert samples > 100 and 0.7 * samples <= sum(map(int, totals)) <= samples
+    totals = dict(re.findall(r"^(\w+):(\d+):\d+$", (tmp_path / "prof").read_text(), re.M))
+    assert samples > 100 and int(totals["heavy"]) > int(totals["light"]) > 0
     remarks = run("clang", "-O2", "-g", "-D_GNU_SOURCE", flags[0], "-c", WORKLOADS / "shares.c",
                   f"-fprofile-sample-use={tmp_path / 'prof'}", "-Rpass-analysis=sample-profile",
                   "-o", tmp_path / "out.o").stderr
     assert re.search(r"Applied [1-9]\d+ samples", remarks)
     pmcprof("export", log, "--to", "bolt", "--object", "SHAR*", "-o", tmp_path / "fdata")
     if shutil.which(BOLT):
-        sampled = {line.split()[1] for line in (tmp_path / "fdata").read_text().splitlines()[1:]}
-        assert f"{len(sampled)} out of" in bolt(program, tmp_path / "fdata", tmp_path)
+        text = bolt(program, tmp_path / "fdata", tmp_path)
+        assert int(re.search(r"(\d+) out of \d+ functions", text)[1]) >= 3
         run(tmp_path / "bolted", 10)
 
 
