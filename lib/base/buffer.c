@@ -5,10 +5,6 @@
 
 #include "base/array.h"
 
-enum {
-	LONGEST_LEB_BYTES = 10
-};
-
 void buffer_release(struct buffer *buffer)
 {
 	free(buffer->bytes);
@@ -54,11 +50,10 @@ void buffer_unsigned(struct buffer *buffer, uint64_t value, size_t size)
 
 void buffer_uleb(struct buffer *buffer, uint64_t value)
 {
-	if (!buffer_room(buffer, LONGEST_LEB_BYTES))
-		return;
-	for (; value >= 0x80; value >>= 7)
-		buffer->bytes[buffer->size++] = value | 0x80;
-	buffer->bytes[buffer->size++] = value;
+	uint8_t *room = buffer_room(buffer, LONGEST_LEB_BYTES);
+
+	if (room)
+		buffer->size += uleb_put(room, value);
 }
 
 void buffer_sleb(struct buffer *buffer, int64_t value)

@@ -281,6 +281,30 @@ static struct log_sample read_sample(struct decoder *decoder)
 	return sample;
 }
 
+static struct error *read_attribute_refs(struct cursor *column, size_t count, uint64_t id_bound,
+					 struct log_block *block)
+{
+	size_t first = block->attribute_refs.count;
+	struct cursor in = *column; /* a copy can stay in registers */
+
+	if (count > MOST_BLOCK_RECORDS - first)
+		return error_past_limit("records of one kind in a block", MOST_BLOCK_RECORDS);
+	TRY(ARRAY_RESERVE(&block->attribute_refs, first + count));
+
+	struct log_attribute_ref *refs = block->attribute_refs.items + first;
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t tagged = bounded_read(&in, id_bound << 1);
+
+		refs[i] = (struct log_attribute_ref){
+			tagged >> 1, tagged & 1 ? bounded_read(&in, UINT64_C(1) << 32) : 0
+		};
+	}
+	block->attribute_refs.count += count;
+	*column = in;
+	return NULL;
+}
+
 static struct error *read_attributes(struct decoder *decoder, struct log_block *block)
 {
 	struct cursor *in = &decoder->columns[COLUMN_ATTRIBUTES];
@@ -300,14 +324,8 @@ static struct error *read_attributes(struct decoder *decoder, struct log_block *
 
 		sample->first_attribute = block->attribute_refs.count;
 		sample->attribute_count = bounded_read(in, in->left);
-		for (size_t i = 0; i < sample->attribute_count; i++) {
-			uint64_t tagged = bounded_read(in, decoder->attribute_count << 1);
-			struct log_attribute_ref ref = {
-				tagged >> 1, tagged & 1 ? bounded_read(in, UINT64_C(1) << 32) : 0
-			};
-
-			TRY(PUSH_RECORD(&block->attribute_refs, ref));
-		}
+		TRY(read_attribute_refs(in, sample->attribute_count, decoder->attribute_count,
+					block));
 	}
 	return NULL;
 }

@@ -12,6 +12,8 @@ enum {
 	COMPRESSION_LEVEL = 3,
 	WINDOW_LOG = 18,
 	HASH_LOG = 14,
+	SKIPPING_WINDOW_LOG = 13,
+	SKIPPING_HASH_LOG = 8,
 	/* A column this long is compressed as a zstd block of its own, with its own entropy tables.
 	 */
 	OWN_TABLES_BYTES = 96,
@@ -59,6 +61,7 @@ struct written_attribute {
 struct log_writer {
 	struct buffer header;
 	ZSTD_CCtx *compressor;
+	bool skips_compression;
 	struct block_head head;
 	struct log_totals totals;
 	uint32_t segment;
@@ -130,6 +133,14 @@ struct error *log_writer_create(const struct log_header *header, struct log_writ
 	start_segment(writer);
 	*out = TAKE(writer);
 	return NULL;
+}
+
+void log_writer_skip_compression(struct log_writer *writer)
+{
+	writer->skips_compression = true;
+	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, ZSTD_minCLevel());
+	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_windowLog, SKIPPING_WINDOW_LOG);
+	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_hashLog, SKIPPING_HASH_LOG);
 }
 
 void log_writer_destroy(struct log_writer *writer)
@@ -276,11 +287,18 @@ void log_writer_attach(struct log_writer *writer, const struct log_attribute_ref
 		return;
 	buffer_uleb(column, writer->block_samples - writer->attributed_samples);
 	buffer_uleb(column, count);
-	for (size_t i = 0; i < count; i++) {
-		buffer_uleb(column, (uint64_t)refs[i].id << 1 | (refs[i].latency != 0));
-		if (refs[i].latency)
-			buffer_uleb(column, refs[i].latency);
+
+	uint8_t *room = buffer_room(column, count * 2 * LONGEST_LEB_BYTES);
+	size_t size = 0;
+
+	for (size_t i = 0; room && i < count; i++) {
+		struct log_attribute_ref ref = refs[i];
+
+		size += uleb_put(room + size, (uint64_t)ref.id << 1 | (ref.latency != 0));
+		if (ref.latency)
+			size += uleb_put(room + size, ref.latency);
 	}
+	column->size += size;
 	writer->attributed_samples = writer->block_samples + 1;
 }
 
@@ -456,7 +474,9 @@ static size_t columns_size(const struct log_writer *writer)
 
 bool log_writer_block_is_full(const struct log_writer *writer)
 {
-	return writer->columns[COLUMN_SAMPLE_ATTRIBUTES].size >= FULL_ATTRIBUTE_BYTES ||
+	size_t full_bytes = FULL_ATTRIBUTE_BYTES / (writer->skips_compression ? 4 : 1);
+
+	return writer->columns[COLUMN_SAMPLE_ATTRIBUTES].size >= full_bytes ||
 	       columns_size(writer) >= FULL_BLOCK_BYTES;
 }
 

@@ -19,6 +19,8 @@ MUST_CHECK struct error *log_writer_create(const struct log_header *header,
 					   struct log_writer **out);
 void log_writer_destroy(struct log_writer *writer);
 DEFINE_AUTO(log_writer)
+/* For blocks that are read back at once and never stored. Call it before the first flush. */
+void log_writer_skip_compression(struct log_writer *writer);
 
 /* Counts from 1. The ids that the calls below return hold until it changes. */
 uint32_t log_writer_segment(const struct log_writer *writer);

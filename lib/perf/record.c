@@ -126,18 +126,6 @@ static struct cursor read_branches(struct cursor *in, uint64_t branch_type)
 	return branches;
 }
 
-bool perf_next_branch(struct cursor *branches, struct perf_branch *out)
-{
-	out->from = cursor_host_u64(branches);
-	out->to = cursor_host_u64(branches);
-
-	uint64_t flags = cursor_host_u64(branches);
-
-	out->is_mispredicted = flags & 1;
-	out->is_predicted = flags & 2;
-	return !branches->failed;
-}
-
 static void read_up_to_stack(struct cursor *in, const struct perf_event_attr *attr,
 			     struct perf_sample *sample)
 {

@@ -114,7 +114,17 @@ struct perf_branch {
 };
 
 /* Steps through a sample's branch records, the newest first. False after the last. */
-bool perf_next_branch(struct cursor *branches, struct perf_branch *out);
+static inline bool perf_next_branch(struct cursor *branches, struct perf_branch *out)
+{
+	uint64_t words[3] = { 0 }; /* from, to and flags */
+	const uint8_t *bytes = cursor_bytes(branches, sizeof(words));
+
+	if (bytes)
+		memcpy(words, bytes, sizeof(words));
+	*out = (struct perf_branch){ words[0], words[1], .is_mispredicted = words[2] & 1,
+				     .is_predicted = words[2] & 2 };
+	return bytes;
+}
 
 struct perf_counter {
 	uint64_t value;

@@ -12,7 +12,7 @@
 #include "perfdata/time_order.h"
 
 enum {
-	READ_BYTES = 128 << 10,
+	READ_BYTES = 32 << 10, /* few enough to be copied on from the first-level cache */
 	PIPE_HEADER_BYTES = 16,
 	MISC_LOST_BY_FILTER = 1 << 15,
 };

@@ -138,6 +138,7 @@ static struct error *start_log(struct perfdata *perfdata)
 
 	perfdata->files.has_monotonic_clock = attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
 	TRY(log_writer_create(&header, &perfdata->log));
+	log_writer_skip_compression(perfdata->log);
 	return sampler_create(&(struct sampler_options){ .log = perfdata->log,
 							 .arch = header.arch,
 							 .events = events->sampled,

@@ -1,22 +1,44 @@
 #include "perfdata/time_order.h"
 
+#include <errno.h>
+#include <sys/mman.h>
+
+enum {
+	/* The record that ends a round goes past its limit, by less than this one huge page. */
+	RESERVED_BYTES = TIME_ORDER_ROUND_BYTES + (2 << 20)
+};
+
 void time_order_release(struct time_order *order)
 {
-	buffer_release(&order->rounds[0]);
-	buffer_release(&order->rounds[1]);
+	for (size_t i = 0; i < COUNT_OF(order->rounds); i++)
+		if (order->rounds[i].bytes)
+			munmap(order->rounds[i].bytes, RESERVED_BYTES);
 	free(order->held.items);
+}
+
+/* A round may be the whole file. With small pages, the faults cost more than the copying. */
+static struct error *reserve(struct round_bytes *round)
+{
+	void *bytes = mmap(NULL, RESERVED_BYTES, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	if (bytes == MAP_FAILED)
+		return error_system(errno, "cannot reserve memory to put its records in order");
+	madvise(bytes, RESERVED_BYTES, MADV_HUGEPAGE);
+	round->bytes = bytes;
+	return NULL;
 }
 
 struct error *time_order_add(struct time_order *order, struct cursor record, uint64_t time_ns,
 			     uint8_t event)
 {
-	struct buffer *round = &order->rounds[order->round];
-	uint8_t *room;
+	struct round_bytes *round = &order->rounds[order->round];
 
-	TRY_ALLOC(room = buffer_room(round, record.left + sizeof(uint64_t)));
+	if (!round->bytes)
+		TRY(reserve(round));
 	TRY(ARRAY_PUSH(&order->held, (struct held_record){ time_ns, round->size, record.left,
 							   order->round, event }));
-	memcpy(room, record.at, record.left);
+	memcpy(round->bytes + round->size, record.at, record.left);
 	round->size += roundup(record.left, sizeof(uint64_t));
 	order->newest_ns = MAX(order->newest_ns, time_ns);
 	if (round->size + order->held.count * sizeof(struct held_record) >= TIME_ORDER_ROUND_BYTES)

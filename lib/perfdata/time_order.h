@@ -5,7 +5,6 @@
 #pragma once
 
 #include "base/array.h"
-#include "base/buffer.h"
 #include "base/cursor.h"
 
 enum {
@@ -20,9 +19,14 @@ struct held_record {
 	uint8_t event;
 };
 
+struct round_bytes {
+	uint8_t *bytes; /* address space for the largest round; NULL before the first record */
+	size_t size;
+};
+
 /* All zeroes is an empty one. */
 struct time_order {
-	struct buffer rounds[2];
+	struct round_bytes rounds[2];
 	uint8_t round;
 	ARRAY(struct held_record) held;
 	size_t taken;

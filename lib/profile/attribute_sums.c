@@ -26,13 +26,20 @@ static struct error *add(struct attribute_sums *sums, struct attribute_key key,
 	return NULL;
 }
 
+/* memcmp would load in whole words what was just stored in halves, which stalls. */
+static bool keys_are_equal(struct attribute_key a, struct attribute_key b)
+{
+	return a.attribute == b.attribute && a.earlier == b.earlier && a.event == b.event &&
+	       a.stack == b.stack;
+}
+
 static struct error *add_ref(struct attribute_sums *sums, struct attribute_key key,
 			     struct weight weight, uint32_t latency)
 {
 	uint32_t *latest = &sums->latest.items[key.attribute];
 	struct attribute_sum *sum = sums->count ? &sums->items[*latest] : NULL;
 
-	if (!sum || memcmp(&sum->key, &key, sizeof(key)) != 0) {
+	if (!sum || !keys_are_equal(sum->key, key)) {
 		TRY(TABLE_INTERN(sums, key, &sum, NULL));
 		*latest = sum - sums->items;
 	}
@@ -59,7 +66,7 @@ struct error *attribute_sums_see(void *context, const struct catalog *catalog,
 
 			if (catalog_attribute(catalog, ref.id)->kind != sums->kind)
 				continue;
-			key.earlier = key.attribute;
+			key.earlier = sums->keeps_earlier ? key.attribute : ATTRIBUTE_NONE;
 			key.attribute = ref.id;
 			TRY(add_ref(sums, key, weight, ref.latency));
 		}
@@ -113,6 +120,7 @@ struct error *analysis_create_with_branches(const struct profile_options *option
 					    struct attribute_sums *sums, struct analysis **out)
 {
 	*sums = attribute_sums_empty(LOG_ATTRIBUTE_BRANCH, options);
+	sums->keeps_earlier = true;
 	TRY(analysis_create_observed(options, 0,
 				     &(struct analysis_observer){ attribute_sums_see, sums }, out));
 	return attribute_sums_finish(sums, *out, options);

@@ -7,7 +7,7 @@
 
 struct attribute_sum {
 	struct attribute_key {
-		/* `earlier` is the branch record before this one, or ATTRIBUTE_NONE. */
+		/* `earlier` is the preceding branch record, if kept, or ATTRIBUTE_NONE. */
 		WITHOUT_PADDING(uint32_t attribute; uint32_t earlier; uint32_t event;
 				uint32_t stack;)
 	} key;
@@ -22,6 +22,7 @@ struct attribute_sums {
 	enum log_attribute_kind kind;
 	struct id_map latest; /* by attribute, the row that it last added to: most often the next */
 	bool keeps_stacks;
+	bool keeps_earlier;
 	bool has_any; /* after attribute_sums_finish */
 };
 
@@ -41,7 +42,7 @@ MUST_CHECK struct error *attribute_sums_finish(struct attribute_sums *sums,
 					       struct analysis *analysis,
 					       const struct profile_options *options);
 
-/* analysis_create, and all of the above for branches. */
+/* analysis_create, and all of the above for branches, each with the one before it. */
 MUST_CHECK struct error *analysis_create_with_branches(const struct profile_options *options,
 						       struct attribute_sums *sums,
 						       struct analysis **out);

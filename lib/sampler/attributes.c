@@ -49,6 +49,9 @@ struct error *attribute_writer_create(struct sampler *sampler, struct attribute_
 		return NULL;
 	TRY_ALLOC(*out = calloc(1, sizeof(**out)));
 	(*out)->sampler = sampler;
+	/* A fresh page that is read before it is written faults twice. */
+	if (wants_branches)
+		explicit_bzero((*out)->cache, sizeof((*out)->cache));
 	return wants_data ? data_space_create(sampler_is_live(sampler), &(*out)->data) : NULL;
 }
 
