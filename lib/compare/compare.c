@@ -8,13 +8,11 @@
 #include "compare/progress.h"
 
 enum {
-	/* A look costs time in proportion to the pairs, so they must grow by this part between two.
-	 */
+	/* Judging takes longer as pairs add up, so it is done when they have grown by this part. */
 	LOOK_PART = 32,
-	/* Once the verdict is clear, the search for its functions may take this many times as long,
-	 */
+	/* Once the verdict is clear, its functions are sought until the pairs are this multiple, */
 	PATIENCE_FACTOR = 4,
-	/* and at least this many pairs. */
+	/* and at least this many. */
 	PATIENT_PAIRS = 40,
 };
 

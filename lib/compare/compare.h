@@ -32,7 +32,6 @@ enum compare_ending {
 	COMPARE_INTERRUPTED,
 };
 
-/* Writes the result to `out`, and progress to the stream for messages. It leaves signals blocked.
- */
+/* Writes the result to `out`, and progress to the stream for messages. Signals stay blocked. */
 MUST_CHECK struct error *compare_run(const struct compare_options *options, FILE *out,
 				     enum compare_ending *ending);

@@ -82,8 +82,7 @@ struct confine_program {
 
 static void write_call(struct sock_filter *steps, const struct allowed_call *call)
 {
-	/* The kernel skips the filter for a call that is allowed without a look at its arguments.
-	 */
+	/* The kernel skips the filter for a call that is allowed whatever its arguments. */
 	uint32_t tested =
 		call->mask ? offsetof(struct seccomp_data, args) + call->argument * sizeof(uint64_t)
 			   : offsetof(struct seccomp_data, nr);

@@ -47,8 +47,7 @@ void evidence_add(struct evidence *evidence, double difference, double resolutio
 		evidence->log_wealth[bet] += log1p(stakes[bet] * outcome);
 }
 
-/* The likelihood ratio with a normal prior on mean / deviation, and a scale-free one on the noise.
- */
+/* The likelihood ratio, with a normal prior on mean / deviation and a scale-free one on noise. */
 static double t_test_value(const struct evidence *evidence)
 {
 	double count = (double)evidence->count;

@@ -19,6 +19,8 @@ enum {
 	MOST_FREQUENCY_HZ = 4500,
 	/* Two larger commands would compete for memory. */
 	MOST_SHARING_KIB = 256 << 10,
+	/* One trial of sharing a CPU may fail by noise alone. */
+	SHARING_TRIALS = 2,
 };
 
 struct runner {
@@ -238,17 +240,23 @@ static struct error *try_sharing(struct runner *runner, const struct pair_logs *
 	AUTO_FREE struct run_pair *sharing = NULL;
 	bool broke_out;
 
-	TRY(run_both(runner, logs, IN_TURN_CONFINED, DIFF_BEFORE, alone, &broke_out));
-	*is_warm = !broke_out || alone->outcome != PAIR_DONE;
-	if (broke_out || alone->outcome != PAIR_DONE || !only_computed(alone))
-		return NULL;
 	TRY_ALLOC(sharing = malloc(sizeof(*sharing)));
-	TRY(run_both(runner, logs, ON_ONE_CPU, DIFF_BEFORE, sharing, &broke_out));
-	alone->outcome = sharing->outcome;
-	runner->shares_cpu =
-		!broke_out &&
-		!was_disturbed(&alone->sides[DIFF_BEFORE], &sharing->sides[DIFF_BEFORE]) &&
-		!was_disturbed(&alone->sides[DIFF_AFTER], &sharing->sides[DIFF_AFTER]);
+	for (unsigned trial = 0; trial < SHARING_TRIALS && !runner->shares_cpu; trial++) {
+		TRY(run_both(runner, logs, IN_TURN_CONFINED, DIFF_BEFORE, alone, &broke_out));
+		*is_warm = !broke_out || alone->outcome != PAIR_DONE;
+		if (broke_out || alone->outcome != PAIR_DONE)
+			return NULL;
+		/* The first run may have waited for its files to be read from the disk. */
+		if (!only_computed(alone))
+			continue;
+		TRY(run_both(runner, logs, ON_ONE_CPU, DIFF_BEFORE, sharing, &broke_out));
+		alone->outcome = sharing->outcome;
+		if (broke_out || sharing->outcome != PAIR_DONE)
+			return NULL;
+		runner->shares_cpu =
+			!was_disturbed(&alone->sides[DIFF_BEFORE], &sharing->sides[DIFF_BEFORE]) &&
+			!was_disturbed(&alone->sides[DIFF_AFTER], &sharing->sides[DIFF_AFTER]);
+	}
 	return NULL;
 }
 
