@@ -65,7 +65,7 @@ static struct error *record_target(struct record_arguments *options, struct targ
 
 	TRY(recorder_create(&options->flags.record, &recorder));
 
-	struct error *error = recorder_run(recorder, target, &summary);
+	struct error *error = recorder_run(recorder, &options->flags.record, target, &summary);
 	bool has_lost_reader = error && error->code == EPIPE;
 
 	/* After a failure of ours the command runs on to its end, unless it was run for a reader.

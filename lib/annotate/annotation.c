@@ -7,6 +7,7 @@
 #include "annotate/disassembler.h"
 #include "annotate/hits.h"
 #include "annotate/source_files.h"
+#include "base/saturating.h"
 #include "base/text.h"
 #include "profile/short_name.h"
 
@@ -297,7 +298,7 @@ static struct error *add_managed_lines(struct annotation_builder *builder, const
 		uint32_t limit = MIN(line + CONTEXT_LINES, source->lines.count);
 
 		limit = hit < end ? MIN(limit, managed_line_of(hit) - 1) : limit;
-		for (next = MAX(next, line - MIN(line, CONTEXT_LINES));
+		for (next = MAX(next, saturating_sub(line, CONTEXT_LINES));
 		     next < line && next <= source->lines.count; next++)
 			TRY(add_managed_line(builder, source, next, (struct weight){ 0 }));
 		TRY(add_managed_line(builder, source, line, weight));

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/saturating.h"
 
 /* A thread that runs this soon after the last other one exited was waiting for that exit. */
 #define LONGEST_WAKE_NS (20 * NS_PER_MS)
@@ -19,7 +20,7 @@ static uint64_t advance_threads(struct stopwatch *stopwatch, uint64_t step_ns)
 
 	ARRAY_EACH(thread, &stopwatch->active)
 		if (thread->is_running)
-			gain_ns = MAX(gain_ns, step_ns - MIN(step_ns, thread->lag_ns));
+			gain_ns = MAX(gain_ns, saturating_sub(step_ns, thread->lag_ns));
 	ARRAY_EACH(thread, &stopwatch->active)
 		thread->lag_ns = thread->lag_ns + gain_ns - (thread->is_running ? step_ns : 0);
 	return gain_ns;
@@ -27,7 +28,7 @@ static uint64_t advance_threads(struct stopwatch *stopwatch, uint64_t step_ns)
 
 static void advance(struct stopwatch *stopwatch, uint64_t time_ns)
 {
-	uint64_t step_ns = time_ns - MIN(time_ns, stopwatch->now_ns);
+	uint64_t step_ns = saturating_sub(time_ns, stopwatch->now_ns);
 	uint64_t cpu_ns = step_ns * stopwatch->running_count;
 	struct stopwatch_reading *so_far = &stopwatch->so_far;
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/saturating.h"
 #include "base/text.h"
 
 /* Counters are enabled and read one after another, so their times never quite agree. */
@@ -45,11 +46,6 @@ void raw_counts_finish(const struct evlist *evlist, enum count_scope scope,
 	}
 }
 
-static uint64_t less_or_zero(uint64_t value, uint64_t less)
-{
-	return value - MIN(value, less);
-}
-
 static void gather_set(struct counter_set *set, struct raw_count *counts)
 {
 	counter_set_read(set);
@@ -59,9 +55,9 @@ static void gather_set(struct counter_set *set, struct raw_count *counts)
 
 		raw_count_add_values(&counts[counter->evsel],
 				     &(struct counter_values){
-					     less_or_zero(now->value, start->value),
-					     less_or_zero(now->enabled_ns, start->enabled_ns),
-					     less_or_zero(now->running_ns, start->running_ns) });
+					     saturating_sub(now->value, start->value),
+					     saturating_sub(now->enabled_ns, start->enabled_ns),
+					     saturating_sub(now->running_ns, start->running_ns) });
 		counts[counter->evsel].is_in_error |= counter->is_in_error;
 	}
 }
@@ -101,11 +97,11 @@ void raw_counts_subtract(const struct evlist *evlist, struct raw_count *sums,
 			 const struct raw_count *less)
 {
 	for (size_t i = 0; i < evlist->width; i++) {
-		sums[i].value = less_or_zero(sums[i].value, less[i].value);
-		sums[i].enabled_ns = less_or_zero(sums[i].enabled_ns, less[i].enabled_ns);
-		sums[i].running_ns = less_or_zero(sums[i].running_ns, less[i].running_ns);
-		sums[i].wanted_ns = less_or_zero(sums[i].wanted_ns, less[i].wanted_ns);
-		sums[i].missed_ns = less_or_zero(sums[i].missed_ns, less[i].missed_ns);
+		sums[i].value = saturating_sub(sums[i].value, less[i].value);
+		sums[i].enabled_ns = saturating_sub(sums[i].enabled_ns, less[i].enabled_ns);
+		sums[i].running_ns = saturating_sub(sums[i].running_ns, less[i].running_ns);
+		sums[i].wanted_ns = saturating_sub(sums[i].wanted_ns, less[i].wanted_ns);
+		sums[i].missed_ns = saturating_sub(sums[i].missed_ns, less[i].missed_ns);
 	}
 }
 

@@ -1,3 +1,4 @@
+#include "base/saturating.h"
 #include "base/text.h"
 #include "elf/symbol_list.h"
 
@@ -63,7 +64,7 @@ struct address_range elf_symbols_alike(const struct elf_symbols *symbols, uint64
 	struct address_range alike = { end ? functions[end - 1].address : 0,
 				       end < count ? functions[end].address : UINT64_MAX };
 
-	for (size_t i = end - MIN(end, MOST_NESTED); i < end; i++) {
+	for (size_t i = saturating_sub(end, MOST_NESTED); i < end; i++) {
 		uint64_t function_end = functions[i].address + functions[i].size;
 
 		if (function_end <= address)

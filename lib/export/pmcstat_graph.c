@@ -10,10 +10,11 @@ enum {
 
 struct pmcstat_node {
 	struct pmcstat_node_key {
-		/* `number` is an offset or an address, if those are shown. */
-		WITHOUT_PADDING(uint32_t parent; uint32_t object; const char *name;
+		/* `name_id` is where the name is. `number` is an offset or an address, if shown. */
+		WITHOUT_PADDING(uint32_t parent; uint32_t object; uint64_t name_id;
 				uint64_t number;)
 	} key;
+	const char *name;
 	uint64_t samples;
 	uint32_t depth; /* the root's is 0 */
 	uint32_t first_child;
@@ -33,11 +34,10 @@ static struct pmcstat_node *node_at(const struct pmcstat_forest *forest, uint32_
 }
 
 static struct pmcstat_node_key key_of(const struct pmcstat_forest *forest,
-				      const struct frame_place *place, uint32_t level,
+				      const struct frame_place *place, const char *name,
 				      uint32_t parent)
 {
-	const char *name = labels_get(forest->labels, place->levels[level].label)->name;
-	struct pmcstat_node_key key = { parent, place->object, name };
+	struct pmcstat_node_key key = { parent, place->object, (uintptr_t)name };
 
 	if (forest->graph->naming == PMCSTAT_ADDRESSES)
 		key.number = place->address;
@@ -59,11 +59,14 @@ static struct error *add_stack(struct pmcstat_forest *forest, uint32_t stack, ui
 		TRY(labels_place_of_node(forest->labels, stack, &place));
 		for (uint32_t level = 0; level < place->level_count && depth < forest->graph->depth;
 		     level++) {
-			struct pmcstat_node_key key = key_of(forest, place, level, id);
+			const char *name =
+				labels_get(forest->labels, place->levels[level].label)->name;
+			struct pmcstat_node_key key = key_of(forest, place, name, id);
 			struct pmcstat_node *node;
 
 			TRY(TABLE_INTERN(&forest->nodes, key, &node, NULL));
 			id = node - forest->nodes.items;
+			node->name = name;
 			node->samples += samples;
 			node->depth = ++depth;
 			node->has_range = place->function_size || !place->is_unresolved;
@@ -77,7 +80,7 @@ static int compare_lightest_first(const void *left, const void *right, void *for
 	const struct pmcstat_node *a = node_at(forest, *(const uint32_t *)left);
 	const struct pmcstat_node *b = node_at(forest, *(const uint32_t *)right);
 
-	return COMPARE(a->samples, b->samples) ?: strcmp(b->key.name, a->key.name) ?:
+	return COMPARE(a->samples, b->samples) ?: strcmp(b->name, a->name) ?:
 		       COMPARE(b->key.number, a->key.number) ?: COMPARE(b->key.object, a->key.object);
 }
 
@@ -130,7 +133,7 @@ static void write_node(const struct pmcstat_forest *forest, const struct pmcstat
 	if (forest->graph->naming == PMCSTAT_ADDRESSES)
 		fprintf(stream, "0x%" PRIx64, node->key.number);
 	else
-		text_write(stream, node->key.name, "");
+		text_write(stream, node->name, "");
 	if (forest->graph->naming == PMCSTAT_OFFSETS && node->has_range)
 		fprintf(stream, "+0x%" PRIx64, node->key.number);
 	if (shows_object) {
@@ -173,7 +176,7 @@ static struct error *write_event(const struct pmcstat_graph *graph, struct label
 {
 	const struct profile *profile = graph->series->profile;
 	struct pmcstat_forest forest = { graph, labels };
-	struct pmcstat_node_key root_key = { .name = "" };
+	struct pmcstat_node_key root_key = { 0 };
 	struct pmcstat_node *root;
 	struct error *error = TABLE_INTERN(&forest.nodes, root_key, &root, NULL);
 

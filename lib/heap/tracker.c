@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/saturating.h"
 #include "base/text.h"
 #include "heap/launch.h"
 #include "sampler/walker.h"
@@ -87,7 +88,7 @@ static void count_unseen(struct heap_tracker *tracker, struct tracked_process *p
 
 static uint64_t log_time(const struct heap_tracker *tracker, uint64_t time_ns)
 {
-	return time_ns - MIN(time_ns, tracker->start_ns);
+	return saturating_sub(time_ns, tracker->start_ns);
 }
 
 /* The process has run exec, or has exited. */
@@ -294,7 +295,7 @@ bool heap_tracker_next_release(struct heap_tracker *tracker, struct log_heap_cha
 
 static uint64_t newly_lost(uint64_t now, uint64_t *reported)
 {
-	uint64_t more = now - MIN(now, *reported);
+	uint64_t more = saturating_sub(now, *reported);
 
 	*reported += more;
 	return more;

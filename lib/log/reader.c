@@ -2,6 +2,7 @@
 #include "log/reader.h"
 
 #include "base/clock.h"
+#include "base/saturating.h"
 #include "log/decoder.h"
 #include "log/marker.h"
 
@@ -142,16 +143,6 @@ struct log_position log_reader_position(const struct log_reader *reader)
 	const struct recording_state *recording = &reader->recording;
 
 	return (struct log_position){ recording->id, recording->side, recording->from_ns };
-}
-
-static uint64_t saturating_sub(uint64_t a, uint64_t b)
-{
-	return a - MIN(a, b);
-}
-
-static uint64_t saturating_add(uint64_t a, uint64_t b)
-{
-	return a + MIN(b, UINT64_MAX - a);
 }
 
 struct log_status log_reader_status(const struct log_reader *reader)

@@ -337,11 +337,6 @@ struct error *sink_create(const struct sink_options *options, struct sink **out)
 	return NULL;
 }
 
-struct error *sink_open(const char *name, FILE *messages, struct sink **out)
-{
-	return sink_create(&(struct sink_options){ name, messages }, out);
-}
-
 static bool thread_ends_within(const struct sink *sink, int timeout_ms)
 {
 	struct pollfd done = { sink->done_fd, POLLIN };

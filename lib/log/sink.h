@@ -28,8 +28,6 @@ struct sink;
  * connection does, or if SIGINT, SIGTERM or SIGHUP comes while it waits for a FIFO or a connection.
  */
 MUST_CHECK struct error *sink_create(const struct sink_options *options, struct sink **out);
-/* The same without a rotation. */
-MUST_CHECK struct error *sink_open(const char *name, FILE *messages, struct sink **out);
 void sink_destroy(struct sink *sink);
 DEFINE_AUTO(sink)
 

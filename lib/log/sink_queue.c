@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/saturating.h"
 
 enum {
 	/* What a tunnel may have acknowledged and not yet passed on: an ssh channel's window. */
@@ -146,7 +147,7 @@ static const struct queued_block *next_segment(const struct queued_block *block)
  */
 static uint64_t history_start(const struct sink_queue *queue, uint64_t arrived)
 {
-	uint64_t start = arrived - MIN(arrived, queue->history_bytes);
+	uint64_t start = saturating_sub(arrived, queue->history_bytes);
 	const struct queued_block *second =
 		queue->segment_count > 2 ? next_segment(queue->oldest) : NULL;
 

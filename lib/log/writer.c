@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include "base/clock.h"
+#include "base/saturating.h"
 #include "base/table.h"
 #include "log/definitions.h"
 
@@ -390,7 +391,7 @@ struct error *log_writer_find_stack(struct log_writer *writer, const struct log_
 
 	for (size_t i = 0; i < count; i++)
 		keys[i] = key = key_of_callee(key, &frames[i]);
-	for (size_t i = count - MIN(count, PREFETCHED_NODES); i < count; i++)
+	for (size_t i = saturating_sub(count, PREFETCHED_NODES); i < count; i++)
 		TABLE_PREFETCH(&writer->nodes, keys[i]);
 	for (*depth = count; *depth; --*depth) {
 		const struct interned_node *known = TABLE_FIND(&writer->nodes, keys[*depth - 1]);

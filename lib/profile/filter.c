@@ -3,6 +3,8 @@
 #include <fnmatch.h>
 #include <strings.h>
 
+#include "base/saturating.h"
+
 enum {
 	KERNEL_NAME_LENGTH = 15 /* the kernel cuts the name of a thread to this */
 };
@@ -46,9 +48,9 @@ struct filter_window filter_window_of(const struct filter *filter, uint64_t star
 
 	filter_choose_days(&dated, start_unix_ns, start_unix_ns);
 	if (dated.from_clock.is_set)
-		window.from_ns = dated.from_clock.ns - MIN(dated.from_clock.ns, start_unix_ns);
+		window.from_ns = saturating_sub(dated.from_clock.ns, start_unix_ns);
 	if (dated.to_clock.is_set)
-		window.to_ns = dated.to_clock.ns - MIN(dated.to_clock.ns, start_unix_ns);
+		window.to_ns = saturating_sub(dated.to_clock.ns, start_unix_ns);
 	return window;
 }
 

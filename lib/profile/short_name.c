@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "base/saturating.h"
 #include "base/text.h"
 
 #define CUT "..."
@@ -116,7 +117,7 @@ static void drop_middle(char *name, size_t columns)
 	}
 
 	size_t cut = MIN(MIN(CUT_LENGTH, columns), length - head);
-	char *tail = name + MAX(head + cut, length - MIN(length, room));
+	char *tail = name + MAX(head + cut, saturating_sub(length, room));
 
 	while (*tail && (continues_character(*tail) || text_columns(tail) > room))
 		tail++;

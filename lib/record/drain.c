@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/machine.h"
+#include "base/saturating.h"
 #include "base/thread.h"
 #include "record/sample_copy.h"
 
@@ -310,11 +311,6 @@ static struct error *drain_rings(struct drain *drain, uint64_t until_ns)
 	return NULL;
 }
 
-static uint64_t increase(uint64_t now, uint64_t before)
-{
-	return now - MIN(now, before);
-}
-
 /* Adds to the batch what each leader has counted since the last reading. */
 static struct error *read_counts(struct drain *drain, uint64_t now_ns)
 {
@@ -336,9 +332,9 @@ static struct error *read_counts(struct drain *drain, uint64_t now_ns)
 		const struct descriptor_counts *before = &drain->counts[event];
 		struct log_event_count change = {
 			.event = event,
-			.count = increase(counts[event].value, before->value),
-			.enabled_ns = increase(counts[event].enabled_ns, before->enabled_ns),
-			.running_ns = increase(counts[event].running_ns, before->running_ns),
+			.count = saturating_sub(counts[event].value, before->value),
+			.enabled_ns = saturating_sub(counts[event].enabled_ns, before->enabled_ns),
+			.running_ns = saturating_sub(counts[event].running_ns, before->running_ns),
 			.exited_threads = exited_threads - drain->exited_threads,
 		};
 
@@ -406,8 +402,8 @@ static struct error *take_request(struct drain *drain)
 static struct error *await_work(struct drain *drain)
 {
 	const struct ring_set *set = &drain->options.rings->set;
-	int wait_ms =
-		(int)((increase(drain->batch_due_ns, clock_perf_ns()) + NS_PER_MS - 1) / NS_PER_MS);
+	int wait_ms = (int)((saturating_sub(drain->batch_due_ns, clock_perf_ns()) + NS_PER_MS - 1) /
+			    NS_PER_MS);
 
 	TRY(ARRAY_RESIZE(&drain->watched, WATCH_RINGS + set->count));
 
@@ -474,7 +470,7 @@ static uint64_t unreported_losses(const struct drain *drain)
 
 	for (size_t event = 0; event < drain->options.events->count; event++)
 		lost += drain->counts[event].lost_samples;
-	return increase(lost, drain->reported_lost);
+	return saturating_sub(lost, drain->reported_lost);
 }
 
 struct error *drain_run(const struct drain_options *options, uint64_t *withheld)

@@ -126,11 +126,6 @@ struct error *recorder_create(const struct record_options *options, struct recor
 	return NULL;
 }
 
-const struct record_options *recorder_options(const struct recorder *recorder)
-{
-	return recorder->options;
-}
-
 static enum descriptors_state first_state(const struct recorder *recorder)
 {
 	return record_starts_paused(recorder->options) ? DESCRIPTORS_PAUSED : DESCRIPTORS_SAMPLING;

@@ -101,7 +101,6 @@ MUST_CHECK struct error *recorder_create(const struct record_options *options,
 					 struct recorder **out);
 void recorder_destroy(struct recorder *recorder);
 DEFINE_AUTO(recorder)
-const struct record_options *recorder_options(const struct recorder *recorder);
 
 /* Starts sampling, on threads of its own. Call target_start after it. */
 MUST_CHECK struct error *recorder_start(struct recorder *recorder);
@@ -119,7 +118,8 @@ MUST_CHECK struct error *recorder_finish(struct recorder *recorder, struct recor
  * recorder_start, target_start, a wait until the target is over, and recorder_finish. Meanwhile it
  * obeys options->control, and takes SIGUSR1 and SIGUSR2 as the order `snapshot`.
  */
-MUST_CHECK struct error *recorder_run(struct recorder *recorder, struct target *target,
+MUST_CHECK struct error *recorder_run(struct recorder *recorder,
+				      const struct record_options *options, struct target *target,
 				      struct record_summary *summary);
 
 void record_summary_print(const struct record_summary *summary, const char *sink, FILE *stream);

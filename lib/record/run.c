@@ -98,10 +98,10 @@ static struct error *run_until_over(struct recorder *recorder, const struct reco
 	return NULL;
 }
 
-struct error *recorder_run(struct recorder *recorder, struct target *target,
-			   struct record_summary *summary)
+struct error *recorder_run(struct recorder *recorder, const struct record_options *options,
+			   struct target *target, struct record_summary *summary)
 {
-	struct error *error = run_until_over(recorder, recorder_options(recorder), target);
+	struct error *error = run_until_over(recorder, options, target);
 
 	return error_first(error, recorder_finish(recorder, summary));
 }

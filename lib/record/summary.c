@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/saturating.h"
 #include "base/text.h"
 #include "record/recorder.h"
 
@@ -68,7 +69,7 @@ void record_summary_print(const struct record_summary *summary, const char *sink
 	if (!stream)
 		return;
 	notice(stream, "%s samples, %s lost, %s to %s",
-	       text_count(totals->samples - MIN(totals->samples, summary->unsent_samples)).text,
+	       text_count(saturating_sub(totals->samples, summary->unsent_samples)).text,
 	       text_count(totals->lost + totals->dropped + summary->unsent_samples).text,
 	       text_size(summary->size_bytes).text, strcmp(sink, "-") == 0 ? "stdout" : sink);
 	if (totals->samples)
@@ -80,7 +81,7 @@ void record_summary_print(const struct record_summary *summary, const char *sink
 		      "samples were lost within the kernel, with room in the rings: lower -F",
 		      stream);
 	print_trouble(
-		totals->lost - MIN(totals->lost, summary->withheld_samples),
+		saturating_sub(totals->lost, summary->withheld_samples),
 		summary->has_only_heap
 			? "samples were lost while the recorder stood still, or came from another PID namespace"
 			: "samples came faster than they could be taken: lower -F or --stack-size, or "

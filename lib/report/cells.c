@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 
+#include "base/saturating.h"
 #include "log/coverage.h"
 #include "profile/short_name.h"
 
@@ -66,7 +67,7 @@ size_t line_room(const struct text_line *line, size_t reserved)
 {
 	if (line->columns == SIZE_MAX)
 		return SIZE_MAX;
-	return line->columns - MIN(line->columns, line->used + reserved);
+	return saturating_sub(line->columns, line->used + reserved);
 }
 
 size_t line_widen(const struct text_line *line, size_t width, const char *name)

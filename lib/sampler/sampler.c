@@ -1,5 +1,6 @@
 /* Hands each of the kernel's records to the part that needs it, and does the periodic work. */
 #include "base/clock.h"
+#include "base/saturating.h"
 #include "sampler/attributes.h"
 #include "sampler/deferred.h"
 #include "sampler/group_read.h"
@@ -384,8 +385,8 @@ static struct error *release_exited(struct sampler *sampler, uint64_t time_ns)
 			state->wait.stack.count = 0;
 		}
 	}
-	space_unmap_exited(sampler->space, time_ns - MIN(time_ns, MAPPINGS_KEPT_NS));
-	space_reap(sampler->space, time_ns - MIN(time_ns, THREADS_KEPT_NS));
+	space_unmap_exited(sampler->space, saturating_sub(time_ns, MAPPINGS_KEPT_NS));
+	space_reap(sampler->space, saturating_sub(time_ns, THREADS_KEPT_NS));
 	return NULL;
 }
 
@@ -416,7 +417,7 @@ struct error *sampler_tick(struct sampler *sampler, uint64_t time_ns)
 	struct log_totals *totals = log_writer_totals(sampler->options.log);
 	bool needs_sweep = objects_need_sweep(walker_objects(sampler->walker));
 
-	totals->time_ns = MAX(totals->time_ns, time_ns - MIN(time_ns, sampler->options.start_ns));
+	totals->time_ns = MAX(totals->time_ns, saturating_sub(time_ns, sampler->options.start_ns));
 	if (is_due(&sampler->waits_written_ns, WAIT_PIECE_NS, time_ns))
 		TRY(waits_write_all(sampler, time_ns));
 	if (is_due(&sampler->refreshed_ns, JIT_REFRESH_INTERVAL_NS, time_ns))

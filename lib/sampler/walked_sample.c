@@ -1,4 +1,5 @@
 /* The one way into the log for a sample, and the sums of how the stacks ended. */
+#include "base/saturating.h"
 #include "sampler/attributes.h"
 #include "sampler/threads.h"
 
@@ -6,7 +7,7 @@ struct error *sampler_add_walked(struct sampler *sampler, const struct walked_sa
 {
 	struct stack_end_sums *sums = &sampler->stack_end_sums[sample->event];
 	struct log_sample written = {
-		.time_ns = sample->time_ns - MIN(sample->time_ns, sampler->options.start_ns),
+		.time_ns = saturating_sub(sample->time_ns, sampler->options.start_ns),
 		.period = sample->period,
 		.event = sample->event,
 		.cpu = sample->cpu,

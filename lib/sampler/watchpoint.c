@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "base/clock.h"
+#include "base/saturating.h"
 #include "perf/open.h"
 
 /* The kernel disables the event from an interrupt that follows the hit, well within this time. */
@@ -57,7 +58,7 @@ static void update(struct watchpoint *watchpoint)
 	/* The hit stopped the event's clock, and a thread cannot run for longer than time passes.
 	 */
 	if (watchpoint->was_hit)
-		watchpoint->unwritten_until_ns += ran_ns - MIN(ran_ns, DISABLE_DELAY_NS);
+		watchpoint->unwritten_until_ns += saturating_sub(ran_ns, DISABLE_DELAY_NS);
 	else
 		watchpoint->unwritten_until_ns = before_ns;
 }

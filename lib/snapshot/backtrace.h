@@ -16,7 +16,7 @@ struct backtrace_options {
 	uint64_t interval_ns;
 	uint64_t depth;
 	enum backtrace_format format;
-	const char *log; /* if it is set, the stacks go there and are not printed; see sink_open */
+	const char *log; /* if it is set, the stacks go there and are not printed; see log/sink.h */
 	bool leaves_out_command_lines;
 	FILE *messages;
 };

@@ -75,7 +75,7 @@ struct error *snapshot_log_create(const char *sink_name, const char *description
 	TRY_ALLOC(log = malloc(sizeof(*log)));
 	*log = (struct snapshot_log){ .memory_fd = -1, .block_due_ns = sink_name ? 0 : UINT64_MAX };
 	if (sink_name)
-		TRY(sink_open(sink_name, messages, &log->sink));
+		TRY(sink_create(&(struct sink_options){ sink_name, messages }, &log->sink));
 	else if ((log->memory_fd = memfd_create("snapshots", MFD_CLOEXEC)) < 0)
 		return error_system(errno, "cannot keep the snapshots in memory");
 	TRY(start_writer(log, description, leaves_out_command_lines));

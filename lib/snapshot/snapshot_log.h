@@ -5,7 +5,7 @@
 
 struct snapshot_log;
 
-/* sink_name is as for sink_open. With NULL the log stays in memory, at snapshot_log_path. */
+/* sink_name is as in sink_options. With NULL the log stays in memory, at snapshot_log_path. */
 MUST_CHECK struct error *snapshot_log_create(const char *sink_name, const char *description,
 					     bool leaves_out_command_lines, FILE *messages,
 					     struct snapshot_log **out);

@@ -3,6 +3,8 @@
 
 #include "tui/screen.h"
 
+#include "base/saturating.h"
+
 enum {
 	NARROWEST_CHART = 8,
 	RANGE_STEPS = 40, /* a key moves a range by this fraction of the run */
@@ -61,7 +63,7 @@ static void move_range(struct time_range *range, uint64_t length_ns, int key)
 	else if (key == KEYCODE_HOME || key == KEYCODE_END)
 		from_ns = key == KEYCODE_HOME ? 0 : end_ns;
 	else if (key == '-')
-		width_ns = MAX(width_ns - MIN(width_ns, step_ns), MIN(width_ns, step_ns));
+		width_ns = MAX(saturating_sub(width_ns, step_ns), MIN(width_ns, step_ns));
 	else
 		width_ns = MIN(width_ns + step_ns, end_ns);
 	range->from_ns = MIN(from_ns, end_ns - width_ns);

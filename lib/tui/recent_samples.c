@@ -1,6 +1,7 @@
 #include "tui/recent_samples.h"
 
 #include "base/clock.h"
+#include "base/saturating.h"
 
 /* Samples are nearly in order of time: a wait is dated at its start, and written later. */
 #define LONGEST_DISORDER_NS NS_PER_S
@@ -37,7 +38,8 @@ struct error *recent_samples_add(struct recent_samples *recent, const struct log
 
 uint64_t recent_samples_since_ns(const struct recent_samples *recent, uint64_t now_ns)
 {
-	return MIN(MAX(now_ns - MIN(now_ns, RECENT_SECONDS * NS_PER_S), recent->start_ns), now_ns);
+	return MIN(MAX(saturating_sub(now_ns, RECENT_SECONDS * NS_PER_S), recent->start_ns),
+		   now_ns);
 }
 
 /* Goes back from *age, which counts from the newest, to the next sample since since_ns. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/saturating.h"
 #include "profile/columns.h"
 #include "tui/call_pairs.h"
 #include "tui/event_choices.h"
@@ -53,7 +54,7 @@ static struct error *sum_live_heap(const struct accumulator *accumulator,
 	if (state->range.until_ns)
 		range = state->range;
 	else if (state->shows_recent)
-		range.from_ns = now_ns - MIN(now_ns, RECENT_SECONDS * NS_PER_S);
+		range.from_ns = saturating_sub(now_ns, RECENT_SECONDS * NS_PER_S);
 	ARRAY_EACH(sample, &accumulator->live_heap)
 		if (sample->time_ns >= range.from_ns && sample->time_ns < range.until_ns)
 			TRY(profile_add(summed, sample, 1));

@@ -1,6 +1,7 @@
 #include "tui/top.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -14,7 +15,9 @@
 
 enum {
 	/* How soon new output, and a snapshot that takes long, are noticed. */
-	POLL_MS = 200
+	POLL_MS = 200,
+	/* After an interrupt, how long the reader of plain text may stall. */
+	LAST_WRITE_MS = 2000,
 };
 
 struct top_session {
@@ -28,6 +31,8 @@ struct top_session {
 	uint64_t deadline_ns;
 	uint64_t lines_drawn; /* of the transcript */
 	bool must_draw;
+	bool was_interrupted;
+	bool has_stalled_reader; /* at or after an interrupt: print no more */
 };
 
 static struct error *draw(struct top_session *session)
@@ -38,15 +43,42 @@ static struct error *draw(struct top_session *session)
 	return session->layout->draw(&session->screen, &canvas);
 }
 
+/* The interrupts are blocked, so a plain write to a pipe that nobody reads would never end. */
+static struct error *write_unless_interrupted(struct top_session *session, const char *text,
+					      size_t size)
+{
+	FILE *out = session->screen.options->out;
+	const struct interrupts *interrupts = &session->interrupts;
+
+	for (size_t done = 0; done < size && !session->has_stalled_reader; done += PIPE_BUF) {
+		struct pollfd fds[] = { { fileno(out), POLLOUT },
+					{ interrupts->is_catching ? interrupts->fd : -1, POLLIN } };
+
+		TEMP_FAILURE_RETRY(
+			poll(fds, COUNT_OF(fds), session->was_interrupted ? LAST_WRITE_MS : -1));
+		session->has_stalled_reader = !fds[0].revents;
+		if (fds[0].revents &&
+		    (!fwrite(text + done, MIN(size - done, PIPE_BUF), 1, out) || fflush(out) != 0))
+			return error_system(errno, "cannot write the profile");
+	}
+	return NULL;
+}
+
 static struct error *print(struct top_session *session)
 {
 	const struct screen_layout *layout = session->layout;
-	FILE *out = session->screen.options->out;
-	struct canvas canvas = canvas_on_stream(out, layout->width, layout->height);
+	AUTO_FREE char *text = NULL;
+	size_t size;
+	AUTO_FCLOSE FILE *page = NULL;
+
+	TRY_ALLOC(page = open_memstream(&text, &size));
+
+	struct canvas canvas = canvas_on_stream(page, layout->width, layout->height);
 
 	TRY(layout->draw(&session->screen, &canvas));
-	fprintf(out, "%s\n", layout->separator);
-	return fflush(out) == 0 ? NULL : error_system(errno, "cannot write the profile");
+	fprintf(page, "%s\n", layout->separator);
+	TRY_ALLOC(fflush(page) == 0);
+	return write_unless_interrupted(session, text, size);
 }
 
 static struct error *take_update(struct top_session *session, bool has_update)
@@ -133,8 +165,8 @@ static struct error *handle_events(struct top_session *session)
 				{ session->window_signals, POLLIN } };
 
 	poll(fds, session->terminal ? 4 : 2, MIN(clock_ms_until(session->deadline_ns), POLL_MS));
-	screen->must_quit |= (fds[1].revents && interrupts_take(&session->interrupts)) ||
-			     (fds[2].revents & (POLLHUP | POLLERR)) ||
+	session->was_interrupted |= fds[1].revents && interrupts_take(&session->interrupts);
+	screen->must_quit |= session->was_interrupted || (fds[2].revents & (POLLHUP | POLLERR)) ||
 			     clock_now_ns() >= session->deadline_ns;
 	if (fds[3].revents)
 		take_window_signal(session);

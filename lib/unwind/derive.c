@@ -1,6 +1,7 @@
 #include "unwind/derive.h"
 
 #include "base/array.h"
+#include "base/saturating.h"
 #include "unwind/paths.h"
 
 enum {
@@ -136,6 +137,45 @@ static bool callee_returns(struct code_source *code, uint64_t target, unsigned d
 	return false;
 }
 
+static bool never_returns(struct code_source *code, uint64_t address, unsigned depth);
+
+static bool leaves_arguments(struct code_source *code, uint64_t target, uint64_t return_address,
+			     unsigned depth)
+{
+	return target && depth <= MOST_NESTED_SEARCHES &&
+	       path_may_leave_arguments(code, return_address) &&
+	       never_returns(code, target, depth + 1);
+}
+
+/* Ends the path if it is at a call that leaves its arguments on the stack. */
+static void end_at_last_call(struct path_search *search, unsigned depth)
+{
+	const struct insn *insn = &search->insn;
+
+	if (insn->flow == INSN_CALL &&
+	    leaves_arguments(search->code, insn->target, insn_end(insn), depth))
+		path_search_abandon(search);
+}
+
+static bool never_returns(struct code_source *code, uint64_t address, unsigned depth)
+{
+	struct path_search search;
+
+	path_search_start(&search, code, address, UINT32_MAX, SHORT_SEARCH_INSNS);
+	while (path_search_next(&search)) {
+		if ((search.insn.flow == INSN_RETURN || insn_is_indirect_jump(&search.insn)) &&
+		    calls_were_real(&search, MOST_NESTED_SEARCHES))
+			return false;
+		end_at_last_call(&search, depth);
+	}
+	return !search.is_incomplete;
+}
+
+bool derive_never_returns(struct code_source *code, uint64_t address)
+{
+	return never_returns(code, address, 0);
+}
+
 /* One of these registers has been loaded from a part of the stack that has since been given up. */
 static bool has_popped(const struct path_search *search, uint32_t registers)
 {
@@ -203,28 +243,19 @@ static enum exit_proof rule_from_return(struct code_source *code, uint64_t addre
 		search.path.call_target = 0;
 		if (code_read_window(code, address, &window))
 			arch->follows_call(&window, &search.path.call_target);
+		if (leaves_arguments(code, search.path.call_target, address, 0))
+			return EXIT_NONE;
 	}
 	while (best != EXIT_PROVED && path_search_next(&search)) {
 		enum exit_proof proof = leaves_function(&search, address - is_return, is_generated);
 
+		end_at_last_call(&search, 0);
 		if (proof > best && rule_at_return(&search, &rule) && calls_were_real(&search, 0)) {
 			memcpy(out, &rule, rule_size(&rule));
 			best = proof;
 		}
 	}
 	return best;
-}
-
-bool derive_never_returns(struct code_source *code, uint64_t address)
-{
-	struct path_search search;
-
-	path_search_start(&search, code, address, UINT32_MAX, SHORT_SEARCH_INSNS);
-	while (path_search_next(&search))
-		if ((search.insn.flow == INSN_RETURN || insn_is_indirect_jump(&search.insn)) &&
-		    calls_were_real(&search, MOST_NESTED_SEARCHES))
-			return false;
-	return !search.is_incomplete;
 }
 
 bool derive_is_in_body(struct code_source *code, uint64_t address, unsigned frame_register)
@@ -275,6 +306,7 @@ static bool emulate_from_entry(struct code_source *code, uint64_t entry, uint64_
 			*out = search.path.emulator;
 			has_table = true;
 		}
+		end_at_last_call(&search, 0);
 	}
 	return trusts_tables && has_table && address - entry < LONGEST_FUNCTION_BYTES;
 }
@@ -430,7 +462,7 @@ static size_t list_entries(struct code_source *code, uint64_t address, uint64_t 
 	if (address > UINT64_MAX - ENTRY_SWEEP_BYTES)
 		return 0;
 	/* The address may be in a prologue, before the frame is built. */
-	for (uint64_t at = address - MIN(address, ENTRY_SWEEP_BYTES);
+	for (uint64_t at = saturating_sub(address, ENTRY_SWEEP_BYTES);
 	     at <= address || (block && !is_between && at - address < LONGEST_PROLOGUE_BYTES);) {
 		if (!code_decode(code, at, &insn)) {
 			is_between = true;

@@ -61,17 +61,13 @@ static void postpone_to_last(struct path_search *search)
 	search->has_path = false;
 }
 
-/*
- * i386 code pushes arguments, and leaves them there if the call never returns. A path through such
- * a call runs on into other code with a wrong stack pointer. After a call that does return, the
- * arguments are soon removed or replaced.
- */
-static bool may_leave_arguments(struct code_source *code, const struct insn *call)
+/* After a call that does return, the arguments are soon removed or replaced. */
+bool path_may_leave_arguments(struct code_source *code, uint64_t return_address)
 {
 	enum {
 		MOST_INSNS_TO_REMOVAL = 6
 	};
-	struct insn insn = *call;
+	struct insn insn = { .address = return_address };
 
 	if (code->arch != &arch_i386)
 		return false;
@@ -141,7 +137,7 @@ static void run_insn(struct path_search *search)
 	path->address = jumps ? insn->target : insn_end(insn);
 	search->has_path = !insn_ends_block(insn) || (insn->flow == INSN_JUMP && insn->target);
 	if (insn->flow == INSN_CALL && search->waiting_count &&
-	    may_leave_arguments(search->code, insn))
+	    path_may_leave_arguments(search->code, insn_end(insn)))
 		postpone_to_last(search);
 }
 

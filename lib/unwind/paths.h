@@ -46,3 +46,9 @@ void path_search_start(struct path_search *search, struct code_source *code, uin
 bool path_search_next(struct path_search *search);
 /* Goes no further on the current path. */
 void path_search_abandon(struct path_search *search);
+
+/*
+ * i386 code pushes arguments, and leaves them there if the call never returns. A path through such
+ * a call runs on into other code with a wrong stack pointer.
+ */
+bool path_may_leave_arguments(struct code_source *code, uint64_t return_address);

@@ -51,7 +51,7 @@ def listing(machine, program):
     marked(ARMHF.needs_compiler, ARMHF, "glibc static thumb tables"),
     marked([ARMHF.needs_compiler, extended], ARMHF, "musl static arm debug_frame"),
     marked([I386.needs_compiler, extended,
-            pytest.mark.xfail(strict=True, reason="2.3% of the derived rules differ on i386")],
+            pytest.mark.xfail(strict=True, reason="1.2% of the derived rules differ on i386")],
            I386, "glibc static tables"),
     marked([RISCV64.needs_compiler, extended], RISCV64, "glibc static tables")])
 def test_derived_rules_are_those_that_the_compiler_wrote(machine, words):

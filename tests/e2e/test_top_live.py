@@ -1,11 +1,13 @@
 """pmcprof top on programs that run: its own targets, a socket, a growing log and ssh."""
 
+import fcntl
 import json
 import os
 import re
 import shlex
 import shutil
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -41,6 +43,19 @@ def test_plain_text_of_a_command_gives_its_shares_output_and_status(tmp_path):
         60, abs=3 + share_tolerance(60, total(result.stderr)))
     assert "said\n" in result.stderr and "said" not in result.stdout.replace(script, "")
     assert total(result.stderr) == info(tmp_path / "log")["samples"]
+
+
+def test_a_reader_that_has_stalled_does_not_keep_it_from_ending(tmp_path):
+    script = f"{workload('shares.c')} 300; touch {tmp_path}/ran; exec sleep 600"
+    reader, writer = os.pipe()
+    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+    with running(PMCPROF, "top", *SAMPLING, "-I20ms", "--", "sh", "-c", script, stdout=writer,
+                 stderr=subprocess.PIPE, text=True) as process:
+        wait_until((tmp_path / "ran").exists, "the command's first part")
+        process.terminate()
+        assert "in all: " in process.communicate(timeout=60)[1]
+    os.close(reader)
+    os.close(writer)
 
 
 def test_sampling_flags_reach_the_recorder(tmp_path):

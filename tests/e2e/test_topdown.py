@@ -211,6 +211,20 @@ def test_neoverse_equals_arms_formulas(core):
     assert result["unit"] == ("cycles" if core == "n1" else "slots")
 
 
+def test_neoverse_n3_charges_flushes_to_bad_speculation():
+    """The shares are worked out from Arm's formulas, in perf's neoverse-n3/metrics.json."""
+    events = {"cycles": (0x11, 1), "retired": (0x3a, 1.5), "issued": (0x3b, 2),
+              "backend": (0x3d, 2), "frontend": (0x3e, 1), "stalled": (0x3f, 3),
+              "flushes": (0x8162, 0.05), "stalls": (0x24, 0.4), "memory": (0x8164, 0.3),
+              "core": (0x816a, 0.1)}
+    configs = {name: config for name, (config, _) in events.items()}
+    machine = machine_as("arm-neoverse", {"CPU part": "0xd8e"})
+    give(machine, 8, configs, {name: rate * CYCLES for name, (_, rate) in events.items()})
+    [result] = results(stat(machine, "--json", milliseconds=200).stdout)
+    check(machine, result, {"retiring": 30, "bad_speculation": 15, "frontend_bound": 15,
+                            "backend_bound": 40, "memory_bound": 30, "core_bound": 10}, configs)
+
+
 @pytest.mark.parametrize("name, cpuinfo, processors", [
     ("intel-server", {"model": 0x6a}, ["Intel Ice Lake"]),
     ("intel-hybrid", {"model": 0xaa}, ["Intel Crestmont", "Intel Golden Cove"]),

@@ -23,7 +23,7 @@ static struct error *write_log(const char *name, const char *text)
 	AUTO(sink) *sink = NULL;
 	struct sink_summary summary;
 
-	TRY(sink_open(name, NULL, &sink));
+	TRY(sink_create(&(struct sink_options){ name }, &sink));
 	TRY(sink_write(sink, &(struct log_output){ (const uint8_t *)text, strlen(text), 1, true }));
 	return sink_close(sink, &summary);
 }
@@ -75,7 +75,7 @@ static void sink_that_got_nothing_puts_the_old_log_back(void **state)
 	struct sink *sink;
 
 	assert_ok(write_log("log", "first"));
-	assert_ok(sink_open("log", NULL, &sink));
+	assert_ok(sink_create(&(struct sink_options){ "log" }, &sink));
 	sink_destroy(sink);
 	assert_holds("log", "first");
 }
@@ -111,7 +111,7 @@ static struct sink *open_stalled(int *reader, uint64_t *blocks)
 
 	require(mkfifo("fifo", 0600) == 0);
 	*reader = open("fifo", O_RDONLY | O_NONBLOCK);
-	assert_ok(sink_open("fifo", NULL, &sink));
+	assert_ok(sink_create(&(struct sink_options){ "fifo" }, &sink));
 	for (*blocks = 0; !sink_is_full(sink); ++*blocks)
 		assert_ok(sink_write(sink, &large_block));
 	return sink;
