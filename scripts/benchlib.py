@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable, Iterable, Optional, Sequence
@@ -56,6 +57,13 @@ def typical(attempt: Callable[[], Cost], runs: int = RUNS) -> Cost:
                   for values in zip(*(vars(cost).values() for cost in costs))))
 
 
+def cpu_side_by_side(commands: Sequence[Sequence[object]]) -> list[float]:
+    """The CPU time of each. They share one CPU, so changes in its speed reach them all alike."""
+    pinned = ["taskset", "-c", max(os.sched_getaffinity(0))]
+    with ThreadPoolExecutor(len(commands)) as pool:
+        return list(pool.map(lambda command: measure([*pinned, *command]).cpu_s, commands))
+
+
 def resident_mib(pid: int) -> float:
     """All that a process has in memory, but for the kernel's rings."""
     smaps = Path(f"/proc/{pid}/smaps").read_text()
@@ -81,9 +89,9 @@ def build_workload(folder: Path, source: str, *flags: str) -> str:
 
 
 def compiler(rounds: int = 1) -> list[str]:
-    """gcc, which has no frame pointers, compiling this project's lower layers: 4 s a round."""
+    """gcc, which has no frame pointers, compiling some 40 small files of ours: 4 s a round."""
     sources = [str(path) for layer in ("base", "log", "unwind", "space")
-               for path in sorted((ROOT / "lib" / layer).glob("*.c"))]
+               for path in sorted((ROOT / "lib" / layer).glob("*.c")) if path.stat().st_size < 6000]
     script = 'n=$1; shift; while [ $((n -= 1)) -ge 0 ]; do for f; do ' \
         'gcc -O2 -g -D_GNU_SOURCE -I"$0" -S "$f" -o /dev/null || exit; done; done'
     return ["sh", "-c", script, str(ROOT / "lib"), str(rounds), *sources]

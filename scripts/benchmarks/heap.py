@@ -6,11 +6,10 @@ import subprocess
 from pathlib import Path
 from typing import Any, Iterator, Sequence
 
-from benchlib import PMCPROF, Row, build_workload, compiler, measure
+from benchlib import PMCPROF, RUNS, Row, build_workload, compiler, cpu_side_by_side, measure
 
 PAIRS = 100_000_000
-HEAPTRACK_PAIRS = 5_000_000
-ROUNDS = 5
+HEAPTRACK_PAIRS = 2_000_000
 TRIALS = 20
 SHARES = {"small_half": 50, "medium_third": 30, "large_fifth": 20}
 LEAK_BYTES = 20_000_000
@@ -18,9 +17,8 @@ LEAK_BYTES = 20_000_000
 
 def added_ns(prefix: Sequence[object], command: Sequence[object], pairs: int) -> float:
     """The median CPU time that a profiler adds to each pair, its own processes included."""
-    return statistics.median(
-        (measure([*prefix, *command]).cpu_s - measure(command).cpu_s) * 1e9 / pairs
-        for _ in range(ROUNDS))
+    runs = [cpu_side_by_side([[*prefix, *command], command]) for _ in range(RUNS)]
+    return statistics.median(profiled - bare for profiled, bare in runs) * 1e9 / pairs
 
 
 def report(log: Path, *flags: str) -> Any:
@@ -39,8 +37,8 @@ def rows(folder: Path) -> Iterator[Row]:
         peer = added_ns(heaptrack, [program, "pairs", HEAPTRACK_PAIRS, largest], HEAPTRACK_PAIRS)
         yield Row(f"added to {what}", added, unit="ns", at_most=10)
         yield Row("  beside heaptrack", added, peer, "ns", at_most=1 / 30)
-    yield Row("CPU time of gcc, beside no profiler", measure([*ours, *compiler()]).cpu_s,
-              measure(compiler()).cpu_s, "s")
+    profiled_s, bare_s = cpu_side_by_side([[*ours, *compiler()], compiler()])
+    yield Row("CPU time of gcc, beside no profiler", profiled_s, bare_s, "s")
 
     errors, leaks, firsts = [], [], 0
     for _ in range(TRIALS):

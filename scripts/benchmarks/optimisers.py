@@ -6,16 +6,14 @@ instrumentation counts every branch of the training, and so shows what a profile
 """
 
 import hashlib
-import os
 import statistics
 import subprocess
 import tarfile
 import urllib.request
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Iterator
 
-from benchlib import PMCPROF, Row, measure
+from benchlib import PMCPROF, Row, cpu_side_by_side, measure
 
 SOURCE = "pool/main/l/lua5.4/lua5.4_5.4.4.orig.tar.gz"  # on this machine's Debian mirror
 SHA256 = "164c7849653b80ae67bec4b7473b884bf5cc8d2dca05653475ec2ed27b9ebf61"
@@ -42,15 +40,9 @@ def build(sources: list[Path], program: Path, *flags: str) -> Path:
 
 
 def cpu_seconds(programs: list[Path]) -> list[float]:
-    cpu = max(os.sched_getaffinity(0))
-
-    def run(program: Path) -> float:
-        return measure(["taskset", "-c", cpu, program, PROGRAMS / "timed.lua", TIMED_ROUNDS],
-                       stdout=program.with_suffix(".out")).cpu_s
-
-    with ThreadPoolExecutor(len(programs)) as pool:
-        runs = [list(pool.map(run, programs)) for _ in range(TIMED_RUNS)]
-    assert len({program.with_suffix(".out").read_text() for program in programs}) == 1
+    timed = [[program, PROGRAMS / "timed.lua", TIMED_ROUNDS] for program in programs]
+    assert len({subprocess.check_output([str(word) for word in words]) for words in timed}) == 1
+    runs = [cpu_side_by_side(timed) for _ in range(TIMED_RUNS)]
     # Each is set against the first in its own run, before the median is taken.
     first_s = statistics.median(times[0] for times in runs)
     return [first_s * statistics.median(times[i] / times[0] for times in runs)

@@ -150,8 +150,8 @@ static struct error *explain_native_stacks(struct runtime_process *process)
 	if (python->trampolines.count)
 		return NULL;
 	return runtime_notice(process,
-			      "Python's frames are missing: record with --unwind auto as root, or "
-			      "with CAP_BPF and CAP_PERFMON; or %s -X perf",
+			      "Python's frames are missing: record with --unwind auto and without "
+			      "--heap, as root or with CAP_BPF and CAP_PERFMON; or %s -X perf",
 			      python->minor < FIRST_MINOR_WITH_TRAMPOLINES
 				      ? "use Python 3.12 or later, with"
 				      : "start Python with");
