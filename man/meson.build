@@ -10,6 +10,7 @@ install_man(
   'pmcprof-events.7',
   'pmcprof-export.1',
   'pmcprof-guide.7',
+  'pmcprof-heap.7',
   'pmcprof-info.1',
   'pmcprof-languages.7',
   'pmcprof-list.1',

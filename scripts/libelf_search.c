@@ -1,4 +1,5 @@
-/* Debian 13's libelf.a calls these wrappers of tsearch, but does not hold them. For build-static.
+/*
+ * Debian 13's libelf.a calls these wrappers of tsearch, but does not hold them. For build-static.
  */
 #define _GNU_SOURCE
 #include <search.h>

@@ -4,9 +4,9 @@
 #include "base/error.h"
 
 struct pager {
-	FILE *out;	/* for the results */
-	FILE *warnings; /* `out` if stderr is the terminal too, so that they stay above the results
-			 */
+	FILE *out; /* for the results */
+	/* `out` if stderr is the terminal too, so that they stay above the results. */
+	FILE *warnings;
 	size_t columns; /* of the terminal; SIZE_MAX if stdout is none */
 };
 

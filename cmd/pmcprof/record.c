@@ -68,7 +68,8 @@ static struct error *record_target(struct record_arguments *options, struct targ
 	struct error *error = recorder_run(recorder, &options->flags.record, target, &summary);
 	bool has_lost_reader = error && error->code == EPIPE;
 
-	/* After a failure of ours the command runs on to its end, unless it was run for a reader.
+	/*
+	 * After a failure of ours the command runs on to its end, unless it was run for a reader.
 	 */
 	recorder_destroy(TAKE(recorder));
 	if (has_lost_reader && options->ends_with_stdin)

@@ -21,7 +21,8 @@ enum count_scope {
 	SCOPE_CPU,
 };
 
-/* Gathers the counters of one thread or CPU into zeroed counts; raw_counts_finish completes them.
+/*
+ * Gathers the counters of one thread or CPU into zeroed counts; raw_counts_finish completes them.
  */
 void raw_count_add_values(struct raw_count *count, const struct counter_values *values);
 void raw_counts_finish(const struct evlist *evlist, enum count_scope scope,

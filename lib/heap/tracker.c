@@ -28,8 +28,7 @@ struct tracked_process {
 	uint32_t key; /* the pid */
 	char name[16];
 	uint64_t started_ns;
-	bool is_awaited; /* it has run exec, and neither sent its start nor been counted as unseen
-			  */
+	bool is_awaited; /* since its exec it has sent no start, nor been counted as unseen */
 	bool is_unseen;
 	TABLE(struct tracked_id) threads;
 	TABLE(struct tracked_id) blocks; /* those in the log that are not freed */

@@ -13,7 +13,8 @@
 struct kernel_walker;
 
 struct kernel_walker_options {
-	/* Loading takes time, so otherwise it waits until enough samples have come to repay that.
+	/*
+	 * Loading takes time, so otherwise it waits until enough samples have come to repay that.
 	 */
 	bool loads_at_once;
 	bool serves_only_runtimes; /* it walks nothing, and is loaded only along with a reader */

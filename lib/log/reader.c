@@ -41,7 +41,8 @@ struct recording_state {
 struct log_reader {
 	struct buffer input;
 	size_t position;
-	/* The undecoded start of a segment, kept in case the window begins in it; or NOT_HOLDING.
+	/*
+	 * The undecoded start of a segment, kept in case the window begins in it; or NOT_HOLDING.
 	 */
 	size_t held_position;
 	struct log_window window;

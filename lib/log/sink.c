@@ -456,7 +456,8 @@ static struct error *describe_failure(struct sink *sink)
 
 struct error *sink_write(struct sink *sink, const struct log_output *block)
 {
-	/* Only earlier blocks' failures are reported, or a race would decide if the command runs.
+	/*
+	 * Only earlier blocks' failures are reported, or a race would decide if the command runs.
 	 */
 	bool has_failed = sink->failure;
 	struct log_block_info info;

@@ -121,7 +121,8 @@ static struct error *open_stdout(struct sink_file *file)
 	int flags = fcntl(STDOUT_FILENO, F_GETFL);
 	struct stat status;
 
-	/* If it was closed, descriptor 1 may by now be an eventfd or the like, which has no type.
+	/*
+	 * If it was closed, descriptor 1 may by now be an eventfd or the like, which has no type.
 	 */
 	if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY || fstat(STDOUT_FILENO, &status) != 0 ||
 	    !(status.st_mode & S_IFMT))

@@ -15,7 +15,8 @@ enum {
 	HASH_LOG = 14,
 	SKIPPING_WINDOW_LOG = 13,
 	SKIPPING_HASH_LOG = 8,
-	/* A column this long is compressed as a zstd block of its own, with its own entropy tables.
+	/*
+	 * A column this long is compressed as a zstd block of its own, with its own entropy tables.
 	 */
 	OWN_TABLES_BYTES = 96,
 

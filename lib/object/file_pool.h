@@ -52,6 +52,7 @@ bool pooled_file_was_deleted(const struct pooled_file *file);
 
 /* It has been written to since it was first opened, so nothing more may be read from it. */
 bool pooled_file_was_rewritten(const struct pooled_file *file);
-/* For a new mapping with its path and inode: whether that is still this file, which is then open.
+/*
+ * For a new mapping with its path and inode: whether that is still this file, which is then open.
  */
 bool pooled_file_remap(struct pooled_file *file, const struct file_origin *origin);

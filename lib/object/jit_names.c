@@ -182,7 +182,8 @@ static struct error *write_line(struct jit_names *names, struct jit_naming *nami
 	return log_writer_line(names->log, &line);
 }
 
-/* The frames are in the log already. If their function cannot join them, they alone get its name.
+/*
+ * The frames are in the log already. If their function cannot join them, they alone get its name.
  */
 static struct error *name_waiting(struct jit_names *names, struct jit_naming *naming,
 				  const struct jit_address *row)

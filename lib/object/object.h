@@ -62,7 +62,8 @@ struct object {
 MUST_CHECK struct error *object_create(const struct log_object *described, struct object **out);
 void object_destroy(struct object *object);
 
-/* Takes ownership of file, and gives the object its id. An image in memory needs no pool or origin.
+/*
+ * Takes ownership of file, and gives the object its id. An image in memory needs no pool or origin.
  */
 MUST_CHECK struct error *object_adopt_file(struct object *object, struct elf_file *file,
 					   struct file_pool *pool,

@@ -16,7 +16,8 @@ enum {
 	LEAST_SWEPT = 200,
 	/* Objects that no process maps keep their tables, for the next run of the same program. */
 	MOST_IDLE = 64,
-	/* How far before its code an embedded image may begin. JITs map shared files at any offset.
+	/*
+	 * How far before its code an embedded image may begin. JITs map shared files at any offset.
 	 */
 	EMBEDDED_REACH_BYTES = 256 << 20,
 	SHARED_EMBEDDED_REACH_BYTES = 1 << 20,

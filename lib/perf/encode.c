@@ -354,7 +354,8 @@ static struct error *encode_plain(struct event_list *list, const char *name, str
 	TRY(event_resolve_alias(list, &meant));
 	TRY(encode_without_libpfm(list, meant, event));
 	if (!event->encodings.count) {
-		/* What looks like modifiers may be a unit mask, so the whole name is tried first.
+		/*
+		 * What looks like modifiers may be a unit mask, so the whole name is tried first.
 		 */
 		if (letters && meant == bare &&
 		    error_absent(encode_with_libpfm(list->sysfs, name, event)))

@@ -14,7 +14,8 @@ enum {
 struct event_encoding {
 	/* What to count; sample_period and freq if the name set them. */
 	struct perf_event_attr attr;
-	/* The PMU's `cpus` in sysfs, or its `cpumask`: one CPU of each package. Empty: every CPU.
+	/*
+	 * The PMU's `cpus` in sysfs, or its `cpumask`: one CPU of each package. Empty: every CPU.
 	 */
 	struct id_list cpus;
 	/* The PMU's `type` in sysfs. Hardware events can share a group only if they share this. */

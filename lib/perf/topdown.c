@@ -189,7 +189,8 @@ bool topdown_evaluate(const struct topdown_model *model, const struct topdown_co
 				has_gained |= find_term(&state, term, groups, group_count);
 	}
 	for (size_t node = 0; node < TOPDOWN_NODES; node++) {
-		/* Code that runs retires. If none did, a hypervisor has made the events read as 0.
+		/*
+		 * Code that runs retires. If none did, a hypervisor has made the events read as 0.
 		 */
 		out->percent[node] = state.values[TOPDOWN_RETIRING] == 0 ? NAN
 				     : state.values[node] > 1		 ? 100

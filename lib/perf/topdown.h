@@ -92,6 +92,7 @@ struct topdown_shares {
 bool topdown_evaluate(const struct topdown_model *model, const struct topdown_counts *groups,
 		      size_t group_count, struct topdown_shares *out);
 
-/* The largest loss, or its larger part. If every loss is small, TOPDOWN_RETIRING or a part of it.
+/*
+ * The largest loss, or its larger part. If every loss is small, TOPDOWN_RETIRING or a part of it.
  */
 enum topdown_node topdown_bottleneck(const struct topdown_shares *shares);

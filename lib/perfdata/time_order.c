@@ -1,6 +1,5 @@
 #include "perfdata/time_order.h"
 
-#include <errno.h>
 #include <sys/mman.h>
 
 enum {
@@ -17,16 +16,16 @@ void time_order_release(struct time_order *order)
 }
 
 /* A round may be the whole file. With small pages, the faults cost more than the copying. */
-static struct error *reserve(struct round_bytes *round)
+static bool reserve(struct round_bytes *round)
 {
 	void *bytes = mmap(NULL, RESERVED_BYTES, PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	if (bytes == MAP_FAILED)
-		return error_system(errno, "cannot reserve memory to put its records in order");
+		return false;
 	madvise(bytes, RESERVED_BYTES, MADV_HUGEPAGE);
 	round->bytes = bytes;
-	return NULL;
+	return true;
 }
 
 struct error *time_order_add(struct time_order *order, struct cursor record, uint64_t time_ns,
@@ -34,8 +33,7 @@ struct error *time_order_add(struct time_order *order, struct cursor record, uin
 {
 	struct round_bytes *round = &order->rounds[order->round];
 
-	if (!round->bytes)
-		TRY(reserve(round));
+	TRY_ALLOC(round->bytes || reserve(round));
 	TRY(ARRAY_PUSH(&order->held, (struct held_record){ time_ns, round->size, record.left,
 							   order->round, event }));
 	memcpy(round->bytes + round->size, record.at, record.left);

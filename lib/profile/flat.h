@@ -1,4 +1,5 @@
-/* Sums by label, and by the callers and callees of some. A sample counts once, however it recurses.
+/*
+ * Sums by label, and by the callers and callees of some. A sample counts once, however it recurses.
  */
 #pragma once
 

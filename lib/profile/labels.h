@@ -81,7 +81,8 @@ const struct label *labels_get(const struct labels *labels, uint32_t id);
 /* Whether a PATTERN (profile/pattern.h) matches a label's function or object. */
 bool labels_match(const struct labels *labels, uint32_t id, const char *pattern);
 
-/* Whether a label is in the kernel, libc or the like, and not in the program or its own libraries.
+/*
+ * Whether a label is in the kernel, libc or the like, and not in the program or its own libraries.
  */
 bool labels_is_system(const struct labels *labels, uint32_t id);
 

@@ -16,8 +16,8 @@ struct profile_options {
 	struct symbolizer_options symbols;
 	bool counts_heap_objects; /* see enum heap_event */
 	bool is_one_side;	  /* of a comparison: every warning names its source */
-	FILE *warnings; /* about what the result lacks; NULL: the stream for messages in `symbols`
-			 */
+	/* About what the result lacks; NULL: the stream for messages in `symbols`. */
+	FILE *warnings;
 };
 
 static inline FILE *load_warning_stream(const struct profile_options *options)

@@ -12,7 +12,8 @@ enum {
 	DEEPEST_KEPT = 4, /* levels of template arguments */
 };
 
-/* The bytes at `at` that are to be copied as one: an operator's name has brackets that do not pair.
+/*
+ * The bytes at `at` that are to be copied as one: an operator's name has brackets that do not pair.
  */
 static size_t token_length(const char *at)
 {

@@ -13,7 +13,8 @@ struct error *topdown_groups_find(const struct catalog *catalog, const struct se
 		if (!model || !selection_has(selection, member->leader))
 			continue;
 		if (!out->count || out->items[out->count - 1].model != model) {
-			/* Logs of different processors share the leader, which mixes their cycles.
+			/*
+			 * Logs of different processors share the leader, which mixes their cycles.
 			 */
 			ARRAY_EACH(group, out)
 				if (group->leader == member->leader) {

@@ -15,7 +15,8 @@ struct label_totals {
 	ARRAY_MEMBERS(struct label_total);
 };
 
-/* Which label a call counts for, or LABEL_NONE. The caller of a stack's first function is that too.
+/*
+ * Which label a call counts for, or LABEL_NONE. The caller of a stack's first function is that too.
  */
 struct total_rule {
 	uint32_t (*choose)(const void *context, uint32_t caller, uint32_t callee);

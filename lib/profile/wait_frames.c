@@ -93,7 +93,8 @@ bool wait_search_step(struct wait_search *search, enum wait_role role, uint32_t 
 
 	if (role == WAIT_LIBRARY ? before <= WAIT_LIBRARY : role == WAIT_KERNEL && before < role)
 		search->call = frame;
-	/* Past a named wrapper there are more names to come, so a nameless caller is passed over.
+	/*
+	 * Past a named wrapper there are more names to come, so a nameless caller is passed over.
 	 */
 	if (role == WAIT_NAMELESS && before == WAIT_WRAPPER)
 		return false;

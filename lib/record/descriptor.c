@@ -6,7 +6,8 @@
 
 void descriptor_read(struct descriptor *descriptor)
 {
-	/* Alone: value, enabled, running, lost. A group: size, enabled, running, value, id, lost…
+	/*
+	 * Alone: value, enabled, running, lost. A group: size, enabled, running, value, id, lost…
 	 */
 	uint64_t words[3 + 3 * LOG_MOST_EVENTS];
 	bool is_group = descriptor->read_format & PERF_FORMAT_GROUP;

@@ -15,7 +15,8 @@ struct sampled_event {
 	const struct event *auxiliary; /* leads its group and is never read; or NULL */
 	uint64_t frequency_hz;	       /* as asked for; 0 if it is sampled by period */
 	uint64_t period;
-	/* The kernel cannot make new threads inherit it, so it is opened at each PERF_RECORD_FORK.
+	/*
+	 * The kernel cannot make new threads inherit it, so it is opened at each PERF_RECORD_FORK.
 	 */
 	bool is_opened_at_fork;
 	ARRAY(struct perf_event_attr) attrs; /* one for each of the event's encodings */

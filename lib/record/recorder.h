@@ -89,8 +89,8 @@ struct record_summary {
 	bool has_only_heap;
 	bool has_unsampled_descendants;
 	uint64_t unsent_samples;
-	uint64_t withheld_samples; /* the lost ones that the kernel gave up though its ring had room
-				    */
+	/* The lost ones that the kernel gave up though its ring had room. */
+	uint64_t withheld_samples;
 	uint64_t size_bytes;
 };
 

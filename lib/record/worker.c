@@ -66,7 +66,8 @@ static struct error *describe_events(struct record_worker *worker)
 		TRY(ARRAY_PUSH(&worker->log_events, sampled_event_for_log(sampled)));
 		TRY(ARRAY_PUSH(&worker->sampler_events, sampled_event_for_sampler(sampled)));
 	}
-	/* Time in the run queue is an event of the log, but comes from the off-CPU event's records.
+	/*
+	 * Time in the run queue is an event of the log, but comes from the off-CPU event's records.
 	 */
 	for (size_t i = 0; i < worker->sampler_events.count; i++) {
 		struct log_event run_queue = worker->log_events.items[i];

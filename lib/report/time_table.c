@@ -136,7 +136,8 @@ static void find_peaks(struct time_table *table)
 		    most - mean < PEAK_DEVIATIONS * sqrt(fmax(variance, 0)))
 			continue;
 
-		/* Of a chain of calls that peak together, one of the program's own says the most.
+		/*
+		 * Of a chain of calls that peak together, one of the program's own says the most.
 		 */
 		double excess =
 			(most - mean) * (labels_is_system(table->report->labels, label) ? 0.5 : 1);

@@ -1,4 +1,5 @@
-/* Looks up one exported symbol as the loader does, by hash: a few small reads, whatever the file.
+/*
+ * Looks up one exported symbol as the loader does, by hash: a few small reads, whatever the file.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* The stacks that the kernel or the processor walked: PERF_SAMPLE_CALLCHAIN, and LBR call stacks.
+/*
+ * The stacks that the kernel or the processor walked: PERF_SAMPLE_CALLCHAIN, and LBR call stacks.
  */
 #pragma once
 

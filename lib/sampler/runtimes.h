@@ -34,8 +34,7 @@ void runtimes_set_time(struct runtimes *runtimes, uint64_t time_ns);
 MUST_CHECK struct error *runtimes_begin_walk(struct runtimes *runtimes, struct process *process,
 					     struct step_hook **out);
 
-/* Adds managed frames to a finished stack. `payload` is what BPF read at the sample, if anything.
- */
+/* Adds managed frames to a finished stack. `payload` is what BPF read at the sample, or empty. */
 MUST_CHECK struct error *runtimes_expand(struct runtimes *runtimes, struct thread *thread,
 					 struct cursor payload, struct stack *stack);
 

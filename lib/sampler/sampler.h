@@ -14,7 +14,8 @@
 
 /* One for each event of the log's header that gets records from the kernel, in the same order. */
 struct sampler_event {
-	/* Its sample_type says what a sample has: a stack copy, a call chain, or only an address.
+	/*
+	 * Its sample_type says what a sample has: a stack copy, a call chain, or only an address.
 	 */
 	const struct perf_event_attr *attr;
 	/* As in log_event. The values of PERF_SAMPLE_READ are the leader's, then its members'. */
@@ -39,7 +40,8 @@ struct sampler_hooks {
 	struct error *(*add_walked_frames)(struct sampler_hooks *hooks, struct sampler *sampler,
 					   struct process *process,
 					   const struct perf_record *record, struct stack *stack);
-	/* Sees each sample's stack, walked or copied, and may set the payload for runtimes_expand.
+	/*
+	 * Sees each sample's stack, walked or copied, and may set the payload for runtimes_expand.
 	 */
 	struct error *(*finish_stack)(struct sampler_hooks *hooks, struct sampler *sampler,
 				      struct thread *thread, const struct perf_record *record,

@@ -35,7 +35,8 @@ MUST_CHECK struct error *skid_walk(const struct skid_context *context, uint64_t 
 				   uint64_t interrupted, const struct registers *registers,
 				   const struct stack_copy *copy, struct stack *stack);
 
-/* For an LBR call stack, whose newest call went to `entered`: is the leaf still in that function?
+/*
+ * For an LBR call stack, whose newest call went to `entered`: is the leaf still in that function?
  */
 MUST_CHECK struct error *skid_check_entry(const struct skid_context *context,
 					  const struct frame *entered, struct stack *stack);

@@ -25,6 +25,7 @@ MUST_CHECK struct error *stack_writer_refresh(struct stack_writer *writer);
 /* The same before the log ends: it reads every map to its end, however long that takes. */
 MUST_CHECK struct error *stack_writer_finish(struct stack_writer *writer);
 
-/* Prints an indented line for each reason why names are missing, with the cure. stream may be NULL.
+/*
+ * Prints an indented line for each reason why names are missing, with the cure. stream may be NULL.
  */
 void stack_writer_warn(const struct stack_writer *writer, FILE *stream);

@@ -55,7 +55,8 @@ static void update(struct watchpoint *watchpoint)
 
 	watchpoint->running_ns = reading.running_ns;
 	watchpoint->was_hit = reading.hits;
-	/* The hit stopped the event's clock, and a thread cannot run for longer than time passes.
+	/*
+	 * The hit stopped the event's clock, and a thread cannot run for longer than time passes.
 	 */
 	if (watchpoint->was_hit)
 		watchpoint->unwritten_until_ns += saturating_sub(ran_ns, DISABLE_DELAY_NS);

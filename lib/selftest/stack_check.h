@@ -14,6 +14,7 @@ struct stack_scores {
 	uint64_t light;
 };
 
-/* Takes `report --format folded`, and changes it. A few stacks that are not right go to `faults`.
+/*
+ * Takes `report --format folded`, and changes it. A few stacks that are not right go to `faults`.
  */
 struct stack_scores stacks_check(char *folded, FILE *faults);

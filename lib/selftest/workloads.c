@@ -65,7 +65,8 @@ WORKLOAD_FUNCTION(workload_choose, uint64_t duration_ns)
 
 	for (uint64_t end_ns = thread_cpu_ns() + duration_ns; thread_cpu_ns() < end_ns;) {
 		for (int i = 0; i < 32; i++) {
-			/* Lengths vary, so that the samples cannot fall into step with the calls.
+			/*
+			 * Lengths vary, so that the samples cannot fall into step with the calls.
 			 */
 			uint64_t rounds = 256 + (state >> 40) % 1024;
 

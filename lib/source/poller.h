@@ -1,4 +1,5 @@
-/* An epoll descriptor with a timer: readable when any watched descriptor is, or the time has come.
+/*
+ * An epoll descriptor with a timer: readable when any watched descriptor is, or the time has come.
  */
 #pragma once
 

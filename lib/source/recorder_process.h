@@ -31,7 +31,8 @@ void recorder_process_stop(struct recorder_process *process);
 /* Closes the pipes and reaps it, after SIGTERM and SIGKILL if it does not end by itself in time. */
 void recorder_process_end(struct recorder_process *process, uint64_t timeout_ns);
 
-/* For one that has ended before it wrote anything: ends it, and says why as far as that is known.
+/*
+ * For one that has ended before it wrote anything: ends it, and says why as far as that is known.
  */
 NEW_ERROR struct error *recorder_process_explain(struct recorder_process *process,
 						 const struct ssh_options *ssh);

@@ -150,7 +150,8 @@ static size_t d_reference_distance(const char *digits)
 	return islower(*digits) ? distance * 26 + (*digits - 'a') : 0;
 }
 
-/* libiberty expands D's back references without a limit. One to a type may cover all up to itself.
+/*
+ * libiberty expands D's back references without a limit. One to a type may cover all up to itself.
  */
 static bool d_name_is_small(const char *name)
 {
@@ -258,7 +259,8 @@ bool demangle(const char *name, struct demangled *out)
 
 bool demangle_ada(const char *name, struct demangled *out)
 {
-	/* libiberty leaves room for one attribute, such as SO for 'Output, and overruns with more.
+	/*
+	 * libiberty leaves room for one attribute, such as SO for 'Output, and overruns with more.
 	 */
 	if (!(text_starts_with(name, "_ada_") || (islower(name[0]) && strstr(name, "__"))) ||
 	    strchr(name, 'S') != strrchr(name, 'S'))

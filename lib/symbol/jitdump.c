@@ -7,7 +7,8 @@
 #include "base/cursor.h"
 
 #define JITHEADER_MAGIC UINT32_C(0x4a695444)
-/* V8 puts this in the header's padding, and adds the size of an ELF header to each line's address.
+/*
+ * V8 puts this in the header's padding, and adds the size of an ELF header to each line's address.
  */
 #define V8_MARK UINT32_C(0xdeadbeef)
 #define SAME_FILE_AS_BEFORE "\xff"

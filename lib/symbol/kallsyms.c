@@ -107,7 +107,8 @@ static struct error *add_line(struct kallsyms *list, char *line)
 	while (*name == ' ' || *name == '\t')
 		name++;
 	list->hidden_lines += is_code && !entry.address;
-	/* Half of all lines are __pfx_ padding. Only a module's matter, as they may be its start.
+	/*
+	 * Half of all lines are __pfx_ padding. Only a module's matter, as they may be its start.
 	 */
 	if (!entry.address || (is_filler(name) && !strchr(name, '[')))
 		return NULL;

@@ -148,7 +148,8 @@ static enum kernel_answer classify(const char *name, const char *module)
 	    continues_with(name, "bpf_prog_", "0123456789abcdef", 2UL * BPF_TAG_SIZE) ||
 	    continues_with(name, "bpf_trampoline_", "0123456789", 1))
 		return KERNEL_ANSWER_BPF;
-	/* Those two may be BPF code too, and __ia32_ is the first alias of an __x64_ system call.
+	/*
+	 * Those two may be BPF code too, and __ia32_ is the first alias of an __x64_ system call.
 	 */
 	if (*module || text_starts_with(name, "bpf__") ||
 	    text_starts_with(name, "bpf_dispatcher_") || text_starts_with(name, "__ia32_"))

@@ -21,6 +21,7 @@ int root_open_file(const struct root *root, const char *path);
 /* Likewise a folder, with O_PATH. */
 int root_open_folder(const struct root *root, const char *path);
 
-/* Whether so few descriptors are left above fd, which was just opened, that it should not be kept.
+/*
+ * Whether so few descriptors are left above fd, which was just opened, that it should not be kept.
  */
 bool descriptors_are_short(int fd);

@@ -9,7 +9,8 @@
 
 struct running_kernel;
 
-/* Reads nothing yet. /proc/kallsyms is slow, so it is read on first use and only as far as needed.
+/*
+ * Reads nothing yet. /proc/kallsyms is slow, so it is read on first use and only as far as needed.
  */
 MUST_CHECK struct error *running_kernel_create(struct running_kernel **out);
 void running_kernel_destroy(struct running_kernel *kernel);

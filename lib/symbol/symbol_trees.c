@@ -97,7 +97,8 @@ static bool is_like_source(const char *name)
 	       strstr(endings, wanted);
 }
 
-/* Links to files are followed. Links to folders are not: a root's may lead all over this machine.
+/*
+ * Links to files are followed. Links to folders are not: a root's may lead all over this machine.
  */
 static struct error *add_entry(struct symbol_trees *trees, const char *folder, DIR *listing,
 			       const struct dirent *entry)

@@ -313,7 +313,8 @@ static struct error *add_go_line(struct symbolizer *symbolizer, struct symbolize
 	return names_keep(&symbolizer->strings, file, &level->file);
 }
 
-/* function->address is link-time. Its name may be replaced by the alias that the DWARF describes.
+/*
+ * function->address is link-time. Its name may be replaced by the alias that the DWARF describes.
  */
 static struct error *add_details(struct symbolizer *symbolizer, struct symbolized_object *object,
 				 uint64_t address, enum symbol_detail detail,

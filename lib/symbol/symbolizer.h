@@ -78,7 +78,8 @@ struct symbol_place {
 	size_t level_count; /* at least 1 */
 	/* It has no name. There is one level, called `object+0xOFFSET` after function_offset. */
 	bool is_unresolved;
-	/* Unresolved, but an unwind entry gives the function's range, which all its frames share.
+	/*
+	 * Unresolved, but an unwind entry gives the function's range, which all its frames share.
 	 */
 	bool is_nameless_function;
 	const char *mangled_name; /* of the last level; NULL if unresolved */

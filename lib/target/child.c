@@ -169,7 +169,8 @@ struct error *child_let_run(struct child *child)
 	AUTO_CLOSE int gate = take_fd(&child->gate);
 	int code;
 
-	/* A child that was killed while it was held takes no byte, and its status tells the rest.
+	/*
+	 * A child that was killed while it was held takes no byte, and its status tells the rest.
 	 */
 	if (gate < 0 || send(gate, "", 1, MSG_NOSIGNAL) != 1 ||
 	    TEMP_FAILURE_RETRY(recv(gate, &code, sizeof(code), MSG_WAITALL)) != sizeof(code))

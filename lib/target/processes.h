@@ -1,4 +1,5 @@
-/* Finds running processes by name and by ancestry. This process and its own children never match.
+/*
+ * Finds running processes by name and by ancestry. This process and its own children never match.
  */
 #pragma once
 

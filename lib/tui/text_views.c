@@ -1,4 +1,5 @@
-/* Views that only scroll: the keys, and the output that was held back while top has the terminal.
+/*
+ * Views that only scroll: the keys, and the output that was held back while top has the terminal.
  */
 #include "tui/screen.h"
 

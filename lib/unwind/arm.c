@@ -19,7 +19,8 @@ enum {
 
 #define PUSH_LR 0xe52de004
 
-/* An arm64 kernel gives r0 to r15 first too, but before Linux 5.8 it has pc only in its own place.
+/*
+ * An arm64 kernel gives r0 to r15 first too, but before Linux 5.8 it has pc only in its own place.
  */
 static const uint8_t order[] = { 0,  1,	 2,  3,	 4,	      5,  6,  7,  8,  9,  10,
 				 11, 12, 13, 14, PC_REGISTER, NO, NO, NO, NO, NO, NO,

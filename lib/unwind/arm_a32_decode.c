@@ -47,7 +47,8 @@ static void decode_data_processing(uint32_t word, struct insn *insn)
 	} else {
 		arm_clobber(insn, to);
 	}
-	/* The cases of `add pc, pc, rN` follow it, as in memcpy, so a path may go on through them.
+	/*
+	 * The cases of `add pc, pc, rN` follow it, as in memcpy, so a path may go on through them.
 	 */
 	if (insn->flow == INSN_JUMP && operation == OPERATION_ADD && first == ARM_PC)
 		insn->skipped_bytes = ARM_WORD_BYTES;

@@ -55,7 +55,8 @@ static bool is_arm_entry(uint32_t word)
 	       word == 0xe52de004; /* push with lr */
 }
 
-/* With a condition: the loads, stores, sums, moves and comparisons that copying loops are made of.
+/*
+ * With a condition: the loads, stores, sums, moves and comparisons that copying loops are made of.
  */
 static bool is_common_operation(uint32_t word)
 {

@@ -113,7 +113,8 @@ void emulator_run(struct emulator *emulator, const struct arch *arch, const stru
 	struct formula *sp = &emulator->registers[arch->sp];
 	uint32_t clobbered = insn->clobbered;
 
-	/* A loop that probes a large frame (-fstack-clash-protection) ends when the two are equal.
+	/*
+	 * A loop that probes a large frame (-fstack-clash-protection) ends when the two are equal.
 	 */
 	if (insn->flow == INSN_BRANCH && insn->target < insn->address &&
 	    emulator->compared != NO_REGISTER)

@@ -120,7 +120,8 @@ static bool find_by_sender_sp(const struct unwinder *unwinder, uint64_t lowest,
 	       examine_slot(unwinder, lowest + (sender_sp - sp), out);
 }
 
-/* The rule counts from the stack pointer, so it gives only the lowest place that the slot can have.
+/*
+ * The rule counts from the stack pointer, so it gives only the lowest place that the slot can have.
  */
 static enum step_result leave_with_inexact_sp(struct unwinder *unwinder,
 					      const struct unwind_rule *rule, uint64_t lowest_cfa)
@@ -210,7 +211,8 @@ static enum step_result leave_without_register(struct unwinder *unwinder,
 	return leave_at_slot(unwinder, rule, later.slot, false);
 }
 
-/* In the same way, glibc's rawmemchr for arm64 keeps its return address in x15, and has no frame.
+/*
+ * In the same way, glibc's rawmemchr for arm64 keeps its return address in x15, and has no frame.
  */
 static enum step_result leave_by_scratch_link(struct unwinder *unwinder,
 					      const struct unwind_rule *rule)

@@ -4,7 +4,8 @@
 
 static enum code_kind kind_of(const struct go_function *function)
 {
-	/* The last two leave a goroutine for good, and start again at the top of the system stack.
+	/*
+	 * The last two leave a goroutine for good, and start again at the top of the system stack.
 	 */
 	static const char *const roots[] = { "runtime.mstart", "runtime.rt0_go", "runtime.mcall",
 					     "runtime.morestack" };

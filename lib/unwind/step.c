@@ -109,7 +109,8 @@ static inline bool restore_registers(const struct unwinder *unwinder,
 			known &= ~bit;
 		} else if (is_in_memory(saved) &&
 			   (values[i] < unwinder_sp(unwinder) || values[i] >= cfa)) {
-			/* Compilers leave a rule in place after the epilogue has popped its value.
+			/*
+			 * Compilers leave a rule in place after the epilogue has popped its value.
 			 */
 			values[i] = registers->values[saved->number];
 			known &= rule->flags & RULE_DERIVED ? ~bit : UINT32_MAX;
@@ -177,7 +178,8 @@ enum step_result step_leave_frame(struct unwinder *unwinder, const struct unwind
 	uint64_t address;
 	uint64_t slot = 0;
 
-	/* Every frame that made a call has taken some stack, so a walk cannot go round in circles.
+	/*
+	 * Every frame that made a call has taken some stack, so a walk cannot go round in circles.
 	 */
 	if (cfa < sp || (cfa == sp && unwinder->position.is_return) ||
 	    evaluate(unwinder, &rule->return_address, &cfa, &address) != EVALUATED)
@@ -216,7 +218,8 @@ enum step_result step_leave_frame(struct unwinder *unwinder, const struct unwind
 	unwinder->is_guess = rule->flags & RULE_UNCERTAIN && check != CALL_CONFIRMED;
 	if (rule->flags & RULE_POPS_ARGUMENTS)
 		step_doubt_sp(unwinder);
-	/* On i386 a function that returns a struct pops its address; a derived rule counts on that.
+	/*
+	 * On i386 a function that returns a struct pops its address; a derived rule counts on that.
 	 */
 	if (rule->flags & RULE_POPS_ARGUMENTS && unwinder->arch == &arch_i386 && !caller.site.rule)
 		unwinder->is_sp_inexact = true;

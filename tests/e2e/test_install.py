@@ -8,7 +8,6 @@ import shutil
 import pytest
 
 from harness import ROOT, needs, not_sanitized, run, workload
-from manuals import commands
 
 pytestmark = [needs("git", "meson"), not_sanitized,
               pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")]
@@ -54,8 +53,9 @@ def check_installation(prefix, scratch):
     assert "descend" in run(pmcprof, "report", "--event", "heap-live", cwd=scratch).stdout
 
     share = prefix / "share"
-    pages = {page.name.split(".")[0] for page in share.glob("man/man1/*")}
-    assert pages >= {"pmcprof", "pmcstat", *(f"pmcprof-{name}" for name in commands())}
+    pages = {page.name.removesuffix(".gz") for page in share.glob("man/man?/*")}
+    committed = run("git", "-C", ROOT, "ls-tree", "--name-only", "HEAD:man").stdout
+    assert pages == set(re.findall(r"^.*\.\d$", committed, re.MULTILINE)) >= {"pmcprof.1"}
     for name in ("pmcprof", "pmcstat"):
         assert "complete -F" in (share / "bash-completion" / "completions" / name).read_text()
     assert list(share.glob("zsh/*/_pmcprof"))

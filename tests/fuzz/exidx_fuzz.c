@@ -1,4 +1,5 @@
-/* The input is a segment at address 0x1000. Its first byte is the size of the index that follows.
+/*
+ * The input is a segment at address 0x1000. Its first byte is the size of the index that follows.
  */
 #include <stdlib.h>
 

@@ -38,6 +38,8 @@ static void check_ids(const struct log_block *block, struct table_sizes *sizes)
 		insist(sample->event < block->header->event_count &&
 		       sample->thread < sizes->threads && sample->stack >= LOG_FIRST_NODE &&
 		       sample->stack < sizes->nodes);
+	ARRAY_EACH(change, &block->heap_changes)
+		insist(change->kind != LOG_HEAP_ALLOCATED || change->sample < block->samples.count);
 }
 
 static void read_log(const uint8_t *bytes, size_t size)

@@ -1,4 +1,5 @@
-/* The input as a clock time, as a name to shorten, and as a pattern whose nearest names are sought.
+/*
+ * The input as a clock time, as a name to shorten, and as a pattern whose nearest names are sought.
  */
 #include "base/clock.h"
 #include "base/text.h"

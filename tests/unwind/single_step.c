@@ -91,7 +91,8 @@ static bool was_call(const struct stepper *stepper, const struct stepped_thread 
 		*to = before->pc + sizeof(word);
 		return word >> 26 == 0x25 || (word & 0xfefff000) == 0xd63f0000; /* bl, blr */
 	}
-	/* A call of the next instruction only reads the pc on i386, but is how musl's _start ends.
+	/*
+	 * A call of the next instruction only reads the pc on i386, but is how musl's _start ends.
 	 */
 	return now->values[arch->sp] == before->values[arch->sp] - arch->word_bytes &&
 	       stack_read(copy, copy->start, to) && *to - before->pc - 2 < 14 &&

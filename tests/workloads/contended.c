@@ -1,4 +1,5 @@
-/* contended THREADS MS: threads compete for one CPU. Prints the sum of their elapsed times in ms.
+/*
+ * contended THREADS MS: threads compete for one CPU. Prints the sum of their elapsed times in ms.
  */
 #include <pthread.h>
 #include <sched.h>

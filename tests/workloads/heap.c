@@ -238,7 +238,8 @@ static void handler(int number)
 	by_calloc();
 }
 
-/* Far down the thread's stack, in a signal handler, and on a stack right below unreadable memory.
+/*
+ * Far down the thread's stack, in a signal handler, and on a stack right below unreadable memory.
  */
 static void stacks(char **arguments)
 {
@@ -274,7 +275,8 @@ static void state(char **arguments)
 	puts("");
 }
 
-/* Allocates, waits for a line, frees, allocates and frees much more, and waits for the input's end.
+/*
+ * Allocates, waits for a line, frees, allocates and frees much more, and waits for the input's end.
  */
 static void steps(char **arguments)
 {

@@ -1,4 +1,5 @@
-/* sandbox perf|pidfd COMMAND...: runs a command that is refused one system call, as in a container.
+/*
+ * sandbox perf|pidfd COMMAND...: runs a command that is refused one system call, as in a container.
  */
 #include <errno.h>
 #include <linux/filter.h>

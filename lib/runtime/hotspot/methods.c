@@ -76,7 +76,8 @@ static struct error *name_method(struct runtime_process *process, struct method_
 				 struct managed_function *out)
 {
 	char name[2 * LONGEST_SYMBOL], file[2 * LONGEST_SYMBOL] = "";
-	/* A hidden class, such as a lambda's, ends in its address, which differs from run to run.
+	/*
+	 * A hidden class, such as a lambda's, ends in its address, which differs from run to run.
 	 */
 	char *address = strstr(names->holder, "+0x");
 

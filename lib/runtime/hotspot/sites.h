@@ -1,4 +1,5 @@
-/* What runs at an address in the code cache, and how to leave its frame. Worked out once for each.
+/*
+ * What runs at an address in the code cache, and how to leave its frame. Worked out once for each.
  */
 #pragma once
 

@@ -87,13 +87,15 @@ static struct error *try_exit(struct java_step *java, const struct frame_exit *e
 	bool has_sp = evaluate_value(java, exit->sp, &sp);
 	bool has_fp = evaluate_value(java, exit->fp, &fp);
 
-	/* Every frame that made a call has taken some stack, so a walk cannot go round in circles.
+	/*
+	 * Every frame that made a call has taken some stack, so a walk cannot go round in circles.
 	 */
 	if (unwinder->position.is_return ? !has_sp || sp <= own_sp : has_sp && sp < own_sp)
 		return NULL;
 	TRY(can_be_caller(java, &caller, &is_caller));
 	if (!is_caller) {
-		/* The outer frames of a virtual thread stay in the Java heap until they are needed.
+		/*
+		 * The outer frames of a virtual thread stay in the Java heap until they are needed.
 		 */
 		if (vm->return_barrier &&
 		    address == memory_u64(&vm->process->memory, vm->return_barrier))

@@ -5,7 +5,8 @@
 #include "base/cursor.h"
 #include "runtime/python/shared.h"
 
-/* A str object as UTF-8, cut to fit. False, and "", unless it is a compact one, as all names are.
+/*
+ * A str object as UTF-8, cut to fit. False, and "", unless it is a compact one, as all names are.
  */
 bool python_decode_string(const struct python_layout *layout, struct cursor object, char *text,
 			  size_t size);

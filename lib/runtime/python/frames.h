@@ -12,7 +12,8 @@
 
 enum {
 	PYTHON_MOST_THREADS = 2048,
-	/* pthread_self() is the thread pointer on x86-64, and a struct pthread below it on arm64.
+	/*
+	 * pthread_self() is the thread pointer on x86-64, and a struct pthread below it on arm64.
 	 */
 	PYTHON_THREAD_REACH = 4096,
 	PYTHON_STACKREF_TAGS = 3,
@@ -263,7 +264,8 @@ static long python_take_step(__u32 index, struct python_loop *loop)
 	return !python_step(loop->reader, loop->out);
 }
 
-/* Adds the frames of reader->thread if that is the sampled thread's state, and moves to the next.
+/*
+ * Adds the frames of reader->thread if that is the sampled thread's state, and moves to the next.
  */
 PYTHON_FUNCTION int python_read_thread(struct python_reader *reader, struct walk_payload *out)
 {
@@ -287,12 +289,14 @@ PYTHON_FUNCTION int python_read_thread(struct python_reader *reader, struct walk
 		python_repeat(2 * WALK_RUNTIME_WORDS, python_take_step,
 			      &(struct python_loop){ reader, out });
 	reader->found_thread = thread;
-	/* A state that has been made for a new thread has its maker's id at first, and no frames.
+	/*
+	 * A state that has been made for a new thread has its maker's id at first, and no frames.
 	 */
 	return reader->count != reader->first_count || reader->outcome != PYTHON_WHOLE;
 }
 
-/* A thread that runs a subinterpreter has a state in that, and another in the one that called it.
+/*
+ * A thread that runs a subinterpreter has a state in that, and another in the one that called it.
  */
 static long python_search(__u32 index, struct python_loop *loop)
 {

@@ -1,4 +1,5 @@
-/* Puts Python's frames among the native ones, each under the call of the interpreter that runs it.
+/*
+ * Puts Python's frames among the native ones, each under the call of the interpreter that runs it.
  */
 #pragma once
 
@@ -10,7 +11,8 @@ struct python_interpreter {
 	const struct arch *arch;
 	struct object *object;
 	uint64_t start, end;
-	/* The compiler moves the function's cold paths elsewhere. These are found as they are met.
+	/*
+	 * The compiler moves the function's cold paths elsewhere. These are found as they are met.
 	 */
 	uint64_t frame_bytes;
 	uint64_t cold_start, cold_end;

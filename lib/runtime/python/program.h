@@ -20,7 +20,8 @@ void python_program_remove(struct python_program *program, const struct python_s
 
 typedef struct error *python_visitor(void *context, struct cursor definition);
 
-/* Visits the definitions that have come since the last call. Without any, it makes no system call.
+/*
+ * Visits the definitions that have come since the last call. Without any, it makes no system call.
  */
 MUST_CHECK struct error *python_program_drain(struct python_program *program, python_visitor *visit,
 					      void *context);

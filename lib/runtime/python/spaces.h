@@ -23,7 +23,8 @@ void python_runs_destroy(struct python_runs *runs);
 /* False while the process is still in execve, and once it has gone. */
 bool python_read_space_key(uint32_t pid, struct python_space_key *out);
 
-/* Finds or adds the run with this key. If that fails, *out must still be left, unless it is NULL.
+/*
+ * Finds or adds the run with this key. If that fails, *out must still be left, unless it is NULL.
  */
 MUST_CHECK struct error *python_runs_join(struct python_runs *runs,
 					  const struct runtime_process *process,

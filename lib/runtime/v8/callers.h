@@ -1,4 +1,5 @@
-/* The ways out of a frame of V8's. Each declines, and changes nothing, if the stack does not fit.
+/*
+ * The ways out of a frame of V8's. Each declines, and changes nothing, if the stack does not fit.
  */
 #pragma once
 

@@ -121,7 +121,8 @@ static struct error *find_builtin(struct v8_walk *walk, const struct frame *fram
 	return NULL;
 }
 
-/* The interpreter saves its offset in the frame only before a call. Until then a register has it.
+/*
+ * The interpreter saves its offset in the frame only before a call. Until then a register has it.
  */
 static struct managed_place interpreted_place(const struct v8_walk *walk,
 					      const struct v8_bytecode *bytecode,

@@ -13,10 +13,10 @@ struct v8_registers {
 const struct v8_registers *v8_registers_of(const struct arch *arch);
 
 enum v8_builtin_kind {
-	V8_BUILTIN_UNKNOWN,	/* it has no symbol */
-	V8_BUILTIN_INTERPRETER, /* it serves a function of the program, and calls only from a frame
-				 */
-	V8_BUILTIN_CALL,	/* it passes a call on, with a jump */
+	V8_BUILTIN_UNKNOWN, /* it has no symbol */
+	/* It serves a function of the program, and calls only from a frame. */
+	V8_BUILTIN_INTERPRETER,
+	V8_BUILTIN_CALL, /* it passes a call on, with a jump */
 	V8_BUILTIN_OTHER,
 };
 

@@ -111,7 +111,8 @@ static int compare_offsets(const void *a, const void *b)
 		       ((const struct v8_position *)b)->code_offset);
 }
 
-/* The header gives the sizes of an entry's fields: a return address, an index, an exit, the rest.
+/*
+ * The header gives the sizes of an entry's fields: a return address, an index, an exit, the rest.
  */
 bool v8_positions_read_exits(struct v8_heap *heap, uint64_t table, bool is_maglev,
 			     const struct v8_positions *calls, struct v8_positions *out)

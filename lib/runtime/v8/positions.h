@@ -10,7 +10,8 @@ enum {
 
 struct v8_position {
 	int32_t code_offset;
-	/* First a position in the source, and then its line. In baseline code, a bytecode's offset.
+	/*
+	 * First a position in the source, and then its line. In baseline code, a bytecode's offset.
 	 */
 	int32_t value;
 	int32_t inlining; /* the inlined call that it is in */

@@ -78,7 +78,8 @@ static inline bool v8_residence_outlasts(const struct v8_residence *residence, u
 		time_ns - v8_residence_last_ns(residence) < V8_RECENT_NS);
 }
 
-/* Whether such a sample fits this object as well as one that has since got both of its addresses.
+/*
+ * Whether such a sample fits this object as well as one that has since got both of its addresses.
  */
 static inline bool v8_residence_competes(const struct v8_residence *residence, uint64_t time_ns,
 					 uint64_t closure)

@@ -119,7 +119,8 @@ static int output_of(int cpu, uint64_t id)
 	return -1;
 }
 
-/* A BPF program may write a note just before an ordinary sample. That is no sample, and is dropped.
+/*
+ * A BPF program may write a note just before an ordinary sample. That is no sample, and is dropped.
  */
 static void keep_sample(int cpu, const uint64_t *words, size_t size)
 {

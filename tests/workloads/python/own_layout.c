@@ -1,4 +1,5 @@
-/* Prints pmcprof's layout as their_layout.c does: own_layout VERSION < START_OF_PYRUNTIME
+/*
+ * Prints pmcprof's layout as their_layout.c does: own_layout VERSION < START_OF_PYRUNTIME
  */
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
-/* Prints where the headers of one CPython put what pmcprof reads, as in runtime/python/layouts.c.
+/*
+ * Prints where the headers of one CPython put what pmcprof reads, as in runtime/python/layouts.c.
  */
 #define Py_BUILD_CORE 1
 #include <Python.h>
