@@ -247,7 +247,7 @@ static void stacks(char **arguments)
 	char *memory = mmap(NULL, 1 << 17, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	descend(200);
-	signal(SIGUSR1, handler);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler }, NULL);
 	raise(SIGUSR1);
 	mprotect(memory, 1 << 16, PROT_READ | PROT_WRITE);
 	getcontext(&callee);
