@@ -22,6 +22,7 @@ enum {
 	HEADER_BYTES = 40,
 	PREFIX_BYTES = 16,
 	V8_LINE_SHIFT_BYTES = 64,
+	MOST_PADDING_BYTES = 7,
 	/* All that is read of a record until its lines are wanted: its fields and a name. */
 	RECORD_LEAD_BYTES = 64 + LOG_LONGEST_NAME,
 	READ_AHEAD_BYTES = 1 << 16,
@@ -35,8 +36,8 @@ struct jitdump {
 	uint64_t position; /* of the next record; 0 before the header is read */
 	bool has_arch_timestamps;
 	uint64_t line_shift_bytes;
-	uint64_t lines_at,
-		lines_address; /* the last JIT_CODE_DEBUG_INFO, which precedes its load */
+	/* The last JIT_CODE_DEBUG_INFO, which precedes its load. */
+	uint64_t lines_at, lines_address;
 	struct buffer window;
 	uint64_t window_at;
 };
@@ -220,6 +221,10 @@ bool jitdump_find_line(struct jitdump *dump, const struct jit_match *match, uint
 			*out = (struct log_line){ .file = file, .line = line };
 		}
 	}
+	/* node 20 may write freed memory for a name. The entries then do not end with the record.
+	 */
+	if (in.left > MOST_PADDING_BYTES)
+		return false;
 	out->offset = match->function.address + first;
 	out->size = end - first;
 	return out->file && *out->file && out->line;

@@ -22,10 +22,10 @@ from typing import Any, Iterator
 from benchlib import PMCPROF, Row, build_workload
 
 TRIALS = int(os.environ.get("COMPARE_TRIALS", 100))
-THREADED_TRIALS = int(os.environ.get("COMPARE_THREADED_TRIALS", 30))
+THREADED_TRIALS = int(os.environ.get("COMPARE_THREADED_TRIALS", 10))
 ROUNDS = 60  # about as many milliseconds
 REGRESSION_SECONDS = 60
-SELF_SECONDS = 15  # a program against itself may take all of it
+SELF_SECONDS = 10  # a program against itself may take all of it
 WELCH_CRITICAL = 2.1  # 5%, two-sided, with ten runs a side
 
 

@@ -91,6 +91,27 @@ def share_tolerance(percent, samples):
     return 5 * math.sqrt(percent * (100 - percent) / samples)
 
 
+class Steal:
+    """The time that a hypervisor has taken from this machine's CPUs since this was made.
+
+    A clock event counts that time, but gives no samples for it, so it rightly lowers the coverage.
+    """
+
+    def __init__(self):
+        self.start_ms = self.total_ms()
+
+    @staticmethod
+    def total_ms():
+        return 1000 * int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+    def ms(self):
+        return self.total_ms() - self.start_ms
+
+    def spared(self, work_ms):
+        """The least part of the time of this much work that was not stolen."""
+        return work_ms / (work_ms + self.ms())
+
+
 @functools.cache
 def scratch():
     """A folder for the whole run, which every user can read."""

@@ -93,9 +93,11 @@ def test_javascript_lines_come_from_the_jitdump(tmp_path):
         "  return x;\n"
         "}\n"
         "for (let s = 1, i = 0; i < 1500; i++) s = hot(s + i);\n")
+    # For a script name that was joined from parts, node 20 may write freed memory to the dump.
+    start = "vm.runInThisContext(fs.readFileSync('hot.js', 'utf8'), 'hot.js')"
     log = tmp_path / "log"
     pmcprof("record", "-e", "cpu-clock", "--unwind", "fp", "-o", log, "--", "node", "--perf-prof",
-            "--no-turbo-inlining", "hot.js", cwd=tmp_path)
+            "--no-turbo-inlining", "-e", start, cwd=tmp_path)
     assert re.search(r"\Whot\b", flat_rows(log)[0]["name"])
     assert flat_rows(log, "--by", "line")[0]["name"].endswith("hot.js:2")
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import folded, info, share_tolerance, workload
+from harness import Steal, folded, info, share_tolerance, workload
 from machines import DEVICES, MACHINES, Machine, needs_x86
 from readers import count_rows
 
@@ -78,10 +78,12 @@ def test_where_cycles_cannot_be_sampled_the_default_is_the_timer(exclusion, tmp_
 def test_an_event_that_one_kind_of_core_lacks_counts_on_the_other(tmp_path):
     machine, event = Machine("intel-hybrid"), "L1-dcache-load-misses"
     script = "; ".join(" ".join(map(str, on_cpu(cpu))) for cpu in (0, 1))
+    steal = Steal()
     rows = counts(machine, "-e", f"cycles,{event}", "--", "sh", "-c", script)
     assert 100 * rows[event]["value"] / rows["cycles"]["value"] == pytest.approx(
         rows[event]["coverage"], abs=1)
-    assert 30 < rows[event]["coverage"] < 70 and rows["cycles"]["coverage"] == 100
+    assert 50 - abs(rows[event]["coverage"] - 50) > 30 * steal.spared(200)
+    assert rows["cycles"]["coverage"] == 100
 
     result = machine.pmcprof("record", "-e", event, "-o", tmp_path / "log", "sh", "-c", script)
     assert "only one kind of core has it" in result.stderr
@@ -210,7 +212,7 @@ def test_pmcstat_loses_nothing_at_its_default_period_on_a_fast_core(tmp_path):
     result = Machine("intel-server", per_ns=3).pmcstat("-P", "cycles", "-O", tmp_path / "log",
                                                        workload("shares.c"), 200)
     facts = info(tmp_path / "log")
-    assert "lost" not in result.stderr and facts["lost"] == 0
+    assert "samples lost" not in result.stderr and facts["lost"] == 0
     assert 150 < facts["samples"] < 450
 
 

@@ -8,8 +8,8 @@ import subprocess
 
 import pytest
 
-from harness import (AS_NOBODY, PMCSTAT, flat, folded, free_port, info, needs, needs_root, pmcprof,
-                     run, running, scratch, wait_until, workload)
+from harness import (AS_NOBODY, PMCSTAT, Steal, flat, folded, free_port, info, needs, needs_root,
+                     pmcprof, run, running, scratch, wait_until, workload)
 from readers import assert_shares_of_workload, count_rows, graph_roots, pmcstat
 from terminal import terminal
 
@@ -52,12 +52,13 @@ def test_the_default_period_of_a_software_event_is_65536(tmp_path):
 
 
 def test_counting_toggles_apply_only_to_the_counters_after_them():
+    steal = Steal()
     result = pmcstat("-w", 0.05, "-p", "cpu-clock", "-d", "-p", "task-clock", "-C", "-p",
                      "task-clock", *in_a_child(300))
     titles, rows = count_rows(result.stderr)
     alone, deltas, cumulative = zip(*rows)
     assert titles == ["p/cpu-clock", "p/task-clock", "p/task-clock"] and len(rows) > 2
-    assert sum(alone) < sum(deltas) / 2 and sum(deltas) > 290e6
+    assert sum(alone) < sum(deltas) / 2 + 1e6 * steal.ms() and sum(deltas) > 290e6
     assert list(cumulative) == sorted(cumulative)
     assert cumulative[-1] == pytest.approx(sum(deltas), rel=0.02)
 

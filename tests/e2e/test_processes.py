@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (flat_rows, folded, info, needs_root, pmcprof, record, recording, running,
-                     wait_until, workload)
+from harness import (Steal, flat_rows, folded, info, needs_root, pmcprof, record, recording,
+                     running, wait_until, workload)
 
 
 def milliseconds_under(log, event, function):
@@ -19,11 +19,12 @@ def milliseconds_under(log, event, function):
 
 @needs_root
 def test_wall_time_adds_up_when_threads_compete_for_a_cpu(tmp_path):
-    log = tmp_path / "log"
+    log, steal = tmp_path / "log", Steal()
     elapsed_ms = float(pmcprof("record", "--off-cpu", "-o", log, "--", workload("contended.c"), 6,
                                800).stdout)
-    assert milliseconds_under(log, "wall", "contend") == pytest.approx(elapsed_ms, rel=0.02)
-    assert milliseconds_under(log, "run-queue", "contend") > 0.8 * elapsed_ms
+    assert milliseconds_under(log, "wall", "contend") == pytest.approx(
+        elapsed_ms, abs=0.02 * elapsed_ms + steal.ms())
+    assert milliseconds_under(log, "run-queue", "contend") > 0.8 * (elapsed_ms - steal.ms())
     assert milliseconds_under(log, "off-cpu", "contend") < 0.02 * elapsed_ms
     assert ("contended", "[not yet run]") in folded(log, "--event", "run-queue")
 

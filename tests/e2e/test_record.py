@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import (AS_NOBODY, PMCPROF, ROOT, flat, flat_rows, folded, info, needs_root, pmcprof,
-                     record, recording, run, running, scratch, shares_log, wait_until, workload)
+from harness import (AS_NOBODY, PMCPROF, ROOT, Steal, flat, flat_rows, folded, info, needs_root,
+                     pmcprof, record, recording, run, running, scratch, shares_log, wait_until,
+                     workload)
 
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 needs_paranoid_2 = pytest.mark.skipif(PARANOID != 2, reason="needs kernel.perf_event_paranoid 2")
@@ -177,11 +178,12 @@ def weight_under(log, event, function):
 
 @needs_root
 def test_wall_time_is_work_plus_sleep(tmp_path):
+    steal = Steal()
     result = pmcprof("record", "--off-cpu", "-o", tmp_path / "log", "--", workload("waits.c"), 25)
     slept_ms = float(result.stdout.split()[1])
     assert slept_ms >= 750
     sleeping_ns = weight_under(tmp_path / "log", "wall", "sleeping")
-    assert sleeping_ns / 1e6 == pytest.approx(slept_ms, rel=0.1)
+    assert sleeping_ns / 1e6 == pytest.approx(slept_ms, abs=0.1 * slept_ms + steal.ms())
     # On a busy machine the work also waits for a CPU.
     working_ns = {event: weight_under(tmp_path / "log", event, "working")
                   for event in ("cpu-clock", "off-cpu", "run-queue", "wall")}
@@ -196,9 +198,10 @@ def test_wait_that_spans_the_recording_counts(tmp_path, build):
         target.stdout.readline()
         wait_until(lambda: any("pause" in (task / "wchan").read_text() for task in
                                Path(f"/proc/{target.pid}/task").iterdir()), "the thread to block")
+        steal = Steal()
         pmcprof("record", "--off-cpu", "-p", target.pid, "-d", 0.7, "-o", tmp_path / "log")
     assert weight_under(tmp_path / "log", "off-cpu", "stuck_thread;stuck;") == pytest.approx(
-        info(tmp_path / "log")["duration_ns"], rel=0.02)
+        info(tmp_path / "log")["duration_ns"], rel=0.02 + steal.ms() / 700)
 
 
 def test_log_still_reads_after_its_program_is_deleted(tmp_path):

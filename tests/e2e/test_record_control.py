@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from harness import (PMCPROF, flat, info, needs_root, pmcprof, recording, running, wait_until,
-                     workload)
+from harness import (PMCPROF, Steal, flat, info, needs_root, pmcprof, recording, running,
+                     wait_until, workload)
 
 
 class Controlled:
@@ -49,12 +49,13 @@ def phases(log, *flags):
 def test_only_the_phase_between_resume_and_pause_is_sampled(tmp_path):
     with controlled(tmp_path / "log", "--paused") as session:
         session.phase("a")
+        steal = Steal()
         session.order(" Resume\r")
         session.phase("b")
         session.order("pause")
         session.phase("c")
     assert phases(tmp_path / "log") == {"phase_b"}
-    assert info(tmp_path / "log")["events"][0]["coverage"] > 80
+    assert info(tmp_path / "log")["events"][0]["coverage"] > 80 * steal.spared(200)
 
 
 @needs_root

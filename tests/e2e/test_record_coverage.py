@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import guest
-from harness import (PMCPROF, flat, flat_rows, info, needs, needs_root, not_sanitized, pmcprof, run,
-                     share_tolerance, shares_log, wait_until, workload)
+from harness import (PMCPROF, Steal, flat, flat_rows, info, needs, needs_root, not_sanitized,
+                     pmcprof, record, run, share_tolerance, wait_until, workload)
 from machines import ON_REAL_CPUS, Machine
 from test_record import as_nobody, needs_paranoid_2
 
@@ -17,8 +17,9 @@ def coverage(log):
     return {event["name"]: event["coverage"] for event in info(log)["events"]}
 
 
-def test_an_ordinary_run_is_covered():
-    assert coverage(shares_log())["cpu-clock"] > 85
+def test_an_ordinary_run_is_covered(tmp_path):
+    program, steal = workload("shares.c"), Steal()
+    assert coverage(record(tmp_path / "log", program, 500))["cpu-clock"] > 85 * steal.spared(500)
 
 
 @pytest.mark.parametrize("event", ["cpu-clock", "{cpu-clock,page-faults}"])
@@ -52,9 +53,11 @@ def test_a_program_in_step_with_the_frequency_gets_its_true_shares(tmp_path):
 
 def test_multiplexed_events_show_their_share_of_the_counters(tmp_path):
     events = ",".join(f"r{number:x}" for number in range(1, 13))
+    steal = Steal()
     result = Machine("amd-zen4").pmcprof("record", "-e", events, "-F", 500, "-o", tmp_path / "log",
                                          "--", workload("shares.c"), 500)
-    assert list(coverage(tmp_path / "log").values()) == pytest.approx([50] * 12, abs=12)
+    slack = 50 - 38 * steal.spared(500)
+    assert list(coverage(tmp_path / "log").values()) == pytest.approx([50] * 12, abs=slack)
     assert result.stderr.count("multiplexing") == 1 and "r1 covers" in result.stderr
 
 
@@ -68,10 +71,12 @@ def test_a_group_that_never_gets_its_counters_is_told_as_that(tmp_path):
 
 def test_an_event_of_one_kind_of_core_shows_the_time_on_the_other(tmp_path):
     script = 'taskset -c 0 "$0" 300; taskset -c 1 "$0" 300'
+    steal = Steal()
     result = Machine("intel-hybrid").pmcprof(
         "record", "-e", "L1-dcache-load-misses", "-o", tmp_path / "log", "--", "sh", "-c", script,
         workload("shares.c"))
-    assert coverage(tmp_path / "log")["L1-dcache-load-misses"] == pytest.approx(50, abs=12)
+    assert coverage(tmp_path / "log")["L1-dcache-load-misses"] == pytest.approx(
+        50, abs=50 - 38 * steal.spared(600))
     assert "one kind of core" in result.stderr
 
 

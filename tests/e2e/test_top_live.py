@@ -12,8 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import (AS_NOBODY, PMCPROF, flat, free_port, info, needs, needs_root, not_sanitized,
-                     pmcprof, record, run, running, scratch, share_tolerance, wait_until, workload)
+from harness import (AS_NOBODY, PMCPROF, Steal, flat, free_port, info, needs, needs_root,
+                     not_sanitized, pmcprof, record, run, running, scratch, share_tolerance,
+                     wait_until, workload)
 from links import sshd
 from servers import needs_packages
 from synthetic import large_log
@@ -90,9 +91,10 @@ def test_header_shows_coverage_and_that_the_kernel_was_left_out():
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) != 2:
         pytest.skip("needs kernel.perf_event_paranoid 2")
     program = shutil.copy(PMCPROF, scratch() / "pmcprof-for-top")
+    steal = Steal()
     result = run(*AS_NOBODY, program, "top", *SAMPLING, "--", workload("shares.c"), 300)
     last = result.stdout.split("\n\n")[-2]
-    assert int(re.search(r"(\d+)% coverage", last)[1]) > 50
+    assert int(re.search(r"(\d+)% coverage", last)[1]) > 50 * steal.spared(300)
     assert "user space only" in last and "user space only" in result.stderr
 
 

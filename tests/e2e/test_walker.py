@@ -7,9 +7,8 @@ import shutil
 import pytest
 
 import stack_cases
-from harness import (AS_NOBODY, PMCPROF, WORKLOADS, folded, info, needs, needs_root,
-                     not_sanitized, pmcprof, record, run, running, scratch,
-                     wait_until, workload)
+from harness import (AS_NOBODY, PMCPROF, WORKLOADS, Steal, folded, info, needs, needs_root,
+                     not_sanitized, pmcprof, record, run, running, scratch, wait_until, workload)
 from symbol_tools import needs_namespaces
 from test_beyond_copy import ending_in
 from test_unwind import BUILDS
@@ -106,6 +105,7 @@ def test_auto_goes_over_to_the_kernel_in_a_running_process_and_covers_it(tmp_pat
         return pmcprof("info", log, status=None).returncode == 0 and \
             info(log)["walked_in_kernel"] > 500
 
+    steal = Steal()
     with running(workload("stacks.c"), "in_thread", 100_000) as process, \
             running(PMCPROF, "record", "-e", "cpu-clock", "-F", 2000, "-o", log, "-p",
                     process.pid) as recorder:
@@ -113,7 +113,8 @@ def test_auto_goes_over_to_the_kernel_in_a_running_process_and_covers_it(tmp_pat
         recorder.terminate()
         recorder.wait()
     stack_cases.check("in_thread", folded(log, "--no-inline"))
-    assert info(log)["walker"] == "kernel" and 85 < info(log)["events"][0]["coverage"] <= 100
+    assert info(log)["walker"] == "kernel"
+    assert 85 * steal.spared(info(log)["samples"] / 2) < info(log)["events"][0]["coverage"] <= 100
     assert re.search(r"Walker: +kernel, for [\d,]+ of [\d,]+ samples", pmcprof("info", log).stdout)
 
 
@@ -134,12 +135,14 @@ def test_samples_in_the_kernel_and_waits_have_both_kinds_of_frames(tmp_path):
 def test_samples_that_find_the_ring_full_are_counted_once(tmp_path):
     # The workload stops the recorder, which is its parent, for the second half of its run.
     script = '"$0" 450 300 && kill -STOP $PPID && "$0" 450 300; kill -CONT $PPID'
+    steal = Steal()
     log = record(tmp_path / "log", "sh", "-c", script, workload("deep_stack.c"),
                  flags=(*KERNEL, "--ring-size", "256K"))
     summary = info(log)
     due = summary["samples"] / (summary["events"][0]["coverage"] / 100)
     assert summary["lost"] > 300
-    assert summary["samples"] + summary["lost"] == pytest.approx(due, rel=0.15)
+    assert summary["samples"] + summary["lost"] == pytest.approx(
+        due, abs=0.15 * due + 2 * steal.ms())
 
 
 @needs_kernel_walker

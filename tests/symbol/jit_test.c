@@ -240,6 +240,29 @@ static void jitdump_follows_moves_and_waits_for_whole_records(void **state)
 	assert_fails(jitdump_read(dump, ANY_TIME, true, &budget_bytes), "damaged");
 }
 
+static void jitdump_gives_no_line_for_a_name_with_a_zero_in_it(void **state)
+{
+	static const uint32_t header[10] = { 0x4a695444, 1, 40 };
+	SCOPED(jit_history) history = { 0 };
+	SCOPED(buffer) bytes = { 0 };
+	AUTO(jitdump) *dump = NULL;
+	int fd = memfd_create("dump", MFD_CLOEXEC);
+	uint64_t budget_bytes = UINT64_MAX, freed_pointer = 0x21156c37;
+	struct log_line line;
+
+	buffer_append(&bytes, header, sizeof(header));
+	add_record(&bytes, 2, 1, (uint64_t[]){ 0x1000, 1, 0x1004, 42, freed_pointer }, 5, "/a.js");
+	add_record(&bytes, 0, 1, (uint64_t[]){ 0, 0x1000, 0x1000, 0x10, 0 }, 5, "hot");
+	append(fd, bytes.bytes, bytes.size);
+	assert_ok(jitdump_create(fd, &history, &dump));
+	assert_ok(jitdump_read(dump, ANY_TIME, true, &budget_bytes));
+
+	struct jit_match match = jit_history_find(&history, 0x1008, 2 * NS_PER_S);
+
+	assert_string_equal(match.function.name, "hot");
+	assert_false(jitdump_find_line(dump, &match, 0x1008, &line));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -250,6 +273,7 @@ int main(void)
 		cmocka_unit_test(snapshots_name_only_what_they_agree_on),
 		cmocka_unit_test(name_is_the_true_one_or_none_however_the_map_is_read),
 		cmocka_unit_test(jitdump_follows_moves_and_waits_for_whole_records),
+		cmocka_unit_test(jitdump_gives_no_line_for_a_name_with_a_zero_in_it),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
