@@ -22,7 +22,7 @@ from typing import Any, Iterator
 from benchlib import PMCPROF, Row, build_workload
 
 TRIALS = int(os.environ.get("COMPARE_TRIALS", 100))
-THREADED_TRIALS = int(os.environ.get("COMPARE_THREADED_TRIALS", 10))
+HARD_TRIALS = int(os.environ.get("COMPARE_HARD_TRIALS", 10))  # each may take minutes
 ROUNDS = 60  # about as many milliseconds
 REGRESSION_SECONDS = 60
 SELF_SECONDS = 10  # a program against itself may take all of it
@@ -122,12 +122,14 @@ def regression_rows(title: str, done: list[Trial]) -> Iterator[Row]:
 
 
 def rows(folder: Path) -> Iterator[Row]:
-    programs = []
-    for extra in 0, 3:
-        (folder / str(extra)).mkdir()
-        programs.append(
-            build_workload(folder / str(extra), "regression.c", f"-DEXTRA_PERCENT={extra}"))
-    for title, threads, count in ("one thread", 1, TRIALS), ("two threads", 2, THREADED_TRIALS):
-        old, new = (f"{program} {ROUNDS} {threads}" for program in programs)
-        yield from regression_rows(title, trials(count, [old, new], REGRESSION_SECONDS))
-        yield from self_rows(title, trials(count, [old, old], SELF_SECONDS))
+    for title, threads, bits, count in (("one thread", 1, 12, TRIALS),
+                                        ("two threads", 2, 12, HARD_TRIALS),
+                                        ("a table that fills the cache", 1, 16, HARD_TRIALS)):
+        commands = []
+        for extra in 0, 3:
+            (place := folder / f"{threads}-{bits}-{extra}").mkdir()
+            program = build_workload(place, "regression.c", f"-DEXTRA_PERCENT={extra}",
+                                     f"-DTABLE_BITS={bits}")
+            commands.append(f"{program} {ROUNDS} {threads}")
+        yield from regression_rows(title, trials(count, commands, REGRESSION_SECONDS))
+        yield from self_rows(title, trials(count, commands[:1] * 2, SELF_SECONDS))
