@@ -362,7 +362,8 @@ class TestEmulatedOnly:
 
 
 @pytest.mark.parametrize("arch, most_bytes, page_bytes", [
-    pytest.param("arm64", 2_000_000, 65536, marks=guest.needs_guest), ("x86_64", 4_000_000, 4096)])
+    pytest.param("arm64", 2_000_000, 65536, marks=guest.needs_guest),
+    pytest.param("x86_64", 4_000_000, 4096, marks=pytest.mark.extended)])
 def test_the_static_recorder_is_small_and_loads_under_any_page_size(arch, most_bytes, page_bytes):
     program = guest.static_recorder(arch)
     headers = run("readelf", "-lW", program, stderr=subprocess.DEVNULL).stdout

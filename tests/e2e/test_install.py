@@ -65,6 +65,7 @@ def test_clone_installs_and_profiles(folder, tmp_path):
     check_installation(install(folder, fresh_clone(folder, "clone")), tmp_path)
 
 
+@pytest.mark.extended
 def test_release_archive_installs_and_profiles(folder, tmp_path):
     source = fresh_clone(folder, "release")
     build(folder, "meson", "setup", "build", *QUICKLY, cwd=source)
