@@ -13,7 +13,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, IS_SANITIZED, record, run, scratch, workload
+from harness import BUILD, IS_SANITIZED, pmcprof, record, run, scratch, workload
 
 STEP = int(os.environ.get("ALLOCATION_STEP", 5 if IS_SANITIZED else 1))
 SAMPLE = "-e cpu-clock:u -F 10000"
@@ -42,17 +42,27 @@ MEASUREMENTS = [
     "pmcstat -p page-faults WORK",
     "pmcstat -R LOG -G out",
 ]
+# DYNAMIC is a short command that calls malloc, and HEAP its recording.
+EXTENDED = [
+    "record --heap -o out -- DYNAMIC",
+    "report HEAP -e heap-live --by time",
+    "export LOG --to llvm -o out",
+    "export LOG --to bolt -o out",
+]
 
 
 @pytest.fixture(scope="module")
 def words():
     # Static programs spare each run the reading of libc's debug information.
     program = workload("shares.c", "-static")
+    dynamic, heap = [workload("heap.c", "-O1"), "relatives"], scratch() / "allocations-heap.pmc"
+    pmcprof("record", "--heap", "-o", heap, "--", *dynamic)
     with subprocess.Popen([workload("faults.c", "-static"), "crowd", "1"], stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE) as sleeper:
         assert sleeper.stdout.readline()
         yield {"LOG": [record(scratch() / "allocations.pmc", program, 10)],
-               "WORK": [workload("loop.c", "-static"), 2_000_000], "PID": [sleeper.pid]}
+               "WORK": [workload("loop.c", "-static"), 2_000_000], "PID": [sleeper.pid],
+               "DYNAMIC": dynamic, "HEAP": [heap]}
         sleeper.kill()
 
 
@@ -78,10 +88,14 @@ def fault_of(result, usual, is_repeatable):
     return "another result, in silence" if is_repeatable and result.output != usual.output else None
 
 
-@pytest.mark.parametrize("line", ANALYSES + MEASUREMENTS)
+@pytest.mark.parametrize("line", ANALYSES + MEASUREMENTS + [
+    pytest.param(line, marks=pytest.mark.extended) for line in EXTENDED])
 def test_a_failed_allocation_is_reported_or_harmless(line, words, tmp_path):
     name = "pmcstat" if line.startswith("pmcstat") else "pmcprof"
     program = BUILD / "tests" / f"failing-{name}"
+    if "--heap" in line:  # the library is sought beside the program
+        program = shutil.copy(program, tmp_path)
+        shutil.copy(BUILD / "libpmcprof-heap.so", tmp_path)
     command = [program, *itertools.chain.from_iterable(
         words.get(word, [word]) for word in line.removeprefix("pmcstat").split())]
     usual, _ = attempt(command, 0, tmp_path)
