@@ -8,6 +8,8 @@
 
 /* Between runs of one program, a busy machine changes a function's weight by up to this factor. */
 #define RUN_TO_RUN_FACTOR 1.3
+/* And all functions alike by this much: a busy sibling thread alone can halve a core's speed. */
+#define MACHINE_SPEED_FACTOR 2.5
 
 const char *const diff_side_names[DIFF_SIDES] = { "before", "after" };
 
@@ -220,9 +222,9 @@ static double share_variance(struct weight part, struct weight whole)
 	       pow((double)whole.amount, 2);
 }
 
-static bool is_within_run_to_run(double before, double after)
+static bool is_within(double factor, double before, double after)
 {
-	return fmax(before, after) <= RUN_TO_RUN_FACTOR * fmin(before, after);
+	return fmax(before, after) <= factor * fmin(before, after);
 }
 
 static void judge_change(const struct diff *diff, struct diff_change *change)
@@ -241,11 +243,12 @@ static void judge_change(const struct diff *diff, struct diff_change *change)
 	change->deviations = change->share ? fabs(change->share) / share_deviation : 0;
 	/* A share is judged by its odds: the row's weight against that of all the rest. */
 	change->share_is_noise = change->deviations <= DIFF_NOISE_DEVIATIONS ||
-				 is_within_run_to_run(share_before * (100 - share_after),
-						      share_after * (100 - share_before));
+				 is_within(RUN_TO_RUN_FACTOR, share_before * (100 - share_after),
+					   share_after * (100 - share_before));
 	change->weight_is_noise =
 		fabs(change->weight) <= DIFF_NOISE_DEVIATIONS * weight_deviation ||
-		is_within_run_to_run((double)before.amount, (double)after.amount);
+		is_within(change->share_is_noise ? MACHINE_SPEED_FACTOR : RUN_TO_RUN_FACTOR,
+			  (double)before.amount, (double)after.amount);
 }
 
 static int compare_changes(const struct diff_change *a, const struct diff_change *b)

@@ -60,10 +60,10 @@ def test_two_runs_of_one_program_differ_only_by_noise(tmp_path):
 
 
 def test_noise_ends_at_three_standard_deviations(tmp_path):
-    before = write(tmp_path / "before", {"within": 100, "beyond": 100})
-    after = write(tmp_path / "after", {"within": 147, "beyond": 148})
+    before = write(tmp_path / "before", {"within": 100, "beyond": 100, "steady": 100000})
+    after = write(tmp_path / "after", {"within": 147, "beyond": 148, "steady": 100000})
     assert {row["name"]: row["weight_is_noise"] for row in changes(before, after)} == {
-        "within": True, "beyond": False}
+        "within": True, "beyond": False, "steady": True}
 
 
 def test_a_machine_that_is_slower_for_one_run_is_no_change(tmp_path):
@@ -74,6 +74,13 @@ def test_a_machine_that_is_slower_for_one_run_is_no_change(tmp_path):
             for row in changes(before, after)} == {
         "memory": (True, True), "compute": (True, True), "grown": (False, False)}
     assert "cannot prove a change: `pmcprof compare`" in pmcprof("diff", before, after).stdout
+
+
+@pytest.mark.parametrize("factor, is_noise", [(2, True), (3, False)])
+def test_all_weights_may_double_with_the_machines_speed(tmp_path, factor, is_noise):
+    before = write(tmp_path / "before", {"first": 1000, "second": 500})
+    after = write(tmp_path / "after", {"first": 1000 * factor, "second": 500 * factor})
+    assert [row["weight_is_noise"] for row in changes(before, after)] == [is_noise] * 2
 
 
 def test_namesakes_are_matched_by_their_objects(tmp_path):
