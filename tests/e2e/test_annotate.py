@@ -138,7 +138,7 @@ def test_a_function_that_only_calls_others_has_lines_too():
 
 
 def test_hidden_inlined_functions_leave_their_samples_on_the_calling_line():
-    text = annotate(inlined_log(), "-f", "h*t", "--hide", "hot", "--ignore", "cool")
+    text = annotate(inlined_log(), "-f", "ho?t", "--hide", "hot", "--ignore", "cool")
     assert text.startswith("host: ") and "the hot line" not in text
     assert float(re.search(r"heaviest lines:\n *([\d.]+)%  inlined.c:\d+  hot\(", text)[1]) > 90
 

@@ -84,6 +84,7 @@ def test_every_sample_of_many_busy_cpus_is_written_or_counted(tmp_path):
     replayed = replay(tmp_path / "log", ["sh", "-c", script, workload("stacks.c")],
                       "--walker", "copy", cpus=48, kept=50, ticks=100, threads=2)
     summary = info(tmp_path / "log")
-    assert replayed.written > 46 * 50
+    # If the machine stalls, the samples that are due come at once, and only a ringful fits.
+    assert replayed.written + replayed.overflowed == 46 * 100 and replayed.written > 46 * 5
     # The rest are the real ones, of 400 ms.
     assert 50 <= summary["samples"] + summary["lost"] - replayed.written <= 600
