@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -51,6 +52,9 @@
 DEFINE_CHAIN(workload_heavy, 144)
 DEFINE_CHAIN(workload_light, 208)
 
+/* A longer batch of calls was stalled by a hypervisor, and no samples are due for that time. */
+#define LONGEST_BATCH_NS (10 * NS_PER_MS)
+
 static uint64_t thread_cpu_ns(void)
 {
 	struct timespec now;
@@ -63,7 +67,7 @@ WORKLOAD_FUNCTION(workload_choose, uint64_t duration_ns)
 {
 	uint64_t state = 1;
 
-	for (uint64_t end_ns = thread_cpu_ns() + duration_ns; thread_cpu_ns() < end_ns;) {
+	for (uint64_t spent_ns = 0, before_ns = thread_cpu_ns(); spent_ns < duration_ns;) {
 		for (int i = 0; i < 32; i++) {
 			/*
 			 * Lengths vary, so that the samples cannot fall into step with the calls.
@@ -74,6 +78,11 @@ WORKLOAD_FUNCTION(workload_choose, uint64_t duration_ns)
 						       (100 - WORKLOAD_HEAVY_PERCENT));
 			workload_light(&state, rounds);
 		}
+
+		uint64_t now_ns = thread_cpu_ns();
+
+		spent_ns += MIN(now_ns - before_ns, LONGEST_BATCH_NS);
+		before_ns = now_ns;
 	}
 }
 
