@@ -100,10 +100,10 @@ def rows(folder: Path) -> Iterator[Row]:
     with started(python(600)) as pid:
         target = [*SAMPLING, "-p", str(pid)]
         with on_terminal(["perf", "top", "-g", *target]) as screen:
-            screen.read(WATCH_S - screen.read(WATCH_S, rb"python3.11"))
+            screen.read(WATCH_S - screen.read(WATCH_S, rb"_PyEval"))
             peer_cpu_s, peer_mib = screen.cost()
         with on_terminal([PMCPROF, "top", *target]) as screen:
-            first_s = screen.read(WATCH_S, rb"python3.11")
+            first_s = screen.read(WATCH_S, rb"ast\.py")
             screen.read(WATCH_S - first_s)
             cpu_s, mib = screen.cost()
         yield Row("top: CPU, its recorder's included, beside perf top -g", cpu_s, peer_cpu_s, "s",
