@@ -32,6 +32,8 @@ OUTSIDE = re.compile(rf"({START}|(__libc_start\w+;)*main|(?!.*\bmain\b).*){REST}
 # The kernel cannot copy a stack whose newest page it is just then providing, or that it has freed.
 UNREADABLE = re.compile(
     r"([^;]+;){1,2}(asm_exc_page_fault|el0t_64_sync;.*(do_mem_abort|do_exit))(;|$)")
+# The exec frees the recorder's forked memory, which takes long if that has a sanitizer's shadow.
+FREEING = re.compile(r"(entry_SYSCALL_64\w*|el0t_64_sync);.*;bprm_execve;.*;exit_mmap(;|$)")
 # Starting and ending a process takes about 2 ms, however long it runs.
 FIXED_SAMPLES = 8
 
@@ -47,7 +49,7 @@ def check(case, stacks):
             right += samples
         elif re.search(marker, line) and not UNREADABLE.match(line):
             raise AssertionError(f"{case}: wrong stack {line}")
-        elif not re.fullmatch(rf"{START};{case}{REST}", line):
+        elif not re.fullmatch(rf"{START};{case}{REST}", line) and not FREEING.match(line):
             is_outside = OUTSIDE.fullmatch(line) and not OWN.search(line)
             assert is_outside or UNREADABLE.match(line), f"{case}: wrong stack {line}"
             exempt[line] = samples
