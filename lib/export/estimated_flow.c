@@ -90,9 +90,12 @@ static struct error *find_blocks(struct flow_graph *graph)
 {
 	const struct flow_insn *before = NULL; /* if it can lead here */
 
-	ARRAY_EACH(insn, &graph->insns)
-		if (target_of(graph, insn))
-			target_of(graph, insn)->is_target = true;
+	ARRAY_EACH(insn, &graph->insns) {
+		struct flow_insn *target = target_of(graph, insn);
+
+		if (target)
+			target->is_target = true;
+	}
 	ARRAY_EACH(insn, &graph->insns) {
 		const struct code_hit *hit = TABLE_FIND(&graph->object->hits, insn->code.offset);
 

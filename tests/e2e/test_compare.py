@@ -12,10 +12,11 @@ import subprocess
 
 import pytest
 
-from harness import (AS_NOBODY, PMCPROF, flat, free_port, needs, needs_root, not_sanitized,
-                     pmcprof, run, running, scratch, wait_until, workload)
+from harness import (PMCPROF, flat, free_port, needs, needs_root, not_sanitized, pmcprof, run,
+                     running, wait_until, workload)
 from machines import Machine
 from terminal import terminal
+from test_record import as_nobody
 
 needs_two_cpus = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
 
@@ -144,13 +145,9 @@ def test_a_terminal_shows_progress_until_the_result_replaces_it(tmp_path):
 @needs_root
 @not_sanitized
 def test_it_needs_no_privilege():
-    folder = scratch() / "compare-nobody"
-    folder.mkdir()
-    folder.chmod(0o777)
-    (folder / "pmcprof").write_bytes(PMCPROF.read_bytes())
-    (folder / "pmcprof").chmod(0o755)
-    result = json.loads(run(*AS_NOBODY, folder / "pmcprof", "compare", "--json", work(), work(200),
-                            cwd=folder).stdout)
+    command, log = as_nobody()
+    result = json.loads(run(*command, "compare", "--json", work(), work(200),
+                            cwd=log.parent).stdout)
     assert (result["verdict"], result["functions"][0]["name"]) == ("slower", "checksum")
 
 

@@ -195,6 +195,13 @@ static void name_is_the_true_one_or_none_however_the_map_is_read(void **state)
 	}
 }
 
+static void add_header(struct buffer *dump)
+{
+	static const uint32_t header[10] = { 0x4a695444, 1, 40 };
+
+	buffer_append(dump, header, sizeof(header));
+}
+
 static void add_record(struct buffer *dump, uint32_t kind, unsigned second, const uint64_t *fields,
 		       size_t count, const char *text)
 {
@@ -208,7 +215,6 @@ static void add_record(struct buffer *dump, uint32_t kind, unsigned second, cons
 
 static void jitdump_follows_moves_and_waits_for_whole_records(void **state)
 {
-	static const uint32_t header[10] = { 0x4a695444, 1, 40 };
 	SCOPED(jit_history) history = { 0 };
 	SCOPED(buffer) bytes = { 0 };
 	AUTO(jitdump) *dump = NULL;
@@ -216,7 +222,7 @@ static void jitdump_follows_moves_and_waits_for_whole_records(void **state)
 	uint64_t budget_bytes = UINT64_MAX;
 	struct log_line line;
 
-	buffer_append(&bytes, header, sizeof(header));
+	add_header(&bytes);
 	add_record(&bytes, 2, 1, (uint64_t[]){ 0x1000, 1, 0x1004, 42 }, 4, "a.js");
 	add_record(&bytes, 0, 1, (uint64_t[]){ 0, 0x1000, 0x1000, 0x10, 0 }, 5, "moves");
 	add_record(&bytes, 1, 3, (uint64_t[]){ 0, 0x2000, 0x1000, 0x2000, 0x10, 0 }, 6, "");
@@ -242,7 +248,6 @@ static void jitdump_follows_moves_and_waits_for_whole_records(void **state)
 
 static void jitdump_gives_no_line_for_a_name_with_a_zero_in_it(void **state)
 {
-	static const uint32_t header[10] = { 0x4a695444, 1, 40 };
 	SCOPED(jit_history) history = { 0 };
 	SCOPED(buffer) bytes = { 0 };
 	AUTO(jitdump) *dump = NULL;
@@ -250,7 +255,7 @@ static void jitdump_gives_no_line_for_a_name_with_a_zero_in_it(void **state)
 	uint64_t budget_bytes = UINT64_MAX, freed_pointer = 0x21156c37;
 	struct log_line line;
 
-	buffer_append(&bytes, header, sizeof(header));
+	add_header(&bytes);
 	add_record(&bytes, 2, 1, (uint64_t[]){ 0x1000, 1, 0x1004, 42, freed_pointer }, 5, "/a.js");
 	add_record(&bytes, 0, 1, (uint64_t[]){ 0, 0x1000, 0x1000, 0x10, 0 }, 5, "hot");
 	append(fd, bytes.bytes, bytes.size);
