@@ -48,6 +48,12 @@ static inline int32_t v8_smi(uint64_t word)
 	return (int32_t)(word >> 32);
 }
 
+/* The collector overwrites the map of what it moves, and corrects the pointers to it only later. */
+static inline bool v8_has_moved(const struct v8_object *object)
+{
+	return v8_is_pointer(object->pointer) && object->type == V8_NO_TYPE;
+}
+
 /* A field among the bytes that were read; else 0. */
 uint64_t v8_word(const struct v8_object *object, int32_t offset);
 uint32_t v8_u32(const struct v8_object *object, int32_t offset);

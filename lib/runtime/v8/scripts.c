@@ -64,6 +64,16 @@ static void read_lines(struct v8_heap *heap, uint64_t source, struct v8_script *
 	script->line_count = script->line_starts ? starts.count : 0;
 }
 
+/* A new script's name and source are young, so the first collections move them. */
+static bool is_string_in_place(struct v8_heap *heap, const struct v8_object *script, int32_t field)
+{
+	struct v8_object string;
+
+	v8_read(heap, v8_word(script, field), &string);
+	return !v8_has_moved(&string) &&
+	       v8_read_word(heap, script->pointer, field) == string.pointer;
+}
+
 static struct v8_script *read_script(struct v8_heap *heap, const struct v8_object *object)
 {
 	const struct v8_layout *layout = &heap->layout;
@@ -80,9 +90,11 @@ static struct v8_script *read_script(struct v8_heap *heap, const struct v8_objec
 	script.file = v8_keep(heap, file, strlen(file) + 1);
 	read_lines(heap, v8_word(object, layout->script_source), &script);
 	/* A collection during these reads may have left us with something else's bytes. */
-	return script.file && v8_script_is_in_place(heap, &script)
-		       ? v8_keep(heap, &script, sizeof(script))
-		       : NULL;
+	if (!script.file || !is_string_in_place(heap, object, layout->script_name) ||
+	    !is_string_in_place(heap, object, layout->script_source) ||
+	    !v8_script_is_in_place(heap, &script))
+		return NULL;
+	return v8_keep(heap, &script, sizeof(script));
 }
 
 struct v8_script *v8_script_find(struct v8_heap *heap, struct v8_scripts *scripts, uint64_t pointer)

@@ -114,12 +114,13 @@ bool v8_string_text(struct v8_heap *heap, uint64_t string, char *text, size_t si
 {
 	static const uint8_t first_bits[] = { 0, 0xc0, 0xe0, 0xf0 };
 	uint16_t units[LONGEST_TEXT_UNITS];
-	uint32_t length = v8_string_length(heap, string);
+	struct v8_object object;
+	uint32_t length = read_string(heap, string, &object);
 	uint32_t count = MIN(length, MIN(size, COUNT_OF(units)));
 	size_t used = 0;
 
 	*text = 0;
-	if (!v8_string_units(heap, string, 0, count, units))
+	if (v8_has_moved(&object) || !v8_string_units(heap, string, 0, count, units))
 		return false;
 	for (uint32_t at = 0; at < count;) {
 		uint32_t character = next_character(units, count, &at);

@@ -8,5 +8,5 @@ uint32_t v8_string_length(struct v8_heap *heap, uint64_t string);
 /* False unless all `count` units from `start` on were read. */
 bool v8_string_units(struct v8_heap *heap, uint64_t string, uint32_t start, uint32_t count,
 		     uint16_t *out);
-/* As UTF-8, cut to fit `size` bytes. Anything but a string gives "". False if a read fails. */
+/* As UTF-8, cut to fit `size` bytes. Other values give "". False if it has moved or is gone. */
 bool v8_string_text(struct v8_heap *heap, uint64_t string, char *text, size_t size);

@@ -1,0 +1,1 @@
+units += ['v8_scripts']
