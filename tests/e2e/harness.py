@@ -24,6 +24,7 @@ PMCSTAT = BUILD / "pmcstat"
 WORKLOADS = ROOT / "tests" / "workloads"
 SHARED = ROOT.parent / "shared"
 IS_SANITIZED = PMCPROF.exists() and bool(re.search(b"__[at]san_init", PMCPROF.read_bytes()))
+CPUS = sorted(os.sched_getaffinity(0))
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 # A privileged recorder may sample whole CPUs to catch short threads. Tests do so in guests only.
@@ -31,6 +32,7 @@ os.environ["PMCPROF_PER_THREAD"] = "1"
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 not_sanitized = pytest.mark.skipif(IS_SANITIZED, reason="runs with the plain build only")
+shares_a_cpu = pytest.mark.usefixtures("one_cpu")
 
 
 def needs(*programs):
@@ -111,6 +113,27 @@ class Steal:
         """The least part of the time of this much work that was not stolen."""
         return work_ms / (work_ms + self.ms())
 
+    def points(self, work_ms):
+        """How far a share of the time of this much work may have moved."""
+        return 100 * (1 - self.spared(work_ms))
+
+
+@contextlib.contextmanager
+def on_one_cpu():
+    """What is started inside shares one CPU, which is another for each of pytest's workers.
+
+    A hypervisor may stall one CPU for longer than a ring lasts. If the recorder is on that one and
+    its workload runs on, samples are rightly lost. On one CPU they stall together. Tests of races
+    between the two must not use this.
+    """
+    before = os.sched_getaffinity(0)
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    os.sched_setaffinity(0, {CPUS[worker % len(CPUS)]})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
+
 
 @functools.cache
 def scratch():
@@ -139,6 +162,7 @@ def record(log, *command, flags=(), **options):
 
 
 @functools.cache
+@on_one_cpu()
 def shares_log():
     """A recording of workloads/shares.c that tests may read but not change."""
     return record(scratch() / "shares.pmc", workload("shares.c"), 1000)

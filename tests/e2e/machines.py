@@ -30,13 +30,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import PMCPROF, PMCSTAT, ROOT, run, running, scratch
+from harness import CPUS, PMCPROF, PMCSTAT, ROOT, run, running, scratch
 
 FOLDER = ROOT / "tests" / "machines"
 MACHINES = ["intel-server", "intel-hybrid", "amd-zen4", "arm-big-little", "guest"]
 DEVICES = "sys/bus/event_source/devices"
-# A target that a test starts itself must keep to the real CPUs too.
-ON_REAL_CPUS = ["taskset", "-c", "0,1"]
+REAL_CPUS = {0, 1}
 
 needs_x86 = pytest.mark.skipif(platform.machine() != "x86_64",
                                reason="libpfm4 has its x86 tables only there")
@@ -77,7 +76,7 @@ class Machine:
     """Settings are those of DEFAULTS and FILES. CPUs after the first two are always idle."""
 
     def __init__(self, name, cpus=2, packages=1, **settings):
-        if not {0, 1} <= os.sched_getaffinity(0):
+        if not REAL_CPUS <= set(CPUS):
             pytest.skip("simulated machines need CPUs 0 and 1")
         self.name = name
         self.root = Path(tempfile.mkdtemp(dir=scratch(), prefix=name))
@@ -134,7 +133,8 @@ class Machine:
     def command(self, *command):
         """The words that run a command on this machine, in the process that they start."""
         variables = [f"{key}={value}" for key, value in self.environment.items()]
-        return [*ON_REAL_CPUS, "env", *variables, *command]
+        cpus = REAL_CPUS & os.sched_getaffinity(0) or REAL_CPUS
+        return ["taskset", "-c", cpu_list(cpus), "env", *variables, *command]
 
     def run(self, *command, **options):
         return run(*self.command(*command), **options)

@@ -7,10 +7,12 @@ import re
 import pytest
 
 from harness import (PMCPROF, WORKLOADS, flat, needs, not_sanitized, pmcprof, record, run, scratch,
-                     share_tolerance, workload)
+                     share_tolerance, shares_a_cpu, workload)
 from symbol_tools import copy, functions_of, inside, nameless_log, offset_of, stripped_recording
 from synthetic import Log
 from terminal import terminal
+
+pytestmark = shares_a_cpu
 
 
 @functools.cache

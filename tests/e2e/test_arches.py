@@ -15,7 +15,7 @@ import guest
 from cross import ARM64, ARMHF, I386, RISCV64, S390X
 from device_stacks import check_device_stacks
 from harness import (BUILD, folded, info, needs, not_sanitized, pmcprof, record, run, running,
-                     scratch, workload)
+                     scratch, shares_a_cpu, workload)
 
 TOOLS = BUILD / "tests" / "unwind"
 runs_i386 = [I386.needs_compiler,
@@ -90,11 +90,13 @@ def test_i386_stack_after_every_instruction_is_true(words):
     marked([*runs_i386, not_sanitized], "musl static bare"),
     *(marked([*runs_i386, extended], words) for words in (
         "musl dynamic bare fp", "glibc static debug_frame"))])
+@shares_a_cpu
 def test_i386_programs_have_whole_stacks(tmp_path, words):
     check_device_stacks(record(tmp_path / "log", cross.build(I386, "device.c", words), 500))
 
 
 @pytest.mark.parametrize("words", [marked([*runs_i386, needs("perf")], "musl static bare")])
+@shares_a_cpu
 def test_perf_data_of_an_i386_program_unwinds(tmp_path, words):
     run("perf", "record", "-N", "-e", "cpu-clock:u", "-F", 2000, "--call-graph", "dwarf,4096", "-o",
         tmp_path / "perf.data", cross.build(I386, "device.c", words), 400)

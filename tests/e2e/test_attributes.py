@@ -13,8 +13,10 @@ import pytest
 import perf_data as built
 import stepped
 from harness import (PMCPROF, SHARED, flat, flat_rows, folded, info, needs, pmcprof, run, running,
-                     shares_log, wait_until, workload)
+                     shares_a_cpu, shares_log, wait_until, workload)
 from machines import DEVICES, Machine
+
+pytestmark = shares_a_cpu
 
 RECORDINGS = SHARED / "perf-data"
 WITH_BRANCHES = ["autofdo-kernel", "autofdo-lbr", "quipper-branch-4.14",

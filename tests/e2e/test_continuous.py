@@ -10,10 +10,12 @@ import time
 import pytest
 
 from harness import (BUILD, PMCPROF, ROOT, flat, folded, free_port, info, needs, pmcprof, record,
-                     run, running, wait_until, workload)
+                     run, running, shares_a_cpu, wait_until, workload)
 from links import listening, watched
 from terminal import terminal
 from test_remote import samples_in, send
+
+pytestmark = shares_a_cpu
 
 SAMPLING = ["-e", "cpu-clock", "-F", 500]
 UNIT = ROOT / "scripts" / "systemd" / "pmcprof.service"

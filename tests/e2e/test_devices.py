@@ -14,11 +14,11 @@ import pytest
 import guest
 from devices import ARCH, device_program, dropbear, ssh_flags, true_percent
 from harness import (PMCPROF, ROOT, free_port, info, needs, not_sanitized, pmcprof, run, running,
-                     wait_until)
+                     shares_a_cpu, wait_until)
 from links import make_key, watched
 from servers import needs_packages
 
-pytestmark = [needs("ssh", "ssh-keygen", "busybox"), needs_packages]
+pytestmark = [needs("ssh", "ssh-keygen", "busybox"), needs_packages, shares_a_cpu]
 SAMPLING = ["-e", "cpu-clock", "-F", 2000]
 
 

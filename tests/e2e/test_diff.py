@@ -7,8 +7,10 @@ import shutil
 
 import pytest
 
-from harness import pmcprof, record, workload
+from harness import pmcprof, record, shares_a_cpu, workload
 from synthetic import Log
+
+pytestmark = shares_a_cpu
 
 
 def write(path, stacks, **options):

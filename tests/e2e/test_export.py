@@ -13,10 +13,12 @@ import pytest
 from export_logs import (HOSTILE_AS_TEXT, KNOWN_SHARES, MS, assert_printable, guessed_log,
                          hostile_log, known_log, waiting_log)
 from harness import (PMCPROF, flat, needs, not_sanitized, pmcprof, record, run, running, scratch,
-                     share_tolerance, shares_log, wait_until, workload)
+                     share_tolerance, shares_a_cpu, shares_log, wait_until, workload)
 from readers import (assert_shares_of_workload, callgrind_shares, gprof_flat, gprof_totals,
                      pmcstat)
 from synthetic import Log
+
+pytestmark = shares_a_cpu
 
 FORMATS = ["pprof", "firefox", "flamegraph", "callgrind", "gmon", "jsonl"]
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import Steal, folded, info, share_tolerance, workload
+from harness import Steal, folded, info, share_tolerance, shares_a_cpu, workload
 from machines import DEVICES, MACHINES, Machine, needs_x86
 from readers import count_rows
 
@@ -208,6 +208,7 @@ def test_pmcstats_default_period_follows_the_event(name, flags, period, tmp_path
     assert {call.sample_period for call in hardware_samplers(machine)} == {period}
 
 
+@shares_a_cpu
 def test_pmcstat_loses_nothing_at_its_default_period_on_a_fast_core(tmp_path):
     result = Machine("intel-server", per_ns=3).pmcstat("-P", "cycles", "-O", tmp_path / "log",
                                                        workload("shares.c"), 200)

@@ -11,7 +11,7 @@ import pytest
 
 import guest
 from harness import (PMCPROF, WORKLOADS, flat, flat_rows, needs, needs_root, not_sanitized, pmcprof,
-                     record, run, running, scratch, wait_until, workload)
+                     record, run, running, scratch, shares_a_cpu, wait_until, workload)
 from symbol_tools import copy, functions_of, offset_of, stripped_recording
 
 
@@ -136,6 +136,7 @@ def limited_to(descriptors):
 
 
 @pytest.mark.parametrize("descriptors", [64, 128])
+@shares_a_cpu
 def test_no_name_is_lost_under_a_low_descriptor_limit(tmp_path, descriptors):
     log = record(tmp_path / "log", workload("loader.c"), "each", *many_plugins(),
                  preexec_fn=limited_to(descriptors))

@@ -7,7 +7,9 @@ import subprocess
 import pytest
 
 import stepped
-from harness import WORKLOADS, needs, pmcprof, record, run, shares_log, workload
+from harness import WORKLOADS, needs, pmcprof, record, run, shares_a_cpu, shares_log, workload
+
+pytestmark = shares_a_cpu
 
 BOLT = "llvm-bolt-19"
 

@@ -7,8 +7,10 @@ import struct
 import pytest
 
 import perf_data as built
-from harness import (SHARED, flat, flat_rows, folded, info, needs, not_sanitized, pmcprof, run,
-                     share_tolerance, workload)
+from harness import (SHARED, Steal, flat, flat_rows, folded, info, needs, not_sanitized, pmcprof,
+                     run, share_tolerance, shares_a_cpu, workload)
+
+pytestmark = shares_a_cpu
 
 PUBLIC = SHARED / "perf-data"
 INDEX = PUBLIC / "index.tsv"
@@ -185,12 +187,14 @@ def test_stack_copies_unwind_to_the_entry(tmp_path, flags):
 
 @needs("perf")
 def test_call_chains_and_group_reads_are_kept(tmp_path):
+    steal = Steal()
     path = perf_record(tmp_path / "perf.data", "-e", "{cpu-clock,task-clock}:uS", "-g",
                        program=workload("shares.c", "-fno-omit-frame-pointer"))
     assert info(path)["samples"] == perf_count(path)
     assert flat_rows(path, "--by", "process")[0]["command_line"].endswith("/shares 300")
     for event in ("cpu-clock", "task-clock"):
-        assert flat(path, "--event", event)["outer"]["total"] == pytest.approx(90, abs=10)
+        assert flat(path, "--event", event)["outer"]["total"] == pytest.approx(
+            90, abs=10 + steal.points(300))
 
 
 @needs("perf")

@@ -9,9 +9,11 @@ import subprocess
 import pytest
 
 from harness import (AS_NOBODY, PMCSTAT, Steal, flat, folded, free_port, info, needs, needs_root,
-                     pmcprof, run, running, scratch, wait_until, workload)
+                     pmcprof, run, running, scratch, shares_a_cpu, wait_until, workload)
 from readers import assert_shares_of_workload, count_rows, graph_roots, pmcstat
 from terminal import terminal
+
+pytestmark = shares_a_cpu
 
 SAMPLE = ["-n", 500000, "-P", "cpu-clock"]
 

@@ -6,10 +6,12 @@ import shutil
 import pytest
 
 from export_logs import HOSTILE_AS_TEXT, assert_printable, hostile_log, known_log
-from harness import PMCSTAT, ROOT, info, needs, record, run, shares_log, workload
+from harness import PMCSTAT, ROOT, info, needs, record, run, shares_a_cpu, shares_log, workload
 from readers import assert_shares_of_workload, callgrind_shares, gprof_flat, pmcstat
 from synthetic import Log
 from terminal import terminal
+
+pytestmark = shares_a_cpu
 
 
 def statistics(text):

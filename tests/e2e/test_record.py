@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from harness import (AS_NOBODY, PMCPROF, ROOT, Steal, flat, flat_rows, folded, info, needs_root,
-                     pmcprof, record, recording, run, running, scratch, shares_log, wait_until,
-                     workload)
+                     pmcprof, record, recording, run, running, scratch, shares_a_cpu, shares_log,
+                     wait_until, workload)
 
 PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 needs_paranoid_2 = pytest.mark.skipif(PARANOID != 2, reason="needs kernel.perf_event_paranoid 2")
@@ -39,6 +39,7 @@ def test_command_gives_the_known_shares_with_whole_stacks():
     assert summary["samples"] == pytest.approx(2000, rel=0.15)
 
 
+@shares_a_cpu
 def test_default_event_is_cycles_or_one_line_says_why_not(tmp_path):
     result = pmcprof("record", "--", workload("shares.c"), 100, cwd=tmp_path)
     (event,) = info(tmp_path / "profile.pmc")["events"]
@@ -56,6 +57,7 @@ def test_named_event_is_never_swapped(tmp_path):
         assert not list(tmp_path.iterdir())
 
 
+@shares_a_cpu
 def test_period_is_exact_and_events_are_kept_apart(tmp_path):
     script = "bytearray(64 << 20).replace(b'\\0', b'1')"
     pmcprof("record", "-e", "page-faults", "-e", "minor-faults/period=50/", "-c", 100, "-o",
@@ -64,11 +66,13 @@ def test_period_is_exact_and_events_are_kept_apart(tmp_path):
     assert faults > 5 and minor == pytest.approx(2 * faults, abs=6)
 
 
+@shares_a_cpu
 def test_group_is_read_with_its_leader_in_children_too(tmp_path):
+    steal = Steal()
     pmcprof("record", "-e", "{cpu-clock,task-clock}", "-o", tmp_path / "log", "--", "sh", "-c",
             '"$0" 500; true', workload("shares.c"))
     assert flat(tmp_path / "log", "--event", "task-clock")["heavy"]["total"] == pytest.approx(
-        60, abs=6)
+        60, abs=6 + steal.points(500))
 
 
 @pytest.mark.parametrize("script, status", [("exit 7", 7), ("kill -9 $$", 137)])
@@ -110,6 +114,7 @@ def test_wrong_usage_is_explained(tmp_path, arguments, words):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@shares_a_cpu
 def test_signal_ends_the_log_cleanly_and_spares_the_process(tmp_path, number):
     with running(workload("shares.c"), 60000) as target:
         with recording(tmp_path / "log", "-p", target.pid) as recorder:
@@ -128,6 +133,7 @@ def test_threads_born_around_the_attach_are_sampled_once(tmp_path):
     assert len(counts) >= 3 and counts[len(counts) // 2] > 30 and counts[-1] < 64
 
 
+@shares_a_cpu
 def test_only_the_chosen_thread_is_sampled(tmp_path):
     with running(workload("crowd.c"), "pair", stdout=subprocess.PIPE) as target:
         tid = int(target.stdout.readline())
@@ -137,6 +143,7 @@ def test_only_the_chosen_thread_is_sampled(tmp_path):
     assert flat(tmp_path / "log")["work"]["total"] > 95
 
 
+@shares_a_cpu
 def test_process_whose_main_thread_has_exited_is_resolved(tmp_path):
     with running(workload("crowd.c"), "orphan", stdout=subprocess.PIPE) as target:
         wait_until(lambda: not Path(f"/proc/{target.pid}/maps").read_text(), "main thread's end")
@@ -145,6 +152,7 @@ def test_process_whose_main_thread_has_exited_is_resolved(tmp_path):
 
 
 @needs_root
+@shares_a_cpu
 def test_kernel_frames_sit_on_top_of_user_frames(tmp_path):
     log = record(tmp_path / "log", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=4000")
     stacks = folded(log, "--no-inline")
@@ -156,6 +164,7 @@ def test_kernel_frames_sit_on_top_of_user_frames(tmp_path):
 @needs_root
 @needs_paranoid_2
 @pytest.mark.parametrize("locked_bytes", [8 << 20, 65536, 0])
+@shares_a_cpu
 def test_unprivileged_user_gets_whole_stacks(locked_bytes):
     command, log = as_nobody(f"--memlock={locked_bytes}")
     result = run(*command, "record", "-F", 1000, "-o", log, "--", workload("shares.c"), 600)
@@ -177,6 +186,7 @@ def weight_under(log, event, function):
 
 
 @needs_root
+@shares_a_cpu
 def test_wall_time_is_work_plus_sleep(tmp_path):
     steal = Steal()
     result = pmcprof("record", "--off-cpu", "-o", tmp_path / "log", "--", workload("waits.c"), 25)
@@ -204,6 +214,7 @@ def test_wait_that_spans_the_recording_counts(tmp_path, build):
         info(tmp_path / "log")["duration_ns"], rel=0.02 + steal.ms() / 700)
 
 
+@shares_a_cpu
 def test_log_still_reads_after_its_program_is_deleted(tmp_path):
     program = shutil.copy(workload("shares.c"), tmp_path)
     log = record(tmp_path / "log", program, 500)
@@ -211,6 +222,7 @@ def test_log_still_reads_after_its_program_is_deleted(tmp_path):
     check_shares(log)
 
 
+@shares_a_cpu
 def test_program_rewritten_in_place_gets_each_builds_own_names(tmp_path):
     builds = [workload("shares.c", "-Wl,--build-id=none", f"-Dheavy={name}", optimisation)
               for name, optimisation in (("first_heavy", "-O2"), ("later_heavy", "-O1"))]

@@ -7,7 +7,9 @@ import subprocess
 import pytest
 
 from harness import (PMCPROF, Steal, flat, info, needs_root, pmcprof, recording, running,
-                     wait_until, workload)
+                     shares_a_cpu, wait_until, workload)
+
+pytestmark = shares_a_cpu
 
 
 class Controlled:

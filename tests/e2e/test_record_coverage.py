@@ -8,9 +8,11 @@ import pytest
 
 import guest
 from harness import (PMCPROF, Steal, flat, flat_rows, info, needs, needs_root, not_sanitized,
-                     pmcprof, record, run, share_tolerance, wait_until, workload)
-from machines import ON_REAL_CPUS, Machine
+                     pmcprof, record, run, share_tolerance, shares_a_cpu, wait_until, workload)
+from machines import Machine
 from test_record import as_nobody, needs_paranoid_2
+
+pytestmark = shares_a_cpu
 
 
 def coverage(log):
@@ -56,7 +58,8 @@ def test_multiplexed_events_show_their_share_of_the_counters(tmp_path):
     steal = Steal()
     result = Machine("amd-zen4").pmcprof("record", "-e", events, "-F", 500, "-o", tmp_path / "log",
                                          "--", workload("shares.c"), 500)
-    slack = 50 - 38 * steal.spared(500)
+    # The simulator makes up for a stalled turn, so its events lose that time twice.
+    slack = 50 - 38 * steal.spared(500) ** 2
     assert list(coverage(tmp_path / "log").values()) == pytest.approx([50] * 12, abs=slack)
     assert result.stderr.count("multiplexing") == 1 and "r1 covers" in result.stderr
 
@@ -112,7 +115,7 @@ def test_a_cpu_that_comes_online_is_sampled(tmp_path):
         machine.set(online="0-1")
         wait_until(lambda: "CPU 1 came online" in (tmp_path / "log.err").read_text(), "the CPU")
 
-    record_around(machine, tmp_path / "log", (), plug, " ".join([*ON_REAL_CPUS[:2], '1 "$0" 400']))
+    record_around(machine, tmp_path / "log", (), plug, 'taskset -c 1 "$0" 400')
     assert flat(tmp_path / "log")["heavy"]["total"] > 40
     assert max(flat_rows(tmp_path / "log", "--by", "cpu"),
                key=lambda row: row["samples"])["name"].endswith("1")

@@ -7,8 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import flat, needs, needs_root, pmcprof, record, run, running, wait_until, workload
+from harness import (flat, needs, needs_root, pmcprof, record, run, running, shares_a_cpu,
+                     wait_until, workload)
 from symbol_tools import copy, needs_namespaces
+
+pytestmark = shares_a_cpu
 
 
 def record_running(log, pid):

@@ -12,9 +12,11 @@ import threading
 
 import pytest
 
-from harness import (flat, free_port, info, not_sanitized, pmcprof, record, shares_log,
-                     workload)
+from harness import (flat, free_port, info, not_sanitized, pmcprof, record, shares_a_cpu,
+                     shares_log, workload)
 from links import connect, is_open, listening, relay, reset, watched
+
+pytestmark = shares_a_cpu
 
 SAMPLING = ["-e", "cpu-clock", "-F", 2000]
 

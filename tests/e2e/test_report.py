@@ -7,8 +7,10 @@ import re
 
 import pytest
 
-from harness import flat, folded, info, pmcprof, record, shares_log, workload
+from harness import flat, folded, info, pmcprof, record, shares_a_cpu, shares_log, workload
 from synthetic import STACK_ENDS, Log
+
+pytestmark = shares_a_cpu
 
 WORKER = (10, 11, "worker", "demo")
 OTHER = (20, 20, "other", "other")

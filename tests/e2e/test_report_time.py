@@ -6,8 +6,10 @@ import os
 
 import pytest
 
-from harness import flat, pmcprof, record, workload
+from harness import flat, pmcprof, record, shares_a_cpu, workload
 from synthetic import Log
+
+pytestmark = shares_a_cpu
 
 MS = 1_000_000
 EVENTS = ("cpu-clock", "off-cpu", "run-queue")

@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 
 from harness import (PMCPROF, flat, free_port, info, needs, pmcprof, running, share_tolerance,
-                     wait_until, workload)
+                     shares_a_cpu, wait_until, workload)
 from links import is_open, listening, sshd, watched
 from servers import needs_packages
 
-pytestmark = [needs("ssh", "ssh-keygen", "busybox"), needs_packages]
+pytestmark = [needs("ssh", "ssh-keygen", "busybox"), needs_packages, shares_a_cpu]
 
 
 @pytest.fixture(scope="module")

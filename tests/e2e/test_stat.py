@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import (AS_NOBODY, PMCPROF, needs, needs_root, pmcprof, run, running, scratch,
+from harness import (AS_NOBODY, PMCPROF, Steal, needs, needs_root, pmcprof, run, running, scratch,
                      wait_until, workload)
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -392,10 +392,12 @@ def test_intervals_add_up_to_the_total():
 
 
 def test_rotation_scales_each_event_and_an_idle_thread_stalls_nothing():
+    steal = Steal()
     counters = stat("--rotate", "--slice", "10ms", "-e", ",".join(["task-clock"] * 6), "--",
                     "sh", "-c", 'sleep 100 & "$0" 600; kill $!; wait', workload("shares.c"))
     busy = [counter for counter in counters if counter["thread"] == "shares"]
-    assert sum(counter["coverage"] for counter in busy) == pytest.approx(200, abs=10)
+    assert sum(counter["coverage"] for counter in busy) == pytest.approx(
+        200, abs=10 + 2 * steal.points(500))
     assert all(counter["coverage"] < 90 for counter in busy)
     assert [counter["value"] for counter in busy] == [pytest.approx(busy[0]["value"], rel=0.02)] * 6
     assert busy[0]["value"] > 550e6

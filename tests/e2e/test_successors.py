@@ -8,8 +8,10 @@ import threading
 
 import pytest
 
-from harness import free_port, info, pmcprof, wait_until, workload
+from harness import free_port, info, pmcprof, shares_a_cpu, wait_until, workload
 from links import connect, listening, reset, watched
+
+pytestmark = shares_a_cpu
 
 SAMPLING = ["-e", "cpu-clock", "-F", 2000]
 

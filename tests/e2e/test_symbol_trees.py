@@ -7,7 +7,9 @@ import shutil
 import pytest
 
 from devices import device_program, true_percent
-from harness import flat, needs, pmcprof, run, scratch
+from harness import flat, needs, pmcprof, run, scratch, shares_a_cpu
+
+pytestmark = shares_a_cpu
 
 NO_ID = "-Wl,--build-id=none"
 

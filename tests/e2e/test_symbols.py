@@ -10,9 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, flat, folded, needs, pmcprof, record, run, workload
+from harness import WORKLOADS, flat, folded, needs, pmcprof, record, run, shares_a_cpu, workload
 from symbol_tools import (RESOLVE, build_id_path, copy, functions_of, inside, nameless_log,
                           offset_of, on_x86, stripped_recording)
+
+pytestmark = shares_a_cpu
 
 NO_BUILD_ID = "-Wl,--build-id=none"
 

@@ -4,8 +4,11 @@ import shutil
 
 import pytest
 
-from harness import PMCPROF, WORKLOADS, flat, folded, needs, pmcprof, record, run, workload
+from harness import (PMCPROF, WORKLOADS, flat, folded, needs, pmcprof, record, run, shares_a_cpu,
+                     workload)
 from symbol_tools import copy, inside, nameless_log, offset_of
+
+pytestmark = shares_a_cpu
 
 
 def files_in(folder):

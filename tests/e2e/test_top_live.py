@@ -14,14 +14,14 @@ import pytest
 
 from harness import (AS_NOBODY, PMCPROF, Steal, flat, free_port, info, needs, needs_root,
                      not_sanitized, pmcprof, record, run, running, scratch, share_tolerance,
-                     wait_until, workload)
+                     shares_a_cpu, wait_until, workload)
 from links import sshd
 from servers import needs_packages
 from synthetic import large_log
 from terminal import terminal
 from test_top import rows, top
 
-pytestmark = needs("tmux")
+pytestmark = [needs("tmux"), shares_a_cpu]
 SAMPLING = ["-e", "cpu-clock", "-F", "2000"]
 FOR_LONG = 600000
 

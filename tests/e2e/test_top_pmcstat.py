@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from harness import PMCSTAT, needs, run, workload
+from harness import PMCSTAT, needs, run, shares_a_cpu, workload
 from synthetic import Log
 from terminal import terminal
 
-pytestmark = needs("tmux")
+pytestmark = [needs("tmux"), shares_a_cpu]
 
 
 @pytest.fixture(scope="module")

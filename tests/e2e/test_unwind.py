@@ -8,7 +8,7 @@ import pytest
 
 import stack_cases
 from harness import (WORKLOADS, flat, folded, info, needs, not_sanitized, pmcprof, record, run,
-                     share_tolerance, workload)
+                     share_tolerance, shares_a_cpu, workload)
 
 pytestmark = pytest.mark.skipif(platform.machine() not in ("x86_64", "aarch64"),
                                 reason="only x86-64 and arm64 are unwound")
@@ -38,6 +38,7 @@ def lines(log):
 
 
 @pytest.mark.parametrize("case", stack_cases.CASES)
+@shares_a_cpu
 def test_stack_is_right_without_frame_pointers(tmp_path, case):
     log = record_case(tmp_path, case, length_ms=200)
     stack_cases.check(case, folded(log, "--no-inline"))
@@ -46,6 +47,7 @@ def test_stack_is_right_without_frame_pointers(tmp_path, case):
 
 @pytest.mark.parametrize("case", ["in_prologues", "in_stubs", "in_handler"])
 @pytest.mark.parametrize("build", BUILDS)
+@shares_a_cpu
 def test_stack_is_right_in_every_build(tmp_path, build, case):
     if build in ("lld", "mold") and not shutil.which(f"ld.{build}"):
         pytest.skip(f"needs {build}")
@@ -55,10 +57,12 @@ def test_stack_is_right_in_every_build(tmp_path, build, case):
 
 @needs("clang")
 @pytest.mark.parametrize("case", ["in_prologues", "in_realigned"])
+@shares_a_cpu
 def test_stack_is_right_from_clang(tmp_path, case):
     stack_cases.check(case, folded(record_case(tmp_path, case, compiler="clang"), "--no-inline"))
 
 
+@shares_a_cpu
 def test_stack_is_right_inside_lazy_binding(tmp_path):
     program = workload("stacks.c", "-Wl,-z,lazy")
     log = record(tmp_path / "log", "env", "LD_BIND_NOT=1", program, "in_stubs", 200)
@@ -68,11 +72,13 @@ def test_stack_is_right_inside_lazy_binding(tmp_path):
 
 @pytest.mark.parametrize("case", ["in_prologues", "in_realigned", "ends_in_call", "in_handler"])
 @pytest.mark.parametrize("flags", [(), FRAME_POINTERS], ids=["plain", "frame_pointers"])
+@shares_a_cpu
 def test_code_without_rules_is_unwound_from_its_instructions(tmp_path, flags, case):
     log = record_case(tmp_path, case, *NO_TABLES, "-g0", *flags, length_ms=100)
     stack_cases.check(case, folded(log, "--no-inline"))
 
 
+@shares_a_cpu
 def test_rules_come_from_a_separate_debug_file(tmp_path):
     """Nothing but the table says that this function, which plainly returns, is a root."""
     (tmp_path / "root.s").write_text("""
@@ -104,6 +110,7 @@ def test_go_stacks_are_whole_without_symbols_or_dwarf(tmp_path):
         assert right > 0.95 * sum(shown.values()) > 10, shown
 
 
+@shares_a_cpu
 def test_library_that_replaces_another_at_its_address_gets_its_own_names(tmp_path):
     first, second = (workload("plugin.c", "-shared", "-fPIC", f"-DWORK={name}")
                      for name in ("first_work", "other_work"))
@@ -124,6 +131,7 @@ def test_processes_that_live_for_milliseconds_have_whole_stacks(tmp_path):
     assert all(re.fullmatch(stack_cases.CASES["in_recursion"][1], line) for line in burning)
 
 
+@shares_a_cpu
 def test_fp_mode_follows_frame_pointers_and_none_keeps_one_address(tmp_path):
     log = record_case(tmp_path, "ends_in_call", *FRAME_POINTERS, "-O0", flags=("--unwind", "fp"))
     assert re.search(";main;ends_in_call;never_returns;burn$", max(lines(log), key=lines(log).get))

@@ -8,7 +8,8 @@ import pytest
 
 import stack_cases
 from harness import (AS_NOBODY, PMCPROF, WORKLOADS, Steal, folded, info, needs, needs_root,
-                     not_sanitized, pmcprof, record, run, running, scratch, wait_until, workload)
+                     not_sanitized, pmcprof, record, run, running, scratch, shares_a_cpu,
+                     wait_until, workload)
 from symbol_tools import needs_namespaces
 from test_beyond_copy import ending_in
 from test_unwind import BUILDS
@@ -42,8 +43,8 @@ def test_stack_is_right_in_other_builds(tmp_path, build):
 def test_stack_beyond_the_copy_has_its_own_callers(tmp_path, depth, frame_bytes):
     log = record(tmp_path / "log", workload("deep_stack.c", f"-DFRAME_BYTES={frame_bytes}"), depth,
                  500, flags=(*KERNEL, "-F", 500))
-    assert deep_stack_shares(log, depth)[0] > 0.6
-    assert info(log)["joined"] == 0
+    # A call that was stalled lasts long enough to be joined, which is not the kernel's walk.
+    assert deep_stack_shares(log, depth)[0] > 0.6 + info(log)["joined"] / info(log)["samples"]
 
 
 @needs_kernel_walker
@@ -87,6 +88,7 @@ def test_code_that_replaces_other_code_never_gets_its_rules(tmp_path, way, build
 
 
 @needs_kernel_walker
+@shares_a_cpu
 def test_no_sample_of_a_young_process_is_dropped(tmp_path):
     script = 'for i in $(seq 30); do "$0" in_recursion 10; done'
     log = record(tmp_path / "log", "sh", "-c", script, workload("stacks.c"), flags=KERNEL)
@@ -98,6 +100,7 @@ def test_no_sample_of_a_young_process_is_dropped(tmp_path):
 
 
 @needs_kernel_walker
+@shares_a_cpu
 def test_auto_goes_over_to_the_kernel_in_a_running_process_and_covers_it(tmp_path):
     log = tmp_path / "log"
 
@@ -120,7 +123,7 @@ def test_auto_goes_over_to_the_kernel_in_a_running_process_and_covers_it(tmp_pat
 
 @needs_kernel_walker
 def test_samples_in_the_kernel_and_waits_have_both_kinds_of_frames(tmp_path):
-    program = "import os, time\nfor _ in range(300): time.sleep(0.001); os.urandom(200000)"
+    program = "import os, time\nfor _ in range(700): time.sleep(0.001); os.urandom(200000)"
     log = record(tmp_path / "log", "/usr/bin/python3", "-S", "-c", program,
                  flags=(*KERNEL, "--off-cpu"))
     for event, call in (("off-cpu", "sys_clock_nanosleep"), ("cpu-clock", "sys_getrandom")):

@@ -133,6 +133,8 @@ static void take_turn(uint64_t last_turn_ns)
 
 static void *rotate(void *unused)
 {
+	/* As in the kernel, nothing should preempt a change of turns. This needs root. */
+	pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){ 1 });
 	for (uint64_t last_ns = now_ns();; usleep(TURN_US)) {
 		uint64_t turn_ns = now_ns() - last_ns;
 

@@ -12,6 +12,9 @@ public class KnownCalls {
 	static final ThreadMXBean threads = ManagementFactory.getThreadMXBean();
 	static volatile long sink;
 
+	// A longer step was stalled by a hypervisor, and no samples are due for that time.
+	static final long LONGEST_STEP_NS = 10_000_000;
+
 	static long spin(long x, long rounds) {
 		for (long i = 0; i < rounds; i++) x = x * 31 + (x >>> 7); // the hot line
 		return x;
@@ -26,11 +29,11 @@ public class KnownCalls {
 		while (System.nanoTime() < end) {
 			long start = threads.getCurrentThreadCpuTime();
 			sink = light(rounds);
-			inLight += threads.getCurrentThreadCpuTime() - start;
+			inLight += Math.min(threads.getCurrentThreadCpuTime() - start, LONGEST_STEP_NS);
 			if (sleeps) nap();
 			start = threads.getCurrentThreadCpuTime();
 			sink = heavy(rounds);
-			inHeavy += threads.getCurrentThreadCpuTime() - start;
+			inHeavy += Math.min(threads.getCurrentThreadCpuTime() - start, LONGEST_STEP_NS);
 			if (sleeps) nap();
 		}
 		System.out.println("light " + inLight);

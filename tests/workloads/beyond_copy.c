@@ -78,7 +78,7 @@ KEEP static void large_frame(void)
 	char table[100000];
 
 	USE(memset(table, 1, sizeof(table)));
-	for (double until_ms = thread_cpu_ms() + length_ms; thread_cpu_ms() < until_ms;)
+	FOR_CPU_MS(length_ms)
 		hot(table);
 }
 
@@ -93,7 +93,7 @@ KEEP static void brief_large_frame(void)
 
 KEEP static void brief_calls(void)
 {
-	for (double until_ms = thread_cpu_ms() + length_ms; thread_cpu_ms() < until_ms;)
+	FOR_CPU_MS(length_ms)
 		brief_large_frame();
 }
 
@@ -126,7 +126,7 @@ KEEP static void with_unused_buffer(void)
 
 KEEP static void *thread_main(void *unused)
 {
-	for (double until_ms = thread_cpu_ms() + length_ms; thread_cpu_ms() < until_ms;)
+	FOR_CPU_MS(length_ms)
 		with_unused_buffer();
 	return unused;
 }
@@ -169,7 +169,7 @@ static volatile sig_atomic_t is_handled;
 
 KEEP static void handler(int number)
 {
-	for (double until_ms = thread_cpu_ms() + length_ms; thread_cpu_ms() < until_ms;)
+	FOR_CPU_MS(length_ms)
 		hot(NULL);
 	is_handled = number;
 }

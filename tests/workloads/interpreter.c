@@ -4,7 +4,8 @@
  * proved: interpret is entered through a pointer, and reaches its return only by computed jumps.
  */
 #include <stdlib.h>
-#include <time.h>
+
+#include "burn.h"
 
 static volatile unsigned sink;
 
@@ -29,15 +30,13 @@ static unsigned (*volatile engine)(unsigned) = interpret;
 
 __attribute__((noinline)) static void run_program(void)
 {
-	sink += engine(1000000);
+	sink += engine(300000);
 	sink++;
 }
 
 int main(int argc, char **argv)
 {
-	clock_t end = strtol(argv[1], NULL, 10) * (CLOCKS_PER_SEC / 1000);
-
-	while (clock() < end)
+	FOR_CPU_MS(atoi(argv[1]))
 		run_program();
 	return 0;
 }

@@ -122,7 +122,7 @@ static void add_to_dump(const char *code, const char *name, uint32_t line)
 #define RUNNER(name)                                                                               \
 	KEEP static void with_##name(char *code, int length_ms)                                    \
 	{                                                                                          \
-		for (double until_ms = thread_cpu_ms() + length_ms; thread_cpu_ms() < until_ms;)   \
+		FOR_CPU_MS(length_ms)                                                              \
 			((void (*)(long))code)(300000);                                            \
 	}
 

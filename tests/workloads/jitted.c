@@ -37,7 +37,7 @@ int main(int argc, char **argv)
 	fprintf(map, "%lx %zx made at run time\n", (unsigned long)code, sizeof(countdown));
 	fclose(map);
 	puts(path);
-	while (thread_cpu_ms() < 300)
+	FOR_CPU_MS(300)
 		((void (*)(long))code)(1000000);
 	return 0;
 }

@@ -31,7 +31,7 @@ typedef void plugin(void);
 
 KEEP static void run(plugin *function, int length_ms)
 {
-	for (double until_ms = thread_cpu_ms() + length_ms; thread_cpu_ms() < until_ms;)
+	FOR_CPU_MS(length_ms)
 		function();
 }
 

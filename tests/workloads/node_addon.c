@@ -1,6 +1,7 @@
 /* A native add-on for known_calls.js. It declares its part of Node-API, so it needs no headers. */
 #include <stddef.h>
-#include <time.h>
+
+#include "burn.h"
 
 typedef void *(*napi_callback)(void *env, void *info);
 
@@ -16,12 +17,12 @@ void *napi_register_module_v1(void *env, void *exports);
 
 static void *thread_ms(void *env, void *info)
 {
-	struct timespec now;
+	static double total_ms, last_ms;
 	void *result = NULL;
 
 	(void)info;
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	napi_create_double(env, (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6, &result);
+	total_ms += step_ms(&last_ms);
+	napi_create_double(env, total_ms, &result);
 	return result;
 }
 

@@ -14,15 +14,20 @@ import sys
 import threading
 import time
 
+# A longer step was stalled by a hypervisor, and no samples are due for that time.
+LONGEST_STEP = 0.01
+
 spent = collections.Counter()
 
 
 def spin(name, seconds):
-    start = time.thread_time()
-    while time.thread_time() < start + seconds:
+    total, last = 0, time.thread_time()
+    while total < seconds:
         for number in range(300):  # spin-loop
             number *= number  # spin-body
-    spent[name] += time.thread_time() - start
+        before, last = last, time.thread_time()
+        total += min(last - before, LONGEST_STEP)
+    spent[name] += total
 
 
 def plain(seconds):
@@ -168,8 +173,8 @@ class Small:
 
 def tiny(seconds):
     """Calls so short that many samples find a frame being linked or unlinked."""
-    end = time.thread_time() + seconds
-    while time.thread_time() < end:
+    while seconds > 0:
+        start = time.thread_time()
         for _ in range(200):
             left(0)
             right(0)
@@ -178,6 +183,7 @@ def tiny(seconds):
             list(ticks())
             for _ in ticks():
                 Small()
+        seconds -= min(time.thread_time() - start, LONGEST_STEP)
 
 
 def subinterpreter(seconds):

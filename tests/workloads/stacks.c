@@ -12,7 +12,7 @@
 #include "burn.h"
 
 #define REPEAT_FOR_MS(length_ms, statement)                                                        \
-	for (double until_ms = thread_cpu_ms() + (length_ms); thread_cpu_ms() < until_ms;)         \
+	FOR_CPU_MS(length_ms)                                                                      \
 		for (unsigned round = 0; round < 20000; round++)                                   \
 	statement
 
