@@ -125,6 +125,8 @@ int main(int argc, char **argv)
 	file_reserve_standard_fds();
 	/* Makes `ulimit -f` a failed write. A handler, unlike SIG_IGN, is not passed on by exec. */
 	signal(SIGXFSZ, do_nothing);
+	/* Write whole lines, so that the command's own output cannot land inside one. */
+	setvbuf(stderr, NULL, _IOLBF, 0);
 #ifdef RECORDER_ONLY
 	/* A static program must not load the modules that a device's nsswitch.conf names. */
 	__nss_configure_lookup("hosts", "files dns");

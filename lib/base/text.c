@@ -106,6 +106,12 @@ size_t text_columns(const char *text)
 	return write_within(NULL, text, "", SIZE_MAX);
 }
 
+void text_erase_line(FILE *stream)
+{
+	fputs("\r\033[K", stream);
+	fflush(stream);
+}
+
 char *text_escape(const char *text, const char *special)
 {
 	if (!text[plain_length(text, special)])

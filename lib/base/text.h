@@ -23,6 +23,8 @@ PRINTF_LIKE(1) char *text_format(const char *format, ...);
 size_t text_write(FILE *stream, const char *text, const char *special);
 /* The same in exactly `columns` columns: padded with spaces, or cut. */
 void text_write_fitted(FILE *stream, const char *text, size_t columns);
+/* Takes a line of progress off a terminal, at once. */
+void text_erase_line(FILE *stream);
 /* What text_write would write, as a new string; NULL if memory runs out. */
 char *text_escape(const char *text, const char *special);
 /* The columns that text_write would take. */

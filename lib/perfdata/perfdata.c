@@ -84,7 +84,7 @@ struct error *perfdata_create(int fd, struct cursor first_bytes,
 static void erase_progress(struct perfdata *perfdata)
 {
 	if (perfdata->shows_progress)
-		fputs("\r\033[K", perfdata->options.messages);
+		text_erase_line(perfdata->options.messages);
 	perfdata->shows_progress = false;
 }
 
@@ -101,6 +101,7 @@ static void show_progress(struct perfdata *perfdata)
 	fprintf(perfdata->options.messages, "\rreading perf.data: %.0f%% of %s\033[K\r",
 		percent_of(totals.read_bytes, totals.total_bytes),
 		text_size(totals.total_bytes).text);
+	fflush(perfdata->options.messages);
 }
 
 void perfdata_destroy(struct perfdata *perfdata)

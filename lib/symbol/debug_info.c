@@ -103,7 +103,7 @@ static struct error *list_units_visibly(struct debug_info *info, const char *nam
 	struct error *error = list_units(info);
 
 	if (is_shown)
-		fputs("\r\033[K", messages);
+		text_erase_line(messages);
 	return error;
 }
 

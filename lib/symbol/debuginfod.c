@@ -111,7 +111,7 @@ int debuginfod_fetch(struct debuginfod *servers, enum debuginfod_kind kind,
 			  : session->find_executable)(session->client, id->bytes, id->size, NULL);
 
 	if (session->shown_ns)
-		fputs("\r\033[K", session->messages);
+		text_erase_line(session->messages);
 	if (fd >= 0 || (fd == -ENOENT && !session->is_late))
 		return MAX(fd, -1);
 	/* A server that fails once would make the user wait again for every other file. */

@@ -8,9 +8,12 @@ import subprocess
 
 import pytest
 
-from harness import PMCPROF, free_port, info, pmcprof, record, run, running, shares_log, wait_until
+from harness import (PMCPROF, free_port, info, pmcprof, record, run, running, shares_a_cpu,
+                     shares_log, wait_until)
 from links import is_open, listening, watched
 from test_remote import send
+
+pytestmark = shares_a_cpu
 
 RECORD = ["record", "-e", "cpu-clock"]
 WAITS = ["--", "sh", "-c", "echo running >&2; exec sleep 600"]
@@ -40,6 +43,17 @@ def test_closed_stdout_is_an_error_and_runs_nothing(tmp_path, sink, redirection)
     result = run("sh", "-c", f'exec "$0" record -o {sink} -- touch ran {redirection}', PMCPROF,
                  cwd=tmp_path, status=1)
     assert "cannot write the log" in result.stderr and not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("arguments", [("stat", "-e", "nonsense", "true"), ("stat", "true"),
+                                       ("record", "true"), ("report", "absent")])
+def test_nothing_can_land_inside_a_line_of_stderr(tmp_path, arguments):
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with ours:
+        with theirs:
+            pmcprof(*arguments, stderr=theirs, stdout=theirs, cwd=tmp_path, status=None)
+        writes = list(iter(lambda: ours.recv(1 << 16), b""))
+    assert writes and all(written.endswith(b"\n") for written in writes), writes
 
 
 def test_messages_for_a_closed_stderr_stay_out_of_the_log(tmp_path):
