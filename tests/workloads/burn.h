@@ -27,22 +27,25 @@ static inline __attribute__((always_inline)) double thread_cpu_ms(void)
 	return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
-/*
- * The CPU time since the last step. A longer step than 10 ms was stalled by a hypervisor that did
- * not report it: the clock went on, but the thread neither ran nor could be sampled.
- */
-static inline __attribute__((always_inline)) double step_ms(double *last_ms)
-{
-	double before_ms = *last_ms;
+struct work_clock {
+	double read_ms, worked_ms;
+};
 
-	*last_ms = thread_cpu_ms();
-	return *last_ms - before_ms < 10 ? *last_ms - before_ms : 10;
+/*
+ * CPU time, for a loop that reads it often. A longer step than 10 ms was stalled by a hypervisor
+ * that did not report it: the thread's clock went on, but it neither ran nor could be sampled.
+ */
+static inline __attribute__((always_inline)) double worked_ms(struct work_clock *work)
+{
+	double step_ms = thread_cpu_ms() - work->read_ms;
+
+	work->read_ms += step_ms;
+	return work->worked_ms += step_ms < 10 ? step_ms : 10;
 }
 
 /* Repeats a short statement for this much of the thread's CPU time. */
 #define FOR_CPU_MS(length_ms)                                                                      \
-	for (double left_ms = (length_ms), last_ms = thread_cpu_ms(); left_ms > 0;                 \
-	     left_ms -= step_ms(&last_ms))
+	for (struct work_clock work_ = { thread_cpu_ms(), 0 }; worked_ms(&work_) < (length_ms);)
 
 /* Spends this much of the thread's CPU time in the function that it is written in. */
 #define BURN_MS(length_ms)                                                                         \

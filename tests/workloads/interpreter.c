@@ -36,7 +36,9 @@ __attribute__((noinline)) static void run_program(void)
 
 int main(int argc, char **argv)
 {
-	FOR_CPU_MS(atoi(argv[1]))
+	double length_ms = (double)strtol(argv[1], NULL, 10);
+
+	FOR_CPU_MS(length_ms)
 		run_program();
 	return 0;
 }

@@ -17,12 +17,11 @@ void *napi_register_module_v1(void *env, void *exports);
 
 static void *thread_ms(void *env, void *info)
 {
-	static double total_ms, last_ms;
+	static struct work_clock work;
 	void *result = NULL;
 
 	(void)info;
-	total_ms += step_ms(&last_ms);
-	napi_create_double(env, total_ms, &result);
+	napi_create_double(env, worked_ms(&work), &result);
 	return result;
 }
 
