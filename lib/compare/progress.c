@@ -5,7 +5,6 @@
 
 #define TERMINAL_INTERVAL_NS (100 * NS_PER_MS)
 #define LOG_INTERVAL_NS (10 * NS_PER_S)
-#define CLEAR_LINE "\r\033[K"
 
 struct progress progress_start(FILE *stream, uint64_t duration_ns)
 {
@@ -33,15 +32,16 @@ void progress_show(struct progress *progress, const struct comparison *so_far)
 		 text_count(so_far->pair_count).text, so_far->pair_count == 1 ? "" : "s",
 		 (double)so_far->length_ns / NS_PER_S, estimate);
 	if (progress->is_terminal)
-		fprintf(progress->stream, CLEAR_LINE "%s", line);
+		fprintf(progress->stream, "\r\033[K%s", line);
 	else
 		notice(progress->stream, "%s", line);
+	fflush(progress->stream);
 	progress->has_open_line = progress->is_terminal;
 }
 
 void progress_end(struct progress *progress)
 {
 	if (progress->has_open_line)
-		fputs(CLEAR_LINE, progress->stream);
+		text_erase_line(progress->stream);
 	progress->has_open_line = false;
 }
