@@ -54,14 +54,16 @@ def test_a_program_in_step_with_the_frequency_gets_its_true_shares(tmp_path):
 
 
 def test_multiplexed_events_show_their_share_of_the_counters(tmp_path):
-    events = ",".join(f"r{number:x}" for number in range(1, 13))
+    # Timers stand in for the counters. Those that fire in a row make the kernel pause all timers.
+    events = ",".join(f"r{number:x}/period={1_700_000 + 61_007 * number}/"
+                      for number in range(1, 13))
     steal = Steal()
-    result = Machine("amd-zen4").pmcprof("record", "-e", events, "-F", 500, "-o", tmp_path / "log",
-                                         "--", workload("shares.c"), 500)
+    result = Machine("amd-zen4").pmcprof("record", "-e", events, "--unwind", "none", "-o",
+                                         tmp_path / "log", "--", workload("shares.c"), 500)
     # The simulator makes up for a stalled turn, so its events lose that time twice.
     slack = 50 - 38 * steal.spared(500) ** 2
     assert list(coverage(tmp_path / "log").values()) == pytest.approx([50] * 12, abs=slack)
-    assert result.stderr.count("multiplexing") == 1 and "r1 covers" in result.stderr
+    assert result.stderr.count("multiplexing") == 1 and re.search(r"r1\S* covers", result.stderr)
 
 
 def test_a_group_that_never_gets_its_counters_is_told_as_that(tmp_path):
