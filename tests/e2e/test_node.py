@@ -144,6 +144,16 @@ def test_freed_and_moved_code_never_lends_its_name(node, flags):
     assert len(stacks.names_matching(r"inner\d+")) > 10
 
 
+def test_closure_that_has_moved_does_not_hide_its_frame(node, tmp_path):
+    log = record(tmp_path / "log", node, "--no-turbo-inlining", "--max-semi-space-size=1",
+                 WORKLOADS / "young_callers.js")
+    callers = collections.Counter()
+    for stack, samples in folded(log).items():
+        if "callee" in stack:
+            callers[stack[stack.index("callee") - 1]] += samples
+    assert callers["caller"] > 20 and not callers["outer"], callers
+
+
 @not_sanitized
 def test_bursts_between_sleeps(node):
     log, spent_ms = recorded(node, "bursts", 500)

@@ -3,6 +3,7 @@
 enum {
 	FRAME_RECORD_BYTES = 2 * STACK_WORD_BYTES,
 	MOST_INSTRUCTIONS_TO_JUMP = 12,
+	MOST_FRAMELESS_INSTRUCTIONS = 24, /* in a row, in a prologue or an epilogue */
 };
 
 enum step_result v8_leave_frame(struct unwinder *unwinder)
@@ -50,17 +51,6 @@ bool v8_has_return_address_on_top(const struct unwinder *unwinder)
 	return find_return_address(unwinder, &caller);
 }
 
-bool v8_returns_into(const struct unwinder *unwinder, uint64_t start, uint64_t size)
-{
-	uint64_t word;
-
-	for (uint64_t offset = 0; offset < FRAME_RECORD_BYTES; offset += STACK_WORD_BYTES)
-		if (stack_read(unwinder->copy, unwinder_sp(unwinder) + offset, &word) &&
-		    word - start < size)
-			return true;
-	return false;
-}
-
 enum step_result v8_leave_without_frame(struct unwinder *unwinder)
 {
 	unsigned pushed = arch_call_bytes(unwinder->arch);
@@ -92,4 +82,28 @@ bool v8_is_about_to_jump(const struct unwinder *unwinder)
 		address = insn_end(&insn);
 	}
 	return false;
+}
+
+bool v8_is_inside_frame(const struct unwinder *unwinder, uint64_t start, uint64_t size)
+{
+	uint64_t address = unwinder->position.address;
+	unsigned fp = unwinder->arch->fp;
+	struct insn insn;
+
+	for (size_t count = 0; count < MOST_FRAMELESS_INSTRUCTIONS; count++) {
+		if (address - start >= size || !code_decode(unwinder->code, address, &insn))
+			return false;
+		for (size_t i = 0; i < insn.effect_count; i++) {
+			if (insn.effects[i].reg == fp)
+				return false;
+			if (insn.effects[i].base == fp)
+				return true;
+		}
+		if (insn.flow == INSN_CALL)
+			return true;
+		if (insn.flow != INSN_JUMP && insn_ends_block(&insn))
+			return false;
+		address = insn.flow == INSN_JUMP ? insn.target : insn_end(&insn);
+	}
+	return true;
 }

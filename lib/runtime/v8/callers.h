@@ -11,7 +11,10 @@ enum step_result v8_leave_frame(struct unwinder *unwinder);
 enum step_result v8_leave_without_frame(struct unwinder *unwinder);
 
 bool v8_has_return_address_on_top(const struct unwinder *unwinder);
-/* Whether one of the two words on top of the stack is an address in this range. */
-bool v8_returns_into(const struct unwinder *unwinder, uint64_t start, uint64_t size);
+/*
+ * Whether the interrupted optimized code, which has this range, is past its prologue and before its
+ * epilogue: it uses its frame or calls before it changes the frame pointer or leaves.
+ */
+bool v8_is_inside_frame(const struct unwinder *unwinder, uint64_t start, uint64_t size);
 /* Whether the interrupted code soon leaves by an indirect jump, with the stack as it is. */
 bool v8_is_about_to_jump(const struct unwinder *unwinder);

@@ -206,10 +206,9 @@ static enum step_result leave_code(struct v8_heap *heap, struct unwinder *unwind
 				    (uint64_t)layout->frame_type_regexp << 1;
 		break;
 	case V8_CODE_OPTIMIZED:
-		/* Before and after, the frame is its caller's, which may be the same function. */
+		/* The frame's closure proves nothing: by now another may have its address. */
 		has_frame = position->is_return ||
-			    (v8_closure_shared(heap, witness->closure) == code->function.shared &&
-			     !v8_returns_into(unwinder, code->start, code->size));
+			    v8_is_inside_frame(unwinder, code->start, code->size);
 		break;
 	default:
 		has_frame = position->is_return && witness->closure &&
