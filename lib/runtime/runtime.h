@@ -29,6 +29,7 @@ struct runtime_process {
 	void *state;   /* the runtime's own */
 	void **shared; /* likewise, but one for all of its processes */
 	bool is_refused;
+	bool is_new; /* it started during the recording */
 };
 
 /* One frame of a walk of the stack copy. */

@@ -195,10 +195,11 @@ static struct error *detect(struct runtimes *runtimes, struct process *process,
 	TRY(TABLE_INTERN(&runtimes->processes, process->pid, &row, NULL));
 	detach(TAKE(row->attached));
 	TRY_ALLOC(*out = row->attached = malloc(sizeof(**out)));
-	**out = (struct attached_process){ { mapping->object->runtime, &runtimes->context,
-					     process->pid, mapping->object, load_bias,
-					     memory_of_process(process->pid) },
-					   process->started_ns };
+	**out = (struct attached_process){
+		{ mapping->object->runtime, &runtimes->context, process->pid, mapping->object,
+		  load_bias, memory_of_process(process->pid), .is_new = process->started_ns != 0 },
+		process->started_ns
+	};
 	for (size_t i = 0; runtime_table[i]; i++)
 		if (runtime_table[i] == mapping->object->runtime)
 			(*out)->process.shared = &runtimes->shared[i];

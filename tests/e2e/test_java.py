@@ -18,7 +18,7 @@ import pytest
 import conda
 from harness import (AS_NOBODY, PMCPROF, WORKLOADS, flat_rows, folded, info, needs, needs_root,
                      not_sanitized, pmcprof, record, recording, run, running, scratch,
-                     share_tolerance, workload)
+                     share_tolerance, shares_a_cpu, workload)
 
 pytestmark = needs("java", "javac")
 
@@ -32,6 +32,7 @@ CALLS = {
     "beneath": "spin Derived.<init>", "Derived.<init>": "Base.<init>",
 }
 NOT_INLINED = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,KnownCalls*::*"]
+EAGER_FREEING = ["-Xbatch", "-Xmx32m", "-XX:SweeperThreshold=0.01"]
 MODES = {
     "as usual": [],
     "interpreted": ["-Xint"],
@@ -58,12 +59,13 @@ def classes():
     return folder
 
 
-def known_calls(jdk, length_ms, *cases, flags=()):
+def known_calls(jdk, length_ms, *cases, flags=(), ending=("linger",)):
+    """It lingers, since a recorder that is stalled until the VM has gone can read no names."""
     include = installed_jdk() / "include"
     library = workload("known_calls_jni.c", "-shared", "-fPIC", f"-I{include}",
                        f"-I{include}/linux")
     return [jdk / "bin" / "java", "-cp", classes(), f"-Dlibrary={library}", "-XX:+UseG1GC",
-            "-XX:+PerfDisableSharedMem", *flags, "KnownCalls", length_ms, *cases]
+            "-XX:+PerfDisableSharedMem", *flags, "KnownCalls", length_ms, *cases, *ending]
 
 
 @functools.cache
@@ -153,6 +155,12 @@ def test_short_bursts_between_sleeps_have_their_shares(tmp_path, jdk):
 
 
 @not_sanitized
+@shares_a_cpu
+def test_last_samples_before_the_exit_have_their_callers(tmp_path, jdk):
+    check_calls(record(tmp_path / "log", *known_calls(jdk, 300, "shares", ending=())))
+
+
+@not_sanitized
 def test_frame_that_awaits_deoptimisation_keeps_its_callers(tmp_path, jdk):
     flags = ["-Xbatch", "-XX:CompileCommand=quiet", "-XX:+PrintCompilation",
              "-XX:CompileCommand=dontinline,KnownCalls::beneath"]
@@ -163,12 +171,19 @@ def test_frame_that_awaits_deoptimisation_keeps_its_callers(tmp_path, jdk):
     assert under(check_calls(log), "main", "deoptimise", "doomed", "beneath", "spin")
 
 
+def check_rounds(log):
+    """A thread runs only the class with its number, and the next class takes that one's place."""
+    named = [(stack[0], number) for stack in folded(log) if stack[0].startswith("Round")
+             for number in re.findall(r"\$(Round\d+)\.", ";".join(stack))]
+    assert [pair for pair in named if pair[0] != pair[1]] == []
+    return named
+
+
 @not_sanitized
 @pytest.mark.parametrize("mode", ["interpreted", "C1"])
 @pytest.mark.parametrize("is_late", [pytest.param(False, marks=pytest.mark.extended), True])
 def test_freed_code_does_not_get_the_name_of_its_successor(tmp_path, jdk, mode, is_late):
-    """A thread runs only the class with its number, and the next class takes that one's place."""
-    flags = [*MODES[mode], "-Xbatch", "-Xmx32m", "-XX:SweeperThreshold=0.01"]
+    flags = [*MODES[mode], *EAGER_FREEING]
     log = tmp_path / "log"
     with running(PMCPROF, "record", "-e", "cpu-clock", "-F", 1000, "-o", log, "--",
                  *known_calls(jdk, 1500, "reuse", flags=flags)) as recorder:
@@ -178,10 +193,17 @@ def test_freed_code_does_not_get_the_name_of_its_successor(tmp_path, jdk, mode, 
             recorder.send_signal(signal.SIGCONT)
             time.sleep(0.05)
         assert recorder.wait(120) == 0
-    named = [(stack[0], number) for stack in folded(log) if stack[0].startswith("Round")
-             for number in re.findall(r"\$(Round\d+)\.", ";".join(stack))]
-    assert [pair for pair in named if pair[0] != pair[1]] == []
-    assert named or is_late
+    assert check_rounds(log) or is_late
+
+
+@not_sanitized
+def test_code_that_is_freed_before_the_first_walk_gets_no_successors_name(tmp_path, jdk):
+    # The recorder starts late, and the VM then stands still while it catches up.
+    script = ('kill -STOP $PPID; (sleep 0.4; kill -STOP $$; kill -CONT $PPID; sleep 0.3; '
+              'kill -CONT $$) & exec "$@"')
+    command = known_calls(jdk, 1200, "reuse", flags=[*MODES["C1"], *EAGER_FREEING])
+    assert check_rounds(record(tmp_path / "log", "sh", "-c", script, "sh", *command,
+                               flags=("-F", 1000, "--ring-size", "32M")))
 
 
 @contextlib.contextmanager

@@ -127,7 +127,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	if (vm.layout.release && error_absent(objects_create(NULL, &objects)) &&
 	    error_absent(managed_functions_create(objects, &context.functions))) {
 		vm.call_stub_return = memory_u64(&process.memory, vm.layout.at.call_stub_return);
-		hotspot_epochs_start(&vm.epochs);
+		hotspot_epochs_start(&vm.epochs, false);
 		hotspot_blobs_start(&vm.blobs, &vm.epochs);
 		walk_stack(&vm, &registers, stack);
 		walk_stack(&vm, &registers, stack);

@@ -148,6 +148,7 @@ public class KnownCalls {
 			case "jni": jni(end); break;
 			case "reuse": reuse(end); break;
 			case "deoptimise": deoptimise(end); break;
+			case "linger": Thread.sleep(300); break;
 			default: throw new IllegalArgumentException(arguments[i]);
 			}
 		}

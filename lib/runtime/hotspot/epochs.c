@@ -62,9 +62,9 @@ void hotspot_epochs_enclose(struct hotspot_epochs *epochs, uint64_t time_ns)
 	epochs->after = now;
 }
 
-void hotspot_epochs_start(struct hotspot_epochs *epochs)
+void hotspot_epochs_start(struct hotspot_epochs *epochs, bool is_new_vm)
 {
 	epochs->classes_address = find_unloaded_classes(epochs->memory, &epochs->layout->at);
 	hotspot_epochs_enclose(epochs, 0);
-	epochs->before = epochs->after;
+	epochs->before = is_new_vm ? (struct hotspot_reading){ 0 } : epochs->after;
 }

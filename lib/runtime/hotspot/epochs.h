@@ -22,8 +22,11 @@ struct hotspot_epochs {
 	struct hotspot_reading before, after;	    /* the sample at hand */
 };
 
-/* The first four members must be set. */
-void hotspot_epochs_start(struct hotspot_epochs *epochs);
+/*
+ * The first four members must be set. Samples that precede this call count from the start of a new
+ * VM. An older one is taken to have freed nothing since them, so that its first stacks have names.
+ */
+void hotspot_epochs_start(struct hotspot_epochs *epochs, bool is_new_vm);
 /* Makes `before` and `after` enclose a sample. A process that has gone may have freed anything. */
 void hotspot_epochs_enclose(struct hotspot_epochs *epochs, uint64_t time_ns);
 /* To check what has just been read from the process. False if that has gone. */
