@@ -1,4 +1,4 @@
-cli_sources = files('cli/finish.c', 'cli/flags.c')
+cli_sources = files('cli/finish.c', 'cli/flags.c', 'cli/start.c')
 pmcprof_sources = files(
   'pmcprof/event_flags.c',
   'pmcprof/list.c',

@@ -1,12 +1,11 @@
 #include <errno.h>
 #include <nss.h>
-#include <signal.h>
 #include <string.h>
 #include <strings.h>
 
-#include "base/file.h"
 #include "base/fingerprint.h"
 #include "cli/finish.h"
+#include "cli/start.h"
 #include "pmcprof/command.h"
 #include "pmcstat/main.h"
 
@@ -109,10 +108,6 @@ static struct error *print_fingerprint(void)
 	return NULL;
 }
 
-static void do_nothing(int number)
-{
-}
-
 int main(int argc, char **argv)
 {
 	const char *word = argc > 1 ? argv[1] : "";
@@ -122,11 +117,7 @@ int main(int argc, char **argv)
 	char help[64] = "pmcprof --help";
 	int status = 0;
 
-	file_reserve_standard_fds();
-	/* Makes `ulimit -f` a failed write. A handler, unlike SIG_IGN, is not passed on by exec. */
-	signal(SIGXFSZ, do_nothing);
-	/* Write whole lines, so that the command's own output cannot land inside one. */
-	setvbuf(stderr, NULL, _IOLBF, 0);
+	cli_start();
 #ifdef RECORDER_ONLY
 	/* A static program must not load the modules that a device's nsswitch.conf names. */
 	__nss_configure_lookup("hosts", "files dns");

@@ -1,9 +1,7 @@
 #include "pmcstat/main.h"
 
-#include <signal.h>
-
-#include "base/file.h"
 #include "cli/finish.h"
+#include "cli/start.h"
 #include "log/output.h"
 #include "pmcstat/analyse.h"
 #include "pmcstat/events.h"
@@ -56,20 +54,9 @@ static struct error *run(int argc, char **argv, int *status)
 			    measure_or_read, &(struct pmcstat_run){ &request, status });
 }
 
-static void do_nothing(int number)
-{
-}
-
 int pmcstat_main(int argc, char **argv)
 {
 	int status = 0;
-
-	file_reserve_standard_fds();
-	/* RLIMIT_FSIZE then gives EFBIG. A command would inherit SIG_IGN, but not a handler. */
-	signal(SIGXFSZ, do_nothing);
-	/* Write whole lines, so that the command's own output cannot land inside one. */
-	setvbuf(stderr, NULL, _IOLBF, 0);
-
 	struct error *error = run(argc, argv, &status);
 
 	return cli_finish(error, error ? target_failure_status(error) ?: status : status,
@@ -79,6 +66,7 @@ int pmcstat_main(int argc, char **argv)
 #ifndef RECORDER_ONLY
 int main(int argc, char **argv)
 {
+	cli_start();
 	return pmcstat_main(argc, argv);
 }
 #endif
