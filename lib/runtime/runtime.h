@@ -29,7 +29,8 @@ struct runtime_process {
 	void *state;   /* the runtime's own */
 	void **shared; /* likewise, but one for all of its processes */
 	bool is_refused;
-	bool is_new; /* it started during the recording */
+	/* Tells apart the programs that one pid runs; 0 if it started before the recording. */
+	uint64_t started_ns;
 };
 
 /* One frame of a walk of the stack copy. */

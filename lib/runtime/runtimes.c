@@ -10,7 +10,6 @@
 
 struct attached_process {
 	struct runtime_process process;
-	uint64_t started_ns; /* tells apart the programs that one pid runs */
 	uint64_t tried_ns;
 	bool is_alive; /* during a sweep */
 };
@@ -146,7 +145,7 @@ static struct attached_process *find_attached(const struct runtimes *runtimes,
 {
 	const struct attached_row *row = TABLE_FIND(&runtimes->processes, process->pid);
 
-	return row && row->attached && row->attached->started_ns == process->started_ns
+	return row && row->attached && row->attached->process.started_ns == process->started_ns
 		       ? row->attached
 		       : NULL;
 }
@@ -197,8 +196,7 @@ static struct error *detect(struct runtimes *runtimes, struct process *process,
 	TRY_ALLOC(*out = row->attached = malloc(sizeof(**out)));
 	**out = (struct attached_process){
 		{ mapping->object->runtime, &runtimes->context, process->pid, mapping->object,
-		  load_bias, memory_of_process(process->pid), .is_new = process->started_ns != 0 },
-		process->started_ns
+		  load_bias, memory_of_process(process->pid), .started_ns = process->started_ns }
 	};
 	for (size_t i = 0; runtime_table[i]; i++)
 		if (runtime_table[i] == mapping->object->runtime)

@@ -64,7 +64,7 @@ static struct error *start_if_ready(struct hotspot_vm *vm)
 	};
 	if (!vm->epochs.compilation_address)
 		vm->epochs.code_address = 0;
-	hotspot_epochs_start(&vm->epochs, process->is_new);
+	hotspot_epochs_start(&vm->epochs, process->started_ns != 0);
 	hotspot_blobs_start(&vm->blobs, &vm->epochs);
 	vm->methods = (struct hotspot_methods){ process, &vm->epochs };
 	vm->stubs = (struct hotspot_stubs){ memory, &vm->layout,
