@@ -185,12 +185,14 @@ def test_chains_of_short_threads_are_all_reached_or_the_gap_is_sized(pause_us, f
 
 
 def test_an_attach_without_room_for_its_markers_says_what_it_may_miss():
-    with waiting("crowd", 60) as crowd, \
+    # A thread takes one descriptor, or at least three with its markers. What is left over is for
+    # the chains, whose threads pile up by the dozen when they have to wait for a CPU to exit.
+    with waiting("crowd", 300) as crowd, \
             running(workload("thread_chains.c"), 8, 0, **PIPES) as chains:
         assert chains.stdout.readline()
         ending = (f"echo >/proc/{chains.pid}/fd/0; "
                   f"until grep -q ') Z ' /proc/{chains.pid}/stat; do sleep 0.01; done")
-        result = run("prlimit", "--nofile=120", PMCPROF, "stat", "--json", "-e", "faults",
+        result = run("prlimit", "--nofile=900", PMCPROF, "stat", "--json", "-e", "faults",
                      "-p", f"{crowd.pid},{chains.pid}", "--", "sh", "-c", ending)
     faults, = intervals(result.stdout)[0]
     warned = sum(map(int, re.findall(r"(\d+) of \d+ threads", result.stderr)))
