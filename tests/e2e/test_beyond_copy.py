@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from harness import WORKLOADS, folded, info, needs, record, run, scratch, workload
+from harness import WORKLOADS, folded, info, needs, record, run, scratch, shares_a_cpu, workload
 
 pytestmark = pytest.mark.skipif(platform.machine() not in ("x86_64", "aarch64"),
                                 reason="only x86-64 and arm64 are unwound")
@@ -84,6 +84,7 @@ def test_frame_pointers_lead_from_a_signal_stack_to_the_interrupted_one(tmp_path
     assert share(lines, ".*;main;on_signal_stack;interrupted;[^;]+;handler;hot") > 0.95
 
 
+@shares_a_cpu
 def test_pages_that_were_never_touched_end_only_the_first_copies(tmp_path):
     lines = ending_in(record_case(tmp_path, "untouched", 400), "hot")
     whole = f"{THREAD};thread_main;with_unused_buffer;hot"

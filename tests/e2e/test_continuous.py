@@ -175,7 +175,7 @@ def test_log_from_ssh_is_split_here(tmp_path):
     (tmp_path / "ssh").write_text('#!/bin/sh\nexec sh -c "$4"\n')
     (tmp_path / "ssh").chmod(0o755)
     summary = pmcprof("record", "--ssh", "mock", "--remote-program", PMCPROF, *SAMPLING, "--split",
-                      "200ms", "-o", tmp_path / "logs", "--", workload("shares.c"), 600,
+                      "200ms", "-o", tmp_path / "logs", "--", workload("shares.c"), 1000,
                       env={**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"}).stderr
     each = [info(part) for part in parts(tmp_path / "logs")]
     assert len(each) >= 2 and sum(part["samples"] for part in each) == samples_in(summary)

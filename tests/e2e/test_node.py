@@ -13,7 +13,7 @@ import pytest
 from conda import fetch
 from harness import (AS_NOBODY, PMCPROF, WORKLOADS, flat, flat_rows, folded, info, needs_root,
                      not_sanitized, pmcprof, record, recording, run, running, scratch,
-                     share_tolerance, wait_until, workload)
+                     share_tolerance, shares_a_cpu, wait_until, workload)
 from node_truth import NodeStacks, line_of
 
 KNOWN_VERSIONS = ("10.2", "11.3", "14.6")
@@ -239,6 +239,7 @@ def test_a_version_that_is_not_known_is_said_to_be_so(tmp_path):
 
 
 @not_sanitized
+@shares_a_cpu
 @pytest.mark.parametrize("compiler", ["Function", "Maglev"])
 def test_code_that_is_thrown_away_keeps_its_inlined_callers(node, compiler, tmp_path):
     if compiler == "Maglev" and v8_version(node) != "14.6":
@@ -256,7 +257,8 @@ def test_code_that_is_thrown_away_keeps_its_inlined_callers(node, compiler, tmp_
         for (const f of [outer, first, second]) %PrepareFunctionForOptimization(f);
         outer(0); outer(0);
         %OptimizeCOMPILEROnNextCall(outer);
-        outer(0); outer(5e6);""".replace("COMPILER", compiler))
+        outer(0); outer(5e6);
+        setTimeout(other, 300);  // names are read from the living process""".replace("COMPILER", compiler))
     callers = collections.Counter()
     for stack, samples in folded(log).items():
         names = [name for name in stack if name in ("outer", "first", "second", "callee")]

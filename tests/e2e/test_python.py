@@ -16,7 +16,8 @@ import pytest
 
 import conda
 from harness import (AS_NOBODY, ROOT, WORKLOADS, flat, folded, info, needs_root, not_sanitized,
-                     pmcprof, record, run, running, scratch, share_tolerance, wait_until, workload)
+                     pmcprof, record, run, running, scratch, share_tolerance, shares_a_cpu,
+                     wait_until, workload)
 
 pytestmark = needs_root
 
@@ -137,6 +138,7 @@ def test_lines_are_those_of_the_source(python):
 
 
 @every_python
+@shares_a_cpu
 def test_threads_forks_and_asyncio(python):
     stacks = spinning(scene(python, "family", 0.4)[0])
     assert {python_frames(stack) for stack in stacks} == {
