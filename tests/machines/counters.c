@@ -300,6 +300,18 @@ static uint64_t simulate_count(const struct simulated_event *event, uint64_t tim
 			  (double)read_clock(event->leader).enabled_ns);
 }
 
+/* A group's counters start and stop at once. Their timers do so in turn, and a host may stall. */
+static uint64_t group_timer_ns(const struct simulated_event *event, uint64_t own_ns)
+{
+	const struct simulated_event *leader = event->leader;
+	uint64_t words[8];
+
+	if (leader == event || !event->pmu.driver || !leader->pmu.driver ||
+	    leader->attr.read_format & PERF_FORMAT_GROUP)
+		return own_ns;
+	return REAL(read)(leader->fd, words, sizeof(words)) > 0 ? words[0] : own_ns;
+}
+
 /* `words` are laid out as read_format says: see perf_event_open(2). */
 static void simulate_reading(const struct simulated_event *event, uint64_t *words)
 {
@@ -321,7 +333,7 @@ static void simulate_reading(const struct simulated_event *event, uint64_t *word
 		word++;
 	}
 	if (!(format & PERF_FORMAT_GROUP)) {
-		words[0] = simulate_count(event, words[0]);
+		words[0] = simulate_count(event, group_timer_ns(event, words[0]));
 		return;
 	}
 	for (const struct simulated_event *member = leader; member; member = member->next_member) {
