@@ -107,7 +107,7 @@ def test_huge_map_costs_no_samples(tmp_path):
     with open(tmp_path / "prepared", "w") as prepared:
         for block in range(1, 100):
             prepared.writelines(f"{block:x}{line:04x}00 80 {'f' * 70}\n" for line in range(8000))
-    log = record_jit(tmp_path, runtime(), "symlink")
+    log = record_jit(tmp_path, runtime(), "symlink", 600)
     assert named_share(verdicts(log), "First") == 1 and not info(log)["lost"]
 
 

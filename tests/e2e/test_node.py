@@ -258,7 +258,8 @@ def test_code_that_is_thrown_away_keeps_its_inlined_callers(node, compiler, tmp_
         outer(0); outer(0);
         %OptimizeCOMPILEROnNextCall(outer);
         outer(0); outer(5e6);
-        setTimeout(other, 300);  // names are read from the living process""".replace("COMPILER", compiler))
+        // Names are read from the living process.
+        setTimeout(other, 300);""".replace("COMPILER", compiler))
     callers = collections.Counter()
     for stack, samples in folded(log).items():
         names = [name for name in stack if name in ("outer", "first", "second", "callee")]

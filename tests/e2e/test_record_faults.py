@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from harness import (PMCPROF, flat, flat_rows, folded, info, needs_root, not_sanitized, pmcprof,
-                     record, recording, run, running, wait_until, workload)
+from harness import (PMCPROF, Steal, flat, flat_rows, folded, info, needs_root, not_sanitized,
+                     pmcprof, record, recording, run, running, wait_until, workload)
 
 
 def test_killed_recorder_leaves_all_but_the_last_second(tmp_path):
@@ -69,9 +69,11 @@ def test_segments_after_damage_are_recovered(tmp_path):
 
 @not_sanitized
 def test_ten_thousand_short_processes(tmp_path):
-    log = record(tmp_path / "log", workload("crowd.c", "-static"), "processes", 10000)
+    program, steal = workload("crowd.c", "-static"), Steal()
+    log = record(tmp_path / "log", program, "processes", 10000)
     summary = info(log)
-    assert summary["complete"] and summary["lost"] <= summary["samples"] / 100
+    # While the recorder's CPU is stolen, the other takes two samples a millisecond.
+    assert summary["complete"] and summary["lost"] <= summary["samples"] / 100 + 2 * steal.ms()
     assert flat(log, "--by", "object").get("[unknown]", {"total": 0})["total"] < 1
 
 
