@@ -10,7 +10,8 @@
 enum {
 	FIRST_LISTING_BYTES = 32 << 10,
 	LONGEST_ENTRY_BYTES = 64, /* of a dirent64 whose name is a number */
-	MOST_LISTINGS = 100,
+	DOT_ENTRIES = 2,
+	MOST_LISTINGS = 1000,
 };
 
 static bool is_out_of_resources(int code)
@@ -88,11 +89,18 @@ struct error *threads_add_one(uint32_t tid, struct target_threads *threads)
 	return add_if_living(threads_process_of(tid), tid, threads);
 }
 
-/* Replaces numbers with those in a folder, from a single getdents call. */
-static struct error *list_at_once(int fd, struct id_list *numbers)
+/* What one getdents call gave of a folder in /proc. */
+struct listing {
+	struct id_list *numbers;
+	int64_t end_position;
+	bool has_more;
+};
+
+static struct error *list_at_once(int fd, struct listing *listing)
 {
 	SCOPED(buffer) entries = { 0 };
 	size_t room = FIRST_LISTING_BYTES;
+	struct dirent64 head;
 	ssize_t size;
 
 	for (;; room *= 4) {
@@ -102,47 +110,65 @@ static struct error *list_at_once(int fd, struct id_list *numbers)
 		if (size < (ssize_t)(room - LONGEST_ENTRY_BYTES))
 			break;
 	}
-	numbers->count = 0;
-	for (ssize_t at = 0; at < size;) {
+	listing->has_more = getdents64(fd, &head, sizeof(head)) > 0;
+	listing->numbers->count = 0;
+	for (ssize_t at = 0; at < size; at += head.d_reclen) {
 		const char *entry = (const char *)entries.bytes + at;
 		uint32_t number = strtoul(entry + offsetof(struct dirent64, d_name), NULL, 10);
-		unsigned short length;
 
+		memcpy(&head, entry, offsetof(struct dirent64, d_name));
+		listing->end_position = head.d_off;
 		if (number)
-			TRY(ARRAY_PUSH(numbers, number));
-		memcpy(&length, entry + offsetof(struct dirent64, d_reclen), sizeof(length));
-		at += length;
+			TRY(ARRAY_PUSH(listing->numbers, number));
 	}
 	return NULL;
 }
 
+/* A signal ends a getdents call early. */
+static bool has_all_entries(int fd, const struct listing *listing)
+{
+	return !listing->has_more;
+}
+
 /*
- * The kernel ends a listing of threads early if the one that it has reached exits, and a further
- * getdents call then resumes by position, which skips some. So take a listing from one call, and
- * only if its last entry still exists.
+ * The kernel ends a listing of threads, with no sign, if the one that it has reached exits. A
+ * further call resumes by position, which skips some. That thread is either the last entry, or it
+ * has no entry (or one called 0, before Linux 5.16) and has still taken up a position.
  */
-static struct error *list_numbers(const char *path, struct id_list *numbers)
+static bool has_all_threads(int fd, const struct listing *listing)
+{
+	const struct id_list *tids = listing->numbers;
+	char last[16];
+
+	snprintf(last, sizeof(last), "%u", tids->items[tids->count - 1]);
+	return !listing->has_more &&
+	       listing->end_position == (int64_t)(DOT_ENTRIES + tids->count) &&
+	       faccessat(fd, last, F_OK, 0) == 0;
+}
+
+static struct error *list_numbers(const char *path, bool (*is_whole)(int, const struct listing *),
+				  struct id_list *numbers)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	char last[16];
+	struct listing listing = { numbers };
 
 	if (fd < 0 && is_out_of_resources(errno))
 		return error_hint(error_system(errno, "cannot list %s", path),
 				  "raise the limits (ulimit -n, ulimit -v)");
-	for (int i = 0; fd >= 0 && i < MOST_LISTINGS; i++) {
-		TRY(list_at_once(fd, numbers));
-		if (!numbers->count)
-			break;
-		snprintf(last, sizeof(last), "%u", numbers->items[numbers->count - 1]);
-		if (faccessat(fd, last, F_OK, 0) == 0)
-			break;
+	if (fd < 0)
+		return NULL;
+	for (int i = 0; i < MOST_LISTINGS; i++) {
+		TRY(list_at_once(fd, &listing));
+		if (numbers->count ? is_whole(fd, &listing) : !listing.has_more)
+			return NULL;
 	}
-	return NULL;
+	return error_hint(error_create("cannot list %s: threads come and go too fast", path),
+			  "start the program as a command, or name its cgroup");
 }
 
 struct error *threads_list_pids(struct id_list *pids)
 {
-	return list_numbers("/proc", pids);
+	return list_numbers("/proc", has_all_entries, pids);
 }
 
 static struct error *list_tids(uint32_t pid, struct id_list *tids)
@@ -150,7 +176,7 @@ static struct error *list_tids(uint32_t pid, struct id_list *tids)
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/%u/task", pid);
-	return list_numbers(path, tids);
+	return list_numbers(path, has_all_threads, tids);
 }
 
 struct error *threads_add_process(uint32_t pid, struct target_threads *threads)
