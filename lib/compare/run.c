@@ -12,8 +12,8 @@
 #include "base/text.h"
 #include "compare/confine.h"
 #include "count/counters.h"
-#include "count/sideband.h"
 #include "target/cpuset.h"
+#include "target/sideband.h"
 
 /* A command that ends this long after its exit record has left our sight, as a setuid one does. */
 #define LONGEST_EXIT_NS (100 * NS_PER_MS)
@@ -97,7 +97,7 @@ static struct error *watch_switches(struct run *run)
 
 		attr.inherit = attr.enable_on_exec = true;
 		attr.context_switch = attr.task = attr.comm = attr.comm_exec = true;
-		TRY(perf_open(&evlist_dummy, &attr, &place, &fd));
+		TRY(perf_open(&perf_dummy_event, &attr, &place, &fd));
 		TRY(ring_set_output(ring, fd));
 		TRY(ARRAY_PUSH(&run->switch_fds, fd));
 		take_fd(&fd);

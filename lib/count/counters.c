@@ -6,10 +6,10 @@
 #include <sys/timerfd.h>
 
 #include "base/clock.h"
-#include "count/attach.h"
 #include "count/switch_counts.h"
 #include "count/thread_counts.h"
 #include "count/uncounted.h"
+#include "target/attach.h"
 #include "target/hotplug.h"
 
 struct counters {
@@ -91,10 +91,11 @@ static struct error *open_places(struct counters *counters)
 		return NULL;
 	}
 	if (target_kind(target) == TARGET_PROCESSES) {
-		TRY(attach_threads(
-			&counters->evlist,
-			&(struct attach_callbacks){ open_thread, close_thread, counters },
-			&counters->reached_share));
+		struct attach_options attach = { target,       counters->options->messages,
+						 "counted",    open_thread,
+						 close_thread, counters };
+
+		TRY(attach_threads(&attach, &counters->reached_share));
 		return counters->threads ? thread_counts_finish_attach(counters->threads) : NULL;
 	}
 	TRY(target_list_members(target, &threads));

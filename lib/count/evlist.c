@@ -7,12 +7,6 @@
 
 #include "perf/ring.h"
 
-enum {
-	SPARE_FDS = 4
-};
-
-const struct event evlist_dummy = { .name = "threads", .has_named_levels = true };
-
 /* attr.inherit_thread came with Linux 5.13. */
 static bool kernel_has_inherit_thread(void)
 {
@@ -170,32 +164,6 @@ void evlist_set_inherit(const struct evlist *evlist, struct perf_event_attr *att
 	attr->inherit_thread = evlist->has_inherit_thread;
 }
 
-struct error *evlist_open_event(const struct evlist *evlist, const struct event *event,
-				struct perf_event_attr *attr, const struct perf_place *place,
-				int *fd)
-{
-	TRY(perf_open(event, attr, place, fd));
-	if (*fd < evlist->fd_limit - SPARE_FDS)
-		return NULL;
-	close(take_fd(fd));
-
-	struct error *error = error_create("cannot count %s: the limit of %d open files is reached",
-					   event->name, evlist->fd_limit);
-
-	if (error != error_no_memory())
-		error->code = EMFILE;
-	return error_hint(error, "each event of each thread or CPU takes one; count fewer events, "
-				 "or raise the hard limit (ulimit -Hn)");
-}
-
-struct error *error_unless_place_is_gone(struct error *error)
-{
-	if (error && error->code != ESRCH && error->code != ENODEV)
-		return error;
-	error_destroy(error);
-	return NULL;
-}
-
 static struct error *open_counter(const struct evlist *evlist, struct counter_set *set,
 				  const struct event *event, struct perf_event_attr *attr,
 				  struct counter_fd counter, int group_fd)
@@ -217,7 +185,7 @@ static struct error *open_counter(const struct evlist *evlist, struct counter_se
 		ring_apply_format(attr);
 	}
 	TRY(ARRAY_RESERVE(&set->counters, set->counters.count + 1));
-	TRY(evlist_open_event(evlist, event, attr, &place, &counter.fd));
+	TRY(perf_open_sparing_fds(event, attr, &place, &counter.fd));
 	return ARRAY_PUSH(&set->counters, counter);
 }
 
@@ -334,13 +302,8 @@ static struct error *fill_set(struct evlist *evlist, struct counter_set *set)
 	struct perf_event_attr dummy = ring_dummy_attr();
 	AUTO_CLOSE int uninherited = -1;
 
-	/*
-	 * The kernel swaps the contexts of a thread and of a child that inherited all of its
-	 * events. A member could then not join its leader (EINVAL), so keep one event that is not
-	 * inherited.
-	 */
 	if (opens_enabled(evlist, set) && has_groups(evlist->options->events))
-		uninherited = perf_try_open(&dummy, &set->place);
+		uninherited = perf_hold_context(set->place.tid);
 	for (size_t i = 0; i < evlist_clock(evlist); i++) {
 		struct error *error =
 			evlist->evsels[i].is_refused ? NULL : open_evsel(evlist, set, i);
@@ -350,7 +313,7 @@ static struct error *fill_set(struct evlist *evlist, struct counter_set *set)
 	}
 	if (!needs_clock(evlist, set))
 		return NULL;
-	return open_counter(evlist, set, &evlist_dummy, &dummy,
+	return open_counter(evlist, set, &perf_dummy_event, &dummy,
 			    (struct counter_fd){ .evsel = evlist_clock(evlist) }, -1);
 }
 

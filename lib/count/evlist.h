@@ -76,9 +76,6 @@ static inline size_t evlist_clock(const struct evlist *evlist)
 	return evlist->width - 1;
 }
 
-/* Names a dummy event in the explanation of a refusal. */
-extern const struct event evlist_dummy;
-
 MUST_CHECK struct error *evlist_prepare(struct evlist *evlist, const struct count_options *options);
 void evlist_release(struct evlist *evlist);
 /* Divides the events that were not refused into the turns of --rotate. */
@@ -90,13 +87,6 @@ void evlist_next_turn(struct evlist *evlist);
 void evlist_set_inherit(const struct evlist *evlist, struct perf_event_attr *attr);
 /* Whether the group that begins at this event gets its counters when no other of ours competes. */
 bool evlist_group_fits(struct evlist *evlist, size_t leader);
-
-/* Like perf_open, but fails with EMFILE early enough to leave descriptors for reading /proc. */
-MUST_CHECK struct error *evlist_open_event(const struct evlist *evlist, const struct event *event,
-					   struct perf_event_attr *attr,
-					   const struct perf_place *place, int *fd);
-/* Frees an error which only says that the thread has exited or that the CPU is offline. */
-MUST_CHECK struct error *error_unless_place_is_gone(struct error *error);
 
 /* The evlist owns the set. *out is NULL if the thread or CPU has gone. */
 MUST_CHECK struct error *counter_set_open(struct evlist *evlist, struct perf_place place,

@@ -30,7 +30,7 @@ static bool kernel_writes_exit_counts(const struct evlist *evlist)
 
 	attr.inherit = attr.inherit_stat = true;
 	if (!error_absent(sideband_add_ring(&rings, smallest, -1)) || !rings.count ||
-	    !error_absent(sideband_open(&fds, evlist, rings.items, &evlist_dummy, attr,
+	    !error_absent(sideband_open(&fds, rings.items, &perf_dummy_event, attr,
 					(struct perf_place){ 0, -1, -1, -1 }, &fd)))
 		return false;
 

@@ -4,8 +4,9 @@
  */
 #pragma once
 
+#include "count/evlist.h"
 #include "count/raw_count.h"
-#include "count/sideband.h"
+#include "target/sideband.h"
 
 struct root_thread {
 	uint32_t tid;

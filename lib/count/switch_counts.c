@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 
 #include "base/table.h"
-#include "count/sideband.h"
+#include "target/sideband.h"
 
 enum {
 	RING_BYTES = 256 << 10
@@ -81,15 +81,14 @@ void switch_counts_destroy(struct switch_counts *counts)
 static struct error *open_leader(struct switch_counts *counts, struct sideband_fds *fds,
 				 const struct ring *ring, struct perf_place place, int *fd)
 {
-	AUTO(error) *error =
-		sideband_open(fds, counts->evlist, ring, &switch_event, counts->leader, place, fd);
+	AUTO(error) *error = sideband_open(fds, ring, &switch_event, counts->leader, place, fd);
 
 	if (!error || error->code != EINVAL || !counts->leader.inherit)
 		return TAKE(error);
 	counts->leader.inherit = counts->leader.inherit_thread = false;
 	notice(counts->evlist->options->messages,
 	       "counts at context switches leave out threads that start later: that needs Linux 6.12");
-	return sideband_open(fds, counts->evlist, ring, &switch_event, counts->leader, place, fd);
+	return sideband_open(fds, ring, &switch_event, counts->leader, place, fd);
 }
 
 static struct error *open_pair(struct switch_counts *counts, struct switch_thread *thread,
@@ -112,7 +111,7 @@ static struct error *open_pair(struct switch_counts *counts, struct switch_threa
 	attr.inherit = counts->leader.inherit;
 	attr.inherit_thread = counts->leader.inherit_thread;
 	place.group_fd = fd;
-	TRY(sideband_open(&thread->fds, counts->evlist, ring, event, attr, place, &fd));
+	TRY(sideband_open(&thread->fds, ring, event, attr, place, &fd));
 	TRY(TABLE_INTERN(&counts->counters, sideband_id(fd), &counter, NULL));
 	counter->event = event;
 	return NULL;

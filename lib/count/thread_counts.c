@@ -122,7 +122,7 @@ static struct error *open_task_event(const struct thread_counts *counts, const s
 	attr.task = attr.comm = true;
 	if (tid >= 0 && target_kind(target) != TARGET_THREADS)
 		evlist_set_inherit(counts->evlist, &attr);
-	return sideband_open(fds, counts->evlist, ring, &evlist_dummy, attr,
+	return sideband_open(fds, ring, &perf_dummy_event, attr,
 			     (struct perf_place){ tid, -1, target_cgroup_fd(target), -1 }, &fd);
 }
 

@@ -1,8 +1,16 @@
 #include "perf/open.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 
 #include "perf/refusal.h"
+#include "perf/ring.h"
+
+enum {
+	SPARE_FDS = 4
+};
+
+const struct event perf_dummy_event = { .name = "threads", .has_named_levels = true };
 
 /* Drops one thing that the user did not ask for. False if there is nothing left to drop. */
 static bool relax_attr(const struct event *event, struct perf_event_attr *attr, int code)
@@ -51,6 +59,40 @@ struct error *perf_open(const struct event *event, struct perf_event_attr *attr,
 		was_forbidden |= code == EACCES;
 	}
 	*attr = fitted;
+	return NULL;
+}
+
+struct error *perf_open_sparing_fds(const struct event *event, struct perf_event_attr *attr,
+				    const struct perf_place *place, int *fd)
+{
+	struct rlimit limit;
+
+	TRY(perf_open(event, attr, place, fd));
+	if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || (rlim_t)*fd + SPARE_FDS < limit.rlim_cur)
+		return NULL;
+	close(take_fd(fd));
+
+	struct error *error = error_create("cannot count %s: the limit of %d open files is reached",
+					   event->name, (int)limit.rlim_cur);
+
+	if (error != error_no_memory())
+		error->code = EMFILE;
+	return error_hint(error, "each event of each thread or CPU takes one; count fewer events, "
+				 "or raise the hard limit (ulimit -Hn)");
+}
+
+int perf_hold_context(pid_t tid)
+{
+	struct perf_event_attr attr = ring_dummy_attr();
+
+	return perf_try_open(&attr, &(struct perf_place){ tid, -1, -1, -1 });
+}
+
+struct error *error_unless_place_is_gone(struct error *error)
+{
+	if (error && error->code != ESRCH && error->code != ENODEV)
+		return error;
+	error_destroy(error);
 	return NULL;
 }
 

@@ -250,6 +250,10 @@ static struct error *explain(struct failed_open *attempt)
 {
 	const struct perf_place *place = attempt->place;
 
+	/* A member gets ENODEV or EINVAL if the thread has exited since its leader was opened. */
+	if (place->group_fd >= 0 && place->tid > 0 && !place_works(place->tid, -1, -1) &&
+	    errno == ESRCH)
+		attempt->code = ESRCH;
 	switch (attempt->code) {
 	case EACCES:
 	case EPERM:

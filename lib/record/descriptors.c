@@ -220,6 +220,7 @@ static struct error *open_group(const struct opening *opening, struct sampled_ev
 		.event = leader->leader,
 		.adds_time_enabled = adds_time_enabled(opening, leader),
 	};
+	AUTO_CLOSE int uninherited = -1;
 
 	/* This kind of core lacks an event. Its time must still count against the coverage. */
 	for (struct sampled_event *sampled = leader; sampled < end; sampled++)
@@ -227,6 +228,9 @@ static struct error *open_group(const struct opening *opening, struct sampled_ev
 			return sampling_is_per_thread(leader->sampling)
 				       ? NULL
 				       : open_reference(opening, leader, place);
+	if ((leader->member_count || leader->auxiliary) && place.tid != ALL_THREADS &&
+	    !(opening->request->reason == OPEN_AT_START && leader->attrs.items->enable_on_exec))
+		uninherited = perf_hold_context(place.tid);
 	if (leader->auxiliary)
 		TRY(open_auxiliary(opening, leader, &place));
 	for (struct sampled_event *sampled = leader; sampled < end; sampled++) {
@@ -359,6 +363,19 @@ void descriptors_close_at_exit(struct descriptors *descriptors, const struct sam
 		free(thread->list.items);
 		TABLE_REMOVE(&descriptors->threads, key);
 	}
+}
+
+void descriptors_close_thread(struct descriptors *descriptors, const struct sampling *sampling,
+			      pid_t tid)
+{
+	struct thread_descriptors *thread = TABLE_FIND(
+		&descriptors->threads, ((struct thread_descriptors_key){ sampling, tid }));
+
+	if (!thread)
+		return;
+	ARRAY_EACH(descriptor, &thread->list)
+		descriptor->ends_with_thread = true;
+	descriptors_close_at_exit(descriptors, sampling, tid);
 }
 
 void descriptors_close_cpu_wide(struct descriptors *descriptors, int cpu, uint32_t event)

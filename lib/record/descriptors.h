@@ -40,6 +40,9 @@ size_t descriptors_count(const struct descriptors *descriptors);
 /* The closed ones' counts are kept. */
 void descriptors_close_at_exit(struct descriptors *descriptors, const struct sampling *sampling,
 			       pid_t tid);
+/* Closes all of a thread's, which also takes them from the threads that inherited them. */
+void descriptors_close_thread(struct descriptors *descriptors, const struct sampling *sampling,
+			      pid_t tid);
 /* Closes the CPU-wide descriptors of a CPU, or with a cpu of -1, all of them for `event`. */
 void descriptors_close_cpu_wide(struct descriptors *descriptors, int cpu, uint32_t event);
 

@@ -4,13 +4,13 @@
 #include <signal.h>
 
 #include "base/table.h"
+#include "target/attach.h"
 #include "target/cpuset.h"
 #include "target/hotplug.h"
 #include "target/threads.h"
 
 enum {
-	/* Under constant churn every listing finds new threads, but those have inherited the
-	 * events. */
+	/* Under constant churn every listing finds new threads. */
 	MOST_LISTINGS = 8,
 	/* Each hardware event that is sampled CPU-wide takes a second counter. */
 	MOST_DOUBLED_COUNTERS = 2,
@@ -76,31 +76,62 @@ static struct error *open_on_siblings(struct follower *follower, const struct sa
 
 	ARRAY_EACH(thread, chosen)
 		TRY(id_list_add(&pids, thread->pid));
-	ARRAY_EACH(pid, &pids)
-		TRY(threads_add_process(*pid, &siblings));
-	ARRAY_EACH(thread, &siblings)
-		TRY(open_on_thread(follower, sampling, thread->tid, false));
+	for (size_t i = 0, known = 0; i < MOST_LISTINGS && known != follower->threads.count; i++) {
+		known = follower->threads.count;
+		siblings.count = 0;
+		ARRAY_EACH(pid, &pids)
+			TRY(threads_add_process(*pid, &siblings));
+		ARRAY_EACH(thread, &siblings)
+			TRY(open_on_thread(follower, sampling, thread->tid, false));
+	}
 	return NULL;
 }
 
-/*
- * Lists the threads until no new one turns up. A thread that is born meanwhile may or may not have
- * inherited the events, so it gets its own, and the sampler ignores the second set.
- */
+struct attachment {
+	struct follower *follower;
+	const struct sampling *sampling;
+};
+
+static struct error *attach_thread(void *context, const struct target_thread *thread)
+{
+	const struct attachment *attachment = context;
+
+	return open_on_thread(attachment->follower, attachment->sampling, thread->tid, true);
+}
+
+static struct error *detach_thread(void *context, uint32_t tid)
+{
+	const struct attachment *attachment = context;
+	struct followed_thread_key key = { attachment->sampling, tid };
+
+	descriptors_close_thread(attachment->follower->descriptors, key.sampling, (pid_t)tid);
+	TABLE_REMOVE(&attachment->follower->threads, key);
+	return NULL;
+}
+
+static struct error *open_on_processes(struct follower *follower, const struct sampling *sampling)
+{
+	struct attachment attachment = { follower, sampling };
+	struct attach_options attach = { sampling->target, follower->options->messages,
+					 "sampled",	   attach_thread,
+					 detach_thread,	   &attachment };
+	double reached_share;
+
+	return attach_threads(&attach, &reached_share);
+}
+
 static struct error *open_on_threads(struct follower *follower, const struct sampling *sampling)
 {
 	AUTO_ARRAY struct target_threads threads = { 0 };
-	size_t known = SIZE_MAX;
 
-	for (unsigned i = 0; i < MOST_LISTINGS && known != follower->threads.count; i++) {
-		known = follower->threads.count;
-		TRY(target_list_threads(sampling->target, &threads));
-		ARRAY_EACH(thread, &threads)
-			TRY(open_on_thread(follower, sampling, thread->tid, true));
-		if (target_kind(sampling->target) == TARGET_THREADS)
-			TRY(open_on_siblings(follower, sampling, &threads));
-	}
-	return NULL;
+	if (target_kind(sampling->target) == TARGET_PROCESSES)
+		return open_on_processes(follower, sampling);
+	TRY(target_list_threads(sampling->target, &threads));
+	ARRAY_EACH(thread, &threads)
+		TRY(open_on_thread(follower, sampling, thread->tid, true));
+	return target_kind(sampling->target) == TARGET_THREADS
+		       ? open_on_siblings(follower, sampling, &threads)
+		       : NULL;
 }
 
 static struct error *open_sampling(struct follower *follower, const struct sampling *sampling)

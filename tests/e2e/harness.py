@@ -24,6 +24,7 @@ PMCSTAT = BUILD / "pmcstat"
 WORKLOADS = ROOT / "tests" / "workloads"
 SHARED = ROOT.parent / "shared"
 IS_SANITIZED = PMCPROF.exists() and bool(re.search(b"__[at]san_init", PMCPROF.read_bytes()))
+LINUX = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 CPUS = sorted(os.sched_getaffinity(0))
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 

@@ -1,13 +1,14 @@
 """A recording is never lost or misread, whatever happens to the recorder or its target."""
 
+import re
 import signal
 import subprocess
 import time
 
 import pytest
 
-from harness import (PMCPROF, Steal, flat, flat_rows, folded, info, needs_root, not_sanitized,
-                     pmcprof, record, recording, run, running, wait_until, workload)
+from harness import (LINUX, PMCPROF, Steal, flat, flat_rows, folded, info, needs_root,
+                     not_sanitized, pmcprof, record, recording, run, running, wait_until, workload)
 
 
 def test_killed_recorder_leaves_all_but_the_last_second(tmp_path):
@@ -92,6 +93,24 @@ def test_attaching_to_thousands_of_threads_raises_the_descriptor_limit(tmp_path)
         run("prlimit", "--nofile=1024:", PMCPROF, "record", "-p", target.pid, "-d", 0.3, "-o",
             tmp_path / "log")
     assert info(tmp_path / "log")["samples"] > 10
+
+
+@pytest.mark.parametrize("events", ["page-faults", pytest.param(
+    "{page-faults,minor-faults}",
+    marks=pytest.mark.skipif(LINUX < (6, 12), reason="a sampled group cannot be inherited"))])
+@pytest.mark.parametrize("pause_us", [0, 50])
+def test_chains_of_short_threads_are_all_sampled_or_the_gap_is_sized(tmp_path, pause_us, events):
+    with running(workload("thread_chains.c"), 8, pause_us, stdin=subprocess.PIPE,
+                 stdout=subprocess.PIPE) as target:
+        assert target.stdout.readline()
+        # A thread that is in clone() when the events are enabled gets them 10 ms later.
+        ending = f"sleep 0.3; echo >/proc/{target.pid}/fd/0; exec sleep 100"
+        result = pmcprof("record", "-e", events, "-c", 100, "--unwind", "fp", "-o",
+                         tmp_path / "log", "-p", target.pid, "--", "sh", "-c", ending)
+    samples = flat(tmp_path / "log", "--no-inline", "-e", "page-faults")["run_link"]["samples"]
+    warned = sum(map(int, re.findall(r"(\d+) of \d+ threads", result.stderr)))
+    # The last thread of a chain takes 2000 faults, and one sample fewer if it changes its CPU.
+    assert 8 - warned <= round(samples / 19.5) <= 8, result.stderr
 
 
 def test_target_that_dies_during_the_attach_is_a_log_or_a_message(tmp_path):

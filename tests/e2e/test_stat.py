@@ -16,15 +16,15 @@ from pathlib import Path
 
 import pytest
 
-from harness import (AS_NOBODY, PMCPROF, Steal, needs, needs_root, pmcprof, run, running, scratch,
-                     wait_until, workload)
+from harness import (AS_NOBODY, LINUX, PMCPROF, Steal, needs, needs_root, pmcprof, run, running,
+                     scratch, wait_until, workload)
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
 HAS_PMU = any(Path("/sys/bus/event_source/devices").glob("*/events/cpu[-_]cycles"))
 PARANOIA = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 
 needs_exit_reports = pytest.mark.skipif(
-    (5, 13) <= tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (6, 19),
+    (5, 13) <= LINUX < (6, 19),
     reason="this kernel may not report a thread's counts at its exit")
 
 

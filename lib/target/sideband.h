@@ -1,8 +1,9 @@
-/* Rings for the side-band records that counting needs, and the events that write to them. */
+/* Rings for side-band records that follow threads, and the events that write to them. */
 #pragma once
 
-#include "count/evlist.h"
+#include "perf/open.h"
 #include "perf/ring.h"
+#include "target/target.h"
 
 /*
  * Adds a ring, smaller than asked if no more may be locked, or none if its thread has exited.
@@ -25,10 +26,9 @@ struct sideband_fds {
  * Opens attr at place, on the ring's CPU and with its record format, and adds it to fds.
  * *fd is -1 if the thread or CPU has gone.
  */
-MUST_CHECK struct error *sideband_open(struct sideband_fds *fds, const struct evlist *evlist,
-				       const struct ring *ring, const struct event *event,
-				       struct perf_event_attr attr, struct perf_place place,
-				       int *fd);
+MUST_CHECK struct error *sideband_open(struct sideband_fds *fds, const struct ring *ring,
+				       const struct event *event, struct perf_event_attr attr,
+				       struct perf_place place, int *fd);
 void sideband_fds_release(struct sideband_fds *fds);
 /* PERF_EVENT_IOC_ID: the id in the records of the event at fd, and of its inherited copies. */
 uint64_t sideband_id(int fd);

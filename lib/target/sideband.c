@@ -1,4 +1,4 @@
-#include "count/sideband.h"
+#include "target/sideband.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
@@ -10,7 +10,7 @@ struct error *sideband_add_ring(struct ring_set *rings, struct ring_options opti
 {
 	struct error *error;
 
-	while (ring_error_is_too_large(error = ring_set_add(rings, &options, &evlist_dummy)) &&
+	while (ring_error_is_too_large(error = ring_set_add(rings, &options, &perf_dummy_event)) &&
 	       options.size_bytes > (size_t)getpagesize()) {
 		error_destroy(error);
 		options.size_bytes /= 2;
@@ -55,14 +55,14 @@ struct error *sideband_drain(struct ring_set *rings, ring_visitor *visit, void *
 	return ring_set_drain(rings, clock_perf_ns(), &format, visit, context, lost);
 }
 
-struct error *sideband_open(struct sideband_fds *fds, const struct evlist *evlist,
-			    const struct ring *ring, const struct event *event,
-			    struct perf_event_attr attr, struct perf_place place, int *fd)
+struct error *sideband_open(struct sideband_fds *fds, const struct ring *ring,
+			    const struct event *event, struct perf_event_attr attr,
+			    struct perf_place place, int *fd)
 {
 	place.cpu = (int)ring->cpu;
 	ring_apply_format(&attr);
 	TRY(ARRAY_RESERVE(fds, fds->count + 1));
-	TRY(error_unless_place_is_gone(evlist_open_event(evlist, event, &attr, &place, fd)));
+	TRY(error_unless_place_is_gone(perf_open_sparing_fds(event, &attr, &place, fd)));
 	if (*fd < 0)
 		return NULL;
 	fds->items[fds->count++] = *fd;

@@ -10,24 +10,18 @@
  * new thread runs, its PERF_RECORD_SWITCH records show which markers it has. The last marker means
  * all of the events, the first alone some, and neither none.
  */
-#include "count/attach.h"
+#include "target/attach.h"
 
 #include <errno.h>
 
 #include "base/clock.h"
 #include "base/table.h"
-#include "count/sideband.h"
+#include "target/sideband.h"
 #include "target/threads.h"
 
 enum {
 	RING_BYTES = 1 << 20,
 	ROOTS_BETWEEN_DRAINS = 8,
-	/*
-	 * A listing of /proc/PID/task stops, with no sign, at a thread that exits just as the
-	 * kernel reaches it. That is rare, but it hides the youngest threads, so one listing is no
-	 * proof.
-	 */
-	WANTED_COMPLETE_ROUNDS = 3,
 	FEWEST_ROUNDS = 8,
 	MOST_ROUNDS_MS = 3000,
 	/* The wait for roots to leave clone(): since the last one did, and in all. */
@@ -80,8 +74,7 @@ struct listed_thread {
 };
 
 struct attacher {
-	const struct evlist *evlist;
-	const struct attach_callbacks *callbacks;
+	const struct attach_options *options;
 	struct ring_set rings; /* none: no markers are used */
 	uint64_t lost_records;
 	uint64_t last_serial;
@@ -148,7 +141,7 @@ static struct error *open_markers(struct attacher *attacher, struct attach_root 
 		struct attach_marker *marker;
 		int fd;
 
-		TRY(sideband_open(&root->markers, attacher->evlist, ring, &evlist_dummy, attr,
+		TRY(sideband_open(&root->markers, ring, &perf_dummy_event, attr,
 				  (struct perf_place){ (pid_t)root->key, -1, -1, -1 }, &fd));
 		if (fd < 0)
 			break;
@@ -169,7 +162,7 @@ static struct error *open_root(struct attacher *attacher, const struct target_th
 	TRY(open_markers(attacher, root, false));
 	if (root->markers.count < attacher->rings.count)
 		return NULL; /* it is exiting */
-	TRY(attacher->callbacks->open(attacher->callbacks->context, thread));
+	TRY(attacher->options->open(attacher->options->context, thread));
 	TRY(open_markers(attacher, root, true));
 	return root->serial % ROOTS_BETWEEN_DRAINS ? NULL : drain(attacher);
 }
@@ -182,7 +175,7 @@ static struct error *close_root(struct attacher *attacher, struct attach_root *r
 		TABLE_REMOVE(&attacher->markers, sideband_id(*fd));
 	sideband_fds_release(&root->markers);
 	TABLE_REMOVE(&attacher->roots, tid);
-	return attacher->callbacks->close(attacher->callbacks->context, tid);
+	return attacher->options->close(attacher->options->context, tid);
 }
 
 static struct error *close_all_roots(struct attacher *attacher)
@@ -254,7 +247,7 @@ static struct error *list_threads(struct attacher *attacher)
 	struct listed_thread *listed;
 
 	attacher->round++;
-	TRY(target_list_thread_ids(attacher->evlist->options->target, &attacher->listing));
+	TRY(target_list_thread_ids(attacher->options->target, &attacher->listing));
 	TRY(drain(attacher));
 	TABLE_CLEAR(&attacher->listed);
 	ARRAY_EACH(thread, &attacher->listing)
@@ -374,15 +367,13 @@ static struct error *attach_without_markers(struct attacher *attacher)
 static struct error *attach_with_markers(struct attacher *attacher)
 {
 	uint64_t deadline_ns = clock_now_ns() + MOST_ROUNDS_MS * NS_PER_MS;
-	int complete_rounds = 0;
 
 	TRY(close_all_roots(attacher));
-	TRY(sideband_add_cpu_rings(&attacher->rings, attacher->evlist->options->target,
+	TRY(sideband_add_cpu_rings(&attacher->rings, attacher->options->target,
 				   (struct ring_options){ .size_bytes = RING_BYTES }, -1));
 	for (int i = 0; i < FEWEST_ROUNDS || clock_now_ns() < deadline_ns; i++) {
 		TRY(run_round(attacher, true));
-		complete_rounds += !attacher->unreached;
-		if (complete_rounds == WANTED_COMPLETE_ROUNDS)
+		if (!attacher->unreached)
 			return NULL;
 		TRY(forget_exited(attacher));
 	}
@@ -391,28 +382,27 @@ static struct error *attach_with_markers(struct attacher *attacher)
 
 static void report_doubts(const struct attacher *attacher, const char *cause)
 {
-	FILE *messages = attacher->evlist->options->messages;
+	FILE *messages = attacher->options->messages;
 	size_t stalled = 0;
 
 	ARRAY_EACH(root, &attacher->roots)
 		stalled += root->is_stalled;
 	if (attacher->unreached)
 		notice(messages,
-		       "up to %zu of %zu threads, and those that they start, are not counted: %s",
-		       attacher->unreached, attacher->listed.count, cause);
+		       "up to %zu of %zu threads, and those that they start, are not %s: %s",
+		       attacher->unreached, attacher->listed.count, attacher->options->verb, cause);
 	if (stalled)
 		notice(messages,
 		       "%zu of %zu threads neither ran nor slept during the attach; if one was "
-		       "just starting a thread, that thread is not counted",
-		       stalled, attacher->listed.count);
+		       "just starting a thread, that thread is not %s",
+		       stalled, attacher->listed.count, attacher->options->verb);
 }
 
-struct error *attach_threads(const struct evlist *evlist, const struct attach_callbacks *callbacks,
-			     double *reached_share)
+struct error *attach_threads(const struct attach_options *options, double *reached_share)
 {
-	SCOPED(attacher) attacher = { evlist, callbacks };
+	SCOPED(attacher) attacher = { options };
 	const char *cause = "they came and went too fast for the attach; start the program "
-			    "as a command, or count its cgroup";
+			    "as a command, or name its cgroup";
 
 	TRY(attach_without_markers(&attacher));
 
