@@ -4,7 +4,6 @@
 #include <sys/resource.h>
 
 #include "perf/refusal.h"
-#include "perf/ring.h"
 
 enum {
 	SPARE_FDS = 4
@@ -79,13 +78,6 @@ struct error *perf_open_sparing_fds(const struct event *event, struct perf_event
 		error->code = EMFILE;
 	return error_hint(error, "each event of each thread or CPU takes one; count fewer events, "
 				 "or raise the hard limit (ulimit -Hn)");
-}
-
-int perf_hold_context(pid_t tid)
-{
-	struct perf_event_attr attr = ring_dummy_attr();
-
-	return perf_try_open(&attr, &(struct perf_place){ tid, -1, -1, -1 });
 }
 
 struct error *error_unless_place_is_gone(struct error *error)

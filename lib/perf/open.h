@@ -19,13 +19,6 @@ MUST_CHECK struct error *perf_open_sparing_fds(const struct event *event,
 					       struct perf_event_attr *attr,
 					       const struct perf_place *place, int *fd);
 
-/*
- * The kernel swaps the contexts of a thread and of a child that inherited all of its events. A
- * member could then not join its leader. This opens an event that is not inherited, which prevents
- * that until it is closed. Returns its descriptor, or -1.
- */
-int perf_hold_context(pid_t tid);
-
 /* Names a dummy event in the explanation of a refusal. */
 extern const struct event perf_dummy_event;
 

@@ -40,13 +40,9 @@ static struct error *refused(const struct failed_open *attempt, const char *caus
 /* Opens a dummy event, to tell whether the thread, CPU or cgroup is at fault, or the event. */
 static bool place_works(pid_t tid, int cpu, int cgroup_fd)
 {
-	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
-					.config = PERF_COUNT_SW_DUMMY,
-					.disabled = true,
-					.exclude_kernel = true,
-					.exclude_hv = true };
+	AUTO_CLOSE int fd = perf_try_open_dummy(&(struct perf_place){ tid, cpu, cgroup_fd, -1 });
 
-	return perf_opens(&attr, &(struct perf_place){ tid, cpu, cgroup_fd, -1 });
+	return fd >= 0;
 }
 
 static struct error *too_paranoid(const struct failed_open *attempt, const char *what,

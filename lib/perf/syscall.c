@@ -16,6 +16,22 @@ int perf_try_open(const struct perf_event_attr *attr, const struct perf_place *p
 			    PERF_FLAG_FD_CLOEXEC | (is_cgroup ? PERF_FLAG_PID_CGROUP : 0));
 }
 
+int perf_try_open_dummy(const struct perf_place *place)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.config = PERF_COUNT_SW_DUMMY,
+					.disabled = true,
+					.exclude_kernel = true,
+					.exclude_hv = true };
+
+	return perf_try_open(&attr, place);
+}
+
+int perf_hold_context(pid_t tid)
+{
+	return perf_try_open_dummy(&(struct perf_place){ tid, -1, -1, -1 });
+}
+
 bool perf_opens(const struct perf_event_attr *attr, const struct perf_place *place)
 {
 	int fd = perf_try_open(attr, place);

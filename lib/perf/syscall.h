@@ -15,6 +15,14 @@ struct perf_place {
 
 /* A descriptor that is close-on-exec, or -1 and errno. */
 int perf_try_open(const struct perf_event_attr *attr, const struct perf_place *place);
+/* The same for a dummy event, which any user may open. */
+int perf_try_open_dummy(const struct perf_place *place);
+/*
+ * The kernel swaps the contexts of a thread and of a child that inherited all of its events. A
+ * member could then not join its leader. This opens an event that is not inherited, which prevents
+ * that until it is closed. Returns its descriptor, or -1.
+ */
+int perf_hold_context(pid_t tid);
 /* Whether the call succeeds. If not, errno says why. */
 bool perf_opens(const struct perf_event_attr *attr, const struct perf_place *place);
 /*
