@@ -26,7 +26,9 @@ SHARED = ROOT.parent / "shared"
 IS_SANITIZED = PMCPROF.exists() and bool(re.search(b"__[at]san_init", PMCPROF.read_bytes()))
 LINUX = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 CPUS = sorted(os.sched_getaffinity(0))
-AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+# All rings of one user share kernel.perf_event_mlock_kb, so each of pytest's workers has its own.
+AS_NOBODY = ["setpriv", f"--reuid={65533 - WORKER}", "--regid=65534", "--clear-groups"]
 
 # A privileged recorder may sample whole CPUs to catch short threads. Tests do so in guests only.
 os.environ["PMCPROF_PER_THREAD"] = "1"
@@ -128,8 +130,7 @@ def on_one_cpu():
     between the two must not use this.
     """
     before = os.sched_getaffinity(0)
-    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
-    os.sched_setaffinity(0, {CPUS[worker % len(CPUS)]})
+    os.sched_setaffinity(0, {CPUS[WORKER % len(CPUS)]})
     try:
         yield
     finally:
