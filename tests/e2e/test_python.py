@@ -276,7 +276,8 @@ def test_log_reads_without_the_program_in_every_output(tmp_path):
 def test_annotate_shows_the_source_alone():
     text = pmcprof("annotate", mixed()[0], "--function", "spin").stdout
     assert re.search(rf"\d%? +{line_of('spin-body')} \| +number \*= number", text), text
-    assert re.search(r"^ +\d+ \| def spin", text, re.MULTILINE), text
+    # Now and then a sample falls on the function's entry.
+    assert re.search(r"^ +(0\.\d+% +)?\d+ \| def spin", text, re.MULTILINE), text
     assert not re.search(r"[0-9a-f]{4}:$|note:", text, re.MULTILINE), text
 
 
