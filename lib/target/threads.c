@@ -93,7 +93,7 @@ struct error *threads_add_one(uint32_t tid, struct target_threads *threads)
 struct listing {
 	struct id_list *numbers;
 	int64_t end_position;
-	bool has_more;
+	bool has_more; /* a signal ends the call early */
 };
 
 static struct error *list_at_once(int fd, struct listing *listing)
@@ -124,12 +124,6 @@ static struct error *list_at_once(int fd, struct listing *listing)
 	return NULL;
 }
 
-/* A signal ends a getdents call early. */
-static bool has_all_entries(int fd, const struct listing *listing)
-{
-	return !listing->has_more;
-}
-
 /*
  * The kernel ends a listing of threads, with no sign, if the one that it has reached exits. A
  * further call resumes by position, which skips some. That thread is either the last entry, or it
@@ -141,13 +135,11 @@ static bool has_all_threads(int fd, const struct listing *listing)
 	char last[16];
 
 	snprintf(last, sizeof(last), "%u", tids->items[tids->count - 1]);
-	return !listing->has_more &&
-	       listing->end_position == (int64_t)(DOT_ENTRIES + tids->count) &&
+	return listing->end_position == (int64_t)(DOT_ENTRIES + tids->count) &&
 	       faccessat(fd, last, F_OK, 0) == 0;
 }
 
-static struct error *list_numbers(const char *path, bool (*is_whole)(int, const struct listing *),
-				  struct id_list *numbers)
+static struct error *list_numbers(const char *path, bool is_of_threads, struct id_list *numbers)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct listing listing = { numbers };
@@ -159,7 +151,9 @@ static struct error *list_numbers(const char *path, bool (*is_whole)(int, const 
 		return NULL;
 	for (int i = 0; i < MOST_LISTINGS; i++) {
 		TRY(list_at_once(fd, &listing));
-		if (numbers->count ? is_whole(fd, &listing) : !listing.has_more)
+		if (listing.has_more)
+			continue;
+		if (!is_of_threads || !numbers->count || has_all_threads(fd, &listing))
 			return NULL;
 	}
 	return error_hint(error_create("cannot list %s: threads come and go too fast", path),
@@ -168,7 +162,7 @@ static struct error *list_numbers(const char *path, bool (*is_whole)(int, const 
 
 struct error *threads_list_pids(struct id_list *pids)
 {
-	return list_numbers("/proc", has_all_entries, pids);
+	return list_numbers("/proc", false, pids);
 }
 
 static struct error *list_tids(uint32_t pid, struct id_list *tids)
@@ -176,7 +170,7 @@ static struct error *list_tids(uint32_t pid, struct id_list *tids)
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/%u/task", pid);
-	return list_numbers(path, has_all_threads, tids);
+	return list_numbers(path, true, tids);
 }
 
 struct error *threads_add_process(uint32_t pid, struct target_threads *threads)
